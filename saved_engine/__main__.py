@@ -1,0 +1,3 @@
+from saved_engine.cli import main
+
+raise SystemExit(main())

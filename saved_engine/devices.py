@@ -1,0 +1,53 @@
+"""Choosing a device, and living within its precision and memory."""
+
+import itertools
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import TypeVar
+
+import torch
+
+from saved_engine.errors import InputError
+
+T = TypeVar("T")
+
+
+def pick_device(name: str | None = None) -> torch.device:
+    """The named device, or else CUDA, MPS or the CPU, whichever is there first."""
+    present = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    present += ["mps"] * torch.backends.mps.is_available() + ["cpu"]
+    wanted = {None: present[0], "auto": present[0], "cuda": "cuda:0"}.get(name, name)
+    if wanted not in present:
+        raise InputError(f"There is no device '{name}' here. Use one of: {', '.join(present)}.")
+    return torch.device(wanted)
+
+
+def learning_precision(device: torch.device) -> AbstractContextManager[object]:
+    """bfloat16 on CUDA, float32 elsewhere. Evidence never runs under this."""
+    if device.type == "cuda":
+        return torch.autocast("cuda", dtype=torch.bfloat16)
+    return torch.autocast("cpu", enabled=False)
+
+
+@contextmanager
+def exact_float32() -> Iterator[None]:
+    """Switch TF32 off: its 1e-3 error would swamp the check of the surgery."""
+    backends = (torch.backends.cuda.matmul, torch.backends.cudnn.conv)  # type: ignore[attr-defined]
+    before = [backend.fp32_precision for backend in backends]
+    for backend in backends:
+        backend.fp32_precision = "ieee"
+    try:
+        yield
+    finally:
+        for backend, precision in zip(backends, before, strict=True):
+            backend.fp32_precision = precision
+
+
+def halving(work: Callable[[int], T], batch: int) -> tuple[T, int]:
+    """Call `work(batch)`, halving the batch while memory runs out. Returns the size that fitted."""
+    for size in itertools.takewhile(bool, (batch >> shift for shift in itertools.count())):
+        try:
+            return work(size), size
+        except torch.OutOfMemoryError:
+            continue
+    raise InputError("One input does not fit in the device's memory. Try --device cpu.")

@@ -1,0 +1,21 @@
+"""Failures that a user can mend. They are shown as one message, without a traceback."""
+
+import errno
+
+
+class InputError(ValueError):
+    """Something given to SAVED cannot be used. The message names the cause and the fix."""
+
+
+class DamagedError(InputError):
+    """A stored folder is incomplete or no longer matches its checksums."""
+
+
+def explain(error: InputError | OSError) -> str:
+    """The message for a failure that is no bug of ours."""
+    if isinstance(error, InputError):
+        return str(error)
+    place = f" ({error.filename})" if error.filename else ""
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return f"The disk is full{place}. Free some space and try again; stored runs are intact."
+    return f"{error.strerror or error}{place}. Check the path and its permissions."

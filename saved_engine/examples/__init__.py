@@ -1,0 +1,1 @@
+"""Builders of what ships in `assets/`. Run `python -m saved_engine.examples`."""

@@ -1,0 +1,1 @@
+"""Arrays in, Plotly figure out. Pages, reports and notebooks share these."""

@@ -1,0 +1,52 @@
+"""One look for every figure. Each colour reads on a light and on a dark background."""
+
+import html
+from typing import Any
+
+import plotly.graph_objects as go
+
+ACCENT = "#3d7fd9"
+SECOND = "#e08a1e"
+GOOD = "#12a17b"
+BAD = "#dc5545"
+MUTED = "#8a919e"
+BAND = "rgba(138, 145, 158, 0.16)"
+PASSING = "rgba(18, 161, 123, 0.13)"
+STATUS = {"pass": GOOD, "fail": BAD, "inconclusive": SECOND}
+SEQUENTIAL = [[0, "rgba(61, 127, 217, 0.06)"], [1, "rgba(61, 127, 217, 1)"]]
+DIVERGING = [[0, SECOND], [0.5, "rgba(138, 145, 158, 0.12)"], [1, ACCENT]]
+
+# Okabe and Ito's colour-blind-safe set without its black and yellow, then Paul Tol's muted set.
+_CLASSES = (
+    *("#0b7fc2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#999933"),
+    *("#7a68c9", "#8a919e", "#aa4499", "#44aa99", "#cc6677", "#a6761d", "#c9b83a"),
+)
+
+
+def class_colours(count: int) -> list[str]:
+    """A colour per class index. They repeat after 14, so a colour never stands without a name."""
+    return [_CLASSES[index % len(_CLASSES)] for index in range(count)]
+
+
+def label(text: object, limit: int | None = None) -> str:
+    """A user's text, made inert for Plotly's HTML, templates and TeX."""
+    shown = str(text)
+    if limit is not None and len(shown) > limit:
+        shown = shown[: limit - 1] + "…"
+    return html.escape(shown, quote=False).replace("%{", "%&#123;").replace("$", "&#36;")
+
+
+def styled(
+    figure: go.Figure, *, x: str | None = None, y: str | None = None, height: int = 340, **more: Any
+) -> go.Figure:
+    """Give a figure its axis titles and the common layout; `more` goes to `update_layout`."""
+    figure.update_layout(
+        height=height,
+        margin={"l": 10, "r": 10, "t": 34, "b": 10},
+        legend={"orientation": "h", "yanchor": "bottom", "y": 1.01, "x": 0, "title": None},
+        font={"size": 14},
+        colorway=_CLASSES,
+    )
+    figure.update_xaxes(automargin=True, **({"title_text": x} if x else {}))
+    figure.update_yaxes(automargin=True, **({"title_text": y} if y else {}))
+    return figure.update_layout(**more)

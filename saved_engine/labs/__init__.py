@@ -1,0 +1,1 @@
+"""Two labs on related theory, independent of the decomposition."""

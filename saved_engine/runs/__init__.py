@@ -1,0 +1,1 @@
+"""What is stored, and the jobs that fill the store."""

@@ -1,0 +1,170 @@
+"""The job queue. It lives in SQLite beside the runs, so a job outlives the page that asked."""
+
+import json
+import os
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import psutil
+
+from saved_engine.errors import InputError
+from saved_engine.runs.folders import digest
+from saved_engine.runs.store import Store
+
+SCHEMA = """
+CREATE TABLE IF NOT EXISTS jobs (
+    id TEXT PRIMARY KEY, task TEXT, params TEXT, label TEXT, state TEXT, queued REAL,
+    worker INTEGER, report TEXT, result TEXT, error TEXT);
+CREATE TABLE IF NOT EXISTS claims (visitor TEXT, slot TEXT, job TEXT, PRIMARY KEY (visitor, slot));
+"""
+ACTIVE = "state IN ('queued', 'running')"
+WORKER_LOST = (
+    "The worker stopped before it finished: it was killed or ran out of memory. "
+    "No stored run was harmed. Start the job again."
+)
+
+
+@dataclass(frozen=True)
+class Report:
+    """How far a running job has come."""
+
+    stage: str = "Starting"
+    done: int = 0
+    total: int = 1
+    seconds_left: float | None = None  # of this stage
+    history: tuple[dict[str, Any], ...] = ()  # {"stage", "done", **metrics}, oldest first
+
+    def latest(self, metric: str) -> float | None:
+        return next((row[metric] for row in reversed(self.history) if metric in row), None)
+
+
+@dataclass(frozen=True)
+class Job:
+    id: str
+    task: str
+    params: dict[str, Any]
+    label: str
+    state: Literal["queued", "running", "done", "failed", "cancelled"]
+    ahead: int  # jobs that run before this one
+    report: Report
+    result: dict[str, Any]
+    error: str
+
+    @property
+    def active(self) -> bool:
+        return self.state in ("queued", "running")
+
+
+def job_id(task: str, params: dict[str, Any]) -> str:
+    """Equal requests have one id, and so share one job."""
+    return digest(task, params)
+
+
+class Queue:
+    """Visitors claim jobs, one per slot. A job that nobody claims any more is cancelled."""
+
+    def __init__(self, store: Store, *, capacity: int | None = None) -> None:
+        self.store = store
+        self.capacity = capacity
+        store.home.mkdir(parents=True, exist_ok=True)
+        with closing(self._connect()) as db:
+            db.executescript("PRAGMA journal_mode = WAL;" + SCHEMA)
+
+    def submit(
+        self, task: str, params: dict[str, Any], *, label: str, visitor: str, slot: str
+    ) -> str:
+        """Queue a request or join an equal one. It replaces the visitor's last in this slot."""
+        name = job_id(task, params)
+        with self._transaction() as db:
+            db.execute("REPLACE INTO claims VALUES (?, ?, ?)", (visitor, slot, name))
+            self._cancel_unclaimed(db)
+            active = [row["id"] for row in db.execute(f"SELECT id FROM jobs WHERE {ACTIVE}")]
+            if name in active:
+                return name
+            if self.capacity is not None and len(active) >= self.capacity:
+                raise InputError(f"The queue is full, with {len(active)} jobs. Try again shortly.")
+            db.execute(
+                "REPLACE INTO jobs VALUES (?, ?, ?, ?, 'queued', ?, NULL, '{}', '{}', '')",
+                (name, task, json.dumps(params), label, time.time()),
+            )
+        return name
+
+    def release(self, *, visitor: str, slot: str) -> None:
+        """Give up a claim. The job goes on if someone else still wants it."""
+        with self._transaction() as db:
+            db.execute("DELETE FROM claims WHERE visitor = ? AND slot = ?", (visitor, slot))
+            self._cancel_unclaimed(db)
+
+    def claims(self, visitor: str) -> dict[str, str]:
+        """Slot → job id."""
+        with closing(self._connect()) as db:
+            rows = db.execute("SELECT slot, job FROM claims WHERE visitor = ?", (visitor,))
+            return {row["slot"]: row["job"] for row in rows}
+
+    def get(self, name: str) -> Job | None:
+        return next(iter(self._select("WHERE id = ?", name)), None)
+
+    def recent(self, count: int = 20) -> list[Job]:
+        return self._select("ORDER BY queued DESC LIMIT ?", count)
+
+    def take(self) -> Job | None:
+        """Give the oldest queued job to the calling worker."""
+        with self._transaction() as db:
+            row = db.execute(
+                "UPDATE jobs SET state = 'running', worker = ? WHERE id = "
+                "(SELECT id FROM jobs WHERE state = 'queued' ORDER BY queued) RETURNING id",
+                (os.getpid(),),
+            ).fetchone()
+        return self.get(row["id"]) if row else None
+
+    def update(self, name: str, **columns: str) -> bool:
+        """Write to a running job. False means that it was cancelled meanwhile."""
+        settings = ", ".join(f"{column} = ?" for column in columns)
+        with self._transaction() as db:
+            query = f"UPDATE jobs SET {settings} WHERE id = ? AND state = 'running'"
+            return db.execute(query, (*columns.values(), name)).rowcount > 0
+
+    def _select(self, clause: str, value: object) -> list[Job]:
+        ahead = f"SELECT count(*) FROM jobs AS other WHERE {ACTIVE} AND other.queued < jobs.queued"
+        with closing(self._connect()) as db:
+            rows = db.execute(f"SELECT *, ({ahead}) AS ahead FROM jobs {clause}", (value,))
+            return [self._job(dict(row)) for row in rows.fetchall()]
+
+    def _job(self, row: dict[str, Any]) -> Job:
+        lost = row["state"] == "running" and not _alive(row["worker"])
+        if lost and self.update(row["id"], state="failed", error=WORKER_LOST):
+            row |= {"state": "failed", "error": WORKER_LOST}
+        return Job(
+            **{key: row[key] for key in ("id", "task", "label", "state", "ahead", "error")},
+            params=json.loads(row["params"]),
+            report=Report(**json.loads(row["report"])),
+            result=json.loads(row["result"]),
+        )
+
+    def _connect(self) -> sqlite3.Connection:
+        db = sqlite3.connect(self.store.home / "jobs.sqlite", timeout=30, isolation_level=None)
+        db.row_factory = sqlite3.Row
+        db.execute("PRAGMA synchronous = OFF")  # progress is not worth a wait for the disk
+        return db
+
+    @contextmanager
+    def _transaction(self) -> Iterator[sqlite3.Connection]:
+        with closing(self._connect()) as db, db:
+            db.execute("BEGIN IMMEDIATE")
+            yield db
+
+    @staticmethod
+    def _cancel_unclaimed(db: sqlite3.Connection) -> None:
+        unclaimed = "id NOT IN (SELECT job FROM claims)"
+        db.execute(f"UPDATE jobs SET state = 'cancelled' WHERE {ACTIVE} AND {unclaimed}")
+
+
+def _alive(pid: int) -> bool:
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False

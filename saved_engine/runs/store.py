@@ -1,0 +1,103 @@
+"""The store: entries named by a digest of what determines them, which makes it the cache too."""
+
+import json
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import platformdirs
+import psutil
+
+from saved_engine.errors import DamagedError, InputError
+from saved_engine.paths import ASSETS
+from saved_engine.runs.folders import Builder, Entry, publish
+
+SHIPPED = ASSETS / "store"
+EXAMPLES = "examples.json"
+ENTRY_ID = re.compile(r"[0-9a-f]{16}")
+
+
+class Store:
+    """Folders `<kind>/<id>` under `home`, laid over the read-only shipped ones."""
+
+    def __init__(self, home: str | Path | None = None) -> None:
+        chosen = home or os.environ.get("SAVED_HOME") or platformdirs.user_data_dir("saved")
+        self.home = Path(chosen).expanduser().resolve()
+        self._roots = list(dict.fromkeys([self.home, SHIPPED]))
+
+    def find(self, kind: str, entry_id: str) -> Entry | None:
+        if ENTRY_ID.fullmatch(entry_id):
+            for root in self._roots:
+                if (root / kind / entry_id).is_dir():
+                    return Entry.open(root / kind / entry_id)
+        return None
+
+    def get(self, kind: str, entry_id: str) -> Entry:
+        entry = self.find(kind, entry_id)
+        if entry is None:
+            raise InputError(
+                f"'{entry_id}' is not among the {kind} stored in {self.home}. Set SAVED_HOME to "
+                "the store that holds it, or open a zip of the run, which carries its model "
+                "and data."
+            )
+        return entry
+
+    def entries(self, kind: str) -> Iterator[Entry]:
+        """Every readable entry of a kind. One damaged entry does not hide the others."""
+        names = {path.name for root in self._roots for path in (root / kind).glob("*")}
+        for name in sorted(names):
+            with suppress(InputError):
+                if entry := self.find(kind, name):
+                    yield entry
+
+    def ensure(self, kind: str, entry_id: str, build: Builder) -> Entry:
+        """The stored entry, built first if it is missing or damaged."""
+        target = self.home / kind / entry_id
+        try:
+            if entry := self.find(kind, entry_id):
+                return entry.verified()
+        except DamagedError:
+            if target.exists():
+                target.rename(Path(tempfile.mkdtemp(prefix=".damaged-", dir=target.parent)) / kind)
+        self._sweep_partials(kind)
+        return publish(target, entry_id, build)
+
+    def is_shipped(self, entry: Entry) -> bool:
+        return entry.path.is_relative_to(SHIPPED)
+
+    def delete(self, kind: str, entry_id: str) -> None:
+        entry = self.get(kind, entry_id)
+        if self.is_shipped(entry):
+            raise InputError("Shipped examples cannot be deleted.")
+        prefix = f".partial-{os.getpid()}-"
+        with tempfile.TemporaryDirectory(prefix=prefix, dir=entry.path.parent) as trash:
+            entry.path.rename(Path(trash) / entry_id)
+
+    def examples(self, kind: str) -> dict[str, str]:
+        """Example name → id."""
+        found: dict[str, str] = {}
+        for path in (root / kind / EXAMPLES for root in reversed(self._roots)):
+            if path.exists():
+                found |= json.loads(path.read_bytes())
+        return found
+
+    def example(self, kind: str, name: str) -> Entry:
+        examples = self.examples(kind)
+        if name not in examples:
+            known = ", ".join(f"example:{known}" for known in examples)
+            raise InputError(f"There is no example:{name} among the {kind}. Use one of: {known}.")
+        return self.get(kind, examples[name])
+
+    def mark_example(self, kind: str, name: str, entry_id: str) -> None:
+        text = json.dumps(self.examples(kind) | {name: entry_id}, indent=1)
+        (self.home / kind / EXAMPLES).write_text(text + "\n", encoding="utf-8")
+
+    def _sweep_partials(self, kind: str) -> None:
+        """Remove what killed processes left half-written."""
+        for path in (self.home / kind).glob(".partial-*"):
+            if not psutil.pid_exists(int(path.name.split("-")[1])):
+                shutil.rmtree(path, ignore_errors=True)
