@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from saved_engine.errors import InputError, explain
 
 COMMANDS: list[str] = [
+    "app",
 ]
 
 

@@ -1,0 +1,13 @@
+"""The dashboard's entry point: `streamlit run app.py`."""
+
+from pages.common import guard, sidebar
+from pages.common.navigation import ANALYSIS, navigate
+from pages.common.services import visitor, worker
+
+page = navigate()
+with guard():
+    worker().ensure_running()
+    visitor(remember=True)
+    if (page.url_path or "overview") in ANALYSIS:
+        sidebar.draw()
+    page.run()

@@ -1,0 +1,73 @@
+"""A real server on loopback and a real Chromium, for browser tests and benchmarks."""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+import urllib.request
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from playwright.sync_api import Browser, Page, sync_playwright
+
+ROOT = Path(__file__).resolve().parents[1]
+
+
+@dataclass(frozen=True)
+class Server:
+    url: str
+    home: Path
+    process: subprocess.Popen[bytes]
+
+
+@contextmanager
+def serve(home: Path, *flags: str) -> Iterator[Server]:
+    """Run `saved app` on a free port until the block ends."""
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    command = [sys.executable, "-m", "saved_engine", "app", "--no-browser", f"--port={port}"]
+    environment = os.environ | {"SAVED_HOME": str(home)}
+    process = subprocess.Popen([*command, *flags], cwd=ROOT, env=environment, stdout=sys.stderr)
+    url = f"http://127.0.0.1:{port}"
+    try:
+        wait_until_up(url)
+        yield Server(url, home, process)
+    finally:
+        process.kill()
+        process.wait()
+
+
+def wait_until_up(url: str) -> None:
+    for _ in range(1200):
+        try:
+            urllib.request.urlopen(f"{url}/_stcore/health", timeout=5).close()
+            return
+        except OSError:
+            time.sleep(0.05)
+    raise TimeoutError(f"No server answered at {url}.")
+
+
+@contextmanager
+def chromium() -> Iterator[Browser]:
+    """The Chromium on PATH, or the one that $CHROMIUM names."""
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium_path())
+
+
+def chromium_path() -> str | None:
+    return os.environ.get("CHROMIUM") or shutil.which("chromium")
+
+
+def settle(page: Page) -> None:
+    """Wait until the page's script has run to its end, and fail if it raised."""
+    page.locator("h1").first.wait_for()
+    for _ in range(2):  # a script that reruns itself is idle for a moment in between
+        page.wait_for_timeout(250)
+        page.locator('[data-test-script-state="notRunning"]').wait_for()
+    if errors := page.get_by_test_id("stException").all_inner_texts():
+        raise AssertionError(errors)

@@ -1,0 +1,50 @@
+"""What outlives one run of a page: the store, the queue, the worker and who is visiting."""
+
+import os
+import uuid
+
+import streamlit as st
+
+from saved_engine.runs.jobs import Queue
+from saved_engine.runs.store import Store
+from saved_engine.runs.worker import Worker
+
+VISITOR_COOKIE = "saved_visitor"
+
+
+def read_only() -> bool:
+    """Whether this server is serving a room (`saved app --read-only`)."""
+    return os.environ.get("SAVED_READ_ONLY") == "1"
+
+
+def store() -> Store:
+    return Store()
+
+
+def queue() -> Queue:
+    return _queue(str(store().home))
+
+
+def worker() -> Worker:
+    return _worker(str(store().home))
+
+
+def visitor(*, remember: bool = False) -> str:
+    """A random name for this browser. A cookie keeps it, so its jobs stay its own on reload."""
+    known = st.context.cookies.get(VISITOR_COOKIE)
+    name = st.session_state.setdefault("visitor", known or uuid.uuid4().hex)
+    if remember and not known:
+        cookie = f"{VISITOR_COOKIE}={name}; path=/; max-age=2592000; samesite=strict"
+        with st.container(key="hidden"):
+            st.html(f"<script>document.cookie = '{cookie}'</script>", unsafe_allow_javascript=True)
+    return name
+
+
+@st.cache_resource(show_spinner=False)
+def _queue(home: str) -> Queue:
+    return Queue(Store(home))
+
+
+@st.cache_resource(show_spinner=False)
+def _worker(home: str) -> Worker:
+    return Worker(Store(home))

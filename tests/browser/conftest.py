@@ -1,0 +1,30 @@
+"""`page` is a fresh visitor of `server`, which a test module shares. See benchmarks/harness.py."""
+
+import pytest
+from playwright.sync_api import expect
+
+from benchmarks.harness import chromium, chromium_path, serve
+
+PATIENCE_MS = 120_000
+expect.set_options(timeout=PATIENCE_MS)
+
+
+@pytest.fixture(scope="package")
+def browser():
+    if chromium_path() is None:
+        pytest.skip("needs Chromium on PATH, or its path in $CHROMIUM")
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture(scope="module")
+def server(browser, tmp_path_factory):
+    with serve(tmp_path_factory.mktemp("home")) as server:
+        yield server
+
+
+@pytest.fixture
+def page(browser, server):
+    with browser.new_context(viewport={"width": 1440, "height": 900}, base_url=server.url) as visit:
+        visit.set_default_timeout(PATIENCE_MS)
+        yield visit.new_page()
