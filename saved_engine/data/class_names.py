@@ -1,0 +1,76 @@
+"""Labels of any type as strings, and the order of their classes."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from saved_engine.errors import InputError
+
+_INTEGER = re.compile(r"[+-]?[0-9]{1,18}")
+
+
+def cell_text(value: Any) -> str:
+    """A typed value as a spreadsheet shows it: nothing for a missing one, 1 for 1.0."""
+    if isinstance(value, str):
+        return str(value)
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    if isinstance(value, float | np.floating) and value.is_integer():
+        return str(int(value))
+    return "" if pd.api.types.is_scalar(value) and pd.isna(value) else str(value)
+
+
+def label_text(value: Any) -> str:
+    """A label without differences that nobody can see: stray spaces, decomposed accents."""
+    return unicodedata.normalize("NFC", " ".join(cell_text(value).split()))
+
+
+def sorted_classes(labels: Iterable[str]) -> tuple[str, ...]:
+    """The distinct labels in order; 2 comes before 10 when all are integers."""
+    names = sorted(set(labels) - {""})
+    return tuple(sorted(names, key=int) if all(map(_INTEGER.fullmatch, names)) else names)
+
+
+def name_labels(
+    labels: Any, count: int, class_names: Iterable[Any] | None = None
+) -> tuple[list[str], tuple[str, ...]]:
+    """Each row's label and the classes. With `class_names`, labels may be indices into them."""
+    names = [""] * count if labels is None else [label_text(label) for label in _flat(labels)]
+    if len(names) != count:
+        raise InputError(f"There are {count:,} inputs and {len(names):,} labels; give one each.")
+    if class_names is None:
+        return names, sorted_classes(names)
+    classes = _distinct([label_text(name) for name in _flat(class_names)])
+    meaning = {str(index): name for index, name in enumerate(classes)} | {"": "", "-1": ""}
+    if set(names) <= meaning.keys():
+        return [meaning[name] for name in names], classes
+    if set(names) <= {"", *classes}:
+        return names, classes
+    raise InputError(
+        f"The label {min(set(names) - meaning.keys())!r} does not fit the {len(classes)} class "
+        f"names. Labels must be those names, or their positions from 0 to {len(classes) - 1}."
+    )
+
+
+def _distinct(names: list[str]) -> tuple[str, ...]:
+    """Tell apart classes that share a name, as ImageNet's two cranes do."""
+    return tuple(
+        name if name and names.count(name) == 1 else f"{name} ({index})".strip()
+        for index, name in enumerate(names)
+    )
+
+
+def _flat(labels: Any) -> list[Any]:
+    """A list from a sequence, an array, a column [N, 1] or one-hot rows [N, classes]."""
+    if not hasattr(labels, "shape"):
+        return list(labels)
+    array = np.asarray(labels)
+    if array.ndim == 2 and array.shape[1] > 1:
+        if not (np.isin(array, (0, 1)).all() and (array.sum(axis=1) == 1).all()):
+            raise InputError(f"The labels have shape {array.shape}; give one label a row.")
+        array = array.argmax(axis=1)
+    return list(array.ravel().tolist())

@@ -1,0 +1,101 @@
+"""A table of strings as sentences or as vectors."""
+
+import re
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from saved_engine.data.class_names import sorted_classes
+from saved_engine.data.dataset import Dataset
+from saved_engine.data.headers import LABEL_NAMES, TEXT_NAMES, find_column, missing_column
+from saved_engine.errors import InputError
+
+_IDENTIFIER = re.compile(r"id|idx|index|row|unnamed: \d+", re.IGNORECASE)
+_MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "?")
+_NUMBER = r"[+\-−]?([0-9][0-9.,]*|[.,][0-9]+)([eE][+-]?[0-9]+)?"
+_THOUSANDS = r"[+-]?[1-9][0-9]{0,2}(,[0-9]{3})+"
+
+
+def from_table(
+    table: pd.DataFrame,
+    name: str,
+    *,
+    text_column: str | None,
+    label_column: str | None,
+    labelled: bool,
+) -> Dataset:
+    """Sentences if there is a text column; vectors if all beside the label are numbers."""
+    columns = list(table.columns)
+    candidates = [column for column in columns if column != text_column]
+    if label_column is None and not labelled:
+        label = _optional_label(table, candidates, name)
+    else:
+        label = find_column(candidates, "label", label_column, LABEL_NAMES, name)
+    if label is None and labelled:
+        raise missing_column(columns, "label", name)
+    labels = None if label is None else table[label]
+    others = [column for column in columns if column != label]
+    text = find_column(others, "text", text_column, TEXT_NAMES, name)
+    if text is None:
+        inputs = [column for column in others if not _IDENTIFIER.fullmatch(column)]
+        wordy = [column for column in inputs if not _is_numeric(table[column])]
+        if inputs and not wordy:
+            data = _vectors(table[inputs], labels, name)
+            unused = {f"identifier column {c!r}": 1 for c in others if c not in inputs}
+            return replace(data, skipped=data.skipped | unused)
+        # With no label found, the first row may be no header at all, and would be lost.
+        if len(inputs) != 1 or label is None:
+            raise missing_column(columns, "text", name)
+        text = inputs[0]
+    data = replace(Dataset.from_texts(table[text].tolist(), labels), name=name)
+    return _complete_rows(data, (table[text] != "").to_numpy(), "no text")
+
+
+def keep_rows(data: Dataset, keep: np.ndarray, reason: str) -> Dataset:
+    """The rows under a boolean mask, with the others counted as skipped for a reason."""
+    if keep.all():
+        return data
+    skipped = Counter(data.skipped) + Counter({reason: int((~keep).sum())})
+    return replace(data.subset(keep), skipped=dict(skipped))
+
+
+def _complete_rows(data: Dataset, complete: np.ndarray, reason: str) -> Dataset:
+    """A note under the table, such as "Total", must not be left behind as an empty class."""
+    data = keep_rows(data, complete, reason)
+    return replace(data, classes=sorted_classes(data.rows["label"]))
+
+
+def _optional_label(table: pd.DataFrame, columns: list[str], name: str) -> str | None:
+    """Where labels are not needed, a `y` of fractions is a coordinate and not one."""
+    if "y" in columns and table["y"].str.contains(r"[0-9][.,][0-9]*[1-9]").any():
+        columns = [column for column in columns if column != "y"]
+    return find_column(columns, "label", None, LABEL_NAMES, name)
+
+
+def _is_numeric(cells: pd.Series) -> bool:
+    """Mostly numbers, so that a few typing errors get named instead of making it text."""
+    sample = cells.head(1000)
+    sample = sample[~sample.str.lower().isin(_MISSING)]
+    return bool(sample.str.fullmatch(_NUMBER).mean() > 0.5) if len(sample) else True
+
+
+def _vectors(table: pd.DataFrame, labels: pd.Series | None, name: str) -> Dataset:
+    table = table.loc[:, (table != "").any()]
+    cells = pd.Series(table.to_numpy().ravel(), dtype=str).str.replace("−", "-")
+    missing = cells.str.lower().isin(_MISSING).to_numpy()
+    with_comma = cells[cells.str.contains(",", regex=False)]
+    # A comma is the decimal mark only if no cell has a point and some cannot be thousands.
+    if not (with_comma.str.fullmatch(_THOUSANDS).all() or cells.str.contains(r"\.").any()):
+        cells = cells.str.replace(",", ".")
+    values = pd.to_numeric(cells, errors="coerce").to_numpy(dtype=np.float64, na_value=np.nan)
+    if len(wrong := np.flatnonzero(~np.isfinite(values) & ~missing)):
+        row, column = divmod(int(wrong[0]), table.shape[1])
+        raise InputError(
+            f"Data row {row + 1} of {name} has {table.iat[row, column]!r} under "
+            f"{table.columns[column]!r}. Write a plain number, as in 1234.5."
+        )
+    data = Dataset.from_arrays(np.nan_to_num(values).reshape(table.shape), labels)
+    data = replace(data, name=name, features=tuple(table.columns))
+    return _complete_rows(data, ~missing.reshape(table.shape).any(axis=1), "missing value")

@@ -1,0 +1,158 @@
+"""The one form that all data takes once it is read."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+
+from saved_engine.data.arrays import as_pixels, as_vectors
+from saved_engine.data.class_names import cell_text, name_labels, sorted_classes
+from saved_engine.data.image_sets import ImageSet
+from saved_engine.data.images import ImageSpec, as_shown, to_pixels
+from saved_engine.data.keys import image_key, text_key, vector_key
+from saved_engine.errors import InputError
+
+__all__ = ["Dataset", "ImageSpec", "Kind", "concat", "make_rows"]
+
+Kind = Literal["text", "image", "vector"]
+NATIVE_SIDE = 64  # the longest side at which training from scratch is quick on a CPU
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Inputs of one kind, with their labels.
+
+    `rows` has a RangeIndex and four columns:
+    row    position among the source's data rows or image files, from 0
+    label  a name from `classes`, or "" when unlabelled
+    key    uint64 hash of the content alone (see `keys`)
+    text   the sentence, the image's relative file name, or ""
+    """
+
+    name: str
+    kind: Kind
+    rows: pd.DataFrame = field(repr=False)
+    items: ImageSet | np.ndarray | None = field(repr=False)  # vectors are float32 [row, feature]
+    classes: tuple[str, ...]
+    skipped: dict[str, int] = field(default_factory=dict)  # reason in words -> count
+    features: tuple[str, ...] = ()  # the columns that vectors came from, if from a table
+
+    @classmethod
+    def from_texts(cls, texts: Iterable[str], labels: Any = None) -> "Dataset":
+        """Sentences, one row each."""
+        sentences = [cell_text(text) for text in texts]
+        names, classes = name_labels(labels, len(sentences))
+        rows = make_rows(names, [text_key(text) for text in sentences], sentences)
+        return cls("texts", "text", rows, None, classes)
+
+    @classmethod
+    def from_arrays(
+        cls, array: Any, labels: Any = None, class_names: Iterable[Any] | None = None
+    ) -> "Dataset":
+        """Vectors [N, F], or images (NHW, NHWC or NCHW) as bytes or as floats in [0, 1]."""
+        array = np.atleast_1d(np.asarray(array))
+        names, classes = name_labels(labels, len(array), class_names)
+        if array.ndim == 2:
+            vectors = as_vectors(array)
+            rows = make_rows(names, [vector_key(vector) for vector in vectors])
+            return cls("vectors", "vector", rows, vectors, classes)
+        pixels = as_pixels(array)
+        rows = make_rows(names, [image_key(image) for image in pixels])
+        return cls("images", "image", rows, ImageSet.of_array(pixels), classes)
+
+    @classmethod
+    def from_images(cls, pil_images: Iterable[Image.Image], labels: Any = None) -> "Dataset":
+        """PIL images of any sizes and modes."""
+        pixels = [to_pixels(as_shown(image)) for image in pil_images]
+        names, classes = name_labels(labels, len(pixels))
+        shapes = np.array([image.shape for image in pixels], dtype=np.int64)
+        images = ImageSet.lazy(pixels.__getitem__, range(len(pixels)), shapes)
+        rows = make_rows(names, [image_key(image) for image in pixels])
+        return cls("images", "image", rows, images, classes)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def images(self) -> ImageSet:
+        """`items`, for code that needs images."""
+        if not isinstance(self.items, ImageSet):
+            raise InputError(f"{self.name} holds {self.kind} data, and images are needed here.")
+        return self.items
+
+    def subset(self, indices: Sequence[int] | np.ndarray | pd.Series) -> "Dataset":
+        """The rows at these positions (or under this boolean mask). `classes` and `row` stay."""
+        chosen = np.arange(len(self))[np.asarray(indices) if len(indices) else slice(0)]
+        items = None if self.items is None else self.items[chosen]
+        return replace(self, rows=self.rows.iloc[chosen].reset_index(drop=True), items=items)
+
+    def counts(self) -> dict[str, int]:
+        """Rows per class, in the order of `classes`."""
+        found = self.rows["label"].value_counts()
+        return {name: int(found.get(name, 0)) for name in self.classes}
+
+    def pixels(self, spec: ImageSpec) -> np.ndarray:
+        """uint8 [row, channel, height, width]. It may be the data's own array: do not write."""
+        return self.images.pixels(spec)
+
+    def native_spec(self) -> ImageSpec:
+        """A shape to train from scratch at: the images' own if small and shared, else a square."""
+        shapes = self.images.shapes
+        channels, height, width = int(shapes[:, 0].max()), int(shapes[0, 1]), int(shapes[0, 2])
+        if (shapes[:, 1:] == (height, width)).all() and max(height, width) <= NATIVE_SIDE:
+            return ImageSpec(channels, height, width)
+        typical = int(np.median(shapes[:, 1:].min(axis=1)))
+        side = min(NATIVE_SIDE, max(8, typical - typical % 8))  # patches and strides divide it
+        return ImageSpec(channels, side, side)
+
+
+def make_rows(
+    labels: Sequence[str],
+    keys: Sequence[int],
+    texts: Sequence[str] | None = None,
+    positions: Sequence[int] | None = None,
+) -> pd.DataFrame:
+    """The `rows` of a `Dataset`, with its column types."""
+    return pd.DataFrame(
+        {
+            "row": np.array(range(len(keys)) if positions is None else positions, dtype=np.int64),
+            "label": pd.Series(labels, dtype=str),
+            "key": np.array(keys, dtype=np.uint64),
+            "text": pd.Series([""] * len(keys) if texts is None else texts, dtype=str),
+        }
+    )
+
+
+def concat(a: Dataset, b: Dataset) -> Dataset:
+    """The rows of `a`, then those of `b`, under `a`'s name. Each keeps its own `row`."""
+    if a.kind != b.kind:
+        raise InputError(
+            f"{a.name} holds {a.kind} data and {b.name} holds {b.kind} data; give one kind."
+        )
+    classes = tuple(dict.fromkeys(a.classes + b.classes))
+    if all(part.classes == sorted_classes(part.classes) for part in (a, b)):
+        classes = sorted_classes(classes)
+    return replace(
+        a,
+        rows=pd.concat([a.rows, b.rows], ignore_index=True),
+        items=_concat_items(a, b),
+        classes=classes,
+        skipped=dict(Counter(a.skipped) + Counter(b.skipped)),
+    )
+
+
+def _concat_items(a: Dataset, b: Dataset) -> ImageSet | np.ndarray | None:
+    if not (isinstance(a.items, np.ndarray) and isinstance(b.items, np.ndarray)):
+        return None if a.items is None else a.images + b.images
+    named = bool(a.features and b.features)
+    if a.items.shape[1] != b.items.shape[1] or (named and set(a.features) != set(b.features)):
+        raise InputError(
+            f"{a.name} and {b.name} have different features ({a.items.shape[1]} and "
+            f"{b.items.shape[1]} columns). Give both the same columns."
+        )
+    order = [b.features.index(name) for name in a.features] if named else slice(None)
+    return np.concatenate([a.items, b.items[:, order]])

@@ -1,0 +1,76 @@
+"""Which row of a sheet is its header, and which columns hold the text and the label."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+
+from saved_engine.errors import InputError
+
+# The first name of each list wins over the others; two of the others are ambiguous.
+_TEXT = "text texts sentence content review comment message description body document tweet"
+_LABEL = "label labels class category target y sentiment topic intent classname labelname"
+TEXT_NAMES, LABEL_NAMES = tuple(_TEXT.split()), tuple(_LABEL.split())
+KNOWN_NAMES = TEXT_NAMES + LABEL_NAMES
+SEARCHED_ROWS = 200
+
+
+def simplify(name: str) -> str:
+    """A column name without case, spaces, hyphens or underscores."""
+    return re.sub(r"[\s_\-\ufeff]+", "", name).casefold()
+
+
+def known_cells(row: Sequence[str], expected: Collection[str]) -> int:
+    """How many of the `expected` column names are in a row."""
+    return len({simplify(cell) for cell in row if len(cell) < 100} & set(map(simplify, expected)))
+
+
+def header_index(rows: Sequence[Sequence[str]], expected: Collection[str]) -> int:
+    """The header among non-empty rows: the first about as wide as the table, below any titles.
+
+    Familiar names overrule width, since a title such as "Exported, Monday" can be as wide as a
+    table of two columns.
+    """
+    rows = rows[:SEARCHED_ROWS]
+    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    known = [known_cells(row, expected) for row in rows[:20]]
+    usual = max(Counter(filled).items(), key=lambda item: (item[1], item[0]))[0]
+    enough = usual if usual < 3 else usual - 1  # the column of an index may have no name
+    first = next(index for index, count in enumerate(filled) if count >= enough)
+    best = known.index(max(known))
+    overrules = known[best] >= 2 or (known[best] == 1 and best < first and len(rows[best]) > 1)
+    if overrules and (filled[best] > 1 or usual < 3):
+        return best
+    return 0 if known[0] and len(rows[0]) == 1 and not any(known[1:]) else first
+
+
+def find_column(
+    columns: Sequence[str], role: str, chosen: str | None, known: Sequence[str], name: str
+) -> str | None:
+    """The column chosen for a role, else the one with a `known` name, else None."""
+    if chosen in columns:
+        return chosen
+    for names in ([simplify(chosen)],) if chosen else (known[:1], known):
+        found = [column for column in columns if simplify(column) in names]
+        if len(found) == 1:
+            return found[0]
+        if found:
+            raise InputError(
+                f"In {name}, {listed(found)} could each be the {role}. Choose the {role} column."
+            )
+    if chosen:
+        raise InputError(f"{name} has no column {chosen!r}. Its columns are {listed(columns)}.")
+    return None
+
+
+def missing_column(columns: Sequence[str], role: str, name: str) -> InputError:
+    """The error for a table in which no column is known to have a role."""
+    return InputError(
+        f"{name} has no column named {role!r}; its header reads {listed(columns)}. "
+        f"Choose the {role} column, or name it {role!r} in a header row."
+    )
+
+
+def listed(names: Sequence[str]) -> str:
+    """Some names for a message, kept short even when a data row was taken for the header."""
+    shown = [repr(name if len(name) <= 40 else name[:39] + "…") for name in names[:12]]
+    return ", ".join(shown) + (f" and {len(names) - 12:,} more" if len(names) > 12 else "")

@@ -1,0 +1,119 @@
+"""One image: decoding it as a viewer would show it, and bringing it to a model's shape."""
+
+import io
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from saved_engine import limits
+from saved_engine.errors import InputError
+
+# Formats are listed because Pillow would otherwise hand some (EPS) to another program.
+_FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "AVIF")
+_EXTENSIONS = "png jpg jpeg jfif webp bmp gif tif tiff ppm pgm pbm avif"
+IMAGE_SUFFIXES = frozenset(f".{extension}" for extension in _EXTENSIONS.split())
+
+
+@dataclass(frozen=True)
+class ImageSpec:
+    """The shape a model takes, and how another image is brought to it.
+
+    The image is scaled until it covers size / `crop`, then its centre is cut out; `crop=None`
+    squashes it instead. One that already has this height and width is left alone, so that
+    preparing twice equals preparing once.
+    """
+
+    channels: int
+    height: int
+    width: int
+    crop: float | None = 1.0
+    interpolation: str = "bilinear"
+
+    def __post_init__(self) -> None:
+        if self.channels not in (1, 3) or min(self.height, self.width) < 1:
+            raise InputError(f"Images need 1 or 3 channels and a positive size; got {self.shape}.")
+        if self.crop is not None and not 0 < self.crop <= 1:
+            raise InputError(f"crop is {self.crop}; use a share in (0, 1], or None to squash.")
+        known = [method.name.lower() for method in Image.Resampling]
+        if self.interpolation not in known:
+            raise InputError(f"Unknown interpolation {self.interpolation!r}; use one of {known}.")
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        """(channels, height, width)."""
+        return self.channels, self.height, self.width
+
+
+def open_image(data: bytes) -> Image.Image:
+    """Decode a file's bytes to an upright 8-bit grey or RGB image."""
+    too_large = InputError(
+        f"The image has more than {limits.MAX_IMAGE_PIXELS:,} pixels. Scale it down."
+    )
+    try:
+        image = Image.open(io.BytesIO(data), formats=_FORMATS)
+        if image.width * image.height > limits.MAX_IMAGE_PIXELS:
+            raise too_large
+        image.load()
+        return as_shown(image)
+    except InputError:
+        raise
+    except Image.DecompressionBombError as error:
+        raise too_large from error
+    except (OSError, ValueError, SyntaxError, EOFError) as error:
+        raise InputError(
+            "The file is damaged or is not an image. Use PNG, JPEG, WebP, BMP, GIF or TIFF."
+        ) from error
+
+
+def as_shown(image: Image.Image) -> Image.Image:
+    """Apply the EXIF rotation, put transparency on white, and reduce to 8-bit grey or RGB."""
+    image = ImageOps.exif_transpose(image)
+    if image.mode.startswith(("I", "F")):  # Pillow's own conversion clips these at 255
+        white = 1 if image.mode == "F" else 65535
+        scaled = np.nan_to_num(np.asarray(image, dtype=np.float32)) * (255 / white)
+        return Image.fromarray(scaled.clip(0, 255).round().astype(np.uint8))
+    mode = "L" if image.mode in ("1", "L", "LA") else "RGB"
+    if image.has_transparency_data:
+        paper = Image.new("RGBA", image.size, "white")
+        image = Image.alpha_composite(paper, image.convert("RGBA"))
+    return image.convert(mode)
+
+
+def to_pixels(image: Image.Image) -> np.ndarray:
+    """A grey or RGB image as uint8 [channel, height, width]."""
+    return np.atleast_3d(np.asarray(image)).transpose(2, 0, 1)
+
+
+def to_image(pixels: np.ndarray) -> Image.Image:
+    """The inverse of `to_pixels`."""
+    return Image.fromarray(pixels[0] if len(pixels) == 1 else pixels.transpose(1, 2, 0))
+
+
+def prepare(pixels: np.ndarray, spec: ImageSpec) -> np.ndarray:
+    """Bring uint8 [channel, height, width] to `spec.shape`."""
+    if pixels.shape == spec.shape:
+        return pixels
+    image = to_image(pixels).convert("L" if spec.channels == 1 else "RGB")
+    if image.size != (spec.width, spec.height):
+        image = _resize(image, spec)
+    return to_pixels(image)
+
+
+def _resize(image: Image.Image, spec: ImageSpec) -> Image.Image:
+    """Round as torchvision's Resize and CenterCrop do, which pretrained models were scored with."""
+    method = Image.Resampling[spec.interpolation.upper()]
+    if spec.crop is None:
+        return image.resize((spec.width, spec.height), method)
+    width, height = int(spec.width / spec.crop), int(spec.height / spec.crop)
+    if image.width * height > image.height * width:
+        width = image.width * height // image.height
+    else:
+        height = image.height * width // image.width
+    left, top = round((width - spec.width) / 2), round((height - spec.height) / 2)
+    box = (left, top, left + spec.width, top + spec.height)
+    if width * height > limits.MAX_IMAGE_PIXELS:  # a thin strip: scale only the part that is kept
+        x, y = image.width / width, image.height / height
+        source = (box[0] * x, box[1] * y, box[2] * x, box[3] * y)
+        return image.resize((spec.width, spec.height), method, box=source)
+    return image.resize((width, height), method).crop(box)

@@ -1,0 +1,33 @@
+"""64-bit hashes of content alone.
+
+A key is the same wherever an input sits, whatever its label and whichever format carried it, so
+duplicates can be found and kept on one side of a split. Stored runs depend on these definitions.
+"""
+
+import hashlib
+import unicodedata
+
+import numpy as np
+
+
+def text_key(text: str) -> int:
+    """Ignores the kind and amount of white space, and how accents are composed."""
+    return _hash(b"text", unicodedata.normalize("NFC", " ".join(text.split())).encode())
+
+
+def image_key(pixels: np.ndarray) -> int:
+    """Of uint8 [channel, height, width]. A grey picture saved as RGB is the same picture."""
+    if (pixels[1:] == pixels[:1]).all():
+        pixels = pixels[:1]
+    return _hash(f"image {pixels.shape}".encode(), pixels.tobytes())
+
+
+def vector_key(vector: np.ndarray) -> int:
+    """Of float32 [feature]. Adding zero turns -0.0 into 0.0."""
+    return _hash(b"vector", (vector + 0).astype("<f4").tobytes())
+
+
+def _hash(kind: bytes, content: bytes) -> int:
+    hashed = hashlib.sha256(kind)
+    hashed.update(content)
+    return int.from_bytes(hashed.digest()[:8], "little")

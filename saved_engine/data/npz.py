@@ -1,0 +1,62 @@
+"""Images or vectors from a NumPy .npz file, without ever unpickling."""
+
+import shutil
+import tempfile
+import zipfile
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from saved_engine import limits
+from saved_engine.data import image_sets
+from saved_engine.data.archives import DAMAGED, damaged, open_zip
+from saved_engine.data.dataset import Dataset
+from saved_engine.errors import InputError
+
+INPUTS = ("images", "x", "data", "features", "vectors", "inputs", "x_train", "train_images")
+LABELS = ("labels", "label", "y", "target", "targets", "y_train", "train_labels")
+CLASS_NAMES = ("class_names", "classes", "label_names", "target_names")
+
+
+def read_npz(path: Path, *, label_array: str | None, labelled: bool) -> Dataset:
+    """Read the arrays of inputs, labels and class names, each found by name."""
+    with open_zip(path, path.name) as archive:
+        members = {Path(member.filename).stem.lower(): member for member in archive.infolist()}
+
+        def array(names: tuple[str, ...], *, required: bool) -> np.ndarray | None:
+            found = next((members[name] for name in names if name in members), None)
+            if found is None and required:
+                raise InputError(
+                    f"{path.name} has no array named {names[0]!r}; it has {sorted(members)}. "
+                    "Save it with numpy.savez(file, images=..., labels=..., class_names=...)."
+                )
+            return None if found is None else _load(archive, found, path.name)
+
+        inputs = array((*INPUTS, "arr_0"), required=True)
+        label_names = (label_array.lower(),) if label_array else (*LABELS, "arr_1")
+        labels = array(label_names, required=labelled or bool(label_array))
+        class_names = array(CLASS_NAMES, required=False)
+    return replace(Dataset.from_arrays(inputs, labels, class_names), name=path.name)
+
+
+def _load(archive: zipfile.ZipFile, member: zipfile.ZipInfo, name: str) -> np.ndarray:
+    try:
+        with archive.open(member) as file:
+            if member.file_size <= image_sets.IN_MEMORY_BYTES:
+                array = np.lib.format.read_array(file, allow_pickle=False)
+            else:
+                with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+                    unpacked = Path(folder) / "array.npy"
+                    with unpacked.open("wb") as target:
+                        shutil.copyfileobj(file, target)
+                    array = np.load(unpacked, mmap_mode="c")  # the mapping outlives the name
+    except (*DAMAGED, MemoryError) as error:
+        raise damaged(name) from error
+    except ValueError as error:
+        raise InputError(
+            f"{member.filename} in {name} is damaged or holds Python objects, which are never "
+            "loaded. Save numbers or strings, as in numpy.array(names, dtype=str)."
+        ) from error
+    limits.check_rows(len(array) if array.ndim else 1, name)
+    return array

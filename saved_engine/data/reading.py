@@ -1,0 +1,152 @@
+"""From whatever the user names to a checked `Dataset`."""
+
+import os
+import re
+from functools import partial
+from pathlib import Path, PurePosixPath
+
+import pandas as pd
+
+from saved_engine import limits
+from saved_engine.data.archives import open_zip
+from saved_engine.data.columns import from_table, keep_rows
+from saved_engine.data.dataset import Dataset
+from saved_engine.data.headers import KNOWN_NAMES
+from saved_engine.data.hub import PRESETS, read_hub
+from saved_engine.data.image_files import File, folder_files, is_image, read_image_files, zip_files
+from saved_engine.data.images import IMAGE_SUFFIXES
+from saved_engine.data.npz import read_npz
+from saved_engine.data.storage import load_example
+from saved_engine.data.tables import TABLE_SUFFIXES, as_strings, read_table
+from saved_engine.errors import InputError
+from saved_engine.progress import Progress, silent
+
+DATA_SUFFIXES = (*TABLE_SUFFIXES, ".npz", ".zip")
+
+_HUB_NAME = re.compile(r"[A-Za-z0-9][\w.-]*/[\w.-]+")
+_HUB_FILES = (".parquet", ".arrow", ".jsonl", ".json", ".csv", ".tsv")
+
+Source = str | os.PathLike[str] | pd.DataFrame | Dataset
+
+
+def read_data(
+    source: Source,
+    *,
+    text_column: str | None = None,
+    label_column: str | None = None,
+    labelled: bool = True,
+    progress: Progress = silent,
+) -> Dataset:
+    """Read a path, `example:NAME`, a hub name or preset (`NAME[:SPLIT]`), or a DataFrame.
+
+    With `labelled`, rows without a label are skipped and two classes are required. Without it,
+    as for predicting, labels are kept where there are any and one row is enough.
+    """
+    reader = _Reader(text_column or None, label_column or None, labelled, progress)
+    if isinstance(source, Dataset):
+        data = source
+    elif isinstance(source, pd.DataFrame):
+        data = reader.table(as_strings(source, "DataFrame"), "DataFrame")
+    elif isinstance(source, str | os.PathLike):
+        data = reader.named(source)
+    else:
+        raise InputError(
+            f"Data cannot be a {type(source).__name__}. Give a path or a DataFrame, or build a "
+            "Dataset with Dataset.from_texts, from_arrays or from_images."
+        )
+    return _checked(data, labelled=labelled)
+
+
+class _Reader:
+    """Picks the reader for a source, and hands it the user's choices."""
+
+    def __init__(self, text: str | None, label: str | None, labelled: bool, progress: Progress):
+        self.label, self.labelled, self.progress = label, labelled, progress
+        self.expected = (*KNOWN_NAMES, *filter(None, (text, label)))
+        self.table = partial(from_table, text_column=text, label_column=label, labelled=labelled)
+        self.hub = partial(
+            read_hub, text_column=text, label_column=label, labelled=labelled, progress=progress
+        )
+
+    def named(self, source: str | os.PathLike[str]) -> Dataset:
+        given = os.fspath(source)
+        if given.startswith("example:"):
+            return load_example(given.removeprefix("example:"))
+        path = _path(given)
+        if given and path.exists():
+            try:
+                return self.folder(path) if path.is_dir() else self.file(path)
+            except PermissionError as error:
+                raise InputError(f"Cannot read {path}: permission denied.") from error
+        location, split = given.rsplit(":", 1) if ":" in given else (given, None)
+        if location and split and (folder := _path(location)).is_dir():
+            return self.hub(str(folder.resolve()), split, path.name)
+        if isinstance(source, str) and _is_hub_name(location):
+            return self.hub(location, split, given)
+        raise InputError(
+            f"There is no file or folder {given!r}. Check the path, or give example:wordnet, "
+            f"example:fashion, a hub data set as OWNER/NAME, or one of {', '.join(PRESETS)}."
+        )
+
+    def folder(self, path: Path) -> Dataset:
+        files, name = folder_files(path), path.resolve().name
+        suffixes = {file.path.suffix.lower() for file in files}
+        packed = suffixes & {".parquet", ".arrow"}  # beside these, a picture is an illustration
+        if packed or (suffixes & set(_HUB_FILES) and not suffixes & IMAGE_SUFFIXES):
+            return self.hub(str(path.resolve()), None, name)
+        return read_image_files(files, name, self.progress)
+
+    def file(self, path: Path) -> Dataset:
+        suffix = path.suffix.lower()
+        if suffix in TABLE_SUFFIXES:
+            return self.table(read_table(path, expected=self.expected), path.name)
+        if suffix == ".npz":
+            return read_npz(path, label_array=self.label, labelled=self.labelled)
+        if suffix == ".zip":
+            return self.archive(zip_files(open_zip(path, path.name), path.name), path.name)
+        if suffix in IMAGE_SUFFIXES:
+            file = File(PurePosixPath(path.name), path.stat().st_size, path.absolute().read_bytes)
+            return read_image_files([file], path.name, self.progress)
+        raise InputError(
+            f"{path.name} is not in a format that can be read. Save it as one of "
+            f"{', '.join(DATA_SUFFIXES)}, or give a folder of images."
+        )
+
+    def archive(self, files: list[File], name: str) -> Dataset:
+        tables = [file for file in files if file.path.suffix.lower() in TABLE_SUFFIXES]
+        if not tables or any(map(is_image, files)):
+            return read_image_files(files, name, self.progress)
+        if len(tables) > 1:
+            raise InputError(f"{name} holds {len(tables)} tables. Unpack it and give one of them.")
+        limits.check_upload(tables[0].size, tables[0].path.name)
+        table = read_table(tables[0].read(), tables[0].path.name, expected=self.expected)
+        return self.table(table, name)
+
+
+def _path(given: str) -> Path:
+    """A path typed in the browser has not been through a shell."""
+    return Path(given).expanduser() if given.startswith("~/") else Path(given)
+
+
+def _is_hub_name(name: str) -> bool:
+    """A mistyped path must not be looked for on the network."""
+    path = Path(name)
+    like_a_path = path.suffix.lower() in DATA_SUFFIXES or path.parent.is_dir()
+    return name in PRESETS or bool(_HUB_NAME.fullmatch(name) and not like_a_path)
+
+
+def _checked(data: Dataset, *, labelled: bool) -> Dataset:
+    limits.check_rows(len(data), data.name)
+    if not len(data):
+        reasons = "; ".join(f"{reason}: {count:,}" for reason, count in data.skipped.items())
+        raise InputError(f"{data.name} has no usable rows ({reasons or 'it is empty'}).")
+    if not labelled:
+        return data
+    limits.check_classes(len(data.classes), data.name)
+    data = keep_rows(data, (data.rows["label"] != "").to_numpy(), "no label")
+    present = [name for name, count in data.counts().items() if count]
+    if len(present) < 2:
+        found = f"only one class, {present[0]!r}" if present else "no labels"
+        fix = "put each class's images in a subfolder" if data.kind == "image" else "label the rows"
+        raise InputError(f"{data.name} has {found}. At least two classes are needed: {fix}.")
+    return data

@@ -1,0 +1,143 @@
+"""A `Dataset` as a store entry, so that a run outlives the user's files.
+
+`rows.parquet` holds the rows; `items.parquet` holds the raw bytes of each image or vector, in
+small row groups, so that one image can be read without the rest.
+"""
+
+import hashlib
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from saved_engine.data.dataset import Dataset
+from saved_engine.data.image_sets import ImageSet
+from saved_engine.data.images import ImageSpec
+from saved_engine.runs.folders import Entry, digest
+from saved_engine.runs.store import Store
+
+KIND = "data"
+ROWS, ITEMS = "rows.parquet", "items.parquet"
+_GROUP_BYTES = 2**20
+_LARGEST_KEPT_SIDE = 512
+
+
+def store_data(store: Store, dataset: Dataset, spec: ImageSpec | None = None) -> str:
+    """Store the data once and return its id. Images are stored at `spec`, under their old keys.
+
+    Without a spec, images that share a moderate shape keep it; others take `native_spec()`.
+    """
+    rows = dataset.rows[["row", "label", "key", "text"]]
+    shape = list(dataset.items.shape[1:]) if isinstance(dataset.items, np.ndarray) else []
+    if dataset.kind == "image":
+        spec = spec or _own_spec(dataset)
+        rows = rows.assign(history=pd.Series(dataset.images.history_at(spec), dtype=str))
+        shape = list(spec.shape)
+    content = {
+        "kind": dataset.kind,
+        "classes": list(dataset.classes),
+        "features": list(dataset.features),
+        "shape": shape,
+    }
+
+    def build(folder: Path) -> dict[str, Any]:
+        table = pa.Table.from_pandas(rows, preserve_index=False).replace_schema_metadata()
+        options = {"compression": "zstd", "compression_level": 9, "use_dictionary": ["label"]}
+        pq.write_table(table, folder / ROWS, **options)
+        if isinstance(dataset.items, np.ndarray):
+            _write_items(folder / ITEMS, dataset.items.astype("<f4"))
+        elif dataset.items is not None and spec is not None:
+            _write_items(folder / ITEMS, dataset.pixels(spec))
+        about = {"name": dataset.name, "skipped": dataset.skipped, "counts": dataset.counts()}
+        return content | about | {"rows": len(rows)}
+
+    data_id = digest(KIND, content, _rows_digest(rows, dataset.kind))
+    store.ensure(KIND, data_id, build)
+    return data_id
+
+
+def load_data(store: Store, data_id: str) -> Dataset:
+    """Stored data. No image is read until one is asked for."""
+    return _load(store.get(KIND, data_id))
+
+
+def load_example(name: str) -> Dataset:
+    """The shipped data set `example:name`."""
+    return _load(Store().example(KIND, name))
+
+
+def _own_spec(dataset: Dataset) -> ImageSpec:
+    shapes = dataset.images.shapes
+    channels, height, width = shapes.max(axis=0).tolist()
+    if (shapes[:, 1:] == (height, width)).all() and max(height, width) <= _LARGEST_KEPT_SIDE:
+        return ImageSpec(channels, height, width)
+    return dataset.native_spec()
+
+
+def _rows_digest(rows: pd.DataFrame, kind: str) -> str:
+    """Keys stand for the content, so that a stored set is found without decoding any image."""
+    numbers = rows["key"].to_numpy("<u8").tobytes() + rows["row"].to_numpy("<i8").tobytes()
+    worded = ["label", "text", "history"] if kind == "image" else ["label"]
+    return digest(hashlib.sha256(numbers).hexdigest(), [rows[name].tolist() for name in worded])
+
+
+def _group_rows(item_bytes: int) -> int:
+    return max(1, _GROUP_BYTES // item_bytes)
+
+
+def _write_items(path: Path, items: np.ndarray) -> None:
+    size = math.prod(items.shape[1:]) * items.itemsize
+    schema = pa.schema([pa.field("item", pa.binary(size), nullable=False)])
+    options = {"compression": "zstd", "use_dictionary": False, "write_statistics": False}
+    with pq.ParquetWriter(path, schema, **options) as writer:
+        for start in range(0, len(items), _group_rows(size)):
+            block = items[start : start + _group_rows(size)]
+            buffers = [None, pa.py_buffer(block.tobytes())]
+            column = pa.Array.from_buffers(pa.binary(size), len(block), buffers)
+            writer.write_table(pa.table([column], schema=schema))
+
+
+def _as_array(table: pa.Table, dtype: str, shape: Sequence[int]) -> np.ndarray:
+    buffer = table["item"].combine_chunks().buffers()[1]
+    return np.frombuffer(buffer, dtype, count=len(table) * math.prod(shape)).reshape(-1, *shape)
+
+
+def _load(entry: Entry) -> Dataset:
+    about = entry.manifest
+    rows = pq.ParquetFile(entry.file(ROWS)).read().to_pandas()
+    items: ImageSet | np.ndarray | None = None
+    if about["kind"] == "vector":
+        items = _as_array(pq.ParquetFile(entry.file(ITEMS)).read(), "<f4", about["shape"]).copy()
+    elif about["kind"] == "image":
+        history = rows.pop("history").to_numpy(dtype=object)
+        items = replace(_lazy_images(entry, len(rows)), history=history)
+    classes, features = tuple(about["classes"]), tuple(about["features"])
+    return Dataset(about["name"], about["kind"], rows, items, classes, about["skipped"], features)
+
+
+def _lazy_images(entry: Entry, count: int) -> ImageSet:
+    shape = entry.manifest["shape"]
+
+    @cache
+    def checked() -> tuple[Path, pq.FileMetaData]:
+        path = entry.file(ITEMS)
+        return path, pq.read_metadata(path)
+
+    @lru_cache(maxsize=32)
+    def group(index: int) -> np.ndarray:
+        path, metadata = checked()
+        with pq.ParquetFile(path, metadata=metadata) as file:  # one a call: threads share none
+            return _as_array(file.read_row_group(index, use_threads=False), "u1", shape)
+
+    def load(position: int) -> np.ndarray:
+        index, offset = divmod(position, _group_rows(math.prod(shape)))
+        return group(index)[offset]
+
+    return ImageSet.lazy(load, range(count), np.tile(shape, (count, 1)))

@@ -1,0 +1,49 @@
+"""How much data SAVED accepts. Each limit is checked before the work that it guards."""
+
+from saved_engine.errors import InputError
+
+GIGABYTE = 1024**3
+
+MAX_UPLOAD_BYTES = GIGABYTE  # an upload, and any table, since a table is read whole
+MAX_UNPACKED_BYTES = 8 * GIGABYTE  # the contents of a zip or an .npz
+MAX_ROWS = 2_000_000
+MAX_CLASSES = 1_000
+MAX_IMAGE_PIXELS = 80_000_000
+MAX_IMAGE_BYTES = GIGABYTE // 4
+HUB_ROWS = 20_000  # a longer hub data set is sampled down to this, not refused
+
+
+def check_upload(size: int, name: str) -> None:
+    """Refuse an upload or a table of `size` bytes that is too large."""
+    _check_bytes(size, MAX_UPLOAD_BYTES, f"{name} is")
+
+
+def check_unpacked(size: int, name: str) -> None:
+    """Refuse an archive whose members add up to too many bytes."""
+    _check_bytes(size, MAX_UNPACKED_BYTES, f"{name} unpacks to")
+
+
+def check_rows(count: int, name: str) -> None:
+    """Refuse too many rows or images."""
+    if count > MAX_ROWS:
+        raise InputError(
+            f"{name} has more than the limit of {MAX_ROWS:,} rows. "
+            "Use a sample: a few thousand rows a class are enough."
+        )
+
+
+def check_classes(count: int, name: str) -> None:
+    """Refuse too many classes, which usually means that the wrong column is the label."""
+    if count > MAX_CLASSES:
+        raise InputError(
+            f"{name} has {count:,} different labels; the limit is {MAX_CLASSES:,} classes. "
+            "Check that the label column is the right one, or keep fewer classes."
+        )
+
+
+def _check_bytes(size: int, limit: int, subject: str) -> None:
+    if size > limit:
+        raise InputError(
+            f"{subject} {size / GIGABYTE:,.1f} GB; the limit is {limit / GIGABYTE:g} GB. "
+            "Use a sample: a few thousand rows a class are enough."
+        )
