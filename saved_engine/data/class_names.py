@@ -16,7 +16,10 @@ _INTEGER = re.compile(r"[+-]?[0-9]{1,18}")
 def cell_text(value: Any) -> str:
     """A typed value as a spreadsheet shows it: nothing for a missing one, 1 for 1.0."""
     if isinstance(value, str):
-        return str(value)
+        if value.isascii():
+            return str(value)
+        whole = value.encode(errors="replace").decode()  # JSON can hold half of an emoji
+        return unicodedata.normalize("NFC", whole.replace("\N{NO-BREAK SPACE}", " "))
     if isinstance(value, bytes):
         return value.decode(errors="replace")
     if isinstance(value, float | np.floating) and value.is_integer():
@@ -26,7 +29,7 @@ def cell_text(value: Any) -> str:
 
 def label_text(value: Any) -> str:
     """A label without differences that nobody can see: stray spaces, decomposed accents."""
-    return unicodedata.normalize("NFC", " ".join(cell_text(value).split()))
+    return " ".join(cell_text(value).split())
 
 
 def sorted_classes(labels: Iterable[str]) -> tuple[str, ...]:

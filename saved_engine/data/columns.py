@@ -9,7 +9,7 @@ import pandas as pd
 
 from saved_engine.data.class_names import sorted_classes
 from saved_engine.data.dataset import Dataset
-from saved_engine.data.headers import LABEL_NAMES, TEXT_NAMES, find_column, missing_column
+from saved_engine.data.headers import LABEL_NAMES, TEXT_NAMES, find_column, listed, missing_column
 from saved_engine.errors import InputError
 
 _IDENTIFIER = re.compile(r"id|idx|index|row|unnamed: \d+", re.IGNORECASE)
@@ -35,7 +35,7 @@ def from_table(
         label = find_column(candidates, "label", label_column, LABEL_NAMES, name)
     if label is None and labelled:
         raise missing_column(columns, "label", name)
-    labels = None if label is None else table[label]
+    labels = None if label is None else _labels(table[label], name)
     others = [column for column in columns if column != label]
     text = find_column(others, "text", text_column, TEXT_NAMES, name)
     if text is None:
@@ -45,6 +45,11 @@ def from_table(
             data = _vectors(table[inputs], labels, name)
             unused = {f"identifier column {c!r}": 1 for c in others if c not in inputs}
             return replace(data, skipped=data.skipped | unused)
+        if len(wordy) < len(inputs) / 2:
+            raise InputError(
+                f"{name} holds numbers, but words under {listed(wordy)}. Remove what is not a "
+                "number to use the rows as vectors, or choose the text column."
+            )
         # With no label found, the first row may be no header at all, and would be lost.
         if len(inputs) != 1 or label is None:
             raise missing_column(columns, "text", name)
@@ -65,6 +70,15 @@ def _complete_rows(data: Dataset, complete: np.ndarray, reason: str) -> Dataset:
     """A note under the table, such as "Total", must not be left behind as an empty class."""
     data = keep_rows(data, complete, reason)
     return replace(data, classes=sorted_classes(data.rows["label"]))
+
+
+def _labels(cells: pd.Series, name: str) -> pd.Series:
+    """One label a row. Whole numbers lose the ".0" that a column with gaps gives them."""
+    if cells.str.fullmatch(r"\[.*,.*\]").any() and cells.str.fullmatch(r"(\[.*\])?").all():
+        raise InputError(f"The labels in {name} are lists. Give each row a single class.")
+    if cells.str.fullmatch(r"(-?[0-9]+([.,]0+)?)?").all():
+        return cells.str.replace(r"[.,]0+$", "", regex=True)
+    return cells
 
 
 def _optional_label(table: pd.DataFrame, columns: list[str], name: str) -> str | None:

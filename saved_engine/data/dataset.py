@@ -11,6 +11,7 @@ from PIL import Image
 
 from saved_engine.data.arrays import as_pixels, as_vectors
 from saved_engine.data.class_names import cell_text, name_labels, sorted_classes
+from saved_engine.data.headers import listed
 from saved_engine.data.image_sets import ImageSet
 from saved_engine.data.images import ImageSpec, as_shown, to_pixels
 from saved_engine.data.keys import image_key, text_key, vector_key
@@ -95,6 +96,18 @@ class Dataset:
         found = self.rows["label"].value_counts()
         return {name: int(found.get(name, 0)) for name in self.classes}
 
+    def with_features(self, features: Sequence[str]) -> "Dataset":
+        """Vectors with their columns in this order. Columns without names stay as they are."""
+        if not (features and self.features and isinstance(self.items, np.ndarray)):
+            return self
+        if odd := sorted(set(features) ^ set(self.features)):
+            raise InputError(
+                f"The columns of {self.name} differ from the other data's in {listed(odd)}. "
+                "Give both the same columns."
+            )
+        order = [self.features.index(name) for name in features]
+        return replace(self, items=self.items.take(order, axis=1), features=tuple(features))
+
     def pixels(self, spec: ImageSpec) -> np.ndarray:
         """uint8 [row, channel, height, width]. It may be the data's own array: do not write."""
         return self.images.pixels(spec)
@@ -139,7 +152,7 @@ def concat(a: Dataset, b: Dataset) -> Dataset:
     return replace(
         a,
         rows=pd.concat([a.rows, b.rows], ignore_index=True),
-        items=_concat_items(a, b),
+        items=_concat_items(a, b.with_features(a.features)),
         classes=classes,
         skipped=dict(Counter(a.skipped) + Counter(b.skipped)),
     )
@@ -148,11 +161,9 @@ def concat(a: Dataset, b: Dataset) -> Dataset:
 def _concat_items(a: Dataset, b: Dataset) -> ImageSet | np.ndarray | None:
     if not (isinstance(a.items, np.ndarray) and isinstance(b.items, np.ndarray)):
         return None if a.items is None else a.images + b.images
-    named = bool(a.features and b.features)
-    if a.items.shape[1] != b.items.shape[1] or (named and set(a.features) != set(b.features)):
+    if a.items.shape[1] != b.items.shape[1]:
         raise InputError(
             f"{a.name} and {b.name} have different features ({a.items.shape[1]} and "
             f"{b.items.shape[1]} columns). Give both the same columns."
         )
-    order = [b.features.index(name) for name in a.features] if named else slice(None)
-    return np.concatenate([a.items, b.items[:, order]])
+    return np.concatenate([a.items, b.items])

@@ -1,7 +1,6 @@
 """CSV and TSV text as rows of cells."""
 
 import csv
-import io
 import re
 from collections.abc import Collection, Iterator
 from itertools import islice
@@ -47,7 +46,7 @@ def _fit(sample: str, delimiter: str, expected: Collection[str]) -> tuple[int, f
 
     `csv.Sniffer` counts characters, so titles and the punctuation of sentences mislead it.
     """
-    reader = csv.reader(io.StringIO(sample, newline=""), delimiter=delimiter, skipinitialspace=True)
+    reader = csv.reader(_lines(sample), delimiter=delimiter, skipinitialspace=True)
     rows = list(islice((row for row in reader if "".join(row).strip()), SEARCHED_ROWS))
     if not rows:
         return 0, 0.0
@@ -56,12 +55,17 @@ def _fit(sample: str, delimiter: str, expected: Collection[str]) -> tuple[int, f
     return known_cells(header, expected), even if len(header) > 1 else 0.5
 
 
+def _lines(text: str) -> Iterator[str]:
+    """Lines with their ends, without the fourfold copy that `io.StringIO` makes."""
+    return (line[0] for line in re.finditer(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text))
+
+
 def _records(
     text: str, delimiter: str, name: str, *, quoted: bool = True
 ) -> Iterator[tuple[int, list[str]]]:
     """Non-empty rows with the line that each starts on. Strict, or a lone quote swallows rows."""
     reader = csv.reader(
-        io.StringIO(text, newline=""),
+        _lines(text),
         delimiter=delimiter,
         quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
         skipinitialspace=True,

@@ -34,8 +34,9 @@ def header_index(rows: Sequence[Sequence[str]], expected: Collection[str]) -> in
     filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
     known = [known_cells(row, expected) for row in rows[:20]]
     usual = max(Counter(filled).items(), key=lambda item: (item[1], item[0]))[0]
-    enough = usual if usual < 3 else usual - 1  # the column of an index may have no name
-    first = next(index for index, count in enumerate(filled) if count >= enough)
+    # One column, such as an index, may have no name; a title may be padded with empty cells too.
+    unnamed = [len(row) >= usual > 2 and (usual > 3 or not row[0].strip()) for row in rows]
+    first = next(i for i, count in enumerate(filled) if count + unnamed[i] >= usual)
     best = known.index(max(known))
     overrules = known[best] >= 2 or (known[best] == 1 and best < first and len(rows[best]) > 1)
     if overrules and (filled[best] > 1 or usual < 3):

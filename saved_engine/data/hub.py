@@ -6,8 +6,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 from saved_engine import limits
+from saved_engine.data.archives import damaged
 from saved_engine.data.class_names import name_labels
 from saved_engine.data.columns import from_table
 from saved_engine.data.dataset import Dataset
@@ -63,13 +66,26 @@ def read_hub(
     return replace(data, rows=rows, classes=classes, skipped=dict(+skipped))
 
 
+def holds_images(parquet: Path) -> bool:
+    """Whether a Parquet file is one downloaded from a hub data set of images."""
+    try:
+        features = (pq.read_schema(parquet).metadata or {}).get(b"huggingface", b"")
+    except pa.ArrowException as error:
+        raise damaged(parquet.name) from error
+    return b'"Image"' in features
+
+
 def _load_split(location: str, split: str | None, name: str) -> Any:
     import datasets
 
     datasets.config.HF_UPDATE_DOWNLOAD_COUNTS = False  # it would report even a local folder's use
-    saved = any(Path(location, file).is_file() for file in ("dataset_dict.json", "state.json"))
     try:
-        splits = datasets.load_from_disk(location) if saved else datasets.load_dataset(location)
+        if any(Path(location, file).is_file() for file in ("dataset_dict.json", "state.json")):
+            splits = datasets.load_from_disk(location)
+        elif Path(location).is_file():
+            splits = datasets.Dataset.from_parquet(location)
+        else:
+            splits = datasets.load_dataset(location)
     except Exception as error:  # the network, the hub and each file format raise their own
         reason = str(error).strip().partition("\n")[0] or type(error).__name__
         raise InputError(

@@ -12,7 +12,7 @@ from saved_engine.data.archives import open_zip
 from saved_engine.data.columns import from_table, keep_rows
 from saved_engine.data.dataset import Dataset
 from saved_engine.data.headers import KNOWN_NAMES
-from saved_engine.data.hub import PRESETS, read_hub
+from saved_engine.data.hub import PRESETS, holds_images, read_hub
 from saved_engine.data.image_files import File, folder_files, is_image, read_image_files, zip_files
 from saved_engine.data.images import IMAGE_SUFFIXES
 from saved_engine.data.npz import read_npz
@@ -98,6 +98,8 @@ class _Reader:
 
     def file(self, path: Path) -> Dataset:
         suffix = path.suffix.lower()
+        if suffix == ".parquet" and holds_images(path):
+            return self.hub(str(path.resolve()), None, path.name)
         if suffix in TABLE_SUFFIXES:
             return self.table(read_table(path, expected=self.expected), path.name)
         if suffix == ".npz":

@@ -114,13 +114,19 @@ def _read_parquet(data: bytes, name: str) -> pd.DataFrame:
         table = file.read()
     except (pa.ArrowException, OSError) as error:
         raise damaged(name) from error
-    kept = [column for column in table.column_names if not column.startswith("__index_level_")]
+    kept = [
+        position
+        for position, column in enumerate(table.schema)
+        if not (pa.types.is_nested(column.type) or column.name.startswith("__index_level_"))
+    ]
     return table.select(kept).to_pandas(ignore_metadata=True)
 
 
 def _read_workbook(data: bytes, name: str, expected: Collection[str]) -> list[list[str]]:
     """The first sheet with familiar column names, else the longest."""
-    open_zip(data, name).close()
+    with open_zip(data, name) as archive:
+        unpacked = sum(member.file_size for member in archive.infolist())
+    limits.check_upload(unpacked, f"{name}, unpacked,")
     try:
         sheets = pd.read_excel(
             io.BytesIO(data), None, header=None, dtype=object, na_filter=False, engine="openpyxl"
@@ -143,7 +149,8 @@ def _read_workbook(data: bytes, name: str, expected: Collection[str]) -> list[li
 def _read_json(text: str, name: str) -> pd.DataFrame:
     """One object a line, or one list of objects."""
     records = []
-    for line, piece in enumerate([text] if text.lstrip()[:1] == "[" else text.split("\n")):
+    pieces = [text] if text.lstrip()[:1] == "[" else re.split(r"\r\n?|\n", text)
+    for line, piece in enumerate(pieces):
         try:
             value = json.loads(piece) if piece.strip() else []
         except json.JSONDecodeError as error:
