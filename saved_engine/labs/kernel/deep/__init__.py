@@ -1,0 +1,1 @@
+"""The theory checked on networks trained on composed images."""

@@ -1,0 +1,120 @@
+"""What determines a deep-network experiment, and what one repeat of it records."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from saved_engine.errors import InputError
+from saved_engine.labs.kernel import tasks
+from saved_engine.labs.kernel.deep.images import SIDE
+from saved_engine.labs.kernel.salience import Geometry
+from saved_engine.labs.kernel.theory import CONTEXT_TASKS
+from saved_engine.runs.folders import digest
+
+RECIPE = 1  # raise it when training changes, so that stored results are not reused
+TASKS = ("addition", *CONTEXT_TASKS)
+LIMITS = {
+    "distance": (0, SIDE),
+    "inputs": (100, 40_000),
+    "epochs": (1, 200),
+    "repeats": (1, 20),
+    "seed": (0, 2**32 - 1),
+}
+
+
+@dataclass(frozen=True)
+class Network:
+    title: str
+    layers: tuple[str, ...]  # hidden layers, in order
+    representation: str  # the layer whose untrained saliences feed the theory
+    learning_rate: float  # at the peak of the schedule
+
+
+NETWORKS = {
+    "convnet": Network("ConvNet", ("conv 1", "conv 2", "conv 3", "dense"), "conv 3", 5e-3),
+    "resnet": Network(
+        "ResNet", ("stem", "block 1", "block 2", "block 3", "pooled"), "block 3", 8e-3
+    ),
+    "vit": Network("ViT", ("patches", "block 1", "block 2", "pooled"), "block 2", 4e-3),
+}
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """A network and a task, trained `repeats` times with consecutive seeds."""
+
+    network: str = "convnet"
+    task: str = "addition"
+    anchors: tuple[int, ...] = (0,)  # for addition, among -4..4
+    distance: int = 0  # pixels between the images of neighbouring components
+    inputs: int = 10_000
+    epochs: int = 4
+    repeats: int = 1
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        for chosen, known in ((self.network, tuple(NETWORKS)), (self.task, TASKS)):
+            if chosen not in known:
+                raise InputError(f"There is no {chosen!r}; choose one of {', '.join(known)}.")
+        for name, (low, high) in LIMITS.items():
+            if not low <= getattr(self, name) <= high:
+                raise InputError(f"{name} is {getattr(self, name)}; use {low} to {high}.")
+        # One spelling per experiment, so that equal experiments share their stored result.
+        anchors = sorted(set(self.anchors)) if self.task == "addition" else []
+        object.__setattr__(self, "anchors", tuple(anchors))
+        self.build_task()
+
+    @property
+    def id(self) -> str:
+        return digest("experiment", RECIPE, asdict(self))
+
+    @property
+    def anchor_set(self) -> str:
+        return "{" + ", ".join(map(str, self.anchors)) + "}"
+
+    @property
+    def title(self) -> str:
+        task = f"addition, anchors {self.anchor_set}" if self.anchors else self.task
+        return f"{NETWORKS[self.network].title}, {task}, distance {self.distance}"
+
+    @property
+    def budget(self) -> str:
+        last = self.seed + self.repeats - 1
+        seeds = f"seeds {self.seed}–{last}" if self.repeats > 1 else f"seed {self.seed}"
+        return f"{self.inputs:,} inputs × {self.epochs}, {seeds}"
+
+    def build_task(self) -> tasks.Task:
+        if self.task == "addition":
+            return tasks.addition(anchors=self.anchors)
+        return tasks.context(CONTEXT_TASKS[self.task])
+
+
+@dataclass(frozen=True)
+class Score:
+    """How well one split's inputs are answered."""
+
+    quality: float | None  # accuracy for labels, R² for sums; None when all the sums are equal
+    slope: float | None = None
+    offset: float | None = None
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One trained network."""
+
+    seed: int
+    training: Score  # the very inputs it was trained on
+    familiar: Score  # new images of training items
+    novel: Score  # new images of test items
+    outputs: tuple[float, ...]  # [item] mean over new images
+    untrained: dict[str, Geometry]  # by layer
+    trained: dict[str, Geometry]
+    seconds: float
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> "Trial":
+        scores = {split: Score(**saved[split]) for split in ("training", "familiar", "novel")}
+        layers = {
+            state: {name: Geometry(**layer) for name, layer in saved[state].items()}
+            for state in ("untrained", "trained")
+        }
+        return cls(**saved | scores | layers)

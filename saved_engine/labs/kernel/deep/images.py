@@ -1,0 +1,94 @@
+"""Inputs that show an item: one Fashion-MNIST image per component, each in its own channel."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from saved_engine.labs.kernel.tasks import Floats, Ints
+
+SIDE = 14
+PIXEL_SCALE = 0.35  # about the standard deviation of a pixel
+TRAINING_SHARE = 0.75
+
+# Fashion-MNIST's class numbers, the most distinct first. A task takes as few as it needs,
+# because a shirt misread as a coat says nothing about composition. Shirt (6) is never needed.
+DISTINCT_CLASSES = (1, 8, 7, 0, 9, 4, 5, 3, 2, 6)
+
+
+@dataclass(frozen=True, eq=False)
+class Pool:
+    """Images to draw from."""
+
+    pixels: NDArray[np.float32]  # [image, SIDE, SIDE]
+    classes: Ints  # [image] Fashion-MNIST's class number
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """Composed images and where they came from."""
+
+    pixels: NDArray[np.float32]  # [input, component, SIDE, width]
+    item: Ints  # [input] row of the task's items
+    sources: Ints  # [input, component] index into the pool
+
+
+def shrink(images: NDArray[np.uint8], classes: Ints) -> Pool:
+    """A pool of [image, 28, 28] pictures, averaged down to half their side."""
+    small = images.reshape(-1, SIDE, 2, SIDE, 2).mean(axis=(2, 4), dtype=np.float32)
+    small /= 255 * PIXEL_SCALE
+    return Pool(small, classes)
+
+
+def split_pools(pool: Pool) -> tuple[Pool, Pool]:
+    """Disjoint training and test pools of clear images.
+
+    The theory takes for granted that each component is recognised, as MNIST digits are. Clothes
+    are often ambiguous at this size, so a pool keeps the clearer half of each class, as ranked by
+    a linear classifier that has seen the training pool only.
+    """
+    small, classes = pool.pixels, pool.classes
+    cut = int(TRAINING_SHARE * len(small))
+    design = np.column_stack([small.reshape(len(small), -1), np.ones(len(small))])
+    own = classes[:, None] == np.unique(classes)
+    scores = design @ np.linalg.lstsq(design[:cut], own[:cut].astype(float))[0]
+    clarity = scores[own] - np.where(own, -np.inf, scores).max(axis=1)
+    training, test = (
+        _clearer_half(small[part], classes[part], clarity[part])
+        for part in (slice(cut), slice(cut, None))
+    )
+    return training, test
+
+
+def _clearer_half(pixels: NDArray[np.float32], classes: Ints, clarity: Floats) -> Pool:
+    medians = np.array([np.median(clarity[classes == c]) for c in range(classes.max() + 1)])
+    keep = clarity >= medians[classes]
+    return Pool(pixels[keep], classes[keep])
+
+
+def assign_classes(items: Ints, rng: np.random.Generator) -> Ints:
+    """Give each value an image class, by a permutation per component: [item, component]."""
+    sizes = items.max(axis=0) + 1
+    classes = DISTINCT_CLASSES[: sizes.max()]
+    return np.stack([rng.permutation(classes)[column] for column in items.T], axis=1)
+
+
+def compose(
+    pool: Pool, classes: Ints, item: Ints, distance: int, rng: np.random.Generator
+) -> Inputs:
+    """One input per entry of `item`, component c shifted right by c × `distance` pixels.
+
+    Within a component no image comes back before its whole class has been used.
+    """
+    wanted = classes[item]
+    n_components = wanted.shape[1]
+    sources = np.empty_like(wanted)
+    width = SIDE + (n_components - 1) * distance
+    pixels = np.zeros((len(item), n_components, SIDE, width), dtype=np.float32)
+    for c in range(n_components):
+        for image_class in np.unique(wanted[:, c]):
+            rows = rng.permutation(np.flatnonzero(wanted[:, c] == image_class))
+            shuffled = rng.permutation(np.flatnonzero(pool.classes == image_class))
+            sources[rows, c] = np.resize(shuffled, len(rows))
+        pixels[:, c, :, c * distance : c * distance + SIDE] = pool.pixels[sources[:, c]]
+    return Inputs(pixels, item, sources)

@@ -1,0 +1,65 @@
+"""Run an experiment once and keep it in the store."""
+
+import json
+from dataclasses import asdict
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from saved_engine.labs.kernel import KIND
+from saved_engine.labs.kernel.deep.experiment import Experiment
+from saved_engine.labs.kernel.deep.images import Pool, shrink, split_pools
+from saved_engine.labs.kernel.tasks import Ints
+from saved_engine.progress import Progress, prefixed, silent
+from saved_engine.runs.folders import Entry
+from saved_engine.runs.store import Store
+
+TRIALS = "trials.json"
+
+
+def fashion_images() -> tuple[NDArray[np.uint8], Ints]:
+    """The shipped Fashion-MNIST pictures [image, 28, 28] and their class numbers."""
+    from saved_engine.data import read_data
+
+    data = read_data("example:fashion")
+    classes = np.array([data.classes.index(name) for name in data.rows["label"]])
+    return data.pixels(data.native_spec())[:, 0], classes
+
+
+@cache
+def fashion_pools() -> tuple[Pool, Pool]:
+    """The training pool and the test pool."""
+    return split_pools(shrink(*fashion_images()))
+
+
+def run_experiment(
+    store: Store, experiment: Experiment, progress: Progress = silent, device: str | None = None
+) -> Entry:
+    """The stored result of `experiment`, trained first if need be."""
+
+    def build(folder: Path) -> dict[str, Any]:
+        from saved_engine.devices import pick_device
+        from saved_engine.labs.kernel.deep.training import run_trial
+
+        chosen, trials = pick_device(device), []
+        for repeat in range(experiment.repeats):
+            report = prefixed(progress, f"Network {repeat + 1} of {experiment.repeats}")
+            trial = run_trial(experiment, experiment.seed + repeat, fashion_pools(), chosen, report)
+            trials.append(asdict(trial))
+        rounded = json.loads(
+            json.dumps(trials), parse_float=lambda text: float(f"{float(text):.5g}")
+        )
+        (folder / TRIALS).write_text(json.dumps(rounded, separators=(",", ":")), encoding="utf-8")
+        return {"experiment": asdict(experiment), "device": chosen.type}
+
+    return store.ensure(KIND, experiment.id, build)
+
+
+def train_task(
+    store: Store, progress: Progress, device: str | None = None, **settings: Any
+) -> dict[str, Any]:
+    """The worker's task; `settings` are the fields of an Experiment."""
+    return {"experiment": run_experiment(store, Experiment(**settings), progress, device).id}
