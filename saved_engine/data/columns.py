@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from saved_engine.data.class_names import sorted_classes
 from saved_engine.data.dataset import Dataset
@@ -15,6 +16,7 @@ from saved_engine.errors import InputError
 _IDENTIFIER = re.compile(r"id|idx|index|row|unnamed: \d+", re.IGNORECASE)
 _MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "?")
 _NUMBER = r"[+\-−]?([0-9][0-9.,]*|[.,][0-9]+)([eE][+-]?[0-9]+)?"
+_PLAIN_NUMBER = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?"
 _THOUSANDS = r"[+-]?[1-9][0-9]{0,2}(,[0-9]{3})+"
 
 
@@ -97,19 +99,33 @@ def _is_numeric(cells: pd.Series) -> bool:
 
 def _vectors(table: pd.DataFrame, labels: pd.Series | None, name: str) -> Dataset:
     table = table.loc[:, (table != "").any()]
-    cells = pd.Series(table.to_numpy().ravel(), dtype=str).str.replace("−", "-")
-    missing = cells.str.lower().isin(_MISSING).to_numpy()
-    with_comma = cells[cells.str.contains(",", regex=False)]
-    # A comma is the decimal mark only if no cell has a point and some cannot be thousands.
-    if not (with_comma.str.fullmatch(_THOUSANDS).all() or cells.str.contains(r"\.").any()):
-        cells = cells.str.replace(",", ".")
-    values = pd.to_numeric(cells, errors="coerce").to_numpy(dtype=np.float64, na_value=np.nan)
-    if len(wrong := np.flatnonzero(~np.isfinite(values) & ~missing)):
-        row, column = divmod(int(wrong[0]), table.shape[1])
-        raise InputError(
-            f"Data row {row + 1} of {name} has {table.iat[row, column]!r} under "
-            f"{table.columns[column]!r}. Write a plain number, as in 1234.5."
-        )
-    data = Dataset.from_arrays(np.nan_to_num(values).reshape(table.shape), labels)
+    decimal_comma = _has_decimal_commas(table)
+    values = np.empty(table.shape, dtype=np.float32, order="F")
+    for position, (_, cells) in enumerate(table.items()):
+        values[:, position] = _numbers(cells, name, decimal_comma=decimal_comma)
+    data = Dataset.from_arrays(np.where(np.isnan(values), 0, values), labels)
     data = replace(data, name=name, features=tuple(table.columns))
-    return _complete_rows(data, ~missing.reshape(table.shape).any(axis=1), "missing value")
+    return _complete_rows(data, np.isnan(values).sum(axis=1) == 0, "missing value")
+
+
+def _has_decimal_commas(table: pd.DataFrame) -> bool:
+    """Only if some comma cannot be a thousands separator, and no cell has a point."""
+    columns = [cells for _, cells in table.items()]
+    if any(cells.str.contains(".", regex=False).any() for cells in columns):
+        return False
+    with_commas = (cells[cells.str.contains(",", regex=False)] for cells in columns)
+    return not all(cells.str.fullmatch(_THOUSANDS).all() for cells in with_commas)
+
+
+def _numbers(cells: pd.Series, name: str, *, decimal_comma: bool) -> np.ndarray:
+    """A column's values, with NaN for the missing ones."""
+    plain = cells.str.replace("−", "-")
+    plain = plain.str.replace(",", ".") if decimal_comma else plain
+    valid = plain.str.fullmatch(_PLAIN_NUMBER)
+    for row, cell in cells[~valid].items():
+        if cell.lower() not in _MISSING:
+            raise InputError(
+                f"Data row {row + 1} of {name} has {cell!r} under {cells.name!r}. "
+                "Write a plain number, as in 1234.5."
+            )
+    return pa.array(plain.where(valid, "nan")).cast(pa.float64()).to_numpy()

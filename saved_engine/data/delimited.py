@@ -17,6 +17,8 @@ def read_delimited(text: str, name: str, expected: Collection[str]) -> list[list
     """The header and the non-empty rows below it."""
     csv.field_size_limit(limits.MAX_UPLOAD_BYTES)  # the default is too small for a long document
     text = text.rstrip("\x1a\x00")
+    if text.count("\n") > limits.MAX_ROWS:  # refuse before the slow work of parsing
+        limits.check_rows(re.sub(r'"[^"]*"', "", text).count("\n") - 1, name)
     if hint := _EXCEL_HINT.match(text):
         delimiter, text = hint[1], "\n" + text[hint.end() :]
     else:

@@ -4,6 +4,7 @@ import os
 import re
 from functools import partial
 from pathlib import Path, PurePosixPath
+from typing import TypeAlias
 
 import pandas as pd
 
@@ -26,7 +27,7 @@ DATA_SUFFIXES = (*TABLE_SUFFIXES, ".npz", ".zip")
 _HUB_NAME = re.compile(r"[A-Za-z0-9][\w.-]*/[\w.-]+")
 _HUB_FILES = (".parquet", ".arrow", ".jsonl", ".json", ".csv", ".tsv")
 
-Source = str | os.PathLike[str] | pd.DataFrame | Dataset
+Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame | Dataset
 
 
 def read_data(

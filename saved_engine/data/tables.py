@@ -59,12 +59,12 @@ def table_columns(path: str | Path) -> list[str]:
 def as_strings(frame: pd.DataFrame, name: str) -> pd.DataFrame:
     """Any DataFrame in the form that `read_table` returns."""
     limits.check_rows(len(frame), name)
-    columns: dict[str, list[str]] = {}
+    columns: dict[str, pd.Series] = {}
     repeats: Counter[str] = Counter()
     for position, (title, values) in enumerate(frame.items(), start=1):
-        cells = [cell_text(value).strip() for value in values.tolist()]
+        cells = _strings(values)
         heading = " ".join(cell_text(title).replace("\ufeff", "").split())
-        if heading or any(cells):
+        if heading or (cells != "").any():
             repeats[heading] += 1
             suffix = f" ({repeats[heading]})" if repeats[heading] > 1 else ""
             columns[heading + suffix if heading else f"Unnamed: {position}"] = cells
@@ -82,6 +82,14 @@ def to_csv(frame: pd.DataFrame) -> str:
         if not pd.api.types.is_numeric_dtype(dtype):
             safe.isetitem(position, frame.iloc[:, position].astype(object).map(_defuse).to_numpy())
     return safe.to_csv(index=False, lineterminator="\n")
+
+
+def _strings(values: pd.Series) -> pd.Series:
+    """`cell_text` of each value, trimmed. Arrow does the numbers, of which there are millions."""
+    if values.dtype.kind in "iuf":
+        cells = pa.array(values, from_pandas=True).cast(pa.string()).fill_null("")
+        return cells.to_pandas()
+    return pd.Series([cell_text(value).strip() for value in values.tolist()], dtype=str)
 
 
 def _defuse(value: Any) -> Any:

@@ -102,7 +102,8 @@ def test_random_sentences_survive_any_delimiter(delimiter):
     [
         ("text\n👨\u200d🎨 €5\n", "utf-8"),
         ("text\nuse charset=gbk in a café\n", "utf-8"),
-        ("text,label\nIt’s a “great” film at the café,pos\nI didn’t like it,neg\n", "cp1252"),
+        ("text,label\nIt’s a “great” film at the café,pos\nI didn’t like it,neg\n", "utf-16"),
+        ("length,width,label\n1.5,3,0\n−2.25,4000,1\n1234.5,5,0\n0.125,6,1\n", "utf-8"),
     ],
 )
 def test_short_files_are_not_garbled(text, encoding):
@@ -160,7 +161,7 @@ def test_whole_number_labels_sort_as_numbers(write):
 @pytest.mark.parametrize(
     "text",
     [
-        "a,b,label\n1.5,-2,x\n0.125,3e2,y\n7,n/a,y\n",
+        "a,b,label\n+1.5,-2.,x\n0.125,3e2,y\n7,n/a,y\n",
         "id;a;b;Class\n1;1,5;-2;x\n2;0,125;300;y\n3;7;;y\n",
     ],
 )
@@ -193,6 +194,7 @@ def test_vector_columns_are_matched_by_name(write):
         ("t.csv", 'a,b,label\n1,"4,000",x\n2,3,y\n', "row 1 .* '4,000' under 'b'"),
         ("t.csv", "a,b,note,label\n1,2,ok,x\n2,3,ok,y\n", "words under 'note'"),
         ("t.csv", "text,label\nОчень хороший фильм,да\n".encode("cp1251"), "as UTF-8"),
+        ("t.csv", CLEAN.encode("cp1252"), "as UTF-8"),
         ("t.jsonl", '{"text": "a"}\n{"text": \n', "Line 2 .* not valid JSON"),
         ("t.jsonl", '{"text": "a", "label": ["x", "y"]}', "are lists"),
         ("t.parquet", "text,label", "damaged"),
