@@ -1,0 +1,70 @@
+"""A genetic search for the partition whose worst group does best."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from saved_engine.labs.logpool.partitions import Floats, Labels, uniform
+from saved_engine.labs.logpool.settings import Settings
+
+ELITE = 2
+TOURNAMENT = 3
+CROSSOVER_RATE = 0.9
+MOVES_PER_CHILD = 2
+SWAP_RATE = 0.3
+
+
+@dataclass(frozen=True, eq=False)
+class Generation:
+    """The best partition so far, which is always still in the population."""
+
+    labels: Labels
+    best: float
+    median: float
+
+
+def evolve(
+    score: Callable[[Labels], Floats], components: int, settings: Settings, rng: np.random.Generator
+) -> Iterator[Generation]:
+    """Yield the random start and then each generation; `score` takes a whole population."""
+    population = uniform(rng, components, settings.groups, settings.population)
+    for _ in range(settings.generations + 1):
+        scores = score(population)
+        ranked = population[np.argsort(-scores, kind="stable")]
+        yield Generation(ranked[0], float(scores.max()), float(np.median(scores)))
+        children = [_child(ranked, settings.groups, rng) for _ in range(len(ranked) - ELITE)]
+        population = np.stack([*ranked[:ELITE], *children])
+
+
+def _child(ranked: Labels, groups: int, rng: np.random.Generator) -> Labels:
+    # The population is sorted best first, so a tournament's winner is its lowest index.
+    first, second = (
+        ranked[rng.choice(len(ranked), TOURNAMENT, replace=False).min()] for _ in range(2)
+    )
+    child = first.copy()
+    if rng.random() < CROSSOVER_RATE:
+        child = np.where(rng.random(len(first)) < 0.5, first, align(second, first, groups))
+    moved = rng.random(len(child)) < MOVES_PER_CHILD / len(child)
+    child[moved] = (child[moved] + rng.integers(1, groups, size=moved.sum())) % groups
+    if rng.random() < SWAP_RATE:
+        pair = rng.choice(len(child), 2, replace=False)
+        child[pair] = child[pair[::-1]]
+    return fill_empty_groups(child, groups, rng)
+
+
+def align(labels: Labels, target: Labels, groups: int) -> Labels:
+    """The same partition, renumbered to agree most with `target`: group numbers mean nothing."""
+    agreement = np.zeros((groups, groups))
+    np.add.at(agreement, (labels, target), 1)
+    _, renumbered = linear_sum_assignment(agreement, maximize=True)
+    return np.asarray(renumbered[labels], dtype=np.int64)
+
+
+def fill_empty_groups(labels: Labels, groups: int, rng: np.random.Generator) -> Labels:
+    """Give each empty group a random member of the largest one, in place."""
+    for empty in np.setdiff1d(np.arange(groups), labels):
+        largest = np.bincount(labels).argmax()
+        labels[rng.choice(np.flatnonzero(labels == largest))] = empty
+    return labels

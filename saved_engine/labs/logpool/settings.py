@@ -1,0 +1,41 @@
+"""What determines a study, apart from the model and the texts."""
+
+from dataclasses import dataclass
+
+from saved_engine.errors import InputError
+
+CONVENTIONS = ("unit", "normalised")
+GROUP_RANGE = (2, 8)
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The budget and conventions of a study; the scrambled controls get exactly the same."""
+
+    groups: int = 3
+    convention: str = "unit"
+    draws: int = 100  # random partitions per null
+    population: int = 24
+    generations: int = 20
+    scrambles: int = 3
+    max_tokens: int | None = None  # keep only the start of each text
+    grouping: str | None = None  # the user's own partition, which replaces the search
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if self.convention not in CONVENTIONS:
+            raise InputError(f"Unknown convention {self.convention!r}; use unit or normalised.")
+        fewest, most = GROUP_RANGE
+        if not fewest <= self.groups <= most:
+            raise InputError(f"Got {self.groups} groups; use {fewest} to {most}.")
+        minima = {"draws": 1, "population": 3, "generations": 0, "scrambles": 1, "seed": 0}
+        for name, minimum in {**minima, "max_tokens": 2}.items():
+            value = getattr(self, name)
+            if value is not None and value < minimum:
+                raise InputError(f"{name.replace('_', ' ')} is {value}; use {minimum} or more.")
+
+
+PRESETS = {
+    "quick": Settings(draws=15, population=12, generations=6, scrambles=1),
+    "full": Settings(),
+}

@@ -1,0 +1,104 @@
+"""The method's reference values on two trained models. They are downloaded on first use."""
+
+import numpy as np
+import pytest
+from huggingface_hub import hf_hub_download
+
+from saved_engine.labs.logpool import summary
+from saved_engine.labs.logpool.components import Splitter
+from saved_engine.labs.logpool.gaps import Scorer
+from saved_engine.labs.logpool.models import open_model
+from saved_engine.labs.logpool.partitions import group_weights, parse_grouping, uniform
+from saved_engine.labs.logpool.stored import open_study
+from saved_engine.labs.logpool.texts import Corpus
+
+TEXTS = (
+    "The river froze early that winter, so the ferry stayed in port.",
+    "She added two eggs and stirred the batter slowly.",
+)
+ATOMS = ("embed", "L0.H0", "L0.MLP", "L5.MLP", "bias")
+GROUPINGS = (
+    ("0,1", "unit"),
+    ("0,1,2", "unit"),
+    ("0,1,2", "normalised"),
+    ("embed bias; *.H*; *.MLP", "unit"),
+)
+# Model → components, tolerance, gaps of ATOMS, gaps of GROUPINGS.
+REFERENCE = {
+    "distilbert/distilgpt2": (
+        80,
+        2e-3,
+        [-0.0697, 0.0198, 0.3337, 1.0436, 1.6912],
+        [
+            [2.2103, 1.7155],
+            [1.7438, 1.9472, 2.1550],
+            [-2.0247, -7.2182, -2.3487],
+            [1.7713, 1.5602, 1.7881],
+        ],
+    ),
+    "EleutherAI/pythia-70m": (
+        56,
+        5e-3,
+        [0.0015, 0.0091, 0.1354, -2.7282, 1.5652],
+        [
+            [-2.2001, -1.3800],
+            [1.7356, 1.5454, 0.2036],
+            [-7.3010, -7.6859, -5.5218],
+            [1.5707, -0.7723, 1.3784],
+        ],
+    ),
+}
+
+
+@pytest.fixture(scope="module", params=REFERENCE)
+def source(request):
+    try:
+        hf_hub_download(request.param, "config.json")
+    except OSError as error:
+        pytest.skip(f"cannot download {request.param}: {error}")
+    return open_model(request.param)
+
+
+def scorer_of(source, control):
+    texts = [document.ids for document in source.tokenise(Corpus("two", TEXTS), 0, None)]
+    assert [len(ids) for ids in texts] == [14, 10]
+    return Scorer(Splitter(source.load("cpu", control)).split(texts))
+
+
+@pytest.fixture(scope="module")
+def scorer(source):
+    return scorer_of(source, control=0)
+
+
+def test_reference_table(source, scorer):
+    count, tolerance, atomic, grouped = REFERENCE[source.name]
+    assert len(source.components) == count
+    atoms = np.eye(count)[[source.components.index(name) for name in ATOMS]]
+    assert scorer.gaps(atoms).mean(1) == pytest.approx(atomic, abs=tolerance)
+    for (grouping, convention), expected in zip(GROUPINGS, grouped, strict=True):
+        weights = group_weights(parse_grouping(grouping, source.components), convention)
+        assert scorer.gaps(weights).mean(1) == pytest.approx(expected, abs=tolerance)
+
+
+def test_pattern_of_random_partitions(source, scorer):
+    draws = uniform(np.random.default_rng(0), len(source.components), 3, 15)
+
+    def count_feasible(scorer, convention):
+        gaps = scorer.gaps(group_weights(draws, convention)).mean(1)
+        return (gaps.reshape(15, 3).min(1) >= 0).sum()
+
+    assert count_feasible(scorer, "unit") in (range(13, 16) if "gpt2" in source.name else range(4))
+    assert count_feasible(scorer, "normalised") == 0
+    assert count_feasible(scorer_of(source, control=1), "unit") == 0
+
+
+@pytest.mark.parametrize(("name", "often"), [("distilgpt2", True), ("pythia-70m", False)])
+def test_shipped_studies_show_the_pattern_of_the_search(store, name, often):
+    study = open_study(store, f"example:{name}")
+    assert study.corpora == ("prose", "code")
+    trained = summary.nulls(study, "trained", 0)[0]
+    assert (trained.feasible > len(trained.scores) / 2) == often
+    assert study.trained.history[0, -1, 0] > 0
+    for control in list(study.subjects)[1:]:
+        assert study.subjects[control].history[..., 0].max() < 0
+        assert not any(null.feasible for null in summary.nulls(study, control, 0))
