@@ -11,8 +11,10 @@ DEFINITION = r"""
 Group $g$ has logits $s_g$ and a distribution of its own, $P_g = \mathrm{softmax}(s_g)$. The model's
 output $P$ is their log-pool. The group values a token at $\log P_g$, so its gap, in nats, is
 
-$$\Delta_g = \mathbb{E}_P[\log P_g] - \mathbb{E}_{P_g}[\log P_g]
-= H(P_g) - H(P) - \mathrm{KL}(P \,\|\, P_g).$$
+$$
+\Delta_g = \mathbb{E}_P[\log P_g] - \mathbb{E}_{P_g}[\log P_g]
+= H(P_g) - H(P) - \mathrm{KL}(P \,\|\, P_g)
+$$
 
 It gains when pooling removes more entropy $H$ than it adds divergence.
 

@@ -29,9 +29,10 @@ def headline(view: View) -> None:
                 help="The gap of the group that does worst. Zero or more is feasible.",
             )
             right.metric(
-                "Random partitions feasible",
+                f"{subject.capitalize()}: feasible at random",
                 f"{uniform.feasible} of {len(uniform.scores)}",
                 "95%: {:.0%} to {:.0%}".format(*uniform.interval),
+                help="Uniformly random partitions that are feasible on the held-out texts.",
                 delta_color="off",
                 delta_arrow="off",
             )
@@ -62,9 +63,10 @@ def atomic(view: View) -> None:
 
 def random_partitions(view: View) -> None:
     st.markdown(
-        "Does any grouping work, or only a chosen one? **Uniform** draws ignore the reference "
-        "partition. **Size-matched** ones keep its group sizes, and **residual-matched** ones also "
-        "roughly keep how much each group writes to the residual stream, its mass."
+        "Does any grouping work, or only a chosen one? **Uniform** draws are wholly random. "
+        "**Size-matched** ones keep the group sizes of the reference partition (the search's best, "
+        "or yours). **Residual-matched** ones also roughly keep each group's mass: how much it "
+        "writes to the residual stream."
     )
     for subject in view.side_by_side():
         chart(
@@ -137,7 +139,7 @@ def tokens(view: View) -> None:
     position = 1
     if len(words) > 2:
         position = right.slider("Position", 1, len(words) - 1, len(words) // 2)
-    st.code("".join(words[: position + 1][-CONTEXT_TOKENS:]) + " ▯", language=None, wrap_lines=True)
+    st.code("".join(words[: position + 1][-CONTEXT_TOKENS:]) + " ___", language=None, wrap_lines=True)
     chart(
         figures.top_tokens(summary.predictions(study, document, position)),
         "What the trained model, and each group alone, expects next. Each panel has its own "

@@ -58,7 +58,7 @@ def search_curve(history: Sequence[Sequence[float]], generations: int) -> go.Fig
     figure.add_scatter(y=median, name="Median", mode="lines", line={"color": MUTED, "dash": "dot"})
     figure.update_traces(hovertemplate="%{y:+.3f} in generation %{x}")
     figure.update_xaxes(range=[-0.4, generations + 0.6], dtick=max(1, generations // 10))
-    figure.update_yaxes(**ZERO_LINE)
+    figure.update_yaxes(rangemode="tozero", **ZERO_LINE)
     return styled(figure, x="Generation", y="Score on the search half (nats)", height=300)
 
 

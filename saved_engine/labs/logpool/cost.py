@@ -8,6 +8,7 @@ from saved_engine.labs.logpool.texts import Corpus
 
 CHARACTERS_PER_TOKEN = 4
 TWO_CORES = 1.1e11  # floating-point operations a second, on large matrix products
+EFFICIENCY = 0.7  # of that speed, on the smaller products of a study
 SOFTMAX_WIDTH = 70  # a softmax costs as much as unembedding a vector of this width
 NEW_GROUPS = 0.85  # share of a search's groups that the cache has not seen
 
@@ -34,7 +35,7 @@ def estimate_seconds(
     drawn = count + groups * (corpora + 2 * settings.draws)
     bulk = count * shape.width + drawn * (count + SOFTMAX_WIDTH)
     operations = 2 * shape.vocabulary * positions * (search / 2 + bulk)
-    return (settings.scrambles + 1) * operations / speed
+    return (settings.scrambles + 1) * operations / (EFFICIENCY * speed)
 
 
 def guess_seconds(corpora: Sequence[Corpus], settings: Settings) -> float:

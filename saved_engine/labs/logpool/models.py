@@ -89,7 +89,7 @@ class ModelSource:
             )
         if control:
             scramble(model, int(np.random.SeedSequence([seed, control]).generate_state(1)[0]))
-        return model.to(device).eval().requires_grad_(False)  # type: ignore[arg-type]
+        return model.to(device).eval().requires_grad_(False)
 
 
 @contextmanager

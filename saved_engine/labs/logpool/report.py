@@ -94,16 +94,15 @@ def headline(study: Study, corpus: int) -> str:
     trained, *controls = (summary.reference_estimate(study, s, corpus) for s in study.subjects)
     whose = "The best partition found" if study.searched else "Your grouping"
     passing = sum(control.feasible for control in controls)
-    text = (
-        f"{whose} is {trained.verdict} on held-out text: {MEANINGS[trained.verdict]}. "
-        f"With scrambled weights, {passing} of {len(controls)} "
-        f"control{'s' * (len(controls) > 1)} reached a feasible score."
-    )
-    if passing:
-        text += " So feasibility is no sign of learning here."
+    text = f"{whose} is {trained.verdict} on held-out text: {MEANINGS[trained.verdict]}."
     if study.searched and trained.verdict == "infeasible":
-        text += " A longer search might still find a feasible partition."
-    return text
+        text += " A longer search, or more text, might still find a feasible one."
+    if not passing:
+        return f"{text} With scrambled weights the score is below zero."
+    return (
+        f"{text} Scrambled weights reach a feasible score in {passing} of {len(controls)} "
+        "controls, so feasibility is no sign of learning here."
+    )
 
 
 def text_title(study: Study, document: int) -> str:
