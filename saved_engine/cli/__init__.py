@@ -9,6 +9,11 @@ from saved_engine.errors import InputError, explain
 
 COMMANDS: list[str] = [
     "app",
+    "prepare",
+    "decompose",
+    "runs",
+    "kernel",
+    "logpool",
 ]
 
 

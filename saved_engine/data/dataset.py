@@ -41,6 +41,7 @@ class Dataset:
     classes: tuple[str, ...]
     skipped: dict[str, int] = field(default_factory=dict)  # reason in words -> count
     features: tuple[str, ...] = ()  # the columns that vectors came from, if from a table
+    numbered: bool = False  # the source gives each class a number: its position in `classes`
 
     @classmethod
     def from_texts(cls, texts: Iterable[str], labels: Any = None) -> "Dataset":
@@ -57,13 +58,14 @@ class Dataset:
         """Vectors [N, F], or images (NHW, NHWC or NCHW) as bytes or as floats in [0, 1]."""
         array = np.atleast_1d(np.asarray(array))
         names, classes = name_labels(labels, len(array), class_names)
+        numbered = class_names is not None
         if array.ndim == 2:
             vectors = as_vectors(array)
             rows = make_rows(names, [vector_key(vector) for vector in vectors])
-            return cls("vectors", "vector", rows, vectors, classes)
+            return cls("vectors", "vector", rows, vectors, classes, numbered=numbered)
         pixels = as_pixels(array)
         rows = make_rows(names, [image_key(image) for image in pixels])
-        return cls("images", "image", rows, ImageSet.of_array(pixels), classes)
+        return cls("images", "image", rows, ImageSet.of_array(pixels), classes, numbered=numbered)
 
     @classmethod
     def from_images(cls, pil_images: Iterable[Image.Image], labels: Any = None) -> "Dataset":
@@ -95,6 +97,10 @@ class Dataset:
         """Rows per class, in the order of `classes`."""
         found = self.rows["label"].value_counts()
         return {name: int(found.get(name, 0)) for name in self.classes}
+
+    def label_indices(self, classes: Sequence[str]) -> np.ndarray:
+        """[row] each label's position in `classes`, or -1 where it has none."""
+        return pd.Index(classes).get_indexer(self.rows["label"]).astype(np.int64)
 
     def with_features(self, features: Sequence[str]) -> "Dataset":
         """Vectors with their columns in this order. Columns without names stay as they are."""

@@ -63,7 +63,8 @@ def read_hub(
     del skipped["identifier column 'row'"]
     skipped[f"outside the random sample of {limits.HUB_ROWS:,} rows"] = len(whole) - len(part)
     rows = data.rows.assign(row=positions[data.rows["row"].to_numpy()])
-    return replace(data, rows=rows, classes=classes, skipped=dict(+skipped))
+    numbered = class_names is not None
+    return replace(data, rows=rows, classes=classes, skipped=dict(+skipped), numbered=numbered)
 
 
 def holds_images(parquet: Path) -> bool:

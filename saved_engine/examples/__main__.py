@@ -8,6 +8,10 @@ from saved_engine.runs.store import SHIPPED, Store
 
 PARTS: list[str] = [
     "data",
+    "models",
+    "runs",
+    "kernel",
+    "logpool",
 ]
 
 parser = argparse.ArgumentParser(description=__doc__)

@@ -24,10 +24,16 @@ ENTRY_ID = re.compile(r"[0-9a-f]{16}")
 class Store:
     """Folders `<kind>/<id>` under `home`, laid over the read-only shipped ones."""
 
-    def __init__(self, home: str | Path | None = None) -> None:
+    def __init__(self, home: str | Path | None = None, *, with_shipped: bool = True) -> None:
         chosen = home or os.environ.get("SAVED_HOME") or platformdirs.user_data_dir("saved")
         self.home = Path(chosen).expanduser().resolve()
-        self._roots = list(dict.fromkeys([self.home, SHIPPED]))
+        self._roots = tuple(dict.fromkeys([self.home, SHIPPED] if with_shipped else [self.home]))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Store) and self._roots == other._roots
+
+    def __hash__(self) -> int:
+        return hash(self._roots)
 
     def find(self, kind: str, entry_id: str) -> Entry | None:
         if ENTRY_ID.fullmatch(entry_id):

@@ -12,4 +12,7 @@ TASKS = {
     "train": "saved_engine.pipeline.tasks:train",
     "inspect": "saved_engine.pipeline.tasks:inspect",
     "map": "saved_engine.pipeline.tasks:lay_out_map",
+    "kernel": "saved_engine.labs.kernel.deep.runner:train_task",
+    "kernel-layers": "saved_engine.labs.kernel.model_layers:layers_task",
+    "logpool": "saved_engine.labs.logpool.study:study_task",
 }

@@ -1,0 +1,213 @@
+"""The library's front door. The commands and the dashboard's jobs call these same functions.
+
+`**options` are the fields of `DataOptions`, `ModelOptions` and, where masks are learned,
+`Settings`; docs/reference.md lists them. torch is imported by the first call that needs it.
+"""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from saved_engine.contract import Contract
+from saved_engine.errors import InputError
+from saved_engine.models.options import ModelOptions
+from saved_engine.progress import Progress, silent
+from saved_engine.runs.catalogue import open_run, refinement
+from saved_engine.runs.exchange import require_free, write_folder
+from saved_engine.runs.plan import Plan, Settings
+from saved_engine.runs.run import Run
+from saved_engine.runs.store import Store
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from saved_engine.models.model import Model
+
+RunSource = str | Path | Run
+
+
+def decompose(
+    model: Any,
+    data: Any,
+    contract: Contract | None = None,
+    *,
+    out: str | Path | None = None,
+    device: str | None = None,
+    store: Store | None = None,
+    progress: Progress = silent,
+    **options: Any,
+) -> Run:
+    """Split `model` into one component per class, and gather the evidence for its verdict."""
+    from saved_engine.pipeline import sources
+
+    store, contract = store or Store(), contract or Contract()
+    settings, of_data, of_model = sources.sort_options(
+        options, Settings, sources.DataOptions, ModelOptions
+    )
+    if out:
+        require_free(Path(out))
+    read = sources.prepare_data(data, of_data, store, progress)
+    prepared = sources.with_model(read, model, of_data, of_model, store)
+    plan = Plan.cold(prepared.stored(store), settings, contract)
+    return replace(_executed(store, plan, contract, out, device, progress), notes=prepared.notes)
+
+
+def refine(
+    run: RunSource,
+    contract: Contract | None = None,
+    *,
+    steps: int | None = None,
+    seed: int | None = None,
+    search: bool = False,
+    out: str | Path | None = None,
+    device: str | None = None,
+    progress: Progress = silent,
+    **thresholds: Any,
+) -> Run:
+    """Learn masks for other thresholds, starting from those of the run's root.
+
+    With `search`, try several longer refinements and keep the best on the validation slice.
+    """
+    run = open_run(run)
+    contract = (contract or run.contract).changed(**thresholds)
+    if out:
+        require_free(Path(out))
+    run.store.ensure("runs", run.root.id, run.root.entry.copier())
+    if search:
+        from saved_engine.pipeline.search import search as find
+
+        found, _ = find(run, contract, device=device, progress=progress)
+        return _saved(found, out)
+    plan = refinement(run, contract, steps, seed)
+    return _executed(run.store, plan, contract, out, device, progress)
+
+
+def check(
+    run: RunSource,
+    contract: Contract | None = None,
+    *,
+    data: Any = None,
+    device: str | None = None,
+    progress: Progress = silent,
+    **options: Any,
+) -> dict[str, Any]:
+    """The run's summary under `contract`: from stored evidence, or on the new rows of `data`."""
+    run = open_run(run)
+    run = run.under(contract or run.contract)
+    if data is None:
+        return run.summary()
+    from saved_engine.pipeline.live import Live
+
+    rows = _unlabelled(data, options, run.store, progress)
+    verdict, fresh = Live.of(run, device).confirm(rows, run.contract, progress)
+    used = {"fresh_rows": len(fresh), "seen_rows": len(rows) - len(fresh), "exploratory": False}
+    return run.summary() | verdict.to_json() | fresh.accuracies() | used
+
+
+def predict(
+    run: RunSource,
+    data: Any,
+    *,
+    device: str | None = None,
+    progress: Progress = silent,
+    **options: Any,
+) -> "pd.DataFrame":
+    """Per row: its position, its label, the reference's class, the components', and the margin."""
+    from saved_engine.pipeline.live import Live
+
+    run = open_run(run)
+    rows = _unlabelled(data, options, run.store, progress)
+    scored = Live.of(run, device).score(rows, progress)
+    return rows.rows[["row", "label"]].assign(
+        reference=[run.classes[index] for index in scored.reference],
+        decomposed=[run.classes[index] for index in scored.decomposed],
+        margin=scored.margins,
+    )
+
+
+def inspect(
+    data: Any,
+    model: Any = None,
+    contract: Contract | None = None,
+    *,
+    device: str | None = None,
+    store: Store | None = None,
+    progress: Progress = silent,
+    **options: Any,
+) -> dict[str, Any]:
+    """Rows, classes and splits; with a model, also its accuracy, its units and a run's cost."""
+    from saved_engine.pipeline import sources
+    from saved_engine.pipeline.inspection import inspect_prepared
+
+    store = store or Store()
+    settings, of_data, of_model = sources.sort_options(
+        options, Settings, sources.DataOptions, ModelOptions
+    )
+    prepared = sources.prepare_data(data, of_data, store, progress)
+    if model is None:
+        prepared, _ = sources.narrowed(prepared, prepared.data.classes, of_data, {})
+    else:
+        prepared = sources.with_model(prepared, model, of_data, of_model, store)
+    return inspect_prepared(prepared, contract or Contract(), settings, device, progress)
+
+
+def train(
+    arch: str,
+    data: Any,
+    *,
+    out: str | Path | None = None,
+    epochs: int | None = None,
+    seed: int = 0,
+    device: str | None = None,
+    store: Store | None = None,
+    progress: Progress = silent,
+    **options: Any,
+) -> "Model":
+    """Train a reference on the fit split less its validation slice, and record those rows."""
+    from saved_engine.pipeline import sources
+
+    store = store or Store()
+    of_data, of_model = sources.sort_options(options, sources.DataOptions, ModelOptions)
+    if out and Path(out).exists() and (Path(out).is_file() or any(Path(out).iterdir())):
+        raise InputError(f"{out} already exists, and is left as it is. Choose another --out.")
+    read = sources.prepare_data(data, of_data, store, progress)
+    prepared, _ = sources.narrowed(read, read.data.classes, of_data, {})
+    rows = prepared.data.subset(prepared.split.checked().train)
+
+    from saved_engine.devices import pick_device
+    from saved_engine.training.references import train_reference
+
+    how: dict[str, Any] = {"seed": seed, "device": pick_device(device), "progress": progress}
+    trained = train_reference(arch, rows, epochs=epochs, options=of_model, **how)
+    if out:
+        write_folder(Path(out), trained.model.id, trained.write)
+    return trained.model
+
+
+def _executed(
+    store: Store,
+    plan: Plan,
+    contract: Contract,
+    out: str | Path | None,
+    device: str | None,
+    progress: Progress,
+) -> Run:
+    from saved_engine.pipeline.execute import execute
+
+    return _saved(execute(store, plan, contract, device=device, progress=progress), out)
+
+
+def _saved(run: Run, out: str | Path | None) -> Run:
+    if out:
+        try:
+            run.save(out)
+        except InputError as error:
+            raise InputError(f"{error} The run itself is stored, as {run.id}.") from error
+    return run
+
+
+def _unlabelled(data: Any, options: dict[str, Any], store: Store, progress: Progress) -> Any:
+    from saved_engine.pipeline import sources
+
+    (of_data,) = sources.sort_options(options, sources.DataOptions)
+    return sources.read_source(data, of_data, store, progress, labelled=False)

@@ -1,0 +1,1 @@
+"""Finding inputs near the decision boundary."""

@@ -1,0 +1,18 @@
+"""The example references."""
+
+from saved_engine import api
+from saved_engine.progress import Progress, prefixed
+from saved_engine.runs.store import Store
+
+EXAMPLES = {
+    "wordnet-bert": ("bert-tiny", "example:wordnet"),
+    "fashion-resnet": ("resnet", "example:fashion"),
+    "fashion-deit": ("deit", "example:fashion"),
+}
+
+
+def build(store: Store, progress: Progress) -> None:
+    """Weights are rounded to float16 here, before any evidence is computed from them."""
+    for name, (arch, data) in EXAMPLES.items():
+        model = api.train(arch, data, store=store, progress=prefixed(progress, name))
+        store.mark_example("models", name, model.rounded().store_in(store))

@@ -1,0 +1,1 @@
+"""Choosing the units that each class keeps."""

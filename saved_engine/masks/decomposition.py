@@ -1,0 +1,61 @@
+"""What a method finds, and the components that follow from it."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import torch
+
+from saved_engine.masks.heads import Heads
+from saved_engine.models.network import Network
+
+
+@dataclass(frozen=True, eq=False)
+class Decomposition:
+    masks: np.ndarray  # [class, unit] bool
+    heads: Heads
+    # Unstructured pruning: tensor name → bool [class, ...]. The masks are then all ones.
+    weight_masks: dict[str, np.ndarray] = field(default_factory=dict)
+    # Components fine-tuned after the cut: class index → their changed tensors.
+    tuned: dict[int, dict[str, np.ndarray]] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.masks)
+
+    def masked(self, reference: Network, index: int) -> Network:
+        """Class `index`'s network before surgery: run it with its mask as gates."""
+        zeroed = {
+            name: reference.tensors[name] * torch.as_tensor(keep[index], device=reference.device)
+            for name, keep in self.weight_masks.items()
+        }
+        return self.heads.on(reference.with_tensors(zeroed), index)
+
+    def component(self, reference: Network, index: int) -> Network:
+        """A self-contained dense network with one output."""
+        own = self.tuned.get(index, {})
+        tuned = {name: torch.tensor(value, device=reference.device) for name, value in own.items()}
+        return self.masked(reference, index).cut(self.masks[index]).with_tensors(tuned)
+
+    def components(self, reference: Network) -> list[Network]:
+        return [self.component(reference, index) for index in range(len(self))]
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        return {
+            "masks": self.masks,
+            "head_weight": self.heads.weight,
+            "head_bias": self.heads.bias,
+            **{f"weights:{name}": np.packbits(keep) for name, keep in self.weight_masks.items()},
+            **{f"tuned:{k}:{n}": v for k, own in self.tuned.items() for n, v in own.items()},
+        }
+
+    @classmethod
+    def from_arrays(cls, arrays: dict[str, np.ndarray], reference: Network) -> "Decomposition":
+        found = cls(arrays["masks"], Heads(arrays["head_weight"], arrays["head_bias"]))
+        for key, values in arrays.items():
+            match key.split(":"):
+                case ["weights", name]:
+                    shape = (len(found), *reference.weights[name].shape)
+                    bits = np.unpackbits(values, count=int(np.prod(shape)))
+                    found.weight_masks[name] = bits.reshape(shape).astype(bool)
+                case ["tuned", index, name]:
+                    found.tuned.setdefault(int(index), {})[name] = values
+        return found

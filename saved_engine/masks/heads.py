@@ -1,0 +1,60 @@
+"""One linear output per component, fitted in closed form."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from saved_engine.masks.pool import Pool
+from saved_engine.models.network import HEAD_BIAS, HEAD_WEIGHT, Network
+from saved_engine.progress import Progress
+
+RIDGE = 0.02  # of the features' mean variance, per feature and input
+PASSES = 12_000  # shared by all classes
+LEAST_PASSES, MOST_PASSES = 200, 2_000
+
+
+@dataclass(frozen=True, eq=False)
+class Heads:
+    weight: np.ndarray  # [class, feature] over the uncut network's features
+    bias: np.ndarray  # [class]
+
+    @classmethod
+    def of(cls, network: Network) -> "Heads":
+        return cls(*(network.tensors[name].cpu().numpy() for name in (HEAD_WEIGHT, HEAD_BIAS)))
+
+    def on(self, network: Network, index: int) -> Network:
+        """`network` with the one output of class `index`."""
+        parts = (self.weight[index : index + 1], self.bias[index : index + 1])
+        return network.with_head(*(torch.tensor(part, device=network.device) for part in parts))
+
+
+def refit_heads(
+    pool: Pool,
+    bodies: Sequence[Network],
+    masks: np.ndarray,
+    start: Heads,
+    rng: np.random.Generator,
+    progress: Progress,
+    passes: int = PASSES,
+) -> Heads:
+    """Ridge regression onto the reference's logits, pulled towards `start`.
+
+    `bodies[k]` is the network of class k, already cut by `masks[k]`.
+    """
+    weight, bias = start.weight.copy(), start.bias.copy()
+    count = min(passes, int(np.clip(passes // len(bodies), LEAST_PASSES, MOST_PASSES)))
+    for index, body in enumerate(bodies):
+        progress("Fitting heads", index, len(bodies))
+        entries = pool.entries_for(index, count, rng)
+        features = pool.features(body, entries).astype(np.float64)
+        read = pool.network.features_kept(masks[index])
+        missing = pool.logits[entries, index] - features @ weight[index, read]
+        centred = features - features.mean(0)
+        gram = centred.T @ centred
+        ridge = RIDGE * np.trace(gram) / len(entries) + 1e-6
+        change = np.linalg.solve(gram + ridge * np.eye(len(gram)), centred.T @ missing)
+        weight[index, read] += change
+        bias[index] = (missing - features @ change).mean()
+    return Heads(weight, bias)

@@ -1,0 +1,177 @@
+"""LBMask: structured masks learned through a straight-through estimator."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from saved_engine.devices import learning_precision
+from saved_engine.masks.heads import Heads
+from saved_engine.masks.overlap import repair
+from saved_engine.masks.pool import Draw, Pool
+from saved_engine.masks.selection import Selector
+from saved_engine.models.network import Network
+from saved_engine.progress import Progress
+from saved_engine.training.loop import finite
+
+STAGE = "Learning masks"
+REPORT_EVERY = 10
+OVERLAP_MARGIN = 0.01  # aim this far below γ, so that little is left to repair
+
+
+@dataclass(frozen=True)
+class Recipe:
+    score_rate: float = 0.05  # scores start spread over [0, 2]
+    head_rate: float = 0.003
+    multiplier_rate: float = 0.5
+    stiffness: float = 10.0  # of the overlap penalty; it damps the multipliers' swings
+    contrast: float = 0.0
+    noise: float = 0.2
+    probe_steps: int = 12  # batches that the first scores are measured on
+    beta: float = 0.9
+    hold: float = 0.5
+    shrink: float = 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class State:
+    """All that learning changes, and so all that a warm start needs."""
+
+    scores: np.ndarray  # [class, unit], or [1, unit] for one mask common to all classes
+    heads: Heads
+    multipliers: np.ndarray  # [class, class]
+
+
+class Learner:
+    """The scores, heads and overlap multipliers, and one step of learning them."""
+
+    def __init__(
+        self, network: Network, start: State, size: float, gamma: float, recipe: Recipe
+    ) -> None:
+        def tensor(values: np.ndarray) -> Tensor:
+            return torch.tensor(values, dtype=torch.float32, device=network.device)
+
+        self.network, self.recipe, self.gamma = network, recipe, gamma
+        self.select = Selector(network.layout, size, network.device)
+        self.costs = tensor(network.layout.costs / network.layout.costs.sum())
+        self.scores = tensor(start.scores).requires_grad_()
+        self.weight = tensor(start.heads.weight).requires_grad_()
+        self.bias = tensor(start.heads.bias).requires_grad_()
+        self.multipliers = tensor(start.multipliers)
+        self.pairs = torch.ones_like(self.multipliers).triu(1)
+        self.usual_error: Tensor | None = None
+        self.rates = (recipe.score_rate, recipe.head_rate)
+        groups = [{"params": [self.scores]}, {"params": [self.weight, self.bias]}]
+        self.optimiser = torch.optim.Adam(groups, betas=(recipe.beta, 0.99), fused=True)
+
+    def gates(self) -> Tensor:
+        """[class, unit] 0/1 going forward; a sigmoid about the cut-off going back."""
+        hard, cut_off = self.select(self.scores.detach())
+        soft = torch.sigmoid(self.scores - cut_off)
+        return (hard + (soft - soft.detach())).expand(len(self.bias), -1)
+
+    def outputs(self, draw: Draw, gates: Tensor) -> Tensor:
+        """[input, row] the score of each sampled class's component."""
+        with learning_precision(self.network.device):
+            features = self.network.features(draw.batch, _rows(gates, draw.classes))
+        weight, bias = _rows(self.weight, draw.classes), _rows(self.bias, draw.classes)
+        return (features.float() * weight).sum(-1) + bias
+
+    def overlap_penalty(self, gates: Tensor) -> tuple[Tensor, Tensor]:
+        """The penalty and the worst overlap. It also raises the multiplier of each pair over γ."""
+        shared = (gates * self.costs) @ gates.T
+        own = gates @ self.costs
+        overlaps = shared / (own[:, None] + own - shared).clamp(min=1e-9) * self.pairs
+        excess = (overlaps.detach() - self.gamma + OVERLAP_MARGIN * (self.gamma < 1)) * self.pairs
+        self.multipliers = (self.multipliers + self.recipe.multiplier_rate * excess).clamp(min=0)
+        pressure = (self.multipliers + self.recipe.stiffness * excess).clamp(min=0)
+        return (pressure * overlaps).sum() / len(gates), overlaps.detach().max()
+
+    def step(self, draw: Draw, pace: float) -> Tensor:
+        """Returns the error, the batch's disagreement and the worst overlap, on the device."""
+        gates = self.gates()
+        outputs = self.outputs(draw, gates)
+        errors = outputs - draw.targets
+        error = errors.square().mean()
+        loss = error + self.recipe.contrast * (errors[:, 0] - errors[:, 1]).square().mean()
+        # Dividing by the usual error makes the multipliers mean the same for every model.
+        usual = loss.detach() if self.usual_error is None else self.usual_error
+        self.usual_error = usual.lerp(loss.detach(), 0.1)
+        penalty, overlap = self.overlap_penalty(gates)
+        (loss / self.usual_error.clamp(min=1e-8) + penalty).backward()
+        self.update(pace)
+        return torch.stack([error.detach(), (outputs.argmax(1) != 0).float().mean(), overlap])
+
+    def update(self, pace: float) -> None:
+        """Apply the gradients at this share of the full learning rates."""
+        for group, rate in zip(self.optimiser.param_groups, self.rates, strict=True):
+            group["lr"] = rate * pace
+        self.optimiser.step()
+        self.optimiser.zero_grad()
+
+    def state(self) -> State:
+        scores, weight, bias, multipliers = (
+            tensor.detach().cpu().numpy().copy()
+            for tensor in (self.scores, self.weight, self.bias, self.multipliers)
+        )
+        return State(scores, Heads(weight, bias), multipliers)
+
+    def masks(self) -> np.ndarray:
+        """Bool [class, unit], meeting both structural clauses."""
+        scores = self.scores.detach().expand(len(self.bias), -1)
+        hard, cut_off = self.select(scores)
+        merit = (scores - cut_off).cpu().numpy()
+        return repair(hard.cpu().numpy() > 0, merit, self.network.layout, self.gamma)
+
+
+def cold_start(pool: Pool, batch: int, recipe: Recipe, rng: np.random.Generator) -> State:
+    """Rank each class's units by their squared gate gradient per cost, and add noise."""
+    network, layout = pool.network, pool.network.layout
+    heads = Heads.of(network)
+    weight = torch.as_tensor(heads.weight, device=network.device)
+    importance = torch.zeros(pool.classes, layout.units, device=network.device)
+    for draw in pool.draws(recipe.probe_steps, batch, rng):
+        gates = weight.new_ones(*draw.classes.shape, layout.units).requires_grad_()
+        total = (network.features(draw.batch, gates) * weight[draw.classes]).sum()
+        slopes = torch.autograd.grad(total, gates)[0]
+        importance.index_add_(0, draw.classes.flatten(), slopes.flatten(0, 1).square())
+    finite(importance.sum(), STAGE, 0)
+    ranks = (importance.cpu().numpy() / layout.costs).argsort(1, kind="stable").argsort(1)
+    scores = 2 * ranks / layout.units + recipe.noise * rng.standard_normal(ranks.shape)
+    return State(scores.astype(np.float32), heads, np.zeros((pool.classes,) * 2, np.float32))
+
+
+def learn(
+    learner: Learner,
+    pool: Pool,
+    *,
+    steps: int,
+    batch: int,
+    rng: np.random.Generator,
+    progress: Progress,
+) -> list[dict[str, float]]:
+    """Run `steps` steps, and return the learning curve."""
+    curve, recent = [], []
+    progress(STAGE, 0, steps)
+    for step, draw in enumerate(pool.draws(steps, batch, rng), 1):
+        recent.append(
+            learner.step(draw, pace=min(1, (1 - (step - 1) / steps) / (1 - learner.recipe.hold)))
+        )
+        if step % REPORT_EVERY == 0 or step == steps:
+            error, disagreement, _ = torch.stack(recent).mean(0)
+            finite(learner.scores.sum(), STAGE, step)
+            metrics = {
+                "loss": finite(error, STAGE, step),
+                "disagreement": float(disagreement),
+                "overlap": float(recent[-1][2]),
+            }
+            curve.append({"step": step, **metrics})
+            progress(STAGE, step, steps, **metrics)
+            recent.clear()
+    return curve
+
+
+def _rows(table: Tensor, classes: Tensor) -> Tensor:
+    """`table[classes]`, by the one route whose gradient adds up in a fixed order."""
+    return table.index_select(0, classes.flatten()).unflatten(0, classes.shape)

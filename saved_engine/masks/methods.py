@@ -1,0 +1,81 @@
+"""Every `--method`. All get the same data, size budget and head refit."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from saved_engine.devices import halving
+from saved_engine.masks import baselines
+from saved_engine.masks.decomposition import Decomposition
+from saved_engine.masks.heads import PASSES, Heads, refit_heads
+from saved_engine.masks.lbmask import Learner, Recipe, State, cold_start, learn
+from saved_engine.masks.pool import Pool
+from saved_engine.masks.selection import random_masks
+from saved_engine.progress import Progress
+from saved_engine.runs.plan import Plan
+
+LEARNED = ("lbmask", "lbmask-no-boundary", "lbmask-no-overlap", "common")
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    decomposition: Decomposition
+    state: State | None = None  # for a later warm start
+    curve: list[dict[str, float]] = field(default_factory=list)
+
+
+def find_masks(pool: Pool, plan: Plan, start: State | None, progress: Progress) -> Outcome:
+    rng = np.random.default_rng(plan.settings.seed)
+    if plan.settings.method in LEARNED:
+        outcome, _ = halving(
+            lambda batch: _learned(pool, plan, start, batch, rng, progress), plan.settings.batch
+        )
+    else:
+        outcome = Outcome(_pruned(pool, plan, rng))
+    return replace(
+        outcome, decomposition=refitted(pool, outcome.decomposition, plan, rng, progress)
+    )
+
+
+def refitted(
+    pool: Pool, found: Decomposition, plan: Plan, rng: np.random.Generator, progress: Progress
+) -> Decomposition:
+    """A run of few steps is a quick look, and gets a refit of like cost."""
+    passes = min(PASSES, 2 * plan.settings.steps * plan.settings.batch)
+    bodies = found.components(pool.network)
+    heads = refit_heads(pool, bodies, found.masks, found.heads, rng, progress, passes)
+    return replace(found, heads=heads)
+
+
+def _learned(
+    pool: Pool,
+    plan: Plan,
+    start: State | None,
+    batch: int,
+    rng: np.random.Generator,
+    progress: Progress,
+) -> Outcome:
+    method, steps = plan.settings.method, plan.settings.steps
+    recipe = Recipe(probe_steps=min(Recipe.probe_steps, steps))
+    if start is None:
+        start = cold_start(pool, batch, recipe, rng)
+    if method == "common":
+        start = replace(start, scores=start.scores.mean(0, keepdims=True))
+    gamma = 1.0 if method in ("lbmask-no-overlap", "common") else plan.gamma
+    learner = Learner(pool.network, start, plan.size(pool.classes), gamma, recipe)
+    curve = learn(learner, pool, steps=steps, batch=max(2, batch), rng=rng, progress=progress)
+    state = learner.state()
+    return Outcome(Decomposition(learner.masks(), state.heads), state, curve)
+
+
+def _pruned(pool: Pool, plan: Plan, rng: np.random.Generator) -> Decomposition:
+    network, size, heads = pool.network, plan.size(pool.classes), Heads.of(pool.network)
+    match plan.settings.method:
+        case "wanda":
+            whole = np.ones((pool.classes, network.layout.units), dtype=bool)
+            return Decomposition(whole, heads, baselines.wanda_masks(pool, size, rng))
+        case "structured-wanda":
+            return Decomposition(baselines.structured_wanda_masks(pool, size, rng), heads)
+        case "magnitude":
+            return Decomposition(baselines.magnitude_masks(network, pool.classes, size), heads)
+    return Decomposition(random_masks(network.layout, pool.classes, size, rng), heads)

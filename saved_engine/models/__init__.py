@@ -1,0 +1,1 @@
+"""Every supported model is converted to a `Network`, which can be gated and cut."""

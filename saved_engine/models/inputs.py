@@ -1,0 +1,105 @@
+"""A data set as one model reads it, ready to be drawn in batches."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from saved_engine.data.dataset import Dataset
+from saved_engine.devices import halving
+from saved_engine.errors import InputError
+from saved_engine.models.model import Model
+from saved_engine.models.network import Batch
+from saved_engine.models.transformer import PADDING
+from saved_engine.progress import Progress, silent
+
+RESIDENT_BYTES = 4 << 30  # larger data stays on the host, memory-mapped
+CPU_CHUNK = 300_000  # numbers in a chunk's inputs; about what keeps activations in the cache
+ACCELERATOR_CHUNK = 30_000_000
+
+
+class Inputs:
+    def __init__(self, model: Model, data: Dataset) -> None:
+        self.network = model.network
+        self.kind = model.kind
+        raw = encode(model, data)
+        self.lengths = (raw != PADDING).sum(1) if self.kind == "text" else np.ones(len(raw), int)
+        self.raw = torch.from_dlpack(raw) if raw.flags.writeable else torch.tensor(raw)
+        if raw.nbytes <= RESIDENT_BYTES:
+            self.raw = self.raw.to(self.network.device)
+        self.shape = tuple(
+            self.network.embed(self.raw[:1].to(self.network.device)).points.shape[1:]
+        )
+        self.chunk = CPU_CHUNK if self.network.device.type == "cpu" else ACCELERATOR_CHUNK
+
+    def batch(self, rows: np.ndarray) -> Batch:
+        return self.take(torch.as_tensor(rows.copy()), int(self.lengths[rows].max()))
+
+    def take(self, rows: Tensor, tokens: int) -> Batch:
+        """As `batch`, for rows that are on the device already and whose longest is known."""
+        raw = self.raw[:, :tokens] if self.kind == "text" else self.raw
+        return self.network.embed(raw[rows.to(raw.device)].to(self.network.device))
+
+    def chunks(self, rows: np.ndarray) -> Iterator[np.ndarray]:
+        """Positions in `rows`, in groups of like length, so that little is spent on padding."""
+        order = np.argsort(-self.lengths[rows], kind="stable")
+        per_position = self.shape[-1] if self.kind == "text" else int(np.prod(self.shape)) * 3
+        while len(order):
+            count = max(4, self.chunk // (per_position * int(self.lengths[rows[order[0]]])))
+            yield order[:count]
+            order = order[count:]
+
+    def map(
+        self,
+        function: Callable[[Batch, np.ndarray], Tensor],
+        rows: np.ndarray,
+        progress: Progress = silent,
+        stage: str = "",
+    ) -> np.ndarray:
+        """`function(batch, positions in rows)` over all `rows`, without gradients, in order."""
+
+        def attempt(chunk: int) -> np.ndarray:
+            self.chunk = chunk
+            places, results, done = [], [], 0
+            for positions in self.chunks(rows):
+                places.append(positions)
+                results.append(function(self.batch(rows[positions]), positions))
+                done += len(positions)
+                progress(stage, done, len(rows))
+            return torch.cat(results).cpu().numpy()[np.argsort(np.concatenate(places))]
+
+        with torch.no_grad():
+            if not len(rows):
+                return function(self.batch(np.zeros(1, int)), np.zeros(0, int))[:0].cpu().numpy()
+            return halving(attempt, self.chunk)[0]
+
+    def logits(self, rows: np.ndarray, progress: Progress = silent, stage: str = "") -> np.ndarray:
+        logits = self.map(lambda batch, _: self.network(batch), rows, progress, stage)
+        if not np.isfinite(logits).all():
+            broken = int((~np.isfinite(logits)).any(1).sum())
+            raise InputError(
+                f"The model returns NaN or infinity on {broken:,} of {len(rows):,} inputs. "
+                "Check its weights and its preprocessing."
+            )
+        return logits
+
+
+def encode(model: Model, data: Dataset) -> np.ndarray:
+    """Token ids padded with PADDING, bytes of pixels, or features."""
+    model.require_readable(data)
+    if model.image:
+        return data.pixels(model.image)
+    if model.tokenizer:
+        encodings = model.tokenizer.encode_batch_fast(data.rows["text"].tolist())
+        ids = np.full((len(data), max(map(len, encodings))), PADDING, dtype=np.int32)
+        for row, encoding in zip(ids, encodings, strict=True):
+            row[: len(encoding)] = encoding.ids
+        return ids
+    vectors = np.asarray(data.with_features(model.features if all(model.features) else ()).items)
+    if vectors.shape[1] != len(model.features):
+        raise InputError(
+            f"{model.name} reads {len(model.features)} numbers a row, and {data.name} has "
+            f"{vectors.shape[1]}. Give it the columns that it was trained on."
+        )
+    return vectors

@@ -1,0 +1,127 @@
+"""A model: a network with its class names and preprocessing, and how it is stored."""
+
+import hashlib
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+import safetensors.torch
+import torch
+from tokenizers import Tokenizer
+
+from saved_engine.data.dataset import Dataset, ImageSpec, Kind
+from saved_engine.errors import InputError
+from saved_engine.models.graph import GraphNetwork
+from saved_engine.models.network import HEAD_BIAS, HEAD_WEIGHT, Network
+from saved_engine.models.transformer import Transformer
+from saved_engine.runs.folders import Entry, digest
+from saved_engine.runs.store import Store
+
+FAMILIES: dict[str, type[Network]] = {"transformer": Transformer, "graph": GraphNetwork}
+WEIGHTS, TOKENIZER, TRAINED_ON = "weights.safetensors", "tokenizer.json", "trained_on.safetensors"
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    name: str
+    network: Network
+    classes: tuple[str, ...]  # "0", "1", ... when the model does not name them
+    image: ImageSpec | None = None
+    tokenizer: Tokenizer | None = None  # set to truncate as the model needs
+    features: tuple[str, ...] = ()  # of a vector model: column names, or "" for each if unknown
+    trained_on: np.ndarray | None = None  # keys of the training rows; None if we did not train it
+    aliases: dict[str, int] = field(default_factory=dict)  # other names of classes; not stored
+
+    @property
+    def kind(self) -> Kind:
+        return "text" if self.tokenizer else "image" if self.image else "vector"
+
+    def require_readable(self, data: Dataset) -> None:
+        if self.kind != data.kind:
+            raise InputError(
+                f"{self.name} reads {self.kind} inputs, and {data.name} holds {data.kind} inputs. "
+                "Give a model and data of one kind."
+            )
+
+    def select(self, outputs: list[int], names: list[str]) -> "Model":
+        """The classifier over some of the outputs, under the given names."""
+        tensors = self.network.tensors
+        network = self.network.with_head(tensors[HEAD_WEIGHT][outputs], tensors[HEAD_BIAS][outputs])
+        return replace(self, network=network, classes=tuple(names), aliases={})
+
+    def to(self, device: torch.device) -> "Model":
+        moved = {name: tensor.to(device) for name, tensor in self.network.tensors.items()}
+        return replace(self, network=self.network.with_tensors(moved))
+
+    def rounded(self) -> "Model":
+        """A model whose weights are exact in float16, which halves its file."""
+        halved = {name: tensor.half().float() for name, tensor in self.network.tensors.items()}
+        return replace(self, network=self.network.with_tensors(halved))
+
+    @cached_property
+    def id(self) -> str:
+        """A digest of all that decides its predictions and its split, and not of its name."""
+        content = hashlib.sha256(self.tokenizer.to_str().encode() if self.tokenizer else b"")
+        for name, tensor in sorted(self.network.tensors.items()):
+            content.update(name.encode() + tensor.cpu().numpy().tobytes())
+        if self.trained_on is not None:
+            content.update(self.trained_on.tobytes())
+        return digest(self._description(), content.hexdigest())
+
+    def store_in(self, store: Store) -> str:
+        return store.ensure("models", self.id, self.write).id
+
+    def write(self, folder: Path) -> dict[str, Any]:
+        tensors = {name: _compact(tensor) for name, tensor in self.network.tensors.items()}
+        (folder / WEIGHTS).write_bytes(safetensors.torch.save(tensors))
+        if self.tokenizer:
+            (folder / TOKENIZER).write_text(self.tokenizer.to_str(), encoding="utf-8")
+        if self.trained_on is not None:
+            write_trained_on(folder, self.trained_on)
+        return self._description() | {"kind": "model", "name": self.name}
+
+    @classmethod
+    def read(cls, entry: Entry) -> "Model":
+        manifest = entry.manifest
+        if manifest.get("kind") != "model":
+            raise InputError(f"{entry.path} is not a model. Give the folder that `train` wrote.")
+        stored = safetensors.torch.load_file(entry.file(WEIGHTS))
+        tensors = {name: tensor.float() for name, tensor in sorted(stored.items())}
+        model = cls(
+            name=manifest["name"],
+            network=FAMILIES[manifest["family"]](manifest["config"], tensors),
+            classes=tuple(manifest["classes"]),
+            image=ImageSpec(**manifest["image"]) if manifest["image"] else None,
+            features=tuple(manifest["features"]),
+        )
+        if entry.has(TOKENIZER):
+            model = replace(model, tokenizer=Tokenizer.from_file(str(entry.file(TOKENIZER))))
+        if entry.has(TRAINED_ON):
+            model = replace(model, trained_on=read_trained_on(entry.file(TRAINED_ON)))
+        return model
+
+    def _description(self) -> dict[str, Any]:
+        return {
+            "family": next(n for n, kind in FAMILIES.items() if isinstance(self.network, kind)),
+            "config": self.network.config,
+            "classes": self.classes,
+            "image": asdict(self.image) if self.image else None,
+            "features": self.features,
+        }
+
+
+def write_trained_on(folder: Path, keys: np.ndarray) -> None:
+    (folder / TRAINED_ON).write_bytes(safetensors.numpy.save({"keys": keys}))
+
+
+def read_trained_on(path: Path) -> np.ndarray:
+    return safetensors.numpy.load_file(path)["keys"]
+
+
+def _compact(tensor: torch.Tensor) -> torch.Tensor:
+    """A private copy, in float16 if that loses nothing."""
+    tensor = tensor.cpu().clone(memory_format=torch.contiguous_format)
+    return tensor.half() if torch.equal(tensor.half().float(), tensor) else tensor

@@ -1,0 +1,193 @@
+"""The one model interface. A family says where its units are and how to run with gates."""
+
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from saved_engine.models.units import Layout, Link, UnitGroup
+
+HEAD_WEIGHT, HEAD_BIAS = "head/weight", "head/bias"
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """Inputs in the space where they can be moved."""
+
+    points: Tensor  # [input, ...] pixels in [0, 1], word embeddings or features
+    present: Tensor | None = None  # [input, token] False on padding; None unless text
+
+    def moved(self, points: Tensor) -> "Batch":
+        return replace(self, points=points)
+
+    def __getitem__(self, rows: Tensor | slice) -> "Batch":
+        return Batch(self.points[rows], None if self.present is None else self.present[rows])
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+
+@dataclass(frozen=True)
+class Axis:
+    """An axis of a tensor that runs over a group's units, `repeat` entries to a unit."""
+
+    tensor: str
+    axis: int
+    repeat: int = 1
+
+
+@dataclass(frozen=True)
+class Site:
+    """A group of units, and every axis that must be cut with it."""
+
+    layer: str
+    kind: str
+    axes: tuple[Axis, ...]
+    heads: int = 0
+
+
+@dataclass
+class Probe:
+    """Watches one ungated pass. Each record is [input, channel], averaged over positions.
+
+    Keys are ("units", group index), ("input", weight name) and ("depth", layer name).
+    """
+
+    present: Tensor | None = None
+    mean: dict[tuple[str, Any], Tensor] = field(default_factory=dict)
+    square: dict[tuple[str, Any], Tensor] = field(default_factory=dict)
+
+    def record(self, key: tuple[str, Any], values: Tensor) -> None:
+        """`values` is [input, ..., channel]."""
+        values = values.detach().unsqueeze(1).flatten(1, -2)
+        weights = torch.ones_like(values[..., :1])
+        if self.present is not None and values.shape[1] == self.present.shape[1]:
+            weights = weights * self.present[..., None]
+        weights = weights / weights.sum(1, keepdim=True)
+        self.mean[key] = (values * weights).sum(1)
+        self.square[key] = (values.square() * weights).sum(1)
+
+
+class Network(nn.Module, ABC):
+    """A classifier as a JSON `config` and named tensors, so that storing it needs no pickle.
+
+    Nothing here changes a network: `cut` and `with_tensors` return new ones, which share the
+    tensors that they leave alone.
+    """
+
+    def __init__(self, config: dict[str, Any], tensors: Mapping[str, Tensor]) -> None:
+        super().__init__()
+        self.config = config
+        self.weights = nn.ParameterDict(
+            {name: nn.Parameter(tensor, requires_grad=False) for name, tensor in tensors.items()}
+        )
+        for name in ("mean", "std"):
+            values = torch.tensor(config.get(name, []), device=self.device)
+            self.register_buffer(f"_{name}", values, persistent=False)
+
+    @abstractmethod
+    def sites(self) -> list[Site]:
+        """Where the units are, in mask order."""
+
+    @abstractmethod
+    def features(
+        self, batch: Batch, gates: Tensor | None = None, probe: Probe | None = None
+    ) -> Tensor:
+        """[input, row, feature], what the head reads.
+
+        `gates` is [input, row, unit]: each input runs under several masks at once, and whatever
+        precedes the first gate is computed once. Without gates there is one row.
+        """
+
+    @abstractmethod
+    def _cut_config(self, kept: list[np.ndarray]) -> dict[str, Any]:
+        """The config after cutting, given a bool mask per site."""
+
+    def forward(self, batch: Batch) -> Tensor:
+        """[input, output] logits."""
+        return self.linear(self.features(batch)[:, 0], "head")
+
+    def embed(self, raw: Tensor) -> Batch:
+        """Stored inputs (bytes of pixels, or features) as a batch."""
+        return Batch(raw / 255 if raw.dtype == torch.uint8 else raw)
+
+    def normalise(self, points: Tensor) -> Tensor:
+        if "mean" not in self.config:
+            return points
+        shape = (-1, *[1] * (points.dim() - 2))
+        return (points - self.get_buffer("_mean").view(shape)) / self.get_buffer("_std").view(shape)
+
+    def linear(self, values: Tensor, name: str, probe: Probe | None = None) -> Tensor:
+        if probe:
+            probe.record(("input", f"{name}/weight"), values)
+        return F.linear(values, self.weights[f"{name}/weight"], self.weights[f"{name}/bias"])
+
+    @property
+    def device(self) -> torch.device:
+        return self.weights[HEAD_BIAS].device
+
+    @property
+    def tensors(self) -> dict[str, Tensor]:
+        return {name: weight.detach() for name, weight in self.weights.items()}
+
+    def parameter_count(self) -> int:
+        return sum(weight.numel() for weight in self.weights.values())
+
+    def unit_tensors(self) -> list[str]:
+        """Names of the tensors that belong to units. The head is not among them."""
+        names = (axis.tensor for site in self.sites() for axis in site.axes)
+        return [name for name in dict.fromkeys(names) if name != HEAD_WEIGHT]
+
+    @cached_property
+    def layout(self) -> Layout:
+        sites = self.sites()
+        counts = [self.weights[s.axes[0].tensor].shape[s.axes[0].axis] for s in sites]
+        owners = defaultdict(list)
+        for index, site in enumerate(sites):
+            for axis in site.axes:
+                owners[axis.tensor].append(index)
+        own, links = [0] * len(sites), []
+        for name in self.unit_tensors():
+            first, *second = owners[name]
+            per_unit = self.weights[name].numel() // counts[first]
+            if second:
+                links.append(Link(first, second[0], per_unit // counts[second[0]]))
+            else:
+                own[first] += per_unit
+        groups = zip(sites, counts, own, strict=True)
+        return Layout(
+            tuple(UnitGroup(s.layer, s.kind, count, cost, s.heads) for s, count, cost in groups),
+            tuple(links),
+        )
+
+    def with_tensors(self, changes: Mapping[str, Tensor]) -> Self:
+        return type(self)(self.config, self.tensors | dict(changes))
+
+    def with_head(self, weight: Tensor, bias: Tensor) -> Self:
+        return self.with_tensors({HEAD_WEIGHT: weight, HEAD_BIAS: bias})
+
+    def features_kept(self, mask: np.ndarray) -> np.ndarray:
+        """[feature] which of the head's inputs are left after cutting by `mask`."""
+        for site, span in zip(self.sites(), self.layout.spans, strict=True):
+            if site.axes[-1].tensor == HEAD_WEIGHT:
+                return mask[span].repeat(site.axes[-1].repeat)
+        return np.ones(self.weights[HEAD_WEIGHT].shape[1], dtype=bool)
+
+    def cut(self, mask: np.ndarray) -> Self:
+        """The dense network that computes what this one does under `mask` [unit]."""
+        mask = self.layout.effective(mask)
+        kept = [mask[span] for span in self.layout.spans]
+        tensors = self.tensors
+        for site, keep in zip(self.sites(), kept, strict=True):
+            for axis in site.axes:
+                index = torch.as_tensor(np.flatnonzero(keep.repeat(axis.repeat)))
+                tensor = tensors[axis.tensor]
+                tensors[axis.tensor] = tensor.index_select(axis.axis, index.to(self.device))
+        return type(self)(self._cut_config(kept), tensors)

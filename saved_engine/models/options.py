@@ -1,0 +1,30 @@
+"""What a user can say about a model beyond its name. This file needs no torch."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from saved_engine.errors import InputError
+
+
+@dataclass(frozen=True)
+class ModelOptions:
+    weights: str | None = None  # a safetensors file, or a torch file that holds only tensors
+    mean: Sequence[float] | None = None  # per channel, of pixels in [0, 1]
+    std: Sequence[float] | None = None
+    size: int | None = None  # the side of the images that the model reads
+    max_tokens: int | None = None
+    tokenizer: Any = None  # goes with a live transformers model
+
+    def defaulting_to(self, mean: Sequence[float], std: Sequence[float]) -> "ModelOptions":
+        return replace(self, mean=self.mean or mean, std=self.std or std)
+
+    def normalisation(self, channels: int) -> dict[str, list[float]]:
+        if self.mean is None and self.std is None:
+            return {}
+        mean, std = list(map(float, self.mean or [0])), list(map(float, self.std or [1]))
+        if {len(mean), len(std)} - {1, channels} or min(std) <= 0:
+            raise InputError(
+                f"--mean and --std each need 1 or {channels} values, and --std must be positive."
+            )
+        return {"mean": mean, "std": std}

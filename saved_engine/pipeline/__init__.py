@@ -1,0 +1,1 @@
+"""The slow path: model and data → reference → boundary inputs → masks → evidence."""

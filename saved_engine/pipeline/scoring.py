@@ -1,0 +1,87 @@
+"""Measuring cut components: their scores, their size, and whether the surgery was exact."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils.flop_counter import FlopCounterMode
+
+from saved_engine.boundary.points import Points
+from saved_engine.errors import InputError
+from saved_engine.masks.decomposition import Decomposition
+from saved_engine.models.inputs import Inputs
+from saved_engine.models.network import Batch, Network
+from saved_engine.progress import Progress, silent
+
+SURGERY_TOLERANCE = 1e-4  # for scores up to 10; float32 rounding grows in proportion beyond
+
+
+def scores_of(components: Sequence[Network], batch: Batch) -> Tensor:
+    """[input, class]"""
+    return torch.cat([component(batch) for component in components], 1)
+
+
+def score_rows(
+    components: Sequence[Network],
+    inputs: Inputs,
+    rows: np.ndarray,
+    progress: Progress = silent,
+    stage: str = "",
+) -> np.ndarray:
+    scores = inputs.map(lambda batch, _: scores_of(components, batch), rows, progress, stage)
+    if not np.isfinite(scores).all():
+        raise InputError("A component returns NaN or infinity. Check the scale of the inputs.")
+    return scores
+
+
+def score_points(components: Sequence[Network], inputs: Inputs, points: Points) -> np.ndarray:
+    def run(sources: Batch, positions: np.ndarray) -> Tensor:
+        return scores_of(components, points.displace(sources, positions))
+
+    return inputs.map(run, points.sources)
+
+
+def surgery_error(
+    found: Decomposition, components: Sequence[Network], reference: Network, batch: Batch
+) -> float:
+    """The largest difference between a cut component and the reference under its mask."""
+    worst = 0.0
+    for index, component in enumerate(components):
+        if index in found.tuned:  # it has moved on from its mask, by design
+            continue
+        masked = found.masked(reference, index)
+        gates = torch.tensor(found.masks[index], dtype=torch.float32, device=reference.device)
+        features = masked.features(batch, gates.expand(len(batch), 1, -1))
+        expected = masked.linear(features[:, 0], "head")
+        error = float((component(batch) - expected).abs().max())
+        if not error <= SURGERY_TOLERANCE * max(1.0, float(expected.abs().max()) / 10):
+            raise InputError(
+                f"Cutting component {index} changed its output by {error:.2g}, so no run was "
+                "stored. This model cannot be cut exactly in float32; try --device cpu."
+            )
+        worst = max(worst, error)
+    return worst
+
+
+def count(network: Network, unit_tensors: Sequence[str], example: Batch) -> dict[str, int]:
+    """Parameters in units, all parameters, and FLOPs on one input."""
+    with FlopCounterMode(display=False) as flops:
+        network(example)
+    return {
+        "unit_parameters": sum(network.weights[name].numel() for name in unit_tensors),
+        "parameters": network.parameter_count(),
+        "flops": flops.get_total_flops(),
+    }
+
+
+def detector_thresholds(scores: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    """[class] the score above which a component alone best matches the reference, by F1."""
+    thresholds = []
+    for index, column in enumerate(scores.T):
+        order = np.argsort(-column, kind="stable")
+        hits = np.concatenate([[0], np.cumsum(predicted[order] == index)])  # among the top n
+        taken = int(np.argmax(hits / np.maximum(1, np.arange(len(hits)) + hits[-1])))
+        edges = np.concatenate([[column.max() + 1], column[order], [column.min() - 1]])
+        thresholds.append(edges[taken : taken + 2].mean())
+    return np.array(thresholds, dtype=np.float32)

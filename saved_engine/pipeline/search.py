@@ -1,0 +1,70 @@
+"""Searching for masks that meet a contract, without spending the held-out set on it."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from saved_engine.contract import Contract, rate_bounds
+from saved_engine.masks.methods import Outcome, find_masks
+from saved_engine.pipeline.execute import execute, start_of
+from saved_engine.pipeline.scoring import score_rows
+from saved_engine.pipeline.study import Study
+from saved_engine.progress import Progress, prefixed, silent
+from saved_engine.runs.plan import Plan
+from saved_engine.runs.run import Run
+
+SMALLER = 0.75
+
+
+@dataclass(frozen=True, eq=False)
+class Attempt:
+    description: str
+    plan: Plan
+    outcome: Outcome
+    disagreement: float  # on the validation slice's low-margin inputs
+
+
+def search(
+    run: Run, contract: Contract, *, device: str | None = None, progress: Progress = silent
+) -> tuple[Run, list[Attempt]]:
+    """Try candidates on the validation slice, and score only the best on held-out inputs."""
+    study = Study.open(run.store, run.plan.subject, device)
+    logits = study.logits(progress)
+    rows = study.low_margin(study.split.validation, contract.kappa)
+    samples = len(study.low_margin(study.split.held_out, contract.kappa))
+    attempts, plans = [], candidates(run.root.plan, contract)
+    for number, (description, plan) in enumerate(plans.items(), 1):
+        report = prefixed(progress, f"Attempt {number} of {len(plans)}")
+        pool = study.pool(plan, report)
+        outcome = find_masks(pool, plan, start_of(run.store, plan), report)
+        scores = score_rows(outcome.decomposition.components(pool.network), study.inputs, rows)
+        rate = float(np.sum(scores.argmax(1) != logits[rows].argmax(1)) / max(1, len(rows)))
+        attempts.append(Attempt(description, plan, outcome, rate))
+        _, expected = rate_bounds(round(rate * samples), samples, contract.delta, contract.bound)
+        if expected <= contract.epsilon:
+            break
+    best = min(attempts, key=lambda attempt: attempt.disagreement)
+    winner = execute(
+        run.store,
+        best.plan,
+        contract,
+        device=device,
+        progress=progress,
+        find=lambda _: best.outcome,
+    )
+    return winner, attempts
+
+
+def candidates(root: Plan, contract: Contract) -> dict[str, Plan]:
+    """Each meets γ and η by construction, so only fidelity is in question."""
+    steps = root.settings.steps
+
+    def warm(steps: int, shrink: float = 1.0) -> Plan:
+        plan = root.warm(contract, steps)
+        return replace(plan, settings=replace(plan.settings, method="lbmask", shrink=shrink))
+
+    return {
+        f"{steps:,} more steps": warm(steps),
+        "smaller masks, which overlap less": warm(steps, SMALLER),
+        f"{3 * steps:,} more steps": warm(3 * steps),
+    }

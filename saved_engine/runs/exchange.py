@@ -1,0 +1,93 @@
+"""Taking a run out of the store, and bringing one in."""
+
+import io
+import tempfile
+import zipfile
+from dataclasses import asdict
+from pathlib import Path
+from typing import BinaryIO
+
+from saved_engine.errors import InputError
+from saved_engine.limits import check_unpacked
+from saved_engine.runs.folders import MANIFEST, Builder, Entry, publish
+from saved_engine.runs.run import Run
+from saved_engine.runs.store import ENTRY_ID, Store
+
+CARRIED = ("models", "data", "runs")  # in this order, so that no run arrives before its model
+
+
+def require_free(path: Path) -> None:
+    """Refuse an output that cannot be written, before any long work is done for it."""
+    nearest = next(parent for parent in path.resolve().parents if parent.exists())
+    if not nearest.is_dir():
+        raise InputError(f"{nearest} is a file, so {path} cannot be made. Choose another --out.")
+    if path.is_file() or (path.is_dir() and any(path.iterdir()) and not (path / MANIFEST).exists()):
+        raise InputError(f"{path} already exists, and is left as it is. Choose another --out.")
+
+
+def write_folder(path: Path, entry_id: str, build: Builder) -> Entry:
+    """Publish at a path of the user's. A folder that holds something else is never replaced."""
+    require_free(path)
+    if (path / MANIFEST).exists():
+        if (present := Entry.open(path).verified()).id != entry_id:
+            raise InputError(
+                f"{path} holds another result, and is left as it is. Choose another --out."
+            )
+        return present
+    return publish(path.resolve(), entry_id, build)
+
+
+def save_run(run: Run, path: Path) -> Path:
+    if path.suffix.lower() == ".zip":
+        require_free(path)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".partial-", dir=path.parent) as work:
+            (Path(work) / path.name).write_bytes(zipped(run))
+            return (Path(work) / path.name).rename(path)
+    declared = asdict(run.contract)
+    if (
+        write_folder(path, run.id, run.entry.copier(contract=declared)).manifest["contract"]
+        != declared
+    ):
+        raise InputError(
+            f"{path} holds these masks under other thresholds, and is left as it is. Judge it "
+            "with `saved check` and the new thresholds, or choose another --out."
+        )
+    return path
+
+
+def zipped(run: Run) -> bytes:
+    """The run with its root, model and data: all that another installation needs."""
+    subject, store = run.plan.subject, run.store
+    entries = [
+        ("models", store.get("models", subject.model)),
+        ("data", store.get("data", subject.data)),
+    ]
+    entries += [("runs", one.entry) for one in {run.root.id: run.root, run.id: run}.values()]
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        archive.writestr("run.txt", run.id)
+        for kind, entry in entries:
+            for name in (*entry.verified().manifest["files"], MANIFEST):
+                archive.write(entry.path / name, f"{kind}/{entry.id}/{name}")
+    return buffer.getvalue()
+
+
+def import_zip(source: Path | BinaryIO, store: Store) -> Entry:
+    """Add a zipped run to the store, and return it."""
+    not_a_run = "This is not a zipped SAVED run, or it is damaged. Export it again."
+    with tempfile.TemporaryDirectory() as work:
+        try:
+            with zipfile.ZipFile(source) as archive:
+                check_unpacked(sum(member.file_size for member in archive.infolist()), "The zip")
+                run_id = archive.read("run.txt").decode()
+                archive.extractall(work)  # it drops any part of a name that leads outside
+        except (zipfile.BadZipFile, KeyError, UnicodeDecodeError) as error:
+            raise InputError(not_a_run) from error
+        folders = [(kind, path) for kind in CARRIED for path in Path(work, kind).glob("*")]
+        entries = [(kind, Entry.open(path).verified()) for kind, path in folders]
+        if not all(ENTRY_ID.fullmatch(entry.id) for _, entry in entries):
+            raise InputError(not_a_run)
+        for kind, entry in entries:
+            store.ensure(kind, entry.id, entry.copier())
+    return store.get("runs", run_id)

@@ -1,0 +1,108 @@
+"""Everything that determines a run. Its digest is the run's name."""
+
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
+
+from saved_engine.contract import Contract
+from saved_engine.errors import InputError
+from saved_engine.masks.overlap import feasible_density
+from saved_engine.runs.folders import digest
+
+ENGINE = 1  # raise it when the same plan would give other masks, so that no stale run is reused
+COLD_STEPS, WARM_STEPS = 900, 240
+METHODS = {
+    "lbmask": "LBMask",
+    "lbmask-no-boundary": "LBMask without boundary inputs",
+    "lbmask-no-overlap": "LBMask without the overlap term",
+    "common": "One common mask",
+    "wanda": "Wanda, unstructured",
+    "structured-wanda": "Structured Wanda",
+    "magnitude": "Magnitude pruning",
+    "random": "Random masks",
+}
+NORMS = ("linf", "l2")
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A stored model and stored data."""
+
+    model: str
+    data: str
+    held_out_from: int | None = None  # where separately given held-out rows start in the data
+
+    @property
+    def id(self) -> str:
+        return digest(ENGINE, asdict(self))
+
+
+@dataclass(frozen=True)
+class Settings:
+    """How masks are found."""
+
+    method: str = "lbmask"
+    seed: int = 0
+    steps: int = COLD_STEPS
+    batch: int = 32
+    norm: str = "linf"  # of the ball in which boundary inputs are sought
+    points: int = 2048  # boundary inputs generated for learning; the stress set has half as many
+    shrink: float = 1.0  # the share of the allowed size that is used
+
+    def __post_init__(self) -> None:
+        if self.method not in METHODS:
+            raise InputError(f"There is no method '{self.method}'. Use: {', '.join(METHODS)}.")
+        if self.norm not in NORMS:
+            raise InputError(f"norm is '{self.norm}', and must be {' or '.join(NORMS)}.")
+        for name, least in (("seed", 0), ("steps", 1), ("batch", 2), ("points", 0)):
+            if getattr(self, name) < least:
+                raise InputError(f"{name} is {getattr(self, name)}, and must be at least {least}.")
+        if not 0 < self.shrink <= 1:
+            raise InputError(f"shrink is {self.shrink}, and must be above 0 and at most 1.")
+
+
+@dataclass(frozen=True)
+class Plan:
+    """ε and δ are not part of it: they judge masks, and have no say in finding them."""
+
+    subject: Subject
+    settings: Settings
+    kappa: float
+    gamma: float
+    eta: float
+    parent: str | None = None  # the run whose state this one starts from
+    root: str | None = None  # the cold run that its line goes back to
+    edit: dict[str, Any] = field(default_factory=dict)  # a change to the parent, such as a repair
+
+    @classmethod
+    def cold(cls, subject: Subject, settings: Settings, contract: Contract) -> "Plan":
+        return cls(subject, settings, contract.kappa, contract.gamma, contract.eta)
+
+    @classmethod
+    def from_json(cls, value: dict[str, Any]) -> "Plan":
+        parts = {"subject": Subject(**value["subject"]), "settings": Settings(**value["settings"])}
+        return cls(**value | parts)
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @property
+    def id(self) -> str:
+        return digest(ENGINE, self.to_json())
+
+    def serves(self, contract: Contract) -> bool:
+        """Whether its masks were learned for these thresholds."""
+        return (self.kappa, self.gamma, self.eta) == (contract.kappa, contract.gamma, contract.eta)
+
+    def warm(self, contract: Contract, steps: int | None = None, seed: int | None = None) -> "Plan":
+        """The plan that starts from this one's run and aims at other thresholds."""
+        seed = self.settings.seed if seed is None else seed
+        if self.serves(contract) and steps is None and seed == self.settings.seed:
+            return self
+        steps = steps or min(WARM_STEPS, self.settings.steps)
+        settings = replace(self.settings, steps=steps, seed=seed)
+        fresh = Plan.cold(self.subject, settings, contract)
+        return replace(fresh, parent=self.id, root=self.root or self.id)
+
+    def size(self, classes: int) -> float:
+        """The share of unit parameters that a component may keep: less, if γ calls for it."""
+        return self.settings.shrink * min(1 - self.eta, feasible_density(self.gamma, classes))

@@ -1,0 +1,109 @@
+"""The supervised training loop that every architecture shares."""
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from saved_engine.devices import learning_precision
+from saved_engine.errors import InputError
+from saved_engine.progress import Progress
+
+SORTING_WINDOW = 16  # batches whose rows are regrouped by length
+REPORT_EVERY = 10
+
+
+@dataclass(frozen=True)
+class Schedule:
+    epochs: int
+    learning_rate: float
+    batch: int
+    weight_decay: float = 0.01
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Seed torch for the block, and give the caller's random state back afterwards."""
+    with torch.random.fork_rng(devices=range(torch.cuda.device_count())):
+        torch.manual_seed(seed)
+        yield
+
+
+def fit(
+    module: nn.Module,
+    logits_of: Callable[[np.ndarray], Tensor],
+    labels: np.ndarray,
+    lengths: np.ndarray,
+    schedule: Schedule,
+    progress: Progress,
+    seed: int,
+) -> None:
+    """Minimise cross-entropy over the rows `0 … len(labels) − 1`, which `logits_of` takes."""
+    rng = np.random.default_rng(seed)
+    batches = [
+        rows
+        for _ in range(schedule.epochs)
+        for rows in batches_of_like_length(
+            rng.permutation(len(labels)), lengths, schedule.batch, rng
+        )
+    ]
+    optimiser = torch.optim.AdamW(
+        module.parameters(), schedule.learning_rate, weight_decay=schedule.weight_decay, fused=True
+    )
+    pace = torch.optim.lr_scheduler.LambdaLR(optimiser, warm_up_then_decay(len(batches)))
+    device = next(module.parameters()).device
+    module.train()
+    for step, rows in enumerate(batches, 1):
+        with learning_precision(device):
+            loss = F.cross_entropy(logits_of(rows), torch.as_tensor(labels[rows], device=device))
+        optimiser.zero_grad()
+        loss.backward()
+        nn.utils.clip_grad_norm_(module.parameters(), 1.0)
+        optimiser.step()
+        pace.step()
+        if step % REPORT_EVERY == 0 or step == len(batches):
+            progress("Training", step, len(batches), loss=finite(loss, "Training", step))
+    module.eval()
+
+
+def warm_up_then_decay(steps: int) -> Callable[[int], float]:
+    return lambda step: min((step + 1) / (0.1 * steps + 1), 1 - step / steps)
+
+
+def batches_of_like_length(
+    rows: np.ndarray, lengths: np.ndarray, batch: int, rng: np.random.Generator
+) -> Iterator[np.ndarray]:
+    for start in range(0, len(rows), batch * SORTING_WINDOW):
+        window = rows[start : start + batch * SORTING_WINDOW]
+        window = window[np.argsort(lengths[window], kind="stable")]
+        parts = np.array_split(window, math.ceil(len(window) / batch))
+        yield from (parts[at] for at in rng.permutation(len(parts)) if len(parts[at]) > 1)
+
+
+def finite(loss: Tensor, stage: str, step: int) -> float:
+    value = float(loss.detach())
+    if not math.isfinite(value):
+        raise InputError(
+            f"{stage} stopped at step {step}: the loss or its gradient became NaN or infinite. "
+            "Check the model's weights and the scale of its inputs."
+        )
+    return value
+
+
+def shifted(images: Tensor, *, mirror: bool = False) -> Tensor:
+    """Each image moved by up to a twelfth of its side and, if asked, mirrored half the time."""
+    count, _, height, width = images.shape
+    reach, device = max(1, height // 12), images.device
+    padded = F.pad(images, (reach,) * 4, mode="replicate").movedim(1, -1)
+    down, across = torch.randint(2 * reach + 1, (2, count, 1), device=device)
+    rows = down + torch.arange(height, device=device)
+    columns = across + torch.arange(width, device=device)
+    if mirror:
+        columns = torch.where(torch.rand(count, 1, device=device) < 0.5, columns.flip(1), columns)
+    each = torch.arange(count, device=device)[:, None, None]
+    return padded[each, rows[:, :, None], columns[:, None]].movedim(-1, 1)
