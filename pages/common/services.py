@@ -3,9 +3,11 @@
 import os
 import uuid
 
+import psutil
 import streamlit as st
 
 from saved_engine.runs.jobs import Queue
+from saved_engine.runs.run import Run
 from saved_engine.runs.store import Store
 from saved_engine.runs.worker import Worker
 
@@ -19,6 +21,12 @@ def read_only() -> bool:
 
 def store() -> Store:
     return Store()
+
+
+def is_prepared(run: Run) -> bool:
+    """Whether every visitor may see a run: it is shipped, or was stored before the server began."""
+    stored = run.entry.path.stat().st_mtime
+    return run.store.is_shipped(run.entry) or stored < psutil.Process().create_time()
 
 
 def queue() -> Queue:
