@@ -1,5 +1,9 @@
-"""Speed and memory of the log-pool lab on distilgpt2: `python -m benchmarks.logpool`."""
+"""Speed and memory of the log-pool lab on distilgpt2: `python -m benchmarks.logpool PART`.
 
+Times are CPU seconds, which other work on the machine disturbs less than the clock.
+"""
+
+import argparse
 import os
 import subprocess
 import sys
@@ -13,7 +17,7 @@ import numpy as np
 from saved_engine.labs.logpool.components import Splitter
 from saved_engine.labs.logpool.examine import partition_scores
 from saved_engine.labs.logpool.gaps import Scorer
-from saved_engine.labs.logpool.models import ModelSource, open_model
+from saved_engine.labs.logpool.models import open_model
 from saved_engine.labs.logpool.partitions import Floats, Labels
 from saved_engine.labs.logpool.score import score_documents
 from saved_engine.labs.logpool.search import evolve
@@ -21,12 +25,12 @@ from saved_engine.labs.logpool.settings import PRESETS
 from saved_engine.labs.logpool.texts import shipped_corpora
 
 MODEL = "distilbert/distilgpt2"
-SAMPLE = 6  # partitions timed afresh; each costs the same, so the rest are extrapolated
-SMALLEST_STUDY = ("run", "--draws=1", "--population=3", "--generations=0", "--scrambles=1")
+SAMPLE = 4  # partitions timed afresh; each costs the same, so the rest are extrapolated
 
 
-def search_speed(source: ModelSource, preset: str, texts: int) -> None:
+def search_speed(preset: str, texts: int) -> None:
     """Time a whole search, then some of the partitions it met, scored afresh in two ways."""
+    source = open_model(MODEL)
     model, settings = source.load("cpu"), PRESETS[preset]
     documents = source.tokenise(shipped_corpora()[0], 0, max_tokens=13)[:texts]
     met: list[tuple[Labels, float]] = []
@@ -37,16 +41,16 @@ def search_speed(source: ModelSource, preset: str, texts: int) -> None:
         return scores
 
     def afresh(score_one: Callable[[Labels], float]) -> float:
-        sample, start = met[:: len(met) // SAMPLE], time.perf_counter()
+        sample, start = met[:: len(met) // SAMPLE], time.process_time()
         for labels, expected in sample:
             assert abs(score_one(labels) - expected) < 1e-3
-        return (time.perf_counter() - start) / len(sample) * len(met)
+        return (time.process_time() - start) / len(sample) * len(met)
 
-    start = time.perf_counter()
+    start = time.process_time()
     components = Splitter(model).split([document.ids for document in documents])
     scorer = Scorer(components)
     list(evolve(score, len(source.components), settings, np.random.default_rng(0)))
-    batched = time.perf_counter() - start
+    batched = time.process_time() - start
     whole = afresh(
         lambda labels: score_documents(model, documents, labels, settings).estimate.score
     )
@@ -59,34 +63,30 @@ def search_speed(source: ModelSource, preset: str, texts: int) -> None:
     )
 
 
-def peak_memory(action: tuple[str, ...], texts: int, positions: int) -> None:
-    """The peak resident memory of a whole command, imports and weights included."""
-    prose = shipped_corpora()[0].texts
-    lines = [" ".join(prose[first:] * 4) for first in range(texts)]
+def peak_memory(positions: int) -> None:
+    """The peak resident memory of `score` on one long text, imports and weights included."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "texts.txt"
-        path.write_text("\n".join(lines), encoding="utf-8")
-        flags = [f"--model={MODEL}", f"--texts={path}", f"--max-tokens={positions // texts + 1}"]
-        process = subprocess.Popen(
-            [sys.executable, "-m", "saved_engine", "logpool", *action, *flags, "--device=cpu"],
-            env=os.environ | {"SAVED_HOME": folder},
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-        )
+        path.write_text(" ".join(shipped_corpora()[0].texts * 4), encoding="utf-8")
+        command = [sys.executable, "-m", "saved_engine", "logpool", "score", "--labels=0,1,2"]
+        flags = [f"--model={MODEL}", f"--texts={path}", f"--max-tokens={positions + 1}"]
+        process = subprocess.Popen([*command, *flags, "--device=cpu"], stdout=subprocess.DEVNULL)
         _, status, usage = os.wait4(process.pid, 0)
     assert status == 0
-    gigabytes = usage.ru_maxrss * 1024 / 1e9  # Linux counts in KiB
-    print(f"{action[0]}, {positions} positions in {texts} text(s): {gigabytes:.2f} GB", flush=True)
+    print(f"{positions} positions: {usage.ru_maxrss * 1024 / 1e9:.2f} GB")  # Linux counts in KiB
 
 
 def main() -> None:
-    # Memory first: a child's peak starts from its parent's size.
-    for positions in (512, 1023):
-        peak_memory(("score", "--labels=0,1,2"), 1, positions)
-    peak_memory(SMALLEST_STUDY, 2, 512)
-    source = open_model(MODEL)
-    search_speed(source, "full", texts=2)
-    search_speed(source, "quick", texts=10)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", choices=("speed", "memory"))
+    parser.add_argument("--preset", choices=PRESETS, default="quick")
+    parser.add_argument("--texts", type=int, default=4, help="of 12 positions each, up to 20")
+    args = parser.parse_args()
+    if args.part == "speed":
+        search_speed(args.preset, args.texts)
+    else:
+        for positions in (512, 1023):
+            peak_memory(positions)
 
 
 if __name__ == "__main__":
