@@ -1,3 +1,34 @@
-from pages.common import setup
+"""The verdict, and what could mislead about it."""
 
-setup("Verdict")
+import streamlit as st
+
+from pages.analysis import next_step, verdict
+from pages.common import chart, setup, view
+from saved_engine.analysis.caveats import caveats
+from saved_engine.figures import verdict as figures
+
+setup("Can this classifier be split without moving its boundary?")
+run = view.current()
+view.header(run)
+verdict.banner(run)
+verdict.clauses(run)
+next_step.draw(run)
+
+left, right = st.columns(2, gap="large")
+with left:
+    st.subheader("Accuracy hides the boundary", anchor=False)
+    chart(
+        figures.accuracy_and_boundary(run),
+        "Two models can make as many errors and still differ on the close calls.",
+    )
+with right:
+    st.subheader("Against the controls", anchor=False)
+    chart(figures.controls(run), "A pass means something only if the grey bars are over the limit.")
+
+st.subheader("Read the verdict with these in mind", anchor=False)
+notes = caveats(run)
+for start in range(0, len(notes), 3):
+    for column, (title, text) in zip(st.columns(3, border=True), notes[start:], strict=False):
+        column.markdown(f"**{title}**")
+        column.caption(text)
+next_step.confirm(run)

@@ -1,6 +1,6 @@
 """SAVED: split a classifier into one sub-network per class and check its decision boundary."""
 
-from saved_engine.api import check, decompose, inspect, predict, refine, train
+from saved_engine.api import check, decompose, inspect, predict, refine, sweep, train
 from saved_engine.contract import Contract, Verdict
 from saved_engine.errors import InputError
 from saved_engine.runs.catalogue import open_run
@@ -19,5 +19,6 @@ __all__ = [
     "open_run",
     "predict",
     "refine",
+    "sweep",
     "train",
 ]

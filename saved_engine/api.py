@@ -4,6 +4,7 @@
 `Settings`; docs/reference.md lists them. torch is imported by the first call that needs it.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,6 +18,8 @@ from saved_engine.runs.exchange import require_free, write_folder
 from saved_engine.runs.plan import Plan, Settings
 from saved_engine.runs.run import Run
 from saved_engine.runs.store import Store
+from saved_engine.training.aware_options import AwareOptions
+from saved_engine.runs.sweeps import DEFAULT_SIZES, sweep_plans
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -80,6 +83,31 @@ def refine(
         return _saved(found, out)
     plan = refinement(run, contract, steps, seed)
     return _executed(run.store, plan, contract, out, device, progress)
+
+
+def sweep(
+    run: RunSource,
+    contract: Contract | None = None,
+    *,
+    sizes: Sequence[float] = DEFAULT_SIZES,
+    seeds: Sequence[int] | None = None,
+    methods: Sequence[str] | None = None,
+    scheduler: str | None = None,
+    device: str | None = None,
+    progress: Progress = silent,
+) -> list[Run]:
+    """Sizes × seeds × methods on the run's model and data, here or on a Dask `scheduler`."""
+    from saved_engine.pipeline.sweep import run_sweep
+
+    run = open_run(run)
+    root, contract = run.root.plan, contract or run.contract
+    seeds = [root.settings.seed] if seeds is None else seeds
+    plans = sweep_plans(
+        root, contract, sizes, seeds, [root.settings.method] if methods is None else methods
+    )
+    return run_sweep(
+        run.store, plans, contract, scheduler=scheduler, device=device, progress=progress
+    )
 
 
 def check(
@@ -152,9 +180,12 @@ def inspect(
 
 
 def train(
-    arch: str,
+    arch: str | None,
     data: Any,
     *,
+    model: Any = None,
+    aware: bool | AwareOptions = False,
+    contract: Contract | None = None,
     out: str | Path | None = None,
     epochs: int | None = None,
     seed: int = 0,
@@ -163,22 +194,44 @@ def train(
     progress: Progress = silent,
     **options: Any,
 ) -> "Model":
-    """Train a reference on the fit split less its validation slice, and record those rows."""
+    """Train a reference on the fit split less its validation slice, and record those rows.
+
+    With `aware`, go on to train it, or a copy of `model`, to decompose under `contract`.
+    """
     from saved_engine.pipeline import sources
 
     store = store or Store()
     of_data, of_model = sources.sort_options(options, sources.DataOptions, ModelOptions)
+    if (arch is None) == (model is None) or (arch is None and (not aware or epochs)):
+        raise InputError(
+            "Give --arch to train a new model, or --model with --aware (and no --epochs) to "
+            "start from one that you have."
+        )
     if out and Path(out).exists() and (Path(out).is_file() or any(Path(out).iterdir())):
         raise InputError(f"{out} already exists, and is left as it is. Choose another --out.")
     read = sources.prepare_data(data, of_data, store, progress)
-    prepared, _ = sources.narrowed(read, read.data.classes, of_data, {})
+    if arch is None:
+        prepared = sources.with_model(read, model, of_data, of_model, store)
+    else:
+        prepared, _ = sources.narrowed(read, read.data.classes, of_data, {})
     rows = prepared.data.subset(prepared.split.checked().train)
 
     from saved_engine.devices import pick_device
-    from saved_engine.training.references import train_reference
+    from saved_engine.training.aware import train_aware
+    from saved_engine.training.references import Trained, train_reference
 
-    how: dict[str, Any] = {"seed": seed, "device": pick_device(device), "progress": progress}
-    trained = train_reference(arch, rows, epochs=epochs, options=of_model, **how)
+    chosen = pick_device(device)
+    how: dict[str, Any] = {"seed": seed, "progress": progress}
+    if prepared.model:
+        trained = Trained(prepared.model)
+    else:
+        trained = train_reference(
+            str(arch), rows, epochs=epochs, options=of_model, device=chosen, **how
+        )
+    if aware:
+        wanted = AwareOptions() if aware is True else aware
+        tuned = train_aware(trained.model.to(chosen), rows, wanted, contract or Contract(), **how)
+        trained = Trained(tuned.to(pick_device("cpu")))
     if out:
         write_folder(Path(out), trained.model.id, trained.write)
     return trained.model

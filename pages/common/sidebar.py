@@ -1,2 +1,90 @@
+"""The run picker and the contract's sliders."""
+
+from collections import Counter
+
+import streamlit as st
+
+from pages.common import refinement, view
+from pages.common.glossary import explain
+from pages.common.state import load, read_url, show, state, write_url
+from saved_engine.contract import BOUNDS
+from saved_engine.runs.catalogue import name_of
+
+# Threshold → its name, and the usual ends of its slider.
+SLIDERS = {
+    "epsilon": ("Disagreement allowed (ε)", 0.0, 0.5),
+    "kappa": ("Share near the boundary (κ)", 0.01, 1.0),
+    "gamma": ("Overlap allowed (γ)", 0.0, 1.0),
+    "eta": ("Sparsity required (η)", 0.0, 0.95),
+}
+JUDGED_ON = {"natural": "Real held-out inputs", "stress": "The generated stress set"}
+
+
 def draw() -> None:
-    pass
+    read_url()
+    refinement.follow_sliders()
+    write_url()
+    now, run = state(), load(state().run_id)
+    with st.sidebar:
+        _picker()
+        st.caption("**Judged at once**, from stored evidence")
+        _slider("epsilon")
+        _slider("kappa")
+        if now.contract.kappa != run.plan.kappa and not refinement.pending():
+            st.button("Refine the masks for this κ", on_click=_refine_kappa, width="stretch")
+        st.caption("**Learns new masks**, in a few seconds")
+        _slider("gamma")
+        _slider("eta")
+        with st.expander("How it is judged"):
+            st.radio(
+                "Inputs",
+                JUDGED_ON,
+                format_func=JUDGED_ON.__getitem__,
+                **_bound_to("judged_on", "stress-set"),
+            )
+            st.radio("Bound", BOUNDS, format_func=BOUNDS.__getitem__, **_bound_to("bound", "bound"))
+            risks = sorted({0.001, 0.01, 0.05, 0.1, 0.2, now.contract.delta})
+            st.select_slider(
+                "Risk that the bound is wrong (δ)", risks, **_bound_to("delta", "delta")
+            )
+
+
+def _picker() -> None:
+    """It lists root runs and edits. Refinements are reached by the sliders and the curve."""
+    shown = load(state().run_id)
+    entries = [run for run in view.runs() if run.plan.parent is None or run.plan.edit]
+    names = {run.id: name_of(run) for run in entries}
+    repeated = Counter(names.values())
+    for run in entries:
+        if repeated[names[run.id]] > 1:
+            names[run.id] += f" (γ {run.plan.gamma:g}, η {run.plan.eta:g}, {run.id[:4]})"
+    chosen = shown.id if shown.id in names else shown.plan.root or shown.id
+    names.setdefault(chosen, name_of(shown))
+    st.session_state["run"] = chosen
+    st.selectbox("Run", names, format_func=names.__getitem__, key="run", on_change=_picked)
+
+
+def _slider(name: str) -> None:
+    title, low, high = SLIDERS[name]
+    value = getattr(state().contract, name)
+    st.slider(title, min(low, value), max(high, value), step=0.01, **_bound_to(name, name))
+
+
+def _bound_to(name: str, term: str) -> dict:
+    """A widget's arguments for showing one field of the contract, and changing it."""
+
+    def changed() -> None:
+        value = st.session_state[name]
+        value = round(value, 6) if isinstance(value, float) else value
+        state().contract = state().contract.changed(**{name: value})
+
+    st.session_state[name] = getattr(state().contract, name)
+    return {"key": name, "on_change": changed, "help": explain(term)}
+
+
+def _picked() -> None:
+    show(load(st.session_state["run"]))
+
+
+def _refine_kappa() -> None:
+    state().refine_kappa = True

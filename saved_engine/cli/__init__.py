@@ -11,7 +11,11 @@ COMMANDS: list[str] = [
     "app",
     "prepare",
     "decompose",
+    "sweep",
     "runs",
+    "study",
+    "diagnose",
+    "components",
     "kernel",
     "logpool",
 ]

@@ -6,6 +6,7 @@ from typing import Any
 
 from saved_engine.cli.options import listed, natural
 from saved_engine.contract import BOUNDS, JUDGED_SETS, Contract
+from saved_engine.data.labels import parse_label_map
 from saved_engine.runs.plan import METHODS, NORMS, Settings
 
 THRESHOLDS = {
@@ -66,7 +67,7 @@ def add_model(parser: argparse.ArgumentParser, *, required: bool = True) -> None
     group.add_argument("--weights", metavar="FILE", help="safetensors, or a torch file of tensors")
     group.add_argument(
         "--labels",
-        type=_label_map,
+        type=parse_label_map,
         metavar="LABEL=CLASS,...",
         help="the model's class, by name or number, for each label; or in-order",
     )
@@ -102,10 +103,3 @@ def options_of(args: argparse.Namespace, *, settings: bool = False) -> dict[str,
     """The library's `**options`, for those that the command has and the user gave."""
     names = [*PASSED_ON, *(field.name for field in fields(Settings) if settings)]
     return {name: vars(args)[name] for name in names if vars(args).get(name) is not None}
-
-
-def _label_map(text: str) -> dict[str, str] | str:
-    if "=" not in text:
-        return text
-    pairs = [pair.rpartition("=") for pair in text.split(",")]
-    return {label.strip(): to.strip() for label, _, to in pairs}

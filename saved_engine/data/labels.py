@@ -20,6 +20,14 @@ class Matched:
     notes: list[str]  # what the user should know about the match
 
 
+def parse_label_map(text: str) -> LabelMap:
+    """`a=x,b=y` as a mapping. Anything else is left for `match_labels` to judge."""
+    if "=" not in text:
+        return text.strip()
+    pairs = [pair.rpartition("=") for pair in text.split(",")]
+    return {label.strip(): to.strip() for label, _, to in pairs}
+
+
 def match_labels(
     data: Dataset,
     model_classes: Sequence[str],

@@ -30,6 +30,20 @@ def search(
     return {"run": found.id, "attempts": {a.description: a.disagreement for a in attempts}}
 
 
+def confirm(
+    store: Store, progress: Progress, *, run: str, data: str, contract: dict[str, Any]
+) -> dict[str, Any]:
+    return api.check(stored_run(run, store), Contract(**contract), data=data, progress=progress)
+
+
+def sweep(
+    store: Store, progress: Progress, *, run: str, gamma: float, **grid: Any
+) -> dict[str, Any]:
+    root = stored_run(run, store)
+    runs = api.sweep(root, root.contract.changed(gamma=gamma), progress=progress, **grid)
+    return {"runs": [made.id for made in runs]}
+
+
 def train(store: Store, progress: Progress, **sources: Any) -> dict[str, Any]:
     """The model is then `stored:ID` wherever a model is named."""
     model = api.train(store=store, progress=progress, **sources)

@@ -10,9 +10,11 @@ from typing import BinaryIO
 from saved_engine.errors import InputError
 from saved_engine.limits import check_unpacked
 from saved_engine.runs.folders import MANIFEST, Builder, Entry, publish
+from saved_engine.runs.plan import Subject
 from saved_engine.runs.run import Run
 from saved_engine.runs.store import ENTRY_ID, Store
 
+MAIN_ENTRY = "main.txt"
 CARRIED = ("models", "data", "runs")  # in this order, so that no run arrives before its model
 
 
@@ -57,30 +59,39 @@ def save_run(run: Run, path: Path) -> Path:
 
 
 def zipped(run: Run) -> bytes:
-    """The run with its root, model and data: all that another installation needs."""
-    subject, store = run.plan.subject, run.store
-    entries = [
+    """The run with its root, parent, model and data: all that another installation needs."""
+    entries = subject_entries(run.store, run.plan.subject)
+    ancestors = dict.fromkeys(filter(None, (run.plan.root, run.plan.parent)))
+    entries += [("runs", run.store.get("runs", name)) for name in ancestors]
+    return pack([*entries, ("runs", run.entry)])
+
+
+def subject_entries(store: Store, subject: Subject) -> list[tuple[str, Entry]]:
+    return [
         ("models", store.get("models", subject.model)),
         ("data", store.get("data", subject.data)),
     ]
-    entries += [("runs", one.entry) for one in {run.root.id: run.root, run.id: run}.values()]
+
+
+def pack(entries: list[tuple[str, Entry]]) -> bytes:
+    """A zip of (kind, entry) pairs. The last is what the zip is about."""
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
-        archive.writestr("run.txt", run.id)
+        archive.writestr(MAIN_ENTRY, entries[-1][1].id)
         for kind, entry in entries:
             for name in (*entry.verified().manifest["files"], MANIFEST):
                 archive.write(entry.path / name, f"{kind}/{entry.id}/{name}")
     return buffer.getvalue()
 
 
-def import_zip(source: Path | BinaryIO, store: Store) -> Entry:
-    """Add a zipped run to the store, and return it."""
+def unpack(source: Path | BinaryIO, store: Store) -> str:
+    """Add a zip's entries to the store, and return the id of the one it is about."""
     not_a_run = "This is not a zipped SAVED run, or it is damaged. Export it again."
     with tempfile.TemporaryDirectory() as work:
         try:
             with zipfile.ZipFile(source) as archive:
                 check_unpacked(sum(member.file_size for member in archive.infolist()), "The zip")
-                run_id = archive.read("run.txt").decode()
+                main = archive.read(MAIN_ENTRY).decode()
                 archive.extractall(work)  # it drops any part of a name that leads outside
         except (zipfile.BadZipFile, KeyError, UnicodeDecodeError) as error:
             raise InputError(not_a_run) from error
@@ -90,4 +101,8 @@ def import_zip(source: Path | BinaryIO, store: Store) -> Entry:
             raise InputError(not_a_run)
         for kind, entry in entries:
             store.ensure(kind, entry.id, entry.copier())
-    return store.get("runs", run_id)
+    return main
+
+
+def import_zip(source: Path | BinaryIO, store: Store) -> Entry:
+    return store.get("runs", unpack(source, store))

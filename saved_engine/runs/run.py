@@ -39,6 +39,11 @@ class Evidence:
     def __len__(self) -> int:
         return len(self.rows)
 
+    def __getitem__(self, which: np.ndarray | slice) -> "Evidence":
+        return Evidence(
+            self.rows[which], self.labels[which], self.logits[which], self.scores[which]
+        )
+
     @cached_property
     def margins(self) -> np.ndarray:
         return margins(self.logits)

@@ -1,0 +1,69 @@
+"""What to do about a verdict: look closer, search for better masks, or confirm on fresh data."""
+
+from dataclasses import asdict
+
+import streamlit as st
+
+from pages.common import guard, job_panel, plain, read_only, submit, view
+from pages.common.state import load
+from pages.common.uploads import uploaded_data
+from saved_engine.analysis import curve
+from saved_engine.runs.run import Run
+
+
+def draw(run: Run) -> None:
+    passed = run.verdict().status == "pass"
+    with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
+        st.markdown("**Next**", width="content")
+        if not passed and st.button("Search for masks that pass", type="primary"):
+            with guard():
+                params = {"run": run.root.id, "contract": asdict(run.contract)}
+                submit("search", params, label="Searching for masks that pass", slot="search")
+        view.link(run, "boundary", "See where they disagree")
+        if passed:
+            view.link(run, "tradeoff", "See how far it can shrink")
+            view.link(run, "components", "Put the components to work")
+        else:
+            view.link(run, "diagnose", "Find out why")
+    with st.container():
+        if done := job_panel("search"):
+            view.show(load(done.result["run"]), run.contract)
+            st.session_state["searched"] = done.result
+            st.rerun()
+        if (searched := st.session_state.get("searched")) and searched["run"] == run.id:
+            _search_outcome(run, searched["attempts"])
+
+
+def _search_outcome(run: Run, attempts: dict[str, float]) -> None:
+    tried = "; ".join(f"{name}, {rate:.1%}" for name, rate in attempts.items())
+    tried = f"Disagreement on the validation slice: {tried}. Only the best was scored on held-out."
+    if run.verdict().status == "pass":
+        st.success(f"**The search found these masks.** {tried}")
+        return
+    siblings = [other for other in view.runs() if other.plan.subject == run.plan.subject]
+    miss = curve.nearest_miss(curve.points(siblings, run.contract))
+    st.info(
+        f"**The search found no masks that pass.** {tried} The nearest miss is the run made for "
+        f"overlap {miss['gamma']:g} and sparsity {miss['eta']:g}: its bound is {miss['bound']:.1%}, "
+        f"its overlap {miss['overlap']:.2f} and its sparsity {miss['sparsity']:.0%}."
+    )
+    if miss["run"] != run.id:
+        view.link(load(miss["run"]), label="Open the nearest miss")
+
+
+def confirm(run: Run) -> None:
+    if read_only():
+        return
+    with st.expander("Confirm this verdict on fresh data"):
+        st.caption("Labels are optional. Rows that the run or its model has seen are left out.")
+        source = uploaded_data("New inputs", key="fresh")
+        if st.button("Confirm", disabled=source is None):
+            params = {"run": run.id, "data": source, "contract": asdict(run.contract)}
+            submit("confirm", params, label="Scoring fresh data", slot="confirm")
+        if done := job_panel("confirm"):
+            st.session_state["confirmed"] = done.result
+        if (result := st.session_state.get("confirmed")) and result["run"] == run.id:
+            st.markdown(
+                f"**On {result['fresh_rows']:,} fresh rows: {result['status']}.** "
+                + plain(result["explanation"])
+            )

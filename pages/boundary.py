@@ -1,0 +1,54 @@
+"""The inputs near the decision boundary, one at a time and all together."""
+
+import streamlit as st
+
+from pages.analysis import closeup, sample_list
+from pages.common import chart, setup, view
+from pages.common.inputs import show_answers, show_input
+from pages.common.state import state
+from saved_engine.analysis import samples
+from saved_engine.figures import boundary as figures
+
+setup("Where the decision is close")
+run = view.current()
+view.header(run)
+shown = sample_list.filters(run)
+row = state().sample
+if row is None or samples.find(run, row) is None:
+    row = int(shown.rows[0] if len(shown) else run.evidence.rows[0])
+
+left, right = st.columns([3, 2], gap="medium")
+with left:
+    sample_list.input_map(run, shown, row)
+with right, st.container(border=True, key="sample-card"):
+    one, generated = samples.find(run, row) or (run.evidence[:1], False)
+    st.markdown(
+        f"**{'A generated input, made from' if generated else 'Held-out'} row {run.data.rows['row'].iloc[row]}**"
+    )
+    show_input(run.data, row)
+    if generated:
+        st.caption(
+            "This is its source. The scores are of a point moved from it towards the boundary."
+        )
+    show_answers(run.classes, one, "selected")
+
+closeup.draw(run, run.data.subset([row]), f"row-{row}", "Cross the boundary from this input")
+closeup.own_input(run)
+
+left, right = st.columns(2, gap="large")
+with left:
+    st.subheader("How close the calls are", anchor=False)
+    chart(figures.margin_histogram(run), "The shaded band, below τ, is the boundary set.")
+with right:
+    st.subheader("Disagreement against margin", anchor=False)
+    chart(
+        figures.disagreement_by_margin(run),
+        "It rises towards 50% at the boundary itself. Whiskers are confidence intervals.",
+    )
+
+st.subheader("The inputs", anchor=False)
+left, right = st.columns([5, 2], gap="large")
+with left:
+    sample_list.table(run, shown)
+with right:
+    sample_list.counts(run)

@@ -1,0 +1,36 @@
+"""Showing an input, and what the reference and the components make of it."""
+
+import streamlit as st
+
+from pages.common.display import chart, plain
+from saved_engine.data import Dataset
+from saved_engine.figures import boundary
+from saved_engine.figures.images import thumbnail
+from saved_engine.runs.run import Evidence
+
+LONGEST = 600
+
+
+def show_input(data: Dataset, row: int, side: int = 112) -> None:
+    """A sentence, a thumbnail or a row of numbers."""
+    if data.kind == "image":
+        st.image(thumbnail(data, row, side))
+    elif data.kind == "text":
+        text = data.rows["text"].iloc[row]
+        st.text(text if len(text) <= LONGEST else text[:LONGEST] + "…")
+    else:
+        st.text(", ".join(f"{value:.3g}" for value in data.items[row][:40]))  # type: ignore[index]
+
+
+def show_answers(classes: list[str], one: Evidence, key: str) -> None:
+    reference, rival, decomposed = (
+        plain(classes[index[0]]) for index in (one.reference, one.runner_up, one.decomposed)
+    )
+    outcome = f":red[**disagree**]: they say **{decomposed}**" if one.differs[0] else "**agree**"
+    labelled = f" Its label is {plain(classes[one.labels[0]])}." if one.labels[0] >= 0 else ""
+    st.markdown(
+        f"The reference says **{reference}**, ahead of **{rival}** by {one.margins[0]:.2f}. "
+        f"The components {outcome}.{labelled}"
+    )
+    reading = "Each component should reproduce the grey bar above it. The longest bar wins."
+    chart(boundary.scores(classes, one), reading, key=key)

@@ -1,0 +1,104 @@
+"""What a visitor is looking at. The URL holds all of it, so a link or a reload brings it back."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import streamlit as st
+
+from pages.common.display import guard
+from pages.common.services import store
+from saved_engine.contract import THRESHOLDS, Contract
+from saved_engine.errors import InputError
+from saved_engine.runs.catalogue import FIRST_EXAMPLE, stored_run
+from saved_engine.runs.run import Run
+from saved_engine.runs.store import Store
+
+CONTRACT_KEYS = tuple(asdict(Contract()))
+URL_KEYS = ("run", *CONTRACT_KEYS, "refine", "sample", "pair")
+
+
+@dataclass
+class State:
+    run_id: str
+    contract: Contract  # where the sliders stand, which may be ahead of the run
+    refine_kappa: bool = False  # the visitor asked for masks learned for this κ
+    sample: int | None = None
+    pair: tuple[int, int] | None = None
+    asked: str | None = None  # the refinement job that this tab waits for
+    written: dict[str, str] = field(default_factory=dict)  # the URL as we last left it
+
+
+def state() -> State:
+    return st.session_state["view"]
+
+
+def load(name: str) -> Run:
+    """A run never changes, so every visitor shares one copy of its arrays."""
+    found = stored_run(name, store())
+    return _cached(found.id, str(store().home))
+
+
+def show(run: Run, contract: Contract | None = None) -> None:
+    """Make `run` the current one. The sliders move to the γ and η that it was made for."""
+    before: State | None = st.session_state.get("view")
+    contract = (contract or run.contract).changed(gamma=run.plan.gamma, eta=run.plan.eta)
+    after = State(run.id, contract)
+    if before:
+        after.written, after.asked = before.written, before.asked
+        previous = store().find("runs", before.run_id)
+        if previous and previous.manifest["plan"]["subject"] == run.manifest["plan"]["subject"]:
+            after.sample, after.pair = before.sample, before.pair
+    st.session_state["view"] = after
+    st.session_state.setdefault("visited", set()).add(run.id)
+
+
+def read_url() -> None:
+    """Follow the URL when it has changed under us: on a first visit, or after a link."""
+    url = {key: value for key, value in st.query_params.items() if key in URL_KEYS}
+    known = "view" in st.session_state and store().find("runs", state().run_id)
+    if not known:
+        show(load(f"example:{FIRST_EXAMPLE}"))
+    if url and url != state().written:
+        with guard():
+            _adopt(url)
+
+
+def write_url() -> None:
+    now = state()
+    url = {"run": now.run_id} | {
+        key: f"{value:g}" for key, value in now.contract.thresholds().items()
+    }
+    extras = {
+        "bound": now.contract.bound != Contract.bound and now.contract.bound,
+        "judged_on": now.contract.judged_on != Contract.judged_on and now.contract.judged_on,
+        "refine": now.refine_kappa and "1",
+        "sample": now.sample is not None and str(now.sample),
+        "pair": now.pair and ",".join(map(str, now.pair)),
+    }
+    now.written = url | {key: value for key, value in extras.items() if isinstance(value, str)}
+    others = {key: value for key, value in st.query_params.items() if key not in URL_KEYS}
+    if st.query_params.to_dict() != now.written | others:
+        st.query_params.from_dict(now.written | others)
+
+
+def _adopt(url: dict[str, str]) -> None:
+    run = load(url.get("run", state().run_id))
+    try:
+        given: dict[str, Any] = {k: float(v) if k in THRESHOLDS else v for k, v in url.items()}
+        sample = int(url["sample"]) if "sample" in url else None
+        first, second = map(int, url.get("pair", "0,0").split(","))
+    except ValueError as error:
+        raise InputError(f"This link is mistyped ({error}). Copy it again.") from error
+    contract = run.contract.changed(**{key: given.get(key) for key in CONTRACT_KEYS})
+    show(run)
+    now = state()
+    now.contract, now.sample, now.refine_kappa = contract, sample, "refine" in url
+    valid = first != second and {first, second} <= set(range(len(run.classes)))
+    now.pair = (first, second) if valid else None
+
+
+@st.cache_resource(max_entries=64, show_spinner=False)
+def _cached(run_id: str, home: str) -> Run:
+    run = stored_run(run_id, Store(home))
+    run.entry.verified()
+    return run

@@ -1,0 +1,60 @@
+"""The current run, for the pages that look at one."""
+
+from contextlib import suppress
+from typing import Any
+
+import streamlit as st
+
+from pages.common import refinement
+from pages.common.display import plain
+from pages.common.services import is_prepared, read_only, store
+from pages.common.state import load, show, state
+from saved_engine.errors import InputError
+from saved_engine.runs import catalogue
+from saved_engine.runs.plan import METHODS
+from saved_engine.runs.run import Run
+
+__all__ = ["current", "header", "link", "runs", "show"]
+
+BADGES: dict[str, Any] = {"pass": "green", "fail": "red", "inconclusive": "orange"}
+
+
+def current() -> Run:
+    """The run on screen. While new masks are on their way, it keeps its own γ and η."""
+    run = load(state().run_id)
+    return run.under(state().contract.changed(gamma=run.plan.gamma, eta=run.plan.eta))
+
+
+def runs() -> list[Run]:
+    """The runs that this visitor may see: in a classroom, the prepared ones and their own."""
+    visited, found = st.session_state.get("visited", set()), []
+    for run in catalogue.all_runs(store()):
+        if not read_only() or is_prepared(run) or run.id in visited:
+            with suppress(InputError):  # a damaged run says so when it is opened
+                found.append(load(run.id))
+    return found
+
+
+def header(run: Run) -> None:
+    status, about = run.verdict().status, run.manifest
+    with st.container(horizontal=True, vertical_alignment="center", gap="small"):
+        st.badge(status.capitalize(), color=BADGES[status])
+        st.caption(
+            f"{plain(about['model_name'])} on {plain(about['data_name'])} · {len(run.classes)} "
+            f"classes · {METHODS[run.plan.settings.method]} · {about['split']['held_out']:,} "
+            f"held-out inputs · made on {plain(about['device'].upper())}"
+        )
+    with st.container():  # one fixed slot, so that nothing below is redrawn when it fills
+        refinement.banner(run)
+
+
+def link(run: Run, page: str = "overview", label: str = "Open this run", **query: object) -> None:
+    wanted = {"run": run.id, **run.contract.thresholds(), **query}
+    if run.contract.judged_on != "natural":
+        wanted["judged_on"] = run.contract.judged_on
+    st.page_link(
+        f"pages/{page}.py",
+        label=label,
+        icon=":material/arrow_forward:",
+        query_params={key: str(value) for key, value in wanted.items()},
+    )

@@ -1,0 +1,46 @@
+"""Which units each class keeps."""
+
+import streamlit as st
+
+from pages.common import chart, setup, view
+from saved_engine.figures import masks as figures
+
+setup("What each class keeps")
+run = view.current()
+view.header(run)
+if not run.structured:
+    st.info("This method zeroes single weights and cuts nothing. A unit shows the share it keeps.")
+
+groups = run.layout.groups
+with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
+    layer = st.selectbox(
+        "Layer", ["All", *run.layout.layers], key="layer", bind="query-params", width=220
+    )
+    kinds = dict.fromkeys(group.kind for group in groups if layer in ("All", group.layer))
+    kind = st.selectbox("Kind of unit", ["All", *kinds], key="kind", bind="query-params", width=260)
+    by_use = st.toggle("Sort by who keeps them", value=True)
+chosen = [
+    at for at, g in enumerate(groups) if layer in ("All", g.layer) and kind in ("All", g.kind)
+]
+chart(
+    figures.unit_heatmap(run, chosen, by_use=by_use),
+    "A row is a class's component, and blue is kept. Drag to zoom. Past a thousand units, "
+    "neighbours are averaged: pick a layer to see each one.",
+)
+
+left, right = st.columns(2, gap="large")
+with left:
+    st.subheader("Kept share by layer", anchor=False)
+    chart(figures.kept_by_layer(run), "The budget covers the whole network, so layers may differ.")
+with right:
+    st.subheader("Private, shared and unused", anchor=False)
+    chart(figures.usage(run), "Units that every class needs are what holds overlap up.")
+
+if run.manifest["curve"]:
+    st.subheader("How the masks were learned", anchor=False)
+    start = "its parent's masks" if run.plan.parent else "a ranking by gradient"
+    chart(
+        figures.learning_curves(run.manifest["curve"], run.plan.gamma),
+        f"Learning started from {start}. These are fit inputs, a third of them generated near the "
+        "boundary; the dashed line is the overlap limit.",
+    )

@@ -1,0 +1,118 @@
+"""The form. Each half returns keyword arguments for the library, or None while incomplete."""
+
+from pathlib import Path
+from typing import Any
+
+import streamlit as st
+
+from pages.common.uploads import keep, uploaded_data
+from saved_engine.data import table_columns
+from saved_engine.data.hub import PRESETS
+from saved_engine.data.labels import parse_label_map
+from saved_engine.data.tables import TABLE_SUFFIXES
+from saved_engine.errors import InputError
+from saved_engine.limits import MAX_CLASSES, MAX_ROWS
+from saved_engine.runs.store import Store
+
+ARCHITECTURES = {
+    "bert-tiny": "BERT-tiny, for text (downloads 18 MB once)",
+    "resnet": "A small ResNet, for images",
+    "deit": "A small DeiT, for images",
+    "mlp": "An MLP, for numbers or images",
+}
+TRAIN, EXISTING = "Train one", "Use a trained one"
+
+
+def data() -> dict[str, Any] | None:
+    st.subheader("1. Data", anchor=False)
+    way = st.segmented_control(
+        "Source",
+        ["Upload", "Path or name"],
+        default="Upload",
+        required=True,
+        label_visibility="collapsed",
+    )
+    if way == "Upload":
+        source = uploaded_data(
+            "A table, an .npz, or a zip with a folder of images per class", "data"
+        )
+    else:
+        known = [*(f"example:{name}" for name in Store().examples("data")), *PRESETS]
+        source = _typed_or_picked("A file or folder on this machine, or a hub data set", known)
+    chosen: dict[str, Any] = {"data": source}
+    with st.expander("Columns, classes and size"):
+        if source and Path(source).suffix.lower() in TABLE_SUFFIXES:
+            columns = _columns(source, Path(source).stat().st_mtime)
+            for side, part in zip(st.columns(2), ("text", "label"), strict=True):
+                title = f"{part.capitalize()} column"
+                chosen[f"{part}_column"] = side.selectbox(
+                    title, columns, None, placeholder="Found by name"
+                )
+        chosen["classes"] = (
+            _listed(st.text_input("Only these classes", placeholder="cat, dog")) or None
+        )
+        chosen["held_out"] = (
+            st.text_input("Separate held-out data", placeholder="40% of the data") or None
+        )
+        chosen["max_rows"] = st.number_input("At most this many rows", 50, MAX_ROWS, None, 1000)
+        st.caption(f"Up to {MAX_ROWS:,} rows and {MAX_CLASSES:,} classes.")
+    return chosen if source else None
+
+
+def model() -> dict[str, Any] | None:
+    st.subheader("2. Model", anchor=False)
+    way = st.segmented_control(
+        "Model", [TRAIN, EXISTING], default=TRAIN, required=True, label_visibility="collapsed"
+    )
+    if way == TRAIN:
+        arch = st.selectbox(
+            "Architecture, or type a hub name to fine-tune",
+            ARCHITECTURES,
+            format_func=lambda name: ARCHITECTURES.get(name, name),
+            accept_new_options=True,
+        )
+        epochs = st.number_input("Epochs", 1, 500, None, placeholder="As suits the architecture")
+        return {"arch": arch, "epochs": epochs}
+    examples = [f"example:{name}" for name in Store().examples("models")]
+    source = _typed_or_picked("A folder, a hub name, timm:NAME or FILE.py:FUNCTION", examples)
+    if source and ".py:" in source and not _may_run(source):
+        return None
+    chosen: dict[str, Any] = {"model": source}
+    with st.expander("Weights, preprocessing and labels"):
+        weights = st.file_uploader(
+            "Weights (tensors only)", ["safetensors", "pt", "pth", "bin", "th"]
+        )
+        chosen["weights"] = str(keep(weights)) if weights else None
+        for side, name in zip(st.columns(2), ("mean", "std"), strict=True):
+            chosen[name] = _numbers(side.text_input(f"Pixel {name}", placeholder="The model's own"))
+        chosen["size"] = st.number_input("Image side", 4, 1024, None, placeholder="The model's own")
+        labels = st.text_input("Label to class", placeholder="0=NEGATIVE, 1=POSITIVE, or: in-order")
+        chosen["labels"] = parse_label_map(labels) if labels else None
+    return chosen if source else None
+
+
+def _may_run(source: str) -> bool:
+    """A file on this machine runs only when asked to, and an uploaded one never."""
+    if Path(source.rpartition(":")[0]).expanduser().resolve().is_relative_to(Store().home):
+        raise InputError("Uploaded files are never run as code. Name a file of your own.")
+    return st.checkbox("Run this Python file to build the model")
+
+
+def _typed_or_picked(label: str, known: list[str]) -> str | None:
+    return st.selectbox(label, known, None, accept_new_options=True, placeholder="Type or pick one")
+
+
+def _listed(text: str) -> list[str]:
+    return [part.strip() for part in text.split(",") if part.strip()]
+
+
+def _numbers(text: str) -> list[float] | None:
+    try:
+        return [float(part) for part in _listed(text)] or None
+    except ValueError as error:
+        raise InputError(f"'{text}' is not a list of numbers, such as 0.5, 0.5, 0.5.") from error
+
+
+@st.cache_data(max_entries=8, show_spinner=False)
+def _columns(path: str, modified: float) -> list[str]:
+    return table_columns(Path(path))

@@ -1,0 +1,24 @@
+"""Choose a model and data, check them, start; and the runs and jobs so far."""
+
+import streamlit as st
+
+from pages.common import guard, read_only, setup
+from pages.own_model import choices, steps, stored
+
+setup(
+    "Your model and data",
+    "Choose the data and the model, check them, then decompose. Nothing leaves this machine.",
+)
+if read_only():
+    st.info("This server is read-only, so it takes no models or data. The prepared runs are below.")
+else:
+    left, right = st.columns(2, border=True)
+    data = model = None
+    with left, guard():
+        data = choices.data()
+    with right, guard():
+        model = choices.model()
+    with guard():
+        steps.draw(data, model)
+stored.runs()
+stored.jobs()

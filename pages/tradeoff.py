@@ -1,0 +1,81 @@
+"""Every run on this model and data: what sparsity costs."""
+
+import streamlit as st
+
+from pages.analysis import sweep
+from pages.common import chart, setup, view
+from pages.common.state import load
+from saved_engine.analysis import curve
+from saved_engine.data.tables import to_csv
+from saved_engine.figures import tradeoff as figures
+
+
+def open_run(run_id: str) -> None:
+    view.show(load(run_id), view.current().contract)
+
+
+def open_row() -> None:
+    for at in st.session_state["runs"].selection.rows:
+        open_run(table["run"][at])
+
+
+setup("What sparsity costs")
+run = view.current()
+view.header(run)
+siblings = [other for other in view.runs() if other.plan.subject == run.plan.subject]
+table = curve.points(siblings, run.contract)
+
+left, right = st.columns(2, gap="large")
+with left:
+    chart(
+        figures.disagreement(table, run.contract, run.id),
+        "Each point is a run; click to open it. To pass, the top of its whisker, the bound, must "
+        "be in the green too.",
+        key="disagreement",
+        on_click=open_run,
+    )
+with right:
+    chart(
+        figures.overlap(table, run.contract, run.id, len(run.classes)),
+        "Below the dashed line, components share less than random masks would.",
+        key="overlap",
+        on_click=open_run,
+    )
+
+passing = int((table["status"] == "pass").sum())
+summary = f"**{passing} of {len(table)} runs** pass under the present thresholds."
+if not passing:
+    miss = curve.nearest_miss(table)
+    summary += (
+        f" The nearest miss has sparsity {miss['sparsity']:.0%} and a bound of {miss['bound']:.1%}."
+    )
+st.markdown(f"{summary} Move γ or η in the sidebar to add a point.")
+percent, number = (
+    st.column_config.NumberColumn(format="percent", step=0.001),
+    st.column_config.NumberColumn(format="%.2f"),
+)
+st.dataframe(
+    table.drop(columns="excess"),
+    column_order=(
+        "status",
+        "sparsity",
+        "disagreement",
+        "bound",
+        "overlap",
+        "chance",
+        "gamma",
+        "eta",
+        "method",
+        "seed",
+        "steps",
+    ),
+    column_config=dict.fromkeys(("sparsity", "disagreement", "bound"), percent)
+    | dict.fromkeys(("overlap", "chance"), number)
+    | {"gamma": "made for γ", "eta": "made for η"},
+    hide_index=True,
+    key="runs",
+    on_select=open_row,
+    selection_mode="single-row",
+)
+st.download_button("Download CSV", lambda: to_csv(table), "tradeoff.csv", "text/csv")
+sweep.draw(run)

@@ -1,0 +1,100 @@
+"""What could mislead about a verdict, in words, with the run's own figures."""
+
+import numpy as np
+
+from saved_engine.masks.overlap import chance_overlap, overlap_floor
+from saved_engine.runs.catalogue import is_exploratory, times_scored
+from saved_engine.runs.run import Run
+
+CLOSEST = 0.1  # of the boundary set
+
+
+def caveats(run: Run) -> list[tuple[str, str]]:
+    """Each is a title and a few sentences. No user's text is in them."""
+    return [_controls(run), _margins(run), _stress(run), _overlap(run), _size(run), _reuse(run)]
+
+
+def density(run: Run) -> float:
+    """The mean share of the units' cost that a mask keeps."""
+    own = np.diagonal(run.shared.sum(0)).mean()
+    return float(own / (run.layout.costs.sum() if run.structured else run.layout.total))
+
+
+def total_cost(run: Run, measure: str) -> tuple[float, float]:
+    """The largest component's parameters or FLOPs, and all components', against the reference's."""
+    counts = run.manifest["counts"]
+    each = np.array([part[measure] for part in counts["components"]]) / counts["reference"][measure]
+    return float(each.max()), float(each.sum())
+
+
+def _controls(run: Run) -> tuple[str, str]:
+    random, empty = (run.manifest["controls"][name] for name in ("random", "no_units"))
+    easy = random["disagreement"] <= run.contract.epsilon
+    meaning = "is within the limit too, so a pass says little" if easy else "is over the limit"
+    return (
+        "Would any masks do?",
+        f"Random masks of this size, with refitted heads, disagree on {random['disagreement']:.1%}, "
+        f"which {meaning}. With no units at all it is {empty['disagreement']:.1%}. Both are "
+        f"measured on {random['samples']:,} inputs from the lowest {run.plan.kappa:.0%} of margins.",
+    )
+
+
+def _margins(run: Run) -> tuple[str, str]:
+    verdict = run.verdict(judged_on="natural")
+    closest = run.evidence.differs[: max(1, int(CLOSEST * verdict.samples))]
+    return (
+        "It depends on the margin",
+        f"The boundary set is the inputs with a margin below τ = {verdict.margin_threshold:.3g}. In "
+        f"its closest tenth, disagreement is {closest.mean():.0%}. At a margin of zero it tends to "
+        "50% for any model that is not an exact copy.",
+    )
+
+
+def _stress(run: Run) -> tuple[str, str]:
+    stress = run.verdict(judged_on="stress")
+    return (
+        "Generated inputs are another test",
+        f"On {stress.samples:,} held-out inputs pushed towards the boundary, disagreement is "
+        f"{stress.disagreement:.1%} (bound {stress.bound:.1%}). Judged on these, the verdict is "
+        f"“{stress.status}”.",
+    )
+
+
+def _overlap(run: Run) -> tuple[str, str]:
+    kept, classes = density(run), len(run.classes)
+    text = (
+        f"Independent random masks of this size overlap by {chance_overlap(kept):.2f}, and no "
+        f"{classes} masks of this size can all stay under {overlap_floor(kept, classes):.2f}. "
+        f"The worst pair here overlaps by {run.overlap:.2f}."
+    )
+    if (size := run.plan.size(classes)) < run.plan.settings.shrink * (1 - run.plan.eta):
+        text += (
+            f" To reach the overlap limit, the masks were made smaller: {size:.0%} of the units."
+        )
+    return "Overlap has a chance level", text
+
+
+def _size(run: Run) -> tuple[str, str]:
+    whole = run.manifest["counts"]["reference"]
+    (largest, together), (flops, all_flops) = (total_cost(run, m) for m in ("parameters", "flops"))
+    return (
+        "Size counts units only",
+        f"Units hold {whole['unit_parameters'] / whole['parameters']:.0%} of the parameters. With "
+        f"the shared ones counted, the largest component has {largest:.0%} of the reference's "
+        f"parameters and needs up to {flops:.0%} of its FLOPs. All {len(run.classes)} together "
+        f"have {together:.1f}× the parameters and {all_flops:.1f}× the FLOPs.",
+    )
+
+
+def _reuse(run: Run) -> tuple[str, str]:
+    text = f"Runs scored on this held-out set so far: {times_scored(run)}. "
+    if is_exploratory(run):
+        text += (
+            "These masks or thresholds were chosen after a first verdict, so this one is "
+            "exploratory: confirm it on fresh data."
+        )
+    else:
+        text += "This run was judged by thresholds that were set before it was scored."
+    if not run.manifest["training_rows_known"]:
+        text += " The model's training rows are unknown; the bound assumes none is held out."
+    return "Each try weakens the bound", text

@@ -1,0 +1,63 @@
+"""The trade-off curve: every run on one model and data set, judged by one contract."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from saved_engine.analysis.caveats import density
+from saved_engine.contract import Contract
+from saved_engine.masks.overlap import chance_overlap
+from saved_engine.runs.plan import METHODS
+from saved_engine.runs.run import Run
+
+
+def points(runs: Sequence[Run], contract: Contract) -> pd.DataFrame:
+    """A row per run, by rising sparsity."""
+    rows = []
+    for run in runs:
+        verdict, plan = run.verdict(contract), run.plan
+        rows.append(
+            {
+                "run": run.id,
+                "method": plan.edit.get("title") or METHODS[plan.settings.method],
+                "seed": plan.settings.seed,
+                "steps": plan.settings.steps,
+                "gamma": plan.gamma,
+                "eta": plan.eta,
+                "sparsity": 1 - verdict.size,
+                "disagreement": verdict.disagreement,
+                "bound": verdict.bound,
+                "overlap": verdict.overlap,
+                "chance": chance_overlap(density(run)),
+                "status": verdict.status,
+                "excess": sum(max(0, -clause.slack) for clause in verdict.clauses),
+            }
+        )
+    return pd.DataFrame(rows).sort_values(["sparsity", "disagreement"], ignore_index=True)
+
+
+def front(table: pd.DataFrame, contract: Contract) -> pd.DataFrame:
+    """Among runs within the overlap limit, those that no sparser run beats on disagreement."""
+    allowed = table[table["overlap"] <= contract.gamma]
+    allowed = allowed.assign(level=allowed["sparsity"].round(2))
+    ordered = allowed.sort_values(["level", "disagreement"], ascending=[False, True])
+    best = ordered[ordered["disagreement"] <= ordered["disagreement"].cummin()]
+    return best.drop_duplicates("level")[::-1]
+
+
+def spread(table: pd.DataFrame) -> pd.DataFrame:
+    """The range over seeds, for each setting that was run with more than one."""
+    groups = table.groupby(["method", "gamma", "eta"]).agg(
+        seeds=("seed", "nunique"),
+        sparsity=("sparsity", "mean"),
+        disagreement_low=("disagreement", "min"),
+        disagreement_high=("disagreement", "max"),
+        overlap_low=("overlap", "min"),
+        overlap_high=("overlap", "max"),
+    )
+    return groups[groups["seeds"] > 1].reset_index()
+
+
+def nearest_miss(table: pd.DataFrame) -> pd.Series:
+    """The run that is least over its limits, summed over the three clauses."""
+    return table.loc[table["excess"].idxmin()]

@@ -1,0 +1,80 @@
+"""The inputs that a verdict rests on, as tables."""
+
+import numpy as np
+import pandas as pd
+
+from saved_engine.contract import rate_bounds
+from saved_engine.runs.run import Evidence, Run
+
+MARGIN_BINS = 24
+
+
+def judged(run: Run) -> Evidence:
+    """The boundary set, or the stress set if the contract is judged on that."""
+    evidence = run.stress if run.contract.judged_on == "stress" else run.evidence
+    return evidence[evidence.margins < run.verdict().margin_threshold]
+
+
+def between(evidence: Evidence, pair: tuple[int, int]) -> np.ndarray:
+    """[input] whether the two classes compete for it, or it flips from one to the other."""
+    rival = np.where(evidence.differs, evidence.decomposed, evidence.runner_up)
+    return np.isin(evidence.reference, pair) & np.isin(rival, pair)
+
+
+def chosen(run: Run, *, pair: tuple[int, int] | None = None, flips: bool = False) -> Evidence:
+    """The judged inputs, the surest flips first."""
+    evidence = judged(run)
+    if pair:
+        evidence = evidence[between(evidence, pair)]
+    if flips:
+        evidence = evidence[evidence.differs]
+    return evidence[
+        np.lexsort((np.where(evidence.differs, -1, 1) * evidence.margins, ~evidence.differs))
+    ]
+
+
+def find(run: Run, row: int) -> tuple[Evidence, bool] | None:
+    """The evidence on one row of the data, and whether it is of a point generated from that row."""
+    sets = [(run.stress, True)] * (run.contract.judged_on == "stress") + [(run.evidence, False)]
+    return next(((e[e.rows == row], generated) for e, generated in sets if row in e.rows), None)
+
+
+def table(run: Run, evidence: Evidence) -> pd.DataFrame:
+    names, rows = np.array(run.classes, dtype=object), run.data.rows.iloc[evidence.rows]
+    unnamed = "row " + rows["row"].astype(str)
+    return pd.DataFrame(
+        {
+            "input": rows["text"].where(rows["text"] != "", unnamed).to_numpy(),
+            "label": names[evidence.labels],
+            "reference": names[evidence.reference],
+            "runner-up": names[evidence.runner_up],
+            "components": names[evidence.decomposed],
+            "margin": evidence.margins,
+            "differs": evidence.differs,
+        },
+        index=pd.Index(evidence.rows, name="position"),
+    )
+
+
+def pair_counts(run: Run) -> pd.DataFrame:
+    """Judged inputs and flips for each pair of classes that compete, the most flips first."""
+    evidence = judged(run)
+    rival = np.where(evidence.differs, evidence.decomposed, evidence.runner_up)
+    first, second = np.sort([evidence.reference, rival], axis=0)
+    frame = pd.DataFrame({"first": first, "second": second, "flips": evidence.differs})
+    counts = frame.groupby(["first", "second"])["flips"].agg(inputs="size", flips="sum")
+    return counts.reset_index().sort_values(["flips", "inputs"], ascending=False, ignore_index=True)
+
+
+def by_margin(evidence: Evidence, delta: float) -> pd.DataFrame:
+    """Disagreement in bands of margin that hold few inputs near zero and many far from it."""
+    order = np.argsort(evidence.margins, kind="stable")
+    edges = np.linspace(0, 1, MARGIN_BINS + 1)[1:-1] ** 2
+    least = 25
+    cuts = np.unique((edges * len(order) // least * least).astype(int))
+    rows = []
+    for band in filter(len, np.split(order, cuts)):
+        flips = int(evidence.differs[band].sum())
+        low, high = rate_bounds(flips, len(band), delta / 2, "clopper-pearson")
+        rows.append((np.median(evidence.margins[band]), flips / len(band), low, high, len(band)))
+    return pd.DataFrame(rows, columns=["margin", "disagreement", "low", "high", "inputs"])

@@ -1,0 +1,76 @@
+"""Who keeps which units."""
+
+import numpy as np
+import pandas as pd
+
+from saved_engine.masks.overlap import jaccard
+from saved_engine.runs.run import Run
+
+MOST_COLUMNS = 1_024
+
+
+def unit_map(run: Run, groups: list[int], *, by_use: bool) -> tuple[np.ndarray, np.ndarray]:
+    """[class, column] the share kept, and the unit at the start of each column.
+
+    A column is one unit, or a run of neighbours when there are too many to draw.
+    """
+    units = np.flatnonzero(np.isin(run.layout.group_of, groups))
+    if by_use:  # those that every class keeps first, then by who keeps them
+        kept = run.masks[:, units] > 0.5
+        units = units[np.lexsort((*~kept[::-1], -kept.sum(0)))]
+    starts = np.unique(np.linspace(0, len(units), MOST_COLUMNS, endpoint=False).astype(int))
+    totals = np.add.reduceat(run.masks[:, units].astype(np.float32), starts, axis=1)
+    return totals / np.diff(starts, append=len(units)), units[starts] - units.min()
+
+
+def kept_share(run: Run) -> np.ndarray:
+    """[class, group]"""
+    return np.stack([run.masks[:, span].mean(1) for span in run.layout.spans], axis=1)
+
+
+def usage(run: Run) -> pd.DataFrame:
+    """Per group: how many units one class keeps, several, all and none."""
+    keepers, classes = (run.masks > 0).sum(0), len(run.classes)
+    kinds = {
+        "private to one class": keepers == 1,
+        "shared by some": (keepers > 1) & (keepers < classes),
+        "shared by all": keepers == classes,
+        "unused": keepers == 0,
+    }
+    counts = {
+        kind: [int(is_it[at].sum()) for at in run.layout.spans] for kind, is_it in kinds.items()
+    }
+    return pd.DataFrame(counts, index=[group.name for group in run.layout.groups])
+
+
+def layer_overlaps(run: Run) -> dict[str, np.ndarray]:
+    """Layer → [class, class]"""
+    layer_of = np.array([group.layer for group in run.layout.groups])
+    return {layer: jaccard(run.shared[layer_of == layer].sum(0)) for layer in run.layout.layers}
+
+
+def layer_densities(run: Run) -> dict[str, float]:
+    layer_of = np.array([group.layer for group in run.layout.groups])[run.layout.group_of]
+    kept, costs = run.masks.mean(0), run.layout.costs
+    return {
+        layer: float(np.average(kept[layer_of == layer], weights=costs[layer_of == layer]))
+        for layer in run.layout.layers
+    }
+
+
+def pair_units(run: Run, pair: tuple[int, int]) -> pd.DataFrame:
+    """Per group: the units that only the first keeps, both keep, and only the second keeps."""
+    first, second = run.masks[list(pair)] > 0
+    kinds = {"first": first & ~second, "both": first & second, "second": ~first & second}
+    counts = {
+        kind: [int(is_it[at].sum()) for at in run.layout.spans] for kind, is_it in kinds.items()
+    }
+    shared = [np.flatnonzero(kinds["both"][span]).tolist() for span in run.layout.spans]
+    return pd.DataFrame(counts | {"units": shared}, index=[g.name for g in run.layout.groups])
+
+
+def by_similarity(overlaps: np.ndarray) -> np.ndarray:
+    """An order of the classes that puts those with much in common side by side."""
+    from scipy.cluster.hierarchy import leaves_list, linkage
+
+    return leaves_list(linkage(1 - overlaps[np.triu_indices(len(overlaps), 1)], "average"))

@@ -1,0 +1,31 @@
+"""A run's main figures by name, ready for a notebook or a report."""
+
+import plotly.graph_objects as go
+
+from saved_engine.analysis import curve, samples
+from saved_engine.analysis.layout import map_of
+from saved_engine.figures import boundary, masks, overlap, tradeoff, verdict
+from saved_engine.runs.catalogue import siblings
+from saved_engine.runs.run import Run
+
+
+def gallery(run: Run) -> dict[str, go.Figure]:
+    table, everything = curve.points(siblings(run), run.contract), range(len(run.layout.groups))
+    figures = {
+        "accuracy": verdict.accuracy_and_boundary(run),
+        "controls": verdict.controls(run),
+        "map": boundary.input_map(run, map_of(run), samples.judged(run)),
+        "margins": boundary.margin_histogram(run),
+        "disagreement_by_margin": boundary.disagreement_by_margin(run),
+        "masks": masks.unit_heatmap(run, list(everything)),
+        "kept_by_layer": masks.kept_by_layer(run),
+        "unit_usage": masks.usage(run),
+        "overlap": overlap.matrix(run),
+        "overlap_by_layer": overlap.by_layer(run),
+        "tradeoff": tradeoff.disagreement(table, run.contract, run.id),
+        "tradeoff_overlap": tradeoff.overlap(table, run.contract, run.id, len(run.classes)),
+    }
+    if run.manifest["curve"]:
+        figures["learning"] = masks.learning_curves(run.manifest["curve"], run.plan.gamma)
+    # Importing Streamlit swaps Plotly's default template for one that only its own pages can draw.
+    return {name: figure.update_layout(template="plotly_white") for name, figure in figures.items()}

@@ -1,0 +1,108 @@
+"""Which units each class keeps, and how the masks were learned."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import plotly.graph_objects as go
+from plotly.subplots import make_subplots
+
+from saved_engine.analysis import units
+from saved_engine.figures.theme import ACCENT, BAD, GOOD, MUTED, SECOND, SEQUENTIAL, label, styled
+from saved_engine.runs.run import Run
+
+CURVES = {
+    "loss": "Loss",
+    "disagreement": "Disagreement on training batches",
+    "overlap": "Worst overlap",
+}
+MOST_TICKS = 40
+MOST_PRINTED = 200  # cells that still have room for their number
+
+
+def name_axis(names: Sequence[str], limit: int = 24) -> dict[str, Any]:
+    """Axis settings for rows or columns 0, 1, …. Past MOST_TICKS, only some are named."""
+    ticks = range(0, len(names), -(-len(names) // MOST_TICKS))
+    text = [label(names[at], limit) for at in ticks]
+    return {"tickvals": list(ticks), "ticktext": text, "showgrid": False, "zeroline": False}
+
+
+def rows_height(rows: int, each: int = 28, frame: int = 110) -> int:
+    return min(820, frame + each * max(rows, 4))
+
+
+def unit_heatmap(run: Run, groups: list[int], *, by_use: bool = True) -> go.Figure:
+    kept, first_unit = units.unit_map(run, groups, by_use=by_use)
+    count = sum(run.layout.counts[group] for group in groups)
+    heatmap = go.Heatmap(
+        z=kept,
+        x=np.linspace(0, count, kept.shape[1], endpoint=False),
+        zmin=0,
+        zmax=1,
+        colorscale=SEQUENTIAL,
+        showscale=kept.shape[1] < count or not run.structured,
+        colorbar={"title": "Kept", "tickformat": ".0%", "thickness": 12},
+        ygap=2 if len(kept) <= MOST_TICKS else 0,
+        customdata=np.broadcast_to(first_unit.astype(np.int32), kept.shape),
+        hovertemplate="unit %{customdata}: %{z:.0%} kept<extra></extra>",
+    )
+    x = "Units, the most shared first" if by_use else "Unit"
+    figure = styled(go.Figure(heatmap), x=x, y="Class", height=rows_height(len(kept)))
+    return figure.update_yaxes(**name_axis(run.classes), autorange="reversed")
+
+
+def kept_by_layer(run: Run) -> go.Figure:
+    share = units.kept_share(run).T
+    heatmap = go.Heatmap(
+        z=share,
+        zmin=0,
+        zmax=1,
+        colorscale=SEQUENTIAL,
+        showscale=share.size > MOST_PRINTED,
+        texttemplate="%{z:.0%}" if share.size <= MOST_PRINTED else None,
+        textfont={"size": 11},
+        xgap=1,
+        ygap=1,
+        hovertemplate="%{z:.0%} kept<extra></extra>",
+    )
+    figure = styled(
+        go.Figure(heatmap), x="Class", y="Units", height=rows_height(len(share), 32, 150)
+    )
+    figure.update_xaxes(**name_axis(run.classes, 14))
+    return figure.update_yaxes(
+        **name_axis([g.name for g in run.layout.groups], 32), autorange="reversed"
+    )
+
+
+def usage(run: Run) -> go.Figure:
+    counts, figure = units.usage(run), go.Figure()
+    for kind, colour in zip(counts, (GOOD, ACCENT, SECOND, MUTED), strict=True):
+        figure.add_bar(
+            x=counts[kind] / counts.sum(axis=1),
+            name=kind,
+            orientation="h",
+            marker_color=colour,
+            customdata=counts[kind],
+            hovertemplate="%{customdata} units",
+        )
+    height = rows_height(len(counts), 32, 150)
+    styled(figure, x="Share of units", y="Units", height=height, barmode="stack")
+    figure.update_layout(legend={"traceorder": "normal"}).update_xaxes(tickformat=".0%")
+    return figure.update_yaxes(**name_axis(list(counts.index), 32), autorange="reversed")
+
+
+def learning_curves(
+    curve: Sequence[Mapping[str, Any]], gamma: float, height: int = 260
+) -> go.Figure:
+    """`curve` has a row per report, with its "step" and the keys of CURVES."""
+    figure = make_subplots(1, len(CURVES), subplot_titles=list(CURVES.values()))
+    steps = [row["step"] for row in curve]
+    for column, metric in enumerate(CURVES, 1):
+        values = [row[metric] for row in curve]
+        figure.add_scatter(
+            x=steps, y=values, mode="lines", line_color=ACCENT, name="", row=1, col=column
+        )
+    figure.update_annotations(font_size=13).update_yaxes(rangemode="tozero")
+    figure.update_yaxes(tickformat=".0%", col=2)
+    figure.add_hline(gamma, line={"color": BAD, "dash": "dash", "width": 1.5}, row=1, col=3)
+    return styled(figure, x="Step", height=height, showlegend=False)

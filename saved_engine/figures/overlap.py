@@ -1,0 +1,146 @@
+"""How much the components have in common."""
+
+import numpy as np
+import plotly.graph_objects as go
+
+from saved_engine.analysis import units
+from saved_engine.analysis.caveats import density
+from saved_engine.figures.masks import MOST_PRINTED, name_axis, rows_height
+from saved_engine.figures.theme import ACCENT, BAD, MUTED, SECOND, class_colours, label, styled
+from saved_engine.masks.overlap import chance_overlap
+from saved_engine.runs.run import Run
+
+NEUTRAL = "rgba(138, 145, 158, 0.12)"
+
+
+def matrix(
+    run: Run,
+    layer: str | None = None,
+    *,
+    clustered: bool = False,
+    pair: tuple[int, int] | None = None,
+) -> go.Figure:
+    """Blue below chance, orange above it. Markers over the cells make them clickable."""
+    overlaps = units.layer_overlaps(run)[layer] if layer else run.overlaps
+    chance = chance_overlap(units.layer_densities(run)[layer] if layer else density(run))
+    count, gamma = len(overlaps), run.contract.gamma
+    order = units.by_similarity(run.overlaps) if clustered else np.arange(count)
+    shown = np.where(np.eye(count, dtype=bool), np.nan, overlaps[np.ix_(order, order)])
+    ticks = {
+        0: "0",
+        1: "1",
+        round(chance, 2): f"chance {chance:.2f}",
+        gamma: f"limit γ {gamma:.2f}",
+    }
+    heatmap = go.Heatmap(
+        z=shown,
+        zmin=0,
+        zmax=1,
+        colorscale=[[0, ACCENT], [float(np.clip(chance, 0.01, 0.99)), NEUTRAL], [1, SECOND]],
+        colorbar={"tickvals": list(ticks), "ticktext": list(ticks.values()), "thickness": 12},
+        xgap=1,
+        ygap=1,
+        hoverinfo="skip",
+    )
+    rows, columns = np.nonzero(np.isfinite(shown))
+    names = [label(name, 24) for name in run.classes]
+    over = shown[rows, columns] > gamma
+    printed = [
+        f"<b>{v:.2f}!</b>" if o else f"{v:.2f}"
+        for v, o in zip(shown[rows, columns], over, strict=True)
+    ]
+    cells = (go.Scatter if count**2 <= MOST_PRINTED else go.Scattergl)(
+        x=columns,
+        y=rows,
+        mode="markers+text" if count**2 <= MOST_PRINTED else "markers",
+        text=printed,
+        textfont={"size": 12 if count <= 10 else 10},
+        marker={"symbol": "square", "size": max(4, 300 // count), "color": "rgba(0, 0, 0, 0)"},
+        customdata=np.column_stack([order[rows], order[columns]]).tolist(),
+        hovertext=[
+            f"{names[order[r]]} and {names[order[c]]}" for r, c in zip(rows, columns, strict=True)
+        ],
+        hovertemplate="%{hovertext}: %{text}<extra></extra>",
+    )
+    figure = styled(
+        go.Figure([heatmap, cells]), x="Class", y="Class", height=500 + 2 * min(count, 100)
+    )
+    if pair:
+        y, x = np.argsort(order)[list(pair)]
+        figure.add_shape(
+            type="rect",
+            x0=x - 0.5,
+            x1=x + 0.5,
+            y0=y - 0.5,
+            y1=y + 0.5,
+            line={"color": ACCENT, "width": 3},
+        )
+    ordered = [run.classes[index] for index in order]
+    figure.update_xaxes(**name_axis(ordered, 14), range=[-0.5, count - 0.5])
+    return figure.update_yaxes(**name_axis(ordered, 14), range=[count - 0.5, -0.5])
+
+
+def by_layer(run: Run) -> go.Figure:
+    pairs = np.triu_indices(len(run.classes), 1)
+    overlaps = {"Whole network": run.overlaps} | units.layer_overlaps(run)
+    values = np.array([layer[pairs] for layer in overlaps.values()])
+    chance = [chance_overlap(kept) for kept in (density(run), *units.layer_densities(run).values())]
+    middle, rows = np.median(values, axis=1), np.arange(len(values))
+    extent = {
+        "array": values.max(1) - middle,
+        "arrayminus": middle - values.min(1),
+        "thickness": 3,
+        "width": 0,
+    }
+    figure = go.Figure()
+    figure.add_scatter(
+        x=middle,
+        y=rows,
+        error_x=extent,
+        name="median and range",
+        marker={"color": ACCENT, "size": 11},
+    )
+    figure.add_scatter(
+        x=chance,
+        y=rows,
+        name="chance",
+        marker={"color": MUTED, "size": 11, "symbol": "diamond-open", "line_width": 2},
+    )
+    figure.update_traces(mode="markers", hovertemplate="%{x:.2f}")
+    limit = {"color": BAD, "dash": "dash", "width": 1.5}
+    figure.add_vline(
+        run.contract.gamma,
+        line=limit,
+        annotation_text="limit γ",
+        annotation_position="bottom right",
+    )
+    figure.update_xaxes(range=[-0.02, 1.02])
+    figure.update_yaxes(**name_axis(list(overlaps)), range=[len(rows) - 0.3, -0.7])
+    return styled(
+        figure, x="Overlap of two classes", y="Layer", height=max(500, rows_height(len(rows)))
+    )
+
+
+def pair_units(run: Run, pair: tuple[int, int]) -> go.Figure:
+    counts, colours, figure = (
+        units.pair_units(run, pair),
+        class_colours(len(run.classes)),
+        go.Figure(),
+    )
+    first, second = (f"only {label(run.classes[index], 16)}" for index in pair)
+    parts = {
+        "first": (first, colours[pair[0]]),
+        "both": ("both", MUTED),
+        "second": (second, colours[pair[1]]),
+    }
+    for column, (name, colour) in parts.items():
+        figure.add_bar(
+            x=counts[column],
+            name=name,
+            orientation="h",
+            marker_color=colour,
+            hovertemplate="%{x} units",
+        )
+    figure.update_yaxes(**name_axis(list(counts.index), 32), autorange="reversed")
+    styled(figure, x="Units kept", y="Units", height=rows_height(len(counts), 32), barmode="stack")
+    return figure.update_layout(legend={"traceorder": "normal"})

@@ -1,0 +1,100 @@
+"""What sparsity costs in fidelity and overlap. Each point carries its run's id."""
+
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+
+from saved_engine.analysis import curve
+from saved_engine.contract import Contract
+from saved_engine.figures.theme import ACCENT, GOOD, MUTED, PASSING, STATUS, label, styled
+from saved_engine.masks.overlap import chance_overlap, overlap_floor
+
+SYMBOLS = {"pass": "circle", "inconclusive": "diamond", "fail": "x"}
+SPARSITY = "Sparsity (share of unit parameters removed)"
+
+
+def disagreement(table: pd.DataFrame, contract: Contract, current: str) -> go.Figure:
+    best = curve.front(table, contract)
+    line = {"color": MUTED, "width": 1.5}
+    figure = go.Figure(go.Scatter(x=best["sparsity"], y=best["disagreement"], line=line))
+    figure.update_traces(mode="lines", name="best front", hoverinfo="skip")
+    _add_runs(figure, table, "disagreement", current)
+    _add_passing(figure, contract.eta, contract.epsilon)
+    top = 1.15 * max(table["bound"].max(), contract.epsilon)
+    figure.update_yaxes(tickformat=".0%", range=[0, top])
+    return _framed(figure, table, contract, "Disagreement near the boundary")
+
+
+def overlap(table: pd.DataFrame, contract: Contract, current: str, classes: int) -> go.Figure:
+    figure, kept = go.Figure(), np.linspace(0.005, 1, 200)
+    levels = {
+        "chance": ([chance_overlap(share) for share in kept], "dash"),
+        "least possible": ([overlap_floor(share, classes) for share in kept], "dot"),
+    }
+    for name, (values, dash) in levels.items():
+        line = {"color": MUTED, "dash": dash, "width": 1.5}
+        figure.add_scatter(
+            x=1 - kept, y=values, mode="lines", name=name, line=line, hoverinfo="skip"
+        )
+    _add_runs(figure, table, "overlap", current)
+    _add_passing(figure, contract.eta, contract.gamma)
+    figure.update_yaxes(range=[0, min(1.05, 1.25 * max(table["overlap"].max(), contract.gamma))])
+    return _framed(figure, table, contract, "Overlap of the worst pair")
+
+
+def _add_runs(figure: go.Figure, table: pd.DataFrame, measure: str, current: str) -> None:
+    for index, (_, ranges) in enumerate(curve.spread(table).groupby(["method", "gamma"])):
+        figure.add_scatter(
+            x=[*ranges["sparsity"], *ranges["sparsity"][::-1]],
+            y=[*ranges[f"{measure}_low"], *ranges[f"{measure}_high"][::-1]],
+            mode="lines",
+            fill="toself",
+            fillcolor="rgba(61, 127, 217, 0.18)",
+            line={"color": "rgba(61, 127, 217, 0.18)", "width": 6},
+            name="range over seeds",
+            showlegend=index == 0,
+            hoverinfo="skip",
+        )
+    here = table[table["run"] == current]
+    ring = {"size": 24, "symbol": "circle-open", "color": ACCENT, "line_width": 2}
+    figure.add_scatter(
+        x=here["sparsity"],
+        y=here[measure],
+        mode="markers",
+        marker=ring,
+        name="this run",
+        hoverinfo="skip",
+    )
+    for status, runs in table.groupby("status"):
+        hover = [
+            f"{label(run.method)}, seed {run.seed}, made for γ {run.gamma:g}, η {run.eta:g}<br>"
+            f"disagreement {run.disagreement:.1%}, bound {run.bound:.1%}, overlap {run.overlap:.2f}"
+            for run in runs.itertuples()
+        ]
+        whiskers = {"array": runs["bound"] - runs["disagreement"], "arrayminus": [0] * len(runs)}
+        figure.add_scatter(
+            x=runs["sparsity"],
+            y=runs[measure],
+            error_y=whiskers | {"thickness": 1.5, "visible": measure == "disagreement"},
+            mode="markers",
+            name=status,
+            marker={"size": 12, "color": STATUS[status], "symbol": SYMBOLS[status]},
+            customdata=runs["run"].tolist(),
+            hovertext=hover,
+            hoverinfo="text",
+        )
+
+
+def _add_passing(figure: go.Figure, eta: float, limit: float) -> None:
+    caption = {"text": "within the limits", "textposition": "bottom right", "font": {"color": GOOD}}
+    box = {"x0": eta, "x1": 1, "y0": 0, "y1": limit}
+    figure.add_shape(
+        type="rect", **box, fillcolor=PASSING, line_width=0, layer="below", label=caption
+    )
+
+
+def _framed(figure: go.Figure, table: pd.DataFrame, contract: Contract, y: str) -> go.Figure:
+    left = max(-0.02, min(table["sparsity"].min(), contract.eta) - 0.08)
+    return styled(
+        figure.update_xaxes(tickformat=".0%", range=[left, 1]), x=SPARSITY, y=y, height=440
+    )

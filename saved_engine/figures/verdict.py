@@ -1,0 +1,56 @@
+"""The verdict page's figures."""
+
+import plotly.graph_objects as go
+
+from saved_engine.figures.theme import ACCENT, BAD, MUTED, PASSING, SECOND, styled
+from saved_engine.runs.run import Run
+
+
+def accuracy_and_boundary(run: Run) -> go.Figure:
+    accuracies = run.evidence.accuracies()
+    bars = {
+        "Errors of the reference": (1 - (accuracies["reference_accuracy"] or 0), MUTED),
+        "Errors of the components": (1 - (accuracies["decomposed_accuracy"] or 0), MUTED),
+        "They disagree, overall": (float(run.evidence.differs.mean()), ACCENT),
+        "They disagree, near the boundary": (run.verdict(judged_on="natural").disagreement, ACCENT),
+    }
+    return _bars(bars, "Share of held-out inputs")
+
+
+def controls(run: Run) -> go.Figure:
+    measured = run.manifest["controls"]
+    bars = {
+        "These masks": (
+            run.verdict(judged_on="natural", kappa=run.plan.kappa).disagreement,
+            ACCENT,
+        ),
+        "These masks, stress set": (
+            float(run.stress.differs.sum() / max(1, len(run.stress))),
+            SECOND,
+        ),
+        "Random masks": (measured["random"]["disagreement"], MUTED),
+        "No units": (measured["no_units"]["disagreement"], MUTED),
+    }
+    figure = _bars(bars, "Disagreement near the boundary")
+    figure.add_vrect(0, run.contract.epsilon, fillcolor=PASSING, line_width=0, layer="below")
+    line = {"color": BAD, "dash": "dash", "width": 1.5}
+    return figure.add_vline(
+        run.contract.epsilon, line=line, annotation_text="limit ε", annotation_position="top"
+    )
+
+
+def _bars(bars: dict[str, tuple[float, str]], x: str) -> go.Figure:
+    values, colours = zip(*bars.values(), strict=True)
+    bar = go.Bar(
+        x=values,
+        y=list(bars),
+        orientation="h",
+        marker_color=colours,
+        texttemplate="%{x:.1%}",
+        textposition="outside",
+        cliponaxis=False,
+        hoverinfo="skip",
+    )
+    figure = styled(go.Figure(bar), x=x, height=250, bargap=0.35, margin={"r": 40})
+    figure.update_xaxes(tickformat=".0%", range=[0, 1.15 * max(*values, 0.01)])
+    return figure.update_yaxes(autorange="reversed")

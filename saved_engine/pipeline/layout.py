@@ -1,0 +1,39 @@
+"""The UMAP stage, computed when it is first wanted."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from saved_engine.analysis.layout import MAP, map_id, mapped
+from saved_engine.pipeline.study import Study
+from saved_engine.progress import Progress, silent
+from saved_engine.runs.run import Run
+from saved_engine.runs.tables import write_columns
+
+
+def project(features: np.ndarray) -> np.ndarray:
+    """[input, 2] by UMAP, the same each time."""
+    from umap import UMAP
+
+    neighbours = min(30, len(features) - 1)
+    reducer = UMAP(neighbours, min_dist=0.5, init="pca", n_epochs=200, random_state=0, n_jobs=1)
+    return reducer.fit_transform(features).astype(np.float32)
+
+
+def lay_out(run: Run, progress: Progress = silent) -> None:
+    """Map what the reference's head reads, since the boundary is linear there."""
+
+    def build(folder: Path) -> dict[str, Any]:
+        inputs, rows = (
+            Study.open(run.store, run.plan.subject).inputs,
+            run.evidence.rows[mapped(run)],
+        )
+        features = inputs.map(
+            lambda batch, _: inputs.network.features(batch)[:, 0], rows, progress, "Features"
+        )
+        progress("UMAP, which takes up to a minute", 0, 1)
+        write_columns(folder / MAP, rows=rows, places=project(features))
+        return {"kind": "map", "subject": run.plan.subject.id}
+
+    run.store.ensure("stages", map_id(run), build)

@@ -1,0 +1,104 @@
+"""Running a sweep here, or on a Dask cluster."""
+
+import io
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from saved_engine.contract import Contract
+from saved_engine.errors import InputError
+from saved_engine.progress import Progress, prefixed, silent
+from saved_engine.runs import exchange
+from saved_engine.runs.catalogue import record_scoring
+from saved_engine.runs.plan import Plan
+from saved_engine.runs.run import Run
+from saved_engine.runs.store import Store
+
+CONNECT_SECONDS = 10
+
+
+def run_sweep(
+    store: Store,
+    plans: Sequence[Plan],
+    contract: Contract,
+    *,
+    scheduler: str | None = None,
+    device: str | None = None,
+    progress: Progress = silent,
+) -> list[Run]:
+    """Each run is stored as it ends and stored ones are skipped, so a killed sweep resumes."""
+    from saved_engine.pipeline.execute import execute
+
+    if scheduler:
+        _on_cluster(store, plans, contract, scheduler, device, progress)
+    return [
+        execute(
+            store,
+            plan,
+            contract,
+            device=device,
+            progress=prefixed(progress, f"Run {n} of {len(plans)}"),
+        )
+        for n, plan in enumerate(plans, 1)
+    ]
+
+
+def _on_cluster(
+    store: Store,
+    plans: Sequence[Plan],
+    contract: Contract,
+    scheduler: str,
+    device: str | None,
+    progress: Progress,
+) -> None:
+    """Entries travel as zips inside tasks, so workers need no shared disk, and Dask can redo
+    whatever a lost worker held."""
+    try:
+        from distributed import Client, as_completed
+    except ImportError as error:
+        raise InputError(
+            'A cluster needs Dask. In the checkout: pip install ".[cluster]"'
+        ) from error
+    try:
+        client = Client(scheduler, timeout=CONNECT_SECONDS)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"No Dask scheduler answers at {scheduler}. Start `dask scheduler`."
+        ) from error
+    with client:
+        inputs = client.submit(
+            bytes, exchange.pack(exchange.subject_entries(store, plans[0].subject))
+        )
+        runs: dict[str | None, Any] = {None: None}
+        missing = {}
+        for plan in plans:
+            if stored := store.find("runs", plan.id):
+                runs[plan.id] = exchange.pack([("runs", stored)])
+            else:
+                runs[plan.id] = client.submit(
+                    _task, inputs, runs[plan.parent], plan, contract, device
+                )
+                missing[runs[plan.id]] = plan
+        progress("On the cluster", 0, len(missing))
+        for done, future in enumerate(as_completed(missing), 1):
+            exchange.unpack(io.BytesIO(future.result()), store)
+            record_scoring(
+                store,
+                store.get("runs", missing[future].id).manifest["held_out"],
+                missing[future].id,
+            )
+            progress("On the cluster", done, len(missing))
+
+
+def _task(
+    inputs: bytes, parent: bytes | None, plan: Plan, contract: Contract, device: str | None
+) -> bytes:
+    """One run on a worker. Its store lies in the worker's scratch folder and caches the stages."""
+    from distributed import get_worker
+
+    from saved_engine.pipeline.execute import execute
+
+    store = Store(Path(get_worker().local_directory) / "saved")
+    for packed in filter(None, (inputs, parent)):
+        exchange.unpack(io.BytesIO(packed), store)
+    return exchange.pack([("runs", execute(store, plan, contract, device=device).entry)])

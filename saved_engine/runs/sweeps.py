@@ -1,0 +1,41 @@
+"""Which runs make up a sweep, and in what order."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from saved_engine.contract import Contract
+from saved_engine.errors import InputError
+from saved_engine.runs.plan import Plan
+
+DEFAULT_SIZES = (0.5, 0.4, 0.3, 0.2, 0.1)
+
+
+def sweep_plans(
+    root: Plan,
+    contract: Contract,
+    sizes: Sequence[float],
+    seeds: Sequence[int],
+    methods: Sequence[str],
+) -> list[Plan]:
+    """Parents come before their children.
+
+    Each method and seed has a cold run at the root's thresholds. From there, sizes are visited
+    outwards in both directions, each warm-started from its neighbour.
+    """
+    if not (sizes and seeds and methods):
+        raise InputError("A sweep needs at least one size, one seed and one method.")
+    if wrong := [size for size in sizes if not 0 < size <= 1]:
+        raise InputError(f"A size is {wrong[0]}, and must be above 0 and at most 1.")
+    etas = sorted({round(1 - size, 6) for size in sizes})
+    arms = [e for e in etas if e >= root.eta], [e for e in etas[::-1] if e < root.eta]
+    plans = []
+    for method in methods:
+        for seed in seeds:
+            plans.append(
+                cold := replace(root, settings=replace(root.settings, method=method, seed=seed))
+            )
+            for arm in arms:
+                parent = cold
+                for eta in arm:
+                    plans.append(parent := parent.warm(replace(contract, eta=eta)))
+    return list({plan.id: plan for plan in plans}.values())
