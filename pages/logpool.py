@@ -20,7 +20,8 @@ setup(
     "group is a small predictor. Its **gap** is what it gains when the whole model picks the next "
     "token in its place. A partition is **feasible** when no group loses.",
 )
-request.watch()
+request.open_finished()
+top = st.container()
 view = None
 with guard():
     view = choice.draw()
@@ -28,9 +29,12 @@ with guard():
 *tabs, own = st.tabs(
     [*SECTIONS, "Run your own"], key="section", on_change="rerun", bind="query-params"
 )
+beside_form = own.container()
 for tab, section in zip(tabs, SECTIONS.values(), strict=True):
     if view and tab.open:
         with tab:
             section(view)
 with own:  # drawn even when hidden, so that typed texts and uploads are not forgotten
     request.draw()
+with beside_form if own.open else top:
+    request.watch()

@@ -15,14 +15,21 @@ from saved_engine.labs.logpool.texts import UNITS, Corpus, parse_corpus, shipped
 from saved_engine.runs.jobs import Job
 
 SLOT = "logpool"
+FINISHED = "logpool-finished"
 MODELS = ("distilbert/distilgpt2", "EleutherAI/pythia-70m", "HuggingFaceTB/SmolLM2-135M-Instruct")
 
 
 def watch() -> None:
-    """Show the running study; once it is done, make it the chosen one."""
+    """Show the running study, and start the page again once it is done."""
     if job := job_panel(SLOT, live=_live):
-        st.session_state["study"] = job.result["study"]
-        st.session_state["section"] = "Reference partition"
+        st.session_state[FINISHED] = job.result["study"]
+        st.rerun()
+
+
+def open_finished() -> None:
+    """Choose the study that just finished. Widgets can be set only before they are drawn."""
+    if study := st.session_state.pop(FINISHED, None):
+        st.session_state.update(study=study, section="Reference partition")
 
 
 def _live(job: Job) -> None:

@@ -139,7 +139,9 @@ def tokens(view: View) -> None:
     position = 1
     if len(words) > 2:
         position = right.slider("Position", 1, len(words) - 1, len(words) // 2)
-    st.code("".join(words[: position + 1][-CONTEXT_TOKENS:]) + " ___", language=None, wrap_lines=True)
+    st.code(
+        "".join(words[: position + 1][-CONTEXT_TOKENS:]) + " ___", language=None, wrap_lines=True
+    )
     chart(
         figures.top_tokens(summary.predictions(study, document, position)),
         "What the trained model, and each group alone, expects next. Each panel has its own "
