@@ -1,0 +1,143 @@
+"""The paper's three questions: its claim, and an answer worded from a study's figures."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from saved_engine.comparison.cases import CASES
+from saved_engine.comparison.record import Record
+from saved_engine.comparison.results import Series
+from saved_engine.contract import Contract
+
+CONTRACT = Contract()  # the study is judged by the defaults
+
+
+@dataclass(frozen=True)
+class Claim:
+    """What the paper reports about a case, as the clauses that fail there."""
+
+    case: str
+    method: str
+    text: str
+    failing: tuple[str, ...] | None  # None: it fails, and the summary does not say on what
+
+
+@dataclass(frozen=True)
+class Question:
+    title: str
+    paper: str
+    claims: tuple[Claim, ...]
+    by_method: bool = False
+
+
+_PASSES = Claim("dbpedia", "lbmask", "Passes", ())
+QUESTIONS = (
+    Question(
+        "Can it be done?",
+        "BERT on DBPedia-14 meets the contract. On AG News its components separate, but they lose "
+        "fidelity.",
+        (_PASSES, Claim("ag-news", "lbmask", "Loses fidelity", ("fidelity",))),
+    ),
+    Question(
+        "Are both conditions needed?",
+        "Yes. Unstructured Wanda keeps fidelity with components that overlap by about 99%, and "
+        "structured pruning loses fidelity. LBMask meets both conditions.",
+        (
+            _PASSES,
+            Claim("dbpedia", "wanda", "Faithful, but overlaps", ("overlap",)),
+            Claim("dbpedia", "structured-wanda", "Loses fidelity", ("fidelity",)),
+            Claim("dbpedia", "magnitude", "Loses fidelity", ("fidelity",)),
+        ),
+        by_method=True,
+    ),
+    Question(
+        "Does the architecture matter?",
+        "Yes. BERT decomposes, while ResNet and DeiT on CIFAR-10 fail the contract.",
+        (_PASSES, Claim("resnet", "lbmask", "Fails", None), Claim("deit", "lbmask", "Fails", None)),
+    ),
+)
+
+
+@dataclass(frozen=True)
+class Answer:
+    claim: Claim
+    series: Series
+
+    @property
+    def failing(self) -> list[str]:
+        """The clauses that fail for every seed."""
+        per_seed = zip(*(r.verdict(CONTRACT).clauses for r in self.series.results), strict=True)
+        return [seeds[0].name for seeds in per_seed if all(c.status == "fail" for c in seeds)]
+
+    @property
+    def agreement(self) -> str:
+        """Whether all seeds bear the claim out, all contradict it, or neither."""
+        claimed = self.claim.failing
+        verdicts = [result.verdict(CONTRACT) for result in self.series.results]
+        if claimed:
+            seen = {c.status for v in verdicts for c in v.clauses if c.name in claimed}
+        else:
+            seen = {verdict.status for verdict in verdicts}
+        expected, opposite = ("pass", "fail") if claimed == () else ("fail", "pass")
+        return "agrees" if seen == {expected} else "differs" if seen == {opposite} else "unsettled"
+
+    @property
+    def sentence(self) -> str:
+        series, outcome = self.series, self.series.outcome(CONTRACT)
+        result = {"pass": "passes", "fail": "fails", "inconclusive": "is inconclusive"}.get(
+            outcome, f"depends on the seed ({outcome})"
+        )
+        result += f" on {' and '.join(self.failing)}" if self.failing else ""
+        remark = {
+            "agrees": "",
+            "differs": " This differs from the paper.",
+            "unsettled": " This neither confirms nor contradicts the paper.",
+        }[self.agreement]
+        return (
+            f"{series.name} {result}, with {series.mean('disagreement'):.1%} disagreement and an "
+            f"overlap of {series.mean('overlap'):.2f}.{remark}"
+        )
+
+
+def answers(question: Question, record: Record) -> list[Answer]:
+    """For the cases that the record holds."""
+    found = [
+        Answer(claim, record.series(claim.case, claim.method, by_method=question.by_method))
+        for claim in question.claims
+    ]
+    return [answer for answer in found if answer.series.results]
+
+
+def answers_table(found: Sequence[Answer]) -> pd.DataFrame:
+    rows = {
+        answer.series.name: {
+            "The paper": answer.claim.text,
+            "Measured": answer.series.outcome(CONTRACT).upper(),
+            "Seeds": str(len(answer.series.results)),
+            "Disagreement": answer.series.spread("disagreement", ".1%"),
+            "Worst overlap": answer.series.spread("overlap", ".2f"),
+            "Random masks": f"{answer.series.mean('random_masks'):.1%}",
+            "Reference accuracy": f"{answer.series.mean('reference_accuracy'):.1%}",
+        }
+        for answer in found
+    }
+    return pd.DataFrame.from_dict(rows, orient="index")
+
+
+def setups_table(record: Record) -> pd.DataFrame:
+    rows = {
+        case.title: {
+            "Model": setup["model_name"],
+            "Parameters": f"{setup['parameters']:,}",
+            "Data": setup["data_name"],
+            "Fit rows": f"{setup['split']['fit']:,}",
+            "Held-out rows": f"{setup['split']['held_out']:,}",
+            "Steps": f"{setup['steps']:,}",
+            "Generated inputs": f"{setup['points']:,}",
+            "Device": setup["device"],
+        }
+        for name, case in CASES.items()
+        if (setup := record.setups.get(name))
+    }
+    return pd.DataFrame.from_dict(rows, orient="index")

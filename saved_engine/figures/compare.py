@@ -1,0 +1,90 @@
+"""Runs on one plane, and disagreement before and after decomposition-aware training."""
+
+from collections.abc import Sequence
+
+import plotly.graph_objects as go
+
+from saved_engine.comparison.results import Series
+from saved_engine.contract import Contract
+from saved_engine.figures.theme import (
+    ACCENT,
+    BAND,
+    GOOD,
+    MUTED,
+    PASSING,
+    class_colours,
+    label,
+    styled,
+)
+from saved_engine.masks.overlap import chance_overlap
+
+SYMBOLS = ("circle", "square", "diamond", "triangle-up", "cross", "x", "star", "triangle-down")
+
+
+def plane(series: Sequence[Series], contract: Contract) -> go.Figure:
+    """Disagreement against overlap. A whisker ends at the bound, which is what has to pass."""
+    figure = go.Figure()
+    top = contract.epsilon
+    for index, (one, colour) in enumerate(zip(series, class_colours(len(series)), strict=True)):
+        verdicts = [result.verdict(contract) for result in one.results]
+        top = max(top, *(verdict.bound for verdict in verdicts))
+        figure.add_scatter(
+            x=[verdict.overlap for verdict in verdicts],
+            y=[verdict.disagreement for verdict in verdicts],
+            error_y={
+                "array": [verdict.bound - verdict.disagreement for verdict in verdicts],
+                "arrayminus": [0] * len(verdicts),
+                "thickness": 1.2,
+            },
+            mode="markers",
+            name=label(one.name, 70),
+            marker={"color": colour, "size": 12, "symbol": SYMBOLS[index % len(SYMBOLS)]},
+            text=[f"{v.status.upper()}: bound {v.bound:.1%}, size {v.size:.0%}" for v in verdicts],
+            hovertemplate=f"{label(one.name, 70)}<br>%{{y:.1%}} at overlap %{{x:.2f}}<br>%{{text}}"
+            "<extra></extra>",
+        )
+    region = {"x0": 0, "x1": contract.gamma, "y0": 0, "y1": contract.epsilon}
+    figure.add_shape(
+        **region,
+        fillcolor=PASSING,
+        line={"color": GOOD, "width": 1},
+        layer="below",
+        label={"text": "Passing region", "textposition": "bottom left", "font": {"color": GOOD}},
+    )
+    figure.add_vline(
+        chance_overlap(1 - contract.eta),
+        line={"color": MUTED, "dash": "dot", "width": 1},
+        annotation={"text": "Overlap by chance", "font": {"color": MUTED}},
+        annotation_position="top left",
+    )
+    figure.update_xaxes(range=[0, 1.03])
+    figure.update_yaxes(range=[0, top * 1.12], tickformat=".0%")
+    return styled(
+        figure, x="Worst overlap of two components", y="Disagreement", height=420, showlegend=True
+    )
+
+
+def against_controls(series: Sequence[Series], contract: Contract) -> go.Figure:
+    """If the controls fall with the learned masks, the shared parts have taken over the work."""
+    figure = go.Figure()
+    bars = {
+        "disagreement": ("Learned masks", ACCENT),
+        "random_masks": ("Random masks", MUTED),
+        "no_units": ("No units", BAND),
+    }
+    for field, (name, colour) in bars.items():
+        figure.add_bar(
+            x=[label(one.name, 40) for one in series],
+            y=[one.mean(field) for one in series],
+            name=name,
+            marker={"color": colour, "line": {"color": MUTED, "width": 1}},
+            texttemplate="%{y:.1%}",
+            textposition="outside",
+            cliponaxis=False,
+            hoverinfo="skip",
+        )
+    figure.add_hline(
+        contract.epsilon, line={"color": GOOD, "dash": "dash"}, name="Allowed", showlegend=True
+    )
+    figure.update_yaxes(tickformat=".0%")
+    return styled(figure, x="Reference", y="Disagreement", height=380)
