@@ -1,0 +1,93 @@
+"""How far classes rely on the same units, from what each unit does for each class."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from saved_engine.models.units import Layout
+
+COVERAGE = 0.9
+MEASURES = {
+    "selectivity": "Class selectivity",
+    "co_activation": "Cross-class co-activation",
+    "needed": f"Units for {COVERAGE:.0%} of attribution",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Entanglement:
+    layers: list[str]
+    units: np.ndarray  # [layer] how many it has
+    selectivity: np.ndarray  # [layer] the mean over units that ever fire
+    pairs: np.ndarray  # [layer, class, class] co-activation
+    co_activation: np.ndarray  # [layer] the mean over class pairs
+    needed: np.ndarray  # [layer] the mean over classes
+
+    @classmethod
+    def of(cls, activity: np.ndarray, attribution: np.ndarray, layout: Layout) -> "Entanglement":
+        """Both are [class, unit]. A class that the reference never predicts is left out."""
+        members, seen = layer_members(layout), activity.any(1)
+        live = [activity[seen][:, units & activity.any(0)] for units in members]
+        pairs = np.stack([co_activation(activity[:, units]) for units in members])
+        first, second = np.nonzero(np.triu(np.outer(seen, seen), 1))
+        return cls(
+            layers=layout.layers,
+            units=members.sum(1),
+            selectivity=np.array([_mean(selectivity(units)) for units in live]),
+            pairs=pairs,
+            co_activation=np.array([_mean(layer[first, second]) for layer in pairs]),
+            needed=np.array([_mean(needed(attribution[seen][:, units])) for units in members]),
+        )
+
+    def overall(self, measure: str) -> float:
+        """One of MEASURES over the whole network, each layer counting by its units."""
+        return float(np.average(getattr(self, measure), weights=self.units))
+
+
+def layer_members(layout: Layout) -> np.ndarray:
+    """[layer, unit] bool"""
+    layer_of = np.array([layout.layers.index(group.layer) for group in layout.groups])
+    return layer_of[layout.group_of] == np.arange(len(layout.layers))[:, None]
+
+
+def selectivity(activity: np.ndarray) -> np.ndarray:
+    """[unit] (top − rest) / (top + rest) of the class means: 0 if alike, 1 for one class."""
+    top = activity.max(0, initial=0)
+    rest = (activity.sum(0) - top) / max(1, len(activity) - 1)
+    return _ratio(top - rest, top + rest)
+
+
+def co_activation(activity: np.ndarray) -> np.ndarray:
+    """[class, class] Σ min / Σ max over units: the Jaccard index, extended to graded activity."""
+    common = np.stack([np.minimum(own, activity).sum(1) for own in activity])
+    total = activity.sum(1)
+    return _ratio(common, total[:, None] + total - common)
+
+
+def needed(attribution: np.ndarray) -> np.ndarray:
+    """[class] the least share of the units that carries COVERAGE of the class's attribution."""
+    carried = np.sort(attribution.astype(np.float64), 1)[:, ::-1].cumsum(1)
+    short = (carried < COVERAGE * carried[:, -1:] * (1 - 1e-9)).sum(1)
+    return (short + (carried[:, -1] > 0)) / attribution.shape[1]
+
+
+def shared_units(
+    masks: np.ndarray, attribution: np.ndarray, pair: tuple[int, int], count: int
+) -> np.ndarray:
+    """Units that both components keep; first, those that matter most to the one that cares less."""
+    both = np.flatnonzero((masks[list(pair)] > 0).all(0))
+    reliance = attribution[list(pair)][:, both].min(0)
+    return both[np.argsort(-reliance, kind="stable")[:count]]
+
+
+def unit_name(layout: Layout, unit: int) -> str:
+    group = int(layout.group_of[unit])
+    return f"{layout.groups[group].name}, no. {unit - layout.spans[group].start}"
+
+
+def _ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
+    return np.divide(above, below, out=np.zeros(below.shape), where=below > 0)
+
+
+def _mean(values: np.ndarray) -> float:
+    return float(values.sum() / max(1, len(values)))

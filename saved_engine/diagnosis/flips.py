@@ -1,0 +1,82 @@
+"""Where the components disagree with the reference, from the run's stored evidence."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from saved_engine.masks.overlap import jaccard, worst_pair
+from saved_engine.runs.run import Evidence, Run
+
+BANDS = 5
+
+
+@dataclass(frozen=True)
+class Pair:
+    classes: tuple[int, int]  # the lower index first
+    flips: int  # inputs that go from one of the two to the other
+    contested: int  # inputs on which they are the reference's top two, flipped or not
+
+
+@dataclass(frozen=True)
+class Band:
+    low: float
+    high: float
+    flips: int
+    samples: int
+
+
+def judged(run: Run) -> Evidence:
+    """The inputs that the verdict rests on, under the run's present contract."""
+    source = run.evidence if run.contract.judged_on == "natural" else run.stress
+    return source[source.margins < run.verdict().margin_threshold]
+
+
+def flip_counts(evidence: Evidence) -> np.ndarray:
+    """[reference's class, components' class], zero on the diagonal."""
+    flipped = evidence.differs
+    return _tally(evidence.reference[flipped], evidence.decomposed[flipped], evidence)
+
+
+def worst_pairs(evidence: Evidence) -> list[Pair]:
+    """Every pair with a flip, most flips first."""
+    flips, rivals = flip_counts(evidence), _tally(evidence.reference, evidence.runner_up, evidence)
+    flips, rivals = np.triu(flips + flips.T), rivals + rivals.T
+    pairs = [
+        Pair((i, j), int(flips[i, j]), int(rivals[i, j])) for i, j in np.argwhere(flips).tolist()
+    ]
+    return sorted(pairs, key=lambda pair: -pair.flips)
+
+
+def pairs_to_inspect(run: Run) -> dict[tuple[int, int], int]:
+    """Pair → flips, worst first. The pair that overlaps most is there even without a flip."""
+    pairs = {pair.classes: pair.flips for pair in worst_pairs(judged(run))}
+    pairs.setdefault(worst_pair(run.overlaps), 0)
+    return pairs
+
+
+def flipped(evidence: Evidence, pair: tuple[int, int]) -> np.ndarray:
+    """Positions of the pair's flips, widest margin first: those are the least excusable."""
+    inside = np.isin(evidence.reference, pair) & np.isin(evidence.decomposed, pair)
+    found = np.flatnonzero(inside & evidence.differs)
+    return found[np.argsort(-evidence.margins[found], kind="stable")]
+
+
+def margin_bands(evidence: Evidence) -> list[Band]:
+    """Equally many inputs to a band, lowest margins first."""
+    parts = np.array_split(np.argsort(evidence.margins, kind="stable"), BANDS)
+    return [
+        Band(*evidence.margins[at[[0, -1]]].tolist(), int(evidence.differs[at].sum()), len(at))
+        for at in parts
+        if len(at)
+    ]
+
+
+def overlap_by_layer(run: Run, pair: tuple[int, int]) -> np.ndarray:
+    """[layer] the pair's overlap within each layer."""
+    names = np.array([group.layer for group in run.layout.groups])
+    return np.array([jaccard(run.shared[names == at].sum(0))[pair] for at in run.layout.layers])
+
+
+def _tally(first: np.ndarray, second: np.ndarray, evidence: Evidence) -> np.ndarray:
+    classes = evidence.logits.shape[1]
+    return np.bincount(first * classes + second, minlength=classes**2).reshape(classes, classes)

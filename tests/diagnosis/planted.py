@@ -1,0 +1,56 @@
+"""Networks whose right decomposition is known, because it was built in."""
+
+import numpy as np
+import torch
+from torch import nn
+
+from saved_engine import api
+from saved_engine.contract import Contract
+from saved_engine.data import Dataset
+
+CLASSES, FEATURES, UNITS = 4, 3, 6  # features a class; units a class and layer
+LAYERS = ("first", "second", "third")
+OWNERS = np.tile(np.repeat(np.arange(CLASSES), UNITS), len(LAYERS))  # [unit] its class
+BLOCKS = np.arange(CLASSES)[:, None] == OWNERS
+
+
+class Planted(nn.Module):
+    """Each layer adds to the logits. A unit reads one class's features and writes its logit.
+
+    In the entangled layer, every unit reads all features and writes all logits. All units cost
+    the same and have weights of the same norm, so only their direction sets that layer apart.
+    """
+
+    def __init__(self, entangled=None):
+        super().__init__()
+        generator = torch.Generator().manual_seed(0)
+        self.writers = nn.ModuleDict()
+        for name in LAYERS:
+            reader = nn.Linear(CLASSES * FEATURES, CLASSES * UNITS)
+            writer = nn.Linear(CLASSES * UNITS, CLASSES)
+            reads = torch.randn(reader.weight.shape, generator=generator)
+            writes = torch.randn(writer.weight.shape, generator=generator)
+            if name != entangled:
+                own = torch.tensor(BLOCKS[:, : CLASSES * UNITS])
+                reads, writes = (reads + 0.5) * own.T.repeat_interleave(FEATURES, 1), own * 1.0
+            for linear, weight, axis in ((reader, reads, 1), (writer, writes, 0)):
+                weight = nn.functional.normalize(weight, dim=axis)
+                linear.load_state_dict({"weight": weight, "bias": torch.zeros(len(weight))})
+            self.add_module(name, reader)
+            self.writers[name] = writer
+
+    def forward(self, x):
+        return sum(self.writers[name](self.get_submodule(name)(x).relu()) for name in LAYERS)
+
+
+def data(rows=6000):
+    rng = np.random.default_rng(0)
+    labels = rng.integers(CLASSES, size=rows)
+    own = np.repeat(np.eye(CLASSES)[labels], FEATURES, axis=1)
+    return Dataset.from_arrays((rng.normal(size=own.shape) + own).astype("f4"), labels)
+
+
+def decompose(store, entangled=None, eta=0.75, rows=6000, **settings):
+    """At η = 0.75 a component has room for its own blocks and for nothing else."""
+    settings = {"steps": 80, "points": 64} | settings
+    return api.decompose(Planted(entangled), data(rows), Contract(eta=eta), store=store, **settings)
