@@ -1,0 +1,1 @@
+"""Putting a run's components to work: export, reuse, repair and verification."""

@@ -1,0 +1,56 @@
+"""Choosing classes by name, and turning their names into file names."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+from saved_engine.errors import InputError
+
+STEM_BYTES = 100
+MOST_LISTED = 20
+_WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|(com|lpt)\w)", re.IGNORECASE)
+
+
+def class_indices(classes: Sequence[str], wanted: Sequence[str] | None) -> list[int]:
+    """Positions in the run's order; all of them for None.
+
+    A number stands for a position unless it is a name, which reaches names that hold a comma.
+    """
+    if wanted is None:
+        return list(range(len(classes)))
+    if not wanted:
+        raise InputError("No class is chosen. Choose at least one.")
+    known = {str(at): at for at in range(len(classes))}
+    known |= {name: at for at, name in enumerate(classes)}
+    for name in wanted:
+        if name not in known:
+            listed = ", ".join(f"'{one}'" for one in classes[:MOST_LISTED])
+            raise InputError(
+                f"The run has no class '{name}'. Use a name or its position from 0: {listed}"
+                f"{', …' if len(classes) > MOST_LISTED else '.'}"
+            )
+    return sorted({known[name] for name in wanted})
+
+
+def file_stems(classes: Sequence[str]) -> list[str]:
+    """A stem per class that is safe on any file system, and distinct even where case is ignored.
+
+    Names that are safe as they stand are served first, so they never give way to a mended one.
+    """
+    stems = [_mended(name) for name in classes]
+    taken: set[str] = set()
+    for at in sorted(range(len(stems)), key=lambda at: stems[at] != classes[at]):
+        while stems[at].upper().casefold() in taken:
+            stems[at] += f"_{at}"
+        taken.add(stems[at].upper().casefold())
+    return stems
+
+
+def _mended(name: str) -> str:
+    kept = "".join(
+        letter if unicodedata.category(letter)[0] in "LMN" or letter in " -" else "_"
+        for letter in unicodedata.normalize("NFC", name)
+    )
+    stem = kept.encode()[:STEM_BYTES].decode(errors="ignore").strip()
+    # A leading dash would read as an option in a shell, and as a formula in a spreadsheet.
+    return f"_{stem}" if not stem or stem[0] == "-" or _WINDOWS_DEVICE.fullmatch(stem) else stem

@@ -1,0 +1,99 @@
+"""Verification: what is asked, and reading its result. Needs no torch."""
+
+import math
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from saved_engine.components.piecewise import obstacle
+from saved_engine.errors import InputError
+from saved_engine.runs.folders import digest
+from saved_engine.runs.run import Run
+
+KIND = "proofs"
+SUBJECTS = {"reference": "Reference", "decomposed": "All components", "detector": "One component"}
+STATUSES = ("verified", "counterexample", "timed out", "too close")
+RADIUS_SHARE = 0.03  # of the inputs' range
+SCOPE = (
+    "A proof about the components covers the decomposed model, not the reference: they are "
+    "different functions. A proof about one component says only that it stays on its side of its "
+    "own threshold."
+)
+
+
+@dataclass(frozen=True)
+class Question:
+    """Does the prediction hold for every input within `radius` in each coordinate?"""
+
+    radius: float  # in the data's own units; pixels run from 0 to 1, and stay there
+    samples: int = 10  # held-out inputs, drawn by `seed`
+    time_limit: float = 10.0  # seconds for one input and one subject
+    seed: int = 0
+    rows: tuple[int, ...] = ()  # positions in the run's data, in place of a draw
+
+    def __post_init__(self) -> None:
+        for name in ("radius", "samples", "time_limit"):
+            if not 0 < getattr(self, name) < math.inf:
+                raise InputError(f"{name} is {getattr(self, name)}, and must be a number above 0.")
+
+    def id(self, run: Run) -> str:
+        return digest(KIND, run.id, asdict(self))
+
+    def chosen(self, run: Run) -> np.ndarray:
+        if beyond := [row for row in self.rows if not 0 <= row < len(run.data)]:
+            raise InputError(f"There is no row {beyond[0]}. Use 0 to {len(run.data) - 1}.")
+        drawn = np.random.default_rng(self.seed).permutation(np.sort(run.evidence.rows))
+        return np.array(self.rows) if self.rows else drawn[: self.samples]
+
+
+def unsupported(run: Run) -> str | None:
+    """Why this run cannot be verified; None if it can."""
+    reason = obstacle(run.store.get("models", run.plan.subject.model).manifest["config"])
+    return reason and (
+        f"Verification is not supported for this model: it {reason}. Exact proofs cover ReLU MLPs "
+        "only, such as `saved train --arch mlp` makes."
+    )
+
+
+def default_radius(run: Run) -> float:
+    if run.manifest["inputs"] == "image":
+        return RADIUS_SHARE
+    ranges = np.ptp(np.asarray(run.data.items), axis=0)
+    typical = float(np.median(ranges[ranges > 0])) if ranges.any() else 1.0
+    return float(f"{RADIUS_SHARE * typical:.2g}")
+
+
+def totals(proofs: list[dict[str, Any]]) -> dict[str, dict[str, float]]:
+    """Per subject: how many inputs ended in each status, and the time for all of them."""
+    summed = {}
+    for subject in SUBJECTS:
+        own = [proof for proof in proofs if proof["subject"] == subject]
+        counts = {status: sum(proof["status"] == status for proof in own) for status in STATUSES}
+        summed[subject] = counts | {"seconds": sum(proof["seconds"] for proof in own)}
+    return summed
+
+
+def in_words(proofs: list[dict[str, Any]]) -> str:
+    summed = totals(proofs)
+    whole, parts, one = (summed[subject]["seconds"] for subject in SUBJECTS)
+    said = (
+        f"Here the decomposed model was {'cheaper' if parts < whole else 'dearer'} to verify than "
+        f"the reference: {parts:.2f} s against {whole:.2f} s. One component alone took {one:.2f} s."
+    )
+    if any(counts["timed out"] for counts in summed.values()):
+        said += " A search that timed out counts with the time it was given."
+    return said
+
+
+def totals_table(proofs: list[dict[str, Any]]) -> pd.DataFrame:
+    return pd.DataFrame(
+        {"Subject": SUBJECTS[subject]} | {key.capitalize(): value for key, value in own.items()}
+        for subject, own in totals(proofs).items()
+    )
+
+
+def proofs_table(proofs: list[dict[str, Any]]) -> pd.DataFrame:
+    table = pd.DataFrame(proofs).drop(columns="counterexample").rename(columns=str.capitalize)
+    return table.assign(Subject=table["Subject"].map(SUBJECTS))

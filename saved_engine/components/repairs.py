@@ -1,0 +1,160 @@
+"""A finished repair, read from the store. Needs no torch."""
+
+import shlex
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from saved_engine.components.detectors import share
+from saved_engine.runs.run import Run
+
+KIND = "repairs"
+STEPS = 80
+WAYS = {"component": "The component alone", "whole": "The whole model"}
+
+
+@dataclass(frozen=True)
+class Change:
+    """What became of some labelled inputs."""
+
+    inputs: int
+    wrong_before: int
+    fixed: int
+    regressed: int
+    recall_before: float | None  # of the repaired class
+    recall_after: float | None
+    elsewhere: int  # answers that moved from one class to another, neither of them the repaired
+
+    @classmethod
+    def of(cls, labels: np.ndarray, before: np.ndarray, after: np.ndarray, index: int) -> "Change":
+        was, now = before == labels, after == labels
+        return cls(
+            inputs=len(labels),
+            wrong_before=int((~was).sum()),
+            fixed=int((~was & now).sum()),
+            regressed=int((was & ~now).sum()),
+            recall_before=share(was[labels == index]),
+            recall_after=share(now[labels == index]),
+            elsewhere=int(((before != after) & (before != index) & (after != index)).sum()),
+        )
+
+    def accuracy(self) -> tuple[float, float]:
+        """Before and after."""
+        right = self.inputs - self.wrong_before
+        return right / self.inputs, (right + self.fixed - self.regressed) / self.inputs
+
+
+@dataclass(frozen=True, eq=False)
+class Repair:
+    run: Run  # the repaired one
+    record: dict[str, Any]
+
+    @classmethod
+    def find(cls, run: Run) -> "Repair | None":
+        entry = run.store.find(KIND, run.id)
+        return cls(run, entry.manifest["record"]) if entry else None
+
+    @property
+    def name(self) -> str:
+        return self.run.plan.edit["class"]
+
+    def change(self, way: str, on: str) -> Change:
+        """`way` is a key of WAYS, and `on` is "examples" or "held_out"."""
+        return Change(**self.record[way][on])
+
+    @property
+    def others_identical(self) -> bool:
+        digests = self.record["digests"]
+        return all(one["before"] == one["after"] for n, one in digests.items() if n != self.name)
+
+    @property
+    def notes(self) -> list[str]:
+        count = self.run.plan.edit["held_out_left_out"]
+        left_out = (
+            f"{count:,} of the examples are held-out rows. They were left out of the repair, so "
+            "that the verdict still rests on inputs it has not seen."
+        )
+        return [left_out] if count else []
+
+    @property
+    def in_words(self) -> str:
+        examples, held_out = (self.change("component", on) for on in ("examples", "held_out"))
+        others = "Every other component is" if self.others_identical else "The others are NOT all"
+        return (
+            f"The repair fixed {examples.fixed:,} of the {examples.wrong_before:,} examples that "
+            f"were wrong. Of {held_out.inputs:,} held-out inputs it fixed {held_out.fixed:,} and "
+            f"broke {held_out.regressed:,}. {others} bit-identical."
+        )
+
+    def comparison(self) -> pd.DataFrame:
+        """Text cells: a row per measure, and a column per way."""
+        columns = {title: self._column(way) for way, title in WAYS.items()}
+        return pd.DataFrame(columns).rename_axis("Measure").reset_index()
+
+    def digests(self) -> pd.DataFrame:
+        return pd.DataFrame(
+            {
+                "Class": name,
+                "Weights before": one["before"][:16],
+                "Weights after": one["after"][:16],
+                "Bit-identical": one["before"] == one["after"],
+            }
+            for name, one in self.record["digests"].items()
+        )
+
+    def moved(self) -> pd.DataFrame:
+        """The held-out inputs that the repair fixed or broke. `Row` is a position in run.data."""
+        moved, classes = self.record["moved"], np.array(self.run.classes)
+        labels, after = np.array(moved["labels"], int), np.array(moved["after"], int)
+        return pd.DataFrame(
+            {
+                "Row": np.array(moved["rows"], int),
+                "Outcome": np.where(after == labels, "fixed", "regressed"),
+                "Label": classes[labels],
+                "Before": classes[np.array(moved["before"], int)],
+                "After": classes[after],
+                "Text": self.run.data.rows["text"].iloc[moved["rows"]].tolist(),
+            }
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        own = {key: value for key, value in self.record.items() if key != "moved"}
+        about = {"class": self.name, "others_identical": self.others_identical, "notes": self.notes}
+        left_out = {"held_out_left_out": self.run.plan.edit["held_out_left_out"]}
+        return self.run.summary() | own | about | left_out
+
+    def _column(self, way: str) -> dict[str, str]:
+        examples, held_out = self.change(way, "examples"), self.change(way, "held_out")
+        recalls = (held_out.recall_before, held_out.recall_after)
+        return {
+            "Examples fixed": f"{examples.fixed:,} of {examples.wrong_before:,}",
+            "Examples broken": f"{examples.regressed:,}",
+            "Held-out inputs fixed": f"{held_out.fixed:,}",
+            "Held-out inputs regressed": f"{held_out.regressed:,}",
+            "Answers moved between other classes": f"{held_out.elsewhere:,}",
+            "Held-out accuracy": "{:.2%} → {:.2%}".format(*held_out.accuracy()),
+            "Recall of the class": "–" if None in recalls else "{:.1%} → {:.1%}".format(*recalls),
+            "Parameters changed": f"{self.record[way]['parameters_changed']:,}",
+            "Seconds of fine-tuning": f"{self.record[way]['seconds']:.1f}",
+        }
+
+
+def weakest_class(run: Run) -> int:
+    """The class of which the components miss the largest share."""
+    evidence, count = run.evidence, len(run.classes)
+    missed = np.bincount(evidence.labels, evidence.decomposed != evidence.labels, count)
+    return int(np.argmax(missed / np.maximum(1, np.bincount(evidence.labels, minlength=count))))
+
+
+def is_repair(run: Run) -> bool:
+    return "examples" in run.plan.edit
+
+
+def repair_command(run: Run) -> str:
+    """What makes a repaired run from its parent, in the store that holds the examples."""
+    edit = run.plan.edit
+    words = ["saved", "repair", str(run.plan.parent), f"--class={edit['class']}"]
+    words += [f"--data=stored:{edit['examples']}"]
+    return shlex.join([*words, f"--steps={edit['steps']}", f"--seed={edit['seed']}"])

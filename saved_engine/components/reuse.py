@@ -1,0 +1,115 @@
+"""A classifier for some of the classes, made of their components. Needs no torch."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from saved_engine.components.detectors import share
+from saved_engine.components.names import class_indices
+from saved_engine.runs.run import Run
+
+NONE = "none of these"
+
+
+def decide(scores: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
+    """[input] the highest of the scores above their thresholds, or `len(thresholds)` for none."""
+    fires = scores > thresholds
+    return np.where(fires.any(1), np.where(fires, scores, -np.inf).argmax(1), len(thresholds))
+
+
+@dataclass(frozen=True, eq=False)
+class Combination:
+    """Judged on the run's held-out inputs. An answer is a position in `answers`."""
+
+    run: Run
+    chosen: list[int]
+
+    @classmethod
+    def of(cls, run: Run, classes: Sequence[str] | None) -> "Combination":
+        return cls(run, class_indices(run.classes, classes))
+
+    @property
+    def complete(self) -> bool:
+        """With every class chosen, "none of these" is never right, and is never said."""
+        return len(self.chosen) == len(self.run.classes)
+
+    @property
+    def answers(self) -> list[str]:
+        names = [self.run.classes[at] for at in self.chosen]
+        rest = NONE
+        while rest in names:
+            rest = f"({rest})"
+        return names if self.complete else [*names, rest]
+
+    @property
+    def thresholds(self) -> np.ndarray:
+        own = self.run.arrays["thresholds"][self.chosen]
+        return np.full_like(own, -np.inf) if self.complete else own
+
+    @cached_property
+    def given(self) -> np.ndarray:
+        return decide(self.run.evidence.scores[:, self.chosen], self.thresholds)
+
+    @cached_property
+    def reference(self) -> np.ndarray:
+        """The whole model's class, with every other class read as "none of these"."""
+        return self._narrowed(self.run.evidence.reference)
+
+    @cached_property
+    def truth(self) -> np.ndarray:
+        return self._narrowed(self.run.evidence.labels)
+
+    def confusion(self, given: np.ndarray) -> np.ndarray:
+        """[true answer, given answer] counts."""
+        count = len(self.answers)
+        return np.bincount(self.truth * count + given, minlength=count**2).reshape(count, count)
+
+    def cost(self, measure: str) -> float:
+        """The components' `flops` or `parameters` added up, over the reference's."""
+        counts = self.run.manifest["counts"]
+        total = sum(counts["components"][at][measure] for at in self.chosen)
+        return total / counts["reference"][measure]
+
+    @property
+    def dearer(self) -> bool:
+        return self.cost("flops") > 1
+
+    @property
+    def cost_in_words(self) -> str:
+        count, flops = len(self.chosen), self.cost("flops")
+        these = "This component takes" if count == 1 else f"These {count} components take"
+        if self.dearer:
+            said = f"{these} {flops:.2f} times the reference's FLOPs: the reference is cheaper."
+        else:
+            said = f"{these} {flops:.0%} of the reference's FLOPs."
+        if (parameters := self.cost("parameters")) > 1:
+            said += f" As separate files they hold {parameters:.2f} times its parameters."
+        return said
+
+    def to_json(self) -> dict[str, Any]:
+        differs = self.given != self.reference
+        near = self.run.evidence.margins < self.run.verdict().margin_threshold
+        return {
+            "run": self.run.id,
+            "answers": self.answers,
+            "samples": len(differs),
+            "accuracy": share(self.given == self.truth),
+            "reference_accuracy": share(self.reference == self.truth),
+            "commonest_answer_accuracy": float(np.bincount(self.truth).max() / len(differs)),
+            "disagreement": share(differs),
+            "boundary_disagreement": share(differs[near]),
+            "confusion": self.confusion(self.given).tolist(),
+            "reference_confusion": self.confusion(self.reference).tolist(),
+            "flops_ratio": self.cost("flops"),
+            "parameters_ratio": self.cost("parameters"),
+            "costs_more": self.dearer,
+            "cost": self.cost_in_words,
+        }
+
+    def _narrowed(self, classes: np.ndarray) -> np.ndarray:
+        answer_of = np.full(len(self.run.classes), len(self.chosen))
+        answer_of[self.chosen] = np.arange(len(self.chosen))
+        return answer_of[classes]

@@ -1,0 +1,170 @@
+"""Networks as files that run without SAVED: `torch.export` programs and ONNX graphs."""
+
+import importlib.util
+import io
+import logging
+import time
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.export import Dim
+from torch.nn import functional as F
+
+from saved_engine.data import Dataset
+from saved_engine.errors import InputError
+from saved_engine.models.inputs import encode
+from saved_engine.models.model import Model
+from saved_engine.models.network import Batch, Network
+from saved_engine.models.transformer import PADDING
+
+Feed = dict[str, np.ndarray]  # a file's inputs by name, in the order it takes them
+Runner = Callable[[Feed], np.ndarray]
+ONNX_PACKAGES = ("onnx", "onnxscript", "onnxruntime")
+LEAST_ROUNDS, MOST_ROUNDS = 5, 200
+
+
+class Scorer(nn.Module):
+    """Inputs as a user has them → [input, output] scores, or [input] if there is one output."""
+
+    def __init__(self, networks: Sequence[Network]) -> None:
+        super().__init__()
+        # A view would be saved with all that it views. Tensors that networks share stay shared.
+        copies: dict[tuple[int, torch.Size], Tensor] = {}
+
+        def compact(tensor: Tensor) -> Tensor:
+            key = (tensor.data_ptr(), tensor.shape)
+            if key not in copies:
+                copies[key] = tensor.cpu().clone(memory_format=torch.contiguous_format)
+            return copies[key]
+
+        self.networks = nn.ModuleList(
+            network.with_tensors({name: compact(one) for name, one in network.tensors.items()})
+            for network in networks
+        )
+
+    def forward(self, *given: Tensor) -> Tensor:
+        scores = self.scores(*given)
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    def scores(self, values: Tensor, attention_mask: Tensor | None = None) -> Tensor:
+        batch = Batch(values)
+        if attention_mask is not None:
+            words = self.networks.get_parameter("0.weights.words")
+            batch = Batch(F.embedding(values, words), attention_mask != 0)
+        scores = [network(batch) for network in self.networks]
+        return scores[0] if len(scores) == 1 else torch.cat(scores, 1)
+
+
+class Chooser(Scorer):
+    """Inputs → [input] answers, by the rule of `reuse.decide`."""
+
+    def __init__(self, networks: Sequence[Network], thresholds: np.ndarray) -> None:
+        super().__init__(networks)
+        self.thresholds = nn.Buffer(torch.tensor(thresholds))
+
+    def forward(self, *given: Tensor) -> Tensor:
+        scores = self.scores(*given)
+        fires = scores > self.thresholds
+        best = scores.masked_fill(~fires, -torch.inf).argmax(1)
+        return best.masked_fill(fires.sum(1) == 0, len(self.networks))
+
+
+def feed(model: Model, data: Dataset) -> Feed:
+    raw = encode(model, data)
+    if model.kind == "text":
+        present = raw != PADDING
+        ids = np.where(present, raw, 0).astype(np.int64)
+        return {"input_ids": ids, "attention_mask": present.astype(np.int64)}
+    if model.kind == "image":
+        return {"pixels": np.ascontiguousarray(raw, np.float32) / 255}
+    return {"features": np.array(raw, np.float32)}
+
+
+def most_tokens(model: Model) -> int:
+    return len(model.network.weights["positions"])
+
+
+def require_format(name: str) -> None:
+    if name == "onnx" and not all(map(importlib.util.find_spec, ONNX_PACKAGES)):
+        raise InputError(
+            f"ONNX files need more packages: pip install {' '.join(ONNX_PACKAGES)}. "
+            "The format pt2 needs none."
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Packed:
+    """The bytes of one file."""
+
+    content: bytes
+    format: str
+
+    @classmethod
+    def of(cls, module: Scorer, model: Model, like: Feed, format: str, output: str) -> "Packed":
+        """`like` gives names, types and shapes. Its values stay out: a file keeps its example."""
+        axes = {0: Dim("batch", min=1)}
+        shape = [3, *next(iter(like.values())).shape[1:]]
+        if model.kind == "text":
+            axes[1], shape[1] = Dim("tokens", min=1, max=most_tokens(model)), 2
+        example = tuple(torch.tensor(np.ones(shape, values.dtype)) for values in like.values())
+        shapes, buffer = (tuple(axes for _ in like),), io.BytesIO()
+        with _quiet():
+            program = torch.export.export(module.eval(), example, dynamic_shapes=shapes)
+            for node in program.graph.nodes:
+                node.meta.pop("stack_trace", None)  # it spells out this machine's paths
+            if format == "pt2":
+                torch.export.save(program, buffer)
+                return cls(buffer.getvalue(), format)
+            names = {"input_names": list(like), "output_names": [output]}
+            graph = torch.onnx.export(program, dynamic_shapes=shapes, verbose=False, **names)
+        return cls(graph.model_proto.SerializeToString(), format)
+
+    def load(self) -> Runner:
+        """Open it as its user will."""
+        if self.format == "onnx":
+            import onnxruntime
+
+            options = onnxruntime.SessionOptions()
+            options.intra_op_num_threads = torch.get_num_threads()
+            # Idle sessions would spin, and slow the one being timed.
+            options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+            session = onnxruntime.InferenceSession(self.content, options, ["CPUExecutionProvider"])
+            return lambda given: session.run(None, given)[0]
+        with _quiet():
+            module = torch.export.load(io.BytesIO(self.content)).module()
+
+        @torch.inference_mode()
+        def run(given: Feed) -> np.ndarray:
+            return module(*map(torch.from_numpy, given.values())).numpy()
+
+        return run
+
+
+def latencies(runners: Sequence[Runner], given: Feed, seconds: float) -> list[float]:
+    """Median milliseconds a call. Runners take turns, so that a busy machine slows all alike."""
+    rounds: list[list[float]] = []
+    end = time.perf_counter() + seconds
+    while len(rounds) <= LEAST_ROUNDS or (time.perf_counter() < end and len(rounds) < MOST_ROUNDS):
+        rounds.append([])
+        for runner in runners:
+            start = time.perf_counter()
+            runner(given)
+            rounds[-1].append(1000 * (time.perf_counter() - start))
+    return np.median(rounds[1:], axis=0).tolist()
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """The exporters warn at length about their own workings; the file is checked afterwards."""
+    before = logging.root.manager.disable
+    logging.disable(logging.WARNING)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logging.disable(before)

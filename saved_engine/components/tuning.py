@@ -1,0 +1,106 @@
+"""Fine-tuning on corrected examples. One loop serves a component and the whole model alike."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from saved_engine.components.corrections import Corrections
+from saved_engine.data import Dataset, concat
+from saved_engine.models.inputs import Inputs
+from saved_engine.models.model import Model
+from saved_engine.models.network import Network
+from saved_engine.pipeline.study import Study
+from saved_engine.progress import Progress
+from saved_engine.training.loop import finite, warm_up_then_decay
+
+ANCHORS = 1_024  # fit rows on which the old answers are to be kept
+BATCH = 32  # of examples, and twice as many anchors
+LEAD = 0.5  # an example stops pulling once its class leads by this many logits
+ANCHOR_WEIGHT = 10.0
+RATE = 0.01  # a step's size, as a share of the tensor's root mean square
+LEAST_SCALE = 0.02  # so that a tensor of zeros can move too
+
+
+@dataclass(frozen=True, eq=False)
+class Lesson:
+    """The anchors, then the examples."""
+
+    data: Dataset
+    labels: np.ndarray  # [example]
+    steps: int
+    seed: int
+
+    @classmethod
+    def of(
+        cls, study: Study, examples: Corrections, kappa: float, steps: int, seed: int
+    ) -> "Lesson":
+        """Half the anchors lie near the boundary, where a change shows first."""
+        rng, train = np.random.default_rng(seed), study.split.train
+        parts = (study.low_margin(train, kappa), train)
+        rows = np.unique(np.concatenate([rng.permutation(p)[: ANCHORS // 2] for p in parts]))
+        rows = rows[~np.isin(study.keys[rows], examples.keys)]
+        return cls(concat(study.data.subset(rows), examples.data), examples.labels, steps, seed)
+
+    @property
+    def anchors(self) -> int:
+        return len(self.data) - len(self.labels)
+
+
+def fine_tune(
+    model: Model,
+    names: Sequence[str],
+    lesson: Lesson,
+    before: np.ndarray,
+    outputs: slice,
+    progress: Progress,
+    frozen: Mapping[str, np.ndarray] | None = None,
+) -> Network:
+    """A copy of `model.network` with the tensors `names` tuned.
+
+    `before` is [lesson row, class], the classifier's scores so far; the network supplies the
+    columns `outputs`, and the others stay as they are. `frozen` marks weights that may not move.
+    """
+    student = model.network.with_tensors({n: model.network.tensors[n].clone() for n in names})
+    inputs, device = Inputs(replace(model, network=student), lesson.data), student.device
+    old, labels = torch.tensor(before, device=device), torch.tensor(lesson.labels, device=device)
+    held = {name: torch.tensor(keep, device=device) for name, keep in (frozen or {}).items()}
+    optimiser = torch.optim.Adam([_group(student.weights[name]) for name in names], fused=True)
+    pace = torch.optim.lr_scheduler.LambdaLR(optimiser, warm_up_then_decay(lesson.steps))
+    rng = np.random.default_rng(lesson.seed)
+    for step in range(1, lesson.steps + 1):
+        anchors = rng.permutation(lesson.anchors)[: 2 * BATCH]
+        examples = rng.permutation(len(labels))[:BATCH]
+        rows = np.concatenate([anchors, lesson.anchors + examples])
+        scores = old[rows]
+        scores[:, outputs] = student(inputs.batch(rows))
+        kept, taught = scores.split([len(anchors), len(examples)])
+        loss = _shortfall(taught, labels[examples]) + ANCHOR_WEIGHT * _drift(kept, old[anchors])
+        optimiser.zero_grad()
+        loss.backward()
+        for name, still in held.items():
+            if (gradient := student.weights[name].grad) is not None:
+                gradient.masked_fill_(still, 0)
+        optimiser.step()
+        pace.step()
+        progress("Fine-tuning", step, lesson.steps, loss=finite(loss, "Fine-tuning", step))
+    return student.with_tensors({})
+
+
+def _group(weight: Tensor) -> dict[str, object]:
+    """Folded norms leave tensors of very different scales, so each gets its own rate."""
+    scale = max(LEAST_SCALE, float(weight.square().mean().sqrt()))
+    return {"params": [weight.requires_grad_()], "lr": RATE * scale}
+
+
+def _shortfall(scores: Tensor, labels: Tensor) -> Tensor:
+    rival = scores.scatter(1, labels[:, None], -torch.inf).amax(1)
+    return (LEAD + rival - scores.gather(1, labels[:, None])[:, 0]).relu().mean()
+
+
+def _drift(scores: Tensor, old: Tensor) -> Tensor:
+    apart = F.kl_div(scores.log_softmax(1), old.log_softmax(1), reduction="sum", log_target=True)
+    return apart / max(1, len(scores))

@@ -1,0 +1,121 @@
+"""The report: one HTML file that needs no network, and is forbidden one by its own policy."""
+
+import base64
+import shlex
+from dataclasses import asdict
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import pandas as pd
+from plotly.offline import get_plotlyjs
+
+from saved_engine.analysis.caveats import caveats
+from saved_engine.analysis.layout import map_of
+from saved_engine.components.detectors import cost_notes
+from saved_engine.components.repairs import Repair, is_repair, repair_command
+from saved_engine.contract import BOUNDS, JUDGED_SETS, Contract
+from saved_engine.diagnosis.findings import findings
+from saved_engine.diagnosis.stored import find_diagnosis
+from saved_engine.errors import InputError
+from saved_engine.figures.images import thumbnail
+from saved_engine.report import tables
+from saved_engine.report.charts import charts
+from saved_engine.runs import catalogue
+from saved_engine.runs.plan import METHODS
+from saved_engine.runs.run import Run
+
+FLIPS_SHOWN = 12
+EMBEDDED = ("clauses", "components", "overlaps", "boundary-inputs")
+
+
+def write_report(run: Run, path: Path) -> None:
+    """An earlier report is replaced; the suffix keeps any other kind of file from being lost."""
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"A report is an HTML file, and {path} is not. End --out with .html.")
+    text = render(run)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text, encoding="utf-8")
+
+
+def render(run: Run) -> str:
+    diagnosis, frames = find_diagnosis(run), {name: tables.TABLES[name](run) for name in EMBEDDED}
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["percent"] = lambda share: "–" if pd.isna(share) else f"{share:.1%}"
+    environment.filters["grouped"] = "{:,}".format
+    return environment.get_template("report.html.jinja").render(
+        run=run,
+        name=catalogue.name_of(run),
+        verdict=run.verdict(),
+        summary=run.summary(),
+        caveats=caveats(run),
+        charts=charts(run, diagnosis),
+        map_method=map_of(run).method,
+        rows={name: frames[name].to_dict("records") for name in ("clauses", "components")},
+        flips=_flips(run, frames["boundary-inputs"]),
+        csv={name: base64.b64encode(tables.csv_bytes(frames[name])).decode() for name in frames},
+        findings=findings(run, diagnosis),
+        measured=diagnosis is not None,
+        cost_notes=cost_notes(run),
+        repair=Repair.find(run),
+        record=_record(run),
+        commands=commands(run),
+        plotly=get_plotlyjs(),
+        written=datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC"),
+    )
+
+
+def commands(run: Run) -> dict[str, str]:
+    """What each does → the command."""
+    judged = contract_flags(run.contract)
+    again = {"Compute the run again from its stored model and data": run.command()}
+    if is_repair(run):
+        again = {"Make this repair again, from its parent": repair_command(run)}
+    elif run.plan.edit:
+        title = f"Compute the parent again, to which this run adds: {run.plan.edit['title']}"
+        again = {title: shlex.join(["saved", "repeat", str(run.plan.parent)])}
+    return again | {"Get this verdict again": shlex.join(["saved", "check", run.id, *judged])}
+
+
+def contract_flags(contract: Contract) -> list[str]:
+    """All of it, since a stored run may have been made under another."""
+    return [f"--{name.replace('_', '-')}={to}" for name, to in asdict(contract).items()]
+
+
+def _flips(run: Run, judged: pd.DataFrame) -> list[dict[str, Any]]:
+    flips = judged[judged["differs"]].head(FLIPS_SHOWN).to_dict("records")
+    pictured = run.data.kind == "image"
+    return [
+        flip | {"picture": thumbnail(run.data, flip["position"], 56) if pictured else None}
+        for flip in flips
+    ]
+
+
+def _record(run: Run) -> dict[str, dict[str, object]]:
+    about, contract, settings = run.manifest, run.contract, asdict(run.plan.settings)
+    lineage = {"parent run": run.plan.parent, "root run": run.plan.root}
+    return {
+        "Settings": contract.thresholds()
+        | {"bound": BOUNDS[contract.bound], "judged on": JUDGED_SETS[contract.judged_on]}
+        | settings
+        | {"method": METHODS[settings["method"]]}
+        | {"masks learned for": f"κ {run.plan.kappa:g}, γ {run.plan.gamma:g}, η {run.plan.eta:g}"},
+        "Rows and versions": {
+            **{f"{part.replace('_', '-')} rows": f"{n:,}" for part, n in about["split"].items()},
+            "runs scored on the held-out set": catalogue.times_scored(run),
+            "made": about["created"],
+            "device": about["device"],
+            **about["versions"],
+        },
+        "Digests": {"run": run.id}
+        | {name: to for name, to in lineage.items() if to}
+        | {"model": about["model"], "data": about["data"], "held-out set": about["held_out"]}
+        | {f"{name} (SHA-256)": to for name, to in about["files"].items()},
+    }
