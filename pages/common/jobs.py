@@ -10,13 +10,18 @@ from typing import Any
 import streamlit as st
 
 from pages.common.display import plain
-from pages.common.services import queue, visitor, worker
+from pages.common.services import queue, read_only, room, visitor, worker
+from saved_engine.lesson.classroom import require_allowed
 from saved_engine.runs.jobs import Job
 
 POLL_SECONDS = 0.7
 
 
 def submit(task: str, params: dict[str, Any], *, label: str, slot: str) -> None:
+    """Queue a job, or raise InputError: a classroom refuses some, and caps its queue and disk."""
+    if read_only():
+        require_allowed(task)
+        room().make_space(queue())
     worker().ensure_running()
     queue().submit(task, params, label=label, visitor=visitor(), slot=slot)
 

@@ -3,9 +3,9 @@
 import os
 import uuid
 
-import psutil
 import streamlit as st
 
+from saved_engine.lesson.classroom import QUEUE_JOBS, Room
 from saved_engine.runs.jobs import Queue
 from saved_engine.runs.run import Run
 from saved_engine.runs.store import Store
@@ -23,14 +23,17 @@ def store() -> Store:
     return Store()
 
 
+def room() -> Room:
+    return _room(str(store().home))
+
+
 def is_prepared(run: Run) -> bool:
-    """Whether every visitor may see a run: it is shipped, or was stored before the server began."""
-    stored = run.entry.path.stat().st_mtime
-    return run.store.is_shipped(run.entry) or stored < psutil.Process().create_time()
+    """Whether every visitor may see a run: it is shipped, or was stored before any visitor came."""
+    return room().is_prepared(run.entry.path)
 
 
 def queue() -> Queue:
-    return _queue(str(store().home))
+    return _queue(str(store().home), QUEUE_JOBS if read_only() else None)
 
 
 def worker() -> Worker:
@@ -49,8 +52,13 @@ def visitor(*, remember: bool = False) -> str:
 
 
 @st.cache_resource(show_spinner=False)
-def _queue(home: str) -> Queue:
-    return Queue(Store(home))
+def _queue(home: str, capacity: int | None) -> Queue:
+    return Queue(Store(home), capacity=capacity)
+
+
+@st.cache_resource(show_spinner=False)
+def _room(home: str) -> Room:
+    return Room(Store(home))
 
 
 @st.cache_resource(show_spinner=False)

@@ -1,0 +1,141 @@
+"""Training the lesson's networks and learning their masks, with the engine that runs use."""
+
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+import torch
+
+from saved_engine.boundary.points import default_ball, generate
+from saved_engine.contract import Contract, margin_threshold, margins
+from saved_engine.data import Dataset
+from saved_engine.lesson import prepared
+from saved_engine.lesson.nets import Split
+from saved_engine.lesson.prepared import Lesson
+from saved_engine.lesson.toys import Toy
+from saved_engine.masks.decomposition import Decomposition
+from saved_engine.masks.heads import Heads
+from saved_engine.masks.lbmask import Learner, Recipe, State, cold_start, learn
+from saved_engine.masks.methods import find_masks, refitted
+from saved_engine.masks.pool import Pool
+from saved_engine.models.graph import GraphNetwork
+from saved_engine.models.inputs import Inputs
+from saved_engine.models.model import Model
+from saved_engine.models.network import Network
+from saved_engine.progress import Progress, silent
+from saved_engine.runs.plan import Plan, Settings, Subject
+from saved_engine.training.architectures import mlp
+from saved_engine.training.loop import Schedule, fit, seeded
+
+WIDTHS = (24, 24)  # as many neurons as can be drawn and clicked
+TRAINING_POINTS = 100  # a class
+SCHEDULE = Schedule(epochs=400, learning_rate=0.02, batch=500)
+SETTINGS = Settings(steps=600, batch=128, points=1024)
+REFINEMENT_STEPS = 300
+MOMENTS = (0, 10, 20, 30, 50, 80, 120, 200, 300, 400, 500, SETTINGS.steps)
+STATE = ("scores", "weight", "bias", "multipliers")
+
+
+def prepare(toy: Toy, folder: Path) -> dict[str, Any]:
+    """Write all that `Lesson` reads."""
+    networks = [train(toy, seed) for seed in range(1 + prepared.TWINS)]
+    reference, pool = networks[0], pool_of(toy, networks[0])
+    film, state = _filmed(pool)
+    deep = _refined(pool, state, prepared.DEEP_CUT, silent)
+    arrays = {
+        f"network:{name}": np.stack([network.tensors[name].numpy() for network in networks])
+        for name in reference.tensors
+    }
+    for name, found in (("film", film), ("deep", [deep])):
+        arrays[f"{name}:masks"] = np.stack([each.masks for each in found])
+        arrays[f"{name}:weight"] = np.stack([each.heads.weight for each in found])
+        arrays[f"{name}:bias"] = np.stack([each.heads.bias for each in found])
+    parts = (state.scores, state.heads.weight, state.heads.bias, state.multipliers)
+    arrays |= {f"state:{name}": part for name, part in zip(STATE, parts, strict=True)}
+    (folder / prepared.ARRAYS).write_bytes(safetensors.numpy.save(arrays))
+    hidden = [node["name"] for node in reference.config["nodes"] if node["op"] == "linear"]
+    return {
+        "toy": vars(toy),
+        "config": reference.config,
+        "layers": [*hidden, "head"],
+        "layout": reference.layout.to_json(),
+        "moments": MOMENTS,
+    }
+
+
+def train(toy: Toy, seed: int) -> Network:
+    from saved_engine.models.tracing import trace
+
+    sample = toy.sample(TRAINING_POINTS * toy.classes, seed)
+    points, lengths = torch.as_tensor(sample.points), np.ones(len(sample.labels), int)
+    with seeded(seed):
+        module = mlp(2, toy.classes, WIDTHS)
+    fit(module, lambda rows: module(points[rows]), sample.labels, lengths, SCHEDULE, silent, seed)
+    return trace(module.requires_grad_(False), (2,), {})
+
+
+def pool_of(toy: Toy, network: Network) -> Pool:
+    """Fit points, and boundary points that PGD and bisection made from the closest calls."""
+    data = Dataset.from_arrays(toy.sample(prepared.FIT, prepared.FIT_SEED).points)
+    inputs = Inputs(Model(toy.shape, network, tuple(toy.names), features=("", "")), data)
+    rows, rng = np.arange(len(data)), np.random.default_rng(SETTINGS.seed)
+    logits = inputs.logits(rows)
+    tau = margin_threshold(margins(logits), Contract.kappa)
+    sources = np.resize(rows[margins(logits) < tau], SETTINGS.points)
+    how: dict[str, Any] = {"tau": tau, "rng": rng, "progress": silent, "stage": ""}
+    points = generate(inputs, sources, logits[sources], ball=default_ball(inputs, rows), **how)
+    return Pool(inputs, rows, logits, Contract.kappa, points)
+
+
+@cache
+def network_of(lesson: Lesson) -> Network:
+    """The stored reference, as the engine's network."""
+    tensors = {
+        name.removeprefix("network:"): torch.tensor(values[0])
+        for name, values in lesson.arrays.items()
+        if name.startswith("network:")
+    }
+    return GraphNetwork(lesson.entry.manifest["config"], tensors)
+
+
+def refine(lesson: Lesson, contract: Contract, progress: Progress = silent) -> Split:
+    """Masks for the contract's γ and η. The start is always the same, and so is the answer."""
+    scores, weight, bias, multipliers = (lesson.arrays[f"state:{name}"] for name in STATE)
+    start = State(scores, Heads(weight, bias), multipliers)
+    found = _refined(_pool(lesson), start, contract, progress)
+    return Split(lesson.reference, lesson.layout, found.masks, found.heads.weight, found.heads.bias)
+
+
+@cache
+def _pool(lesson: Lesson) -> Pool:
+    return pool_of(lesson.toy, network_of(lesson))
+
+
+def _plan(contract: Contract, steps: int) -> Plan:
+    return Plan.cold(Subject("toy", "toy"), replace(SETTINGS, steps=steps), contract)
+
+
+def _refined(pool: Pool, start: State, contract: Contract, progress: Progress) -> Decomposition:
+    return find_masks(pool, _plan(contract, REFINEMENT_STEPS), start, progress).decomposition
+
+
+def _filmed(pool: Pool) -> tuple[list[Decomposition], State]:
+    """LBMask for the default contract, seen at each of MOMENTS with its heads refitted.
+
+    Only the last masks are repaired, so that the others show the overlap coming down.
+    """
+    plan, rng = _plan(Contract(), SETTINGS.steps), np.random.default_rng(SETTINGS.seed)
+    start = cold_start(pool, SETTINGS.batch, Recipe(), rng)
+    learner = Learner(pool.network, start, plan.size(pool.classes), plan.gamma, Recipe())
+    film = []
+
+    def watch(stage: str, done: int, total: int, **metrics: float) -> None:
+        if done in MOMENTS:
+            masks = learner.masks() if done == total else learner.gates().detach().numpy() > 0.5
+            film.append(Decomposition(masks, learner.state().heads))
+
+    learn(learner, pool, steps=SETTINGS.steps, batch=SETTINGS.batch, rng=rng, progress=watch)
+    return [refitted(pool, found, plan, rng, silent) for found in film], learner.state()

@@ -1,0 +1,144 @@
+"""What was learned on one toy, read from the store, and the measurements made on it."""
+
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+
+from saved_engine.contract import Contract, Verdict, judge, margin_threshold, margins
+from saved_engine.lesson.nets import Mlp, Split
+from saved_engine.lesson.plane import Classifier, Plane
+from saved_engine.lesson.toys import Sample, Toy
+from saved_engine.models.units import Layout
+from saved_engine.runs.folders import Entry, digest
+from saved_engine.runs.store import Store
+
+KIND, ARRAYS = "lesson", "arrays.safetensors"
+RECIPE = 1  # raise it when the toys or their training change, so that no stale entry is reused
+TWINS = 3
+DEEP_CUT = Contract(gamma=0.2, eta=0.9)
+
+# Seeds of samples. Network n trains on the sample of seed n, and the reference is network 0.
+FIT_SEED, HELD_OUT_SEED, POPULATION_SEED = 100, 101, 102
+FIT, HELD_OUT, POPULATION = 2_000, 4_000, 100_000
+
+
+def lesson_id(toy: Toy) -> str:
+    return digest(KIND, RECIPE, toy.shape, toy.classes)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Another classifier beside the reference, on held-out points."""
+
+    reference_accuracy: float
+    accuracy: float
+    everywhere: float  # disagreement on all points
+    on_boundary: float  # and on the boundary set
+
+
+@dataclass(frozen=True, eq=False)
+class Lesson:
+    toy: Toy
+    entry: Entry
+
+    @staticmethod
+    @cache
+    def of(store: Store, toy: Toy) -> "Lesson":
+        """Every toy is shipped; one that is missing is learned first."""
+
+        def build(folder: Path) -> dict[str, Any]:
+            from saved_engine.lesson.learning import prepare
+
+            return prepare(toy, folder)
+
+        return Lesson(toy, store.ensure(KIND, lesson_id(toy), build))
+
+    @cached_property
+    def arrays(self) -> dict[str, np.ndarray]:
+        return safetensors.numpy.load_file(self.entry.file(ARRAYS))
+
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout.from_json(self.entry.manifest["layout"])
+
+    @cached_property
+    def reference(self) -> Mlp:
+        return self.network(0)
+
+    def network(self, number: int) -> Mlp:
+        """The reference, or a twin: the same recipe on another sample from another start."""
+        layers = self.entry.manifest["layers"]
+        weights, biases = (
+            tuple(self.arrays[f"network:{layer}/{part}"][number] for layer in layers)
+            for part in ("weight", "bias")
+        )
+        return Mlp(weights, biases)
+
+    @property
+    def moments(self) -> list[int]:
+        """The steps of LBMask after which its masks were recorded."""
+        return self.entry.manifest["moments"]
+
+    def at(self, moment: int) -> Split:
+        return self._split("film", self.moments.index(moment))
+
+    @cached_property
+    def learned(self) -> Split:
+        return self.at(self.moments[-1])
+
+    @cached_property
+    def deep_cut(self) -> Split:
+        """The refinement for DEEP_CUT."""
+        return self._split("deep", 0)
+
+    @cached_property
+    def copies(self) -> Split:
+        """Every class keeps the whole network."""
+        head = self.reference.weights[-1], self.reference.biases[-1]
+        return Split(self.reference, self.layout, np.ones_like(self.learned.masks), *head)
+
+    @cached_property
+    def held_out(self) -> Sample:
+        return self.toy.sample(HELD_OUT, HELD_OUT_SEED)
+
+    @cached_property
+    def logits(self) -> np.ndarray:
+        """[held-out point, class] the reference's."""
+        return self.reference(self.held_out.points)
+
+    @cached_property
+    def plane(self) -> Plane:
+        return Plane.of(self.reference)
+
+    def tau(self, kappa: float) -> float:
+        return margin_threshold(margins(self.logits), kappa)
+
+    def compare(self, other: Classifier, kappa: float = Contract.kappa) -> Comparison:
+        labels = self.held_out.labels
+        ours, theirs = self.logits.argmax(1), other(self.held_out.points).argmax(1)
+        close = margins(self.logits) < self.tau(kappa)
+        shares = ours == labels, theirs == labels, ours != theirs, (ours != theirs)[close]
+        return Comparison(*(float(share.mean()) for share in shares))
+
+    def verdict(self, split: Split, contract: Contract) -> Verdict:
+        scores = split(self.held_out.points)
+        return judge(contract, self.logits, scores, overlap=split.overlap, size=split.size)
+
+    @cached_property
+    def population(self) -> np.ndarray:
+        """[input] bool: where `learned` disagrees, over the boundary set of a whole population.
+
+        Samples are drawn from this array, so its mean is their true rate exactly.
+        """
+        points = self.toy.sample(POPULATION, POPULATION_SEED).points
+        logits = self.reference(points)
+        close = margins(logits) < margin_threshold(margins(logits), Contract.kappa)
+        return logits[close].argmax(1) != self.learned(points[close]).argmax(1)
+
+    def _split(self, name: str, index: int) -> Split:
+        parts = (self.arrays[f"{name}:{part}"][index] for part in ("masks", "weight", "bias"))
+        return Split(self.reference, self.layout, *parts)

@@ -1,0 +1,147 @@
+"""`saved app --read-only`: what a room may do, and what it cannot touch."""
+
+import os
+import socket
+from types import SimpleNamespace
+
+import pytest
+
+from pages.common import jobs, services
+from saved_engine.cli import app, main
+from saved_engine.errors import InputError
+from saved_engine.lesson.classroom import QUEUE_JOBS, ROOM_TASKS, ROOMS, Room, copy_of
+from saved_engine.runs.folders import digest
+from saved_engine.runs.jobs import Queue
+from saved_engine.runs.store import SHIPPED
+from saved_engine.runs.tasks import TASKS
+
+
+def add(store, name, age=0, kind="runs"):
+    """An entry of a little over 10 kB."""
+
+    def build(folder):
+        (folder / "content").write_bytes(bytes(10_000))
+        return {}
+
+    entry = store.ensure(kind, digest(name), build)
+    os.utime(entry.path, (1e9 - age, 1e9 - age))
+    return entry
+
+
+@pytest.fixture
+def started(store, monkeypatch):
+    """`saved app` up to the point where Streamlit would listen: its flags and its environment."""
+    seen = {}
+    monkeypatch.setattr(os, "environ", dict(os.environ))
+    monkeypatch.setattr(app, "_run", lambda flags: seen.update(os.environ, flags=flags))
+    monkeypatch.setattr(app, "_own_addresses", lambda: ["192.0.2.7", "127.0.0.1"])
+    return seen
+
+
+@pytest.fixture
+def visit(store, monkeypatch):
+    """Become a named visitor of a classroom whose worker never takes a job."""
+    monkeypatch.setenv("SAVED_READ_ONLY", "1")
+    monkeypatch.setattr(jobs, "worker", lambda: SimpleNamespace(ensure_running=lambda: None))
+    return lambda name: monkeypatch.setattr(jobs, "visitor", lambda: name)
+
+
+def refine(eta):
+    jobs.submit("refine", {"run": "r", "eta": eta}, label="Refining", slot="refine")
+
+
+def hosts(flags):
+    return {flag.split("=")[1] for flag in flags if flag.startswith("--server.allowedHosts")}
+
+
+def test_by_default_only_this_computer_is_served(started):
+    assert main(["app"]) == 0
+    assert "--server.address=127.0.0.1" in started["flags"]
+    assert hosts(started["flags"]) == {"127.0.0.1", "localhost"}
+    assert "SAVED_READ_ONLY" not in started
+
+
+@pytest.mark.parametrize("host", ["0.0.0.0", "192.0.2.7", "::"])
+def test_listening_beyond_loopback_has_to_be_meant(started, capsys, host):
+    assert main(["app", "--host", host]) == 2
+    assert "--read-only" in capsys.readouterr().err
+    assert not started
+    assert main(["app", "--host", host, "--trust-network"]) == 0
+    assert f"--server.address={host}" in started["flags"]
+
+
+def test_a_room_is_served_offline_from_a_copy(store, started):
+    assert main(["app", "--read-only", "--host=0.0.0.0", "--allowed-hosts=class.test"]) == 0
+    assert {"192.0.2.7", "class.test", socket.gethostname()} < hosts(started["flags"])
+    assert {"--server.maxUploadSize=0", "--browser.serverAddress=192.0.2.7"} < set(started["flags"])
+    assert (started["SAVED_READ_ONLY"], started["HF_HUB_OFFLINE"]) == ("1", "1")
+    assert started["SAVED_HOME"].startswith(str(store.home / ROOMS))
+
+
+def test_nothing_done_in_a_room_reaches_the_teachers_store(store):
+    prepared = add(store, "prepared")
+    Queue(store).submit("train", {}, label="The teacher's", visitor="teacher", slot="train")
+    left_by_a_crash = store.home / ROOMS / f"{2**22 + 1}-old"
+    left_by_a_crash.mkdir(parents=True)
+    with copy_of(store) as copy:
+        assert copy.get("runs", prepared.id).verified().path.is_relative_to(copy.home)
+        assert not Queue(copy).recent()
+        made = add(copy, "visitor's")
+        copy.delete("runs", prepared.id)
+    assert store.get("runs", prepared.id).verified()
+    assert not store.find("runs", made.id)
+    assert not list((store.home / ROOMS).iterdir())
+
+
+def test_the_disk_cap_takes_visitors_oldest_results_and_nothing_else(store):
+    prepared = add(store, "prepared", age=9)
+    room, queue = Room(store, disk_bytes=25_000), Queue(store)
+    needed, stage = add(store, "needed", age=4), add(store, "stage", age=3, kind="stages")
+    old, new = add(store, "old", age=2), add(store, "new", age=1)
+    queue.submit("map", {"run": needed.id}, label="", visitor="ann", slot="map")
+    room.make_space(queue)
+    entries = [prepared, needed, stage, old, new]
+    assert [entry for entry in entries if entry.path.exists()] == [prepared, needed, new]
+    assert [entry for entry in entries if room.is_prepared(entry.path)] == [prepared]
+    assert room.is_prepared(SHIPPED / "runs" / digest("example"))
+
+
+def test_submitting_enforces_the_disk_cap(store, visit):
+    visit("ann")
+    services.room().disk_bytes = 0
+    made = add(store, "visitor's")
+    refine(0.6)
+    assert not made.path.exists()
+
+
+def test_a_room_runs_only_the_listed_tasks(visit):
+    visit("ann")
+    assert set(ROOM_TASKS) < set(TASKS)
+    assert not {"decompose", "train", "inspect", "logpool"} & set(ROOM_TASKS)
+    for task in set(TASKS) - set(ROOM_TASKS):
+        with pytest.raises(InputError, match="read-only"):
+            jobs.submit(task, {}, label=task, slot=task)
+    assert not services.queue().recent()
+
+
+def test_equal_requests_share_a_job_that_no_one_visitor_can_cancel(visit):
+    for name in ("ann", "bob"):
+        visit(name)
+        refine(0.6)
+    (job,) = services.queue().recent()
+    for name, state in (("eve", "queued"), ("ann", "queued"), ("bob", "cancelled")):
+        visit(name)
+        jobs.release("refine")
+        assert services.queue().get(job.id).state == state
+
+
+def test_a_full_queue_refuses_new_work_and_still_shares(visit):
+    for number in range(QUEUE_JOBS):
+        visit(f"visitor {number}")
+        refine(number / 100)
+    assert jobs.claimed("refine").ahead == QUEUE_JOBS - 1
+    visit("late")
+    with pytest.raises(InputError, match="queue is full"):
+        refine(0.99)
+    refine(0.0)
+    assert jobs.claimed("refine").ahead == 0
