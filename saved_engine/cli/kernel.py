@@ -12,6 +12,8 @@ from saved_engine.errors import InputError
 from saved_engine.labs.kernel import conjunctions, readouts, salience, tasks, theory
 from saved_engine.labs.kernel.deep.experiment import NETWORKS, TASKS, Experiment
 from saved_engine.labs.kernel.tasks import Floats
+from saved_engine.progress import console
+from saved_engine.runs.store import Store
 
 NEGATIVE_NUMBERS = re.compile(r"-[\d.]")
 
@@ -22,7 +24,7 @@ def register(commands: Commands) -> None:
     topics = lab.add_subparsers(required=True, metavar="TOPIC")
 
     def topic(name: str, handler: Any, summary: str) -> argparse.ArgumentParser:
-        parser = command(topics, name, handler, summary, computes=name == "train")
+        parser = command(topics, name, handler, summary, computes=name in ("train", "layers"))
         # Otherwise argparse takes the -4,4 of `--anchors -4,4` for an option.
         parser._negative_number_matcher = NEGATIVE_NUMBERS
         return parser
@@ -53,6 +55,11 @@ def register(commands: Commands) -> None:
     parser.add_argument("--readout", choices=readouts.READOUTS, default="min-norm")
 
     _table_options(topic("features", _features, "saliences of a table of features"))
+
+    parser = topic("layers", _layers, "saliences in each layer of a text or image model")
+    parser.add_argument("--model", required=True, help="as for `saved decompose`")
+    parser.add_argument("--text", action="store_true", help="a hub model or folder reads text")
+    parser.add_argument("--components", type=int, choices=(2, 3), default=2)
 
     parser = topic("train", _train, "train a network on composed images")
     parser.add_argument("--network", choices=NETWORKS, default=Experiment.network)
@@ -159,6 +166,7 @@ def _task(args: argparse.Namespace) -> None:
     fitted = readouts.fit(task, _saliences(args, len(task.components)), args.readout)
     table = custom.unseen_table(analysis, fitted)
     result = {
+        "components": task.components,
         "solvable": analysis.solvable,
         "family": [custom.family_name(task, subset) for subset in analysis.family],
         "exact_fit": analysis.determination.exact_fit,
@@ -178,19 +186,38 @@ def _features(args: argparse.Namespace) -> None:
     from saved_engine.labs.kernel import representation
 
     table = representation.read_features(args.table)
-    geometry = representation.measure_table(table, args.table.name, args.components)
+    components = args.components or representation.likely_components(table)
+    geometry = representation.measure_table(table, args.table.name, components)
     forecasts = representation.forecasts(geometry.saliences)
-    lines = [_listing(geometry.saliences), f"structure score {geometry.structure:.6f}"]
+    lines = [f"components: {', '.join(components)}"]
+    lines += [_listing(geometry.saliences), f"structure score {geometry.structure:.6f}"]
     lines += [f"{each.task} {each.outcome}: {each.detail}" for each in forecasts]
-    result = asdict(geometry) | {"forecasts": [asdict(each) for each in forecasts]}
+    result = asdict(geometry) | {
+        "components": components,
+        "forecasts": [asdict(each) for each in forecasts],
+    }
     emit(args, result, "\n".join(lines))
+
+
+def _layers(args: argparse.Namespace) -> None:
+    from saved_engine.devices import pick_device
+    from saved_engine.labs.kernel import model_layers
+    from saved_engine.models.loading import load_model
+
+    sample = model_layers.phrases(2) if args.text else model_layers.collages(2, args.seed)
+    model = load_model(args.model, sample[0], Store()).to(pick_device(args.device))
+    with console() as progress:
+        entry = model_layers.measure_model(Store(), model, args.components, progress, args.seed)
+    lines = [
+        f"{name}: {_listing(layer.saliences)}, structure score {layer.structure:.3f}"
+        for name, layer in model_layers.read_layers(entry).items()
+    ]
+    emit(args, {"layers": entry.manifest["layers"]}, "\n".join(lines))
 
 
 def _train(args: argparse.Namespace) -> None:
     from saved_engine.labs.kernel.deep.results import Result
     from saved_engine.labs.kernel.deep.runner import run_experiment
-    from saved_engine.progress import console
-    from saved_engine.runs.store import Store
 
     experiment = Experiment(**{name: getattr(args, name) for name in asdict(Experiment())})
     with console() as progress:
@@ -200,7 +227,6 @@ def _train(args: argparse.Namespace) -> None:
 
 def _sweeps(args: argparse.Namespace) -> None:
     from saved_engine.labs.kernel.deep.findings import findings, load_sweeps
-    from saved_engine.runs.store import Store
 
     sweeps = load_sweeps(Store())
     found = findings(sweeps)

@@ -58,7 +58,7 @@ def outputs_against_truth(result: Result) -> go.Figure:
         return styled(figure, x="Label × mean output", y="Items", showlegend=False)
     ends = [task.targets.min(), task.targets.max()]
     figure.add_scatter(x=ends, y=ends, mode="lines", line=GUIDE, name="perfect")
-    for name, shown, colour in (("training", task.train, MUTED), ("test", task.test, ACCENT)):
+    for name, shown, colour in (("test", task.test, ACCENT), ("training", task.train, MUTED)):
         figure.add_scatter(
             x=np.tile(task.targets[shown], len(outputs)),
             y=outputs[:, shown].ravel(),
@@ -67,6 +67,14 @@ def outputs_against_truth(result: Result) -> go.Figure:
             marker={"color": colour, "size": 6, "opacity": 0.6},
         )
     return styled(figure, x="True sum", y="Mean output on new images")
+
+
+def input_strip(pixels: np.ndarray) -> np.ndarray:
+    """Inputs [input, component, height, width] in a row, a colour per component, as RGB bytes."""
+    inks = np.array([[60, 150, 255], [255, 140, 20], [20, 200, 120]])[: pixels.shape[1]]
+    framed = np.pad(pixels / pixels.max(), [(0, 0), (0, 0), (1, 1), (3, 3)])
+    strip = np.hstack(list(np.einsum("nchw,ck->nhwk", framed, inks))).clip(0, 255)
+    return strip.astype(np.uint8).repeat(4, axis=0).repeat(4, axis=1)
 
 
 def loss_curve(history: Sequence[Mapping[str, Any]]) -> go.Figure:

@@ -1,5 +1,6 @@
 """The kernel lab's figures of single items. Each clickable point carries its item's index."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -28,7 +29,7 @@ MAX_COLUMNS = 20
 
 def fits_a_grid(task: Task) -> bool:
     sizes = [len(values) for values in task.values]
-    return len(sizes) <= 3 and max(sizes[-2], np.prod(sizes) // sizes[-2]) <= MAX_COLUMNS
+    return len(sizes) <= 3 and max(sizes[-2], math.prod(sizes) // sizes[-2]) <= MAX_COLUMNS
 
 
 def prediction_grid(fit: Fit, chosen: int | None = None) -> go.Figure:
@@ -86,7 +87,7 @@ def term_waterfall(fit: Fit, item: int) -> go.Figure:
     if not np.isnan(target := fit.task.targets[item]):
         reach.append(target)
         note = {"annotation_text": f"target {target:g}", "annotation_position": "top"}
-        figure.add_vline(target, line={"color": GOOD, "dash": "dash"}, **note)
+        figure.add_vline(target, line={"color": GOOD, "dash": "dot"}, layer="below", **note)
     room = 0.3 * (np.ptp(reach) or 1)
     figure.update_xaxes(range=[min(reach) - room, max(reach) + room], zeroline=True)
     figure.update_yaxes(autorange="reversed", tickvals=rows, ticktext=[*names, "<b>prediction</b>"])

@@ -36,12 +36,11 @@ def read_features(source: str | Path | bytes, name: str = "") -> pd.DataFrame:
 
 
 def likely_components(table: pd.DataFrame) -> list[str]:
-    """The columns named as components; failing that, those that hold no number at all."""
-    candidates = [column for column in columns.named(table) if not _is_source(column)]
-    named = [column for column in candidates if COMPONENT_NAME.fullmatch(simplify(column))]
-    if 2 <= len(named) <= columns.MAX_COMPONENTS:
-        return named
-    return [column for column in candidates if np.isnan(columns.as_numbers(table[column])).all()]
+    """The columns that hold no number at all, or else those named like `component1` or `c1`."""
+    candidates = feature_columns(table, ())
+    worded = [each for each in candidates if np.isnan(columns.as_numbers(table[each])).all()]
+    named = [each for each in candidates if COMPONENT_NAME.fullmatch(simplify(each))]
+    return named if set(worded) <= set(named) and len(named) <= columns.MAX_COMPONENTS else worded
 
 
 def feature_columns(table: pd.DataFrame, components: Sequence[str]) -> list[str]:

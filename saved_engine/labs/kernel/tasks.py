@@ -67,7 +67,7 @@ def addition(values: Sequence[int] = PAPER_VALUES, anchors: Sequence[int] = (0,)
     items = grid(len(values), len(values))
     pairs = np.asarray(values)[items]
     names = tuple(str(value) for value in values)
-    train = np.isin(pairs, anchors).any(axis=1)
+    train = np.logical_or(*np.isin(pairs, anchors).T)
     targets = pairs.sum(axis=1).astype(float)
     return Task(items, targets, train, False, ("first", "second"), (names, names))
 
@@ -95,7 +95,7 @@ def equivalence(sizes: Sequence[int] = (5, 5), anchors: int = 1) -> Task:
     place = np.concatenate([np.arange(size) for size in sizes])
     items = grid(len(group), len(group))
     targets = np.where(group[items[:, 0]] == group[items[:, 1]], 1.0, -1.0)
-    train = (place[items] < anchors).any(axis=1)
+    train = place[items].min(axis=1) < anchors
     names = tuple(f"{chr(ord('A') + g)}{p + 1}" for g, p in zip(group, place, strict=True))
     return Task(items, targets, train, True, ("first", "second"), (names, names))
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from saved_engine.labs.kernel import tasks
-from saved_engine.labs.kernel.readouts import Fit, fit
+from saved_engine.labs.kernel.readouts import Fit, UnfittableError, fit
 from saved_engine.labs.kernel.tasks import Floats
 
 CONTEXT_TASKS = {"CD-1": 1, "CD-2": 2, "CD-3": 3}
@@ -54,4 +54,7 @@ def ordering_ranks(objects: int, single: float) -> Floats:
 
 def context_margin(held_out: int, saliences: Sequence[float] | Floats, readout: str) -> float:
     """The margin that, by symmetry, all the test items of CD-k share."""
-    return float(fit(tasks.context(held_out), saliences, readout).margins.mean())
+    try:
+        return float(fit(tasks.context(held_out), saliences, readout).margins.mean())
+    except UnfittableError as error:
+        raise UnfittableError(f"CD-{held_out}: {error}") from error

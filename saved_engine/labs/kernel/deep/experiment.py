@@ -80,7 +80,7 @@ class Experiment:
     def budget(self) -> str:
         last = self.seed + self.repeats - 1
         seeds = f"seeds {self.seed}–{last}" if self.repeats > 1 else f"seed {self.seed}"
-        return f"{self.inputs:,} inputs × {self.epochs}, {seeds}"
+        return f"{self.inputs:,} inputs × {self.epochs} epochs, {seeds}"
 
     def build_task(self) -> tasks.Task:
         if self.task == "addition":
@@ -117,4 +117,5 @@ class Trial:
             state: {name: Geometry(**layer) for name, layer in saved[state].items()}
             for state in ("untrained", "trained")
         }
-        return cls(**saved | scores | layers)
+        fields: dict[str, Any] = saved | scores | layers
+        return cls(**fields)

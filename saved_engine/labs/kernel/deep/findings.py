@@ -49,7 +49,7 @@ def findings(sweeps: Mapping[str, Sequence[Result]]) -> list[Finding]:
 
 def _rise(claim: str, steps: Sequence[Floats], digits: int = 2) -> Finding:
     measured = " → ".join(with_spread(step, digits) for step in steps)
-    return Finding(claim, measured, (np.diff(steps, axis=0) > 0).all(axis=0))
+    return Finding(claim, measured, np.diff(steps, axis=0).min(axis=0) > 0)
 
 
 def _networks(results: Sequence[Result]) -> Iterator[Finding]:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from saved_engine.labs.kernel import KIND
 from saved_engine.labs.kernel.deep.experiment import Experiment
-from saved_engine.labs.kernel.deep.images import Pool, shrink, split_pools
+from saved_engine.labs.kernel.deep.images import Pool, assign_classes, compose, shrink, split_pools
 from saved_engine.labs.kernel.tasks import Ints
 from saved_engine.progress import Progress, prefixed, silent
 from saved_engine.runs.folders import Entry
@@ -20,11 +20,12 @@ from saved_engine.runs.store import Store
 TRIALS = "trials.json"
 
 
-def fashion_images() -> tuple[NDArray[np.uint8], Ints]:
+def fashion_images(first: int | None = None) -> tuple[NDArray[np.uint8], Ints]:
     """The shipped Fashion-MNIST pictures [image, 28, 28] and their class numbers."""
     from saved_engine.data import read_data
 
     data = read_data("example:fashion")
+    data = data if first is None else data.subset(range(first))
     classes = np.array([data.classes.index(name) for name in data.rows["label"]])
     return data.pixels(data.native_spec())[:, 0], classes
 
@@ -33,6 +34,14 @@ def fashion_images() -> tuple[NDArray[np.uint8], Ints]:
 def fashion_pools() -> tuple[Pool, Pool]:
     """The training pool and the test pool."""
     return split_pools(shrink(*fashion_images()))
+
+
+@cache
+def sample_inputs(task: str, distance: int, count: int = 6) -> NDArray[np.float32]:
+    """A few inputs to look at: [input, component, height, width]."""
+    items, rng = Experiment(task=task).build_task().items, np.random.default_rng(0)
+    pool, chosen = shrink(*fashion_images(first=200)), rng.choice(len(items), count, replace=False)
+    return compose(pool, assign_classes(items, rng), chosen, distance, rng).pixels
 
 
 def run_experiment(

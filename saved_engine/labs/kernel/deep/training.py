@@ -1,4 +1,4 @@
-"""Train one network on composed images and measure it. The only lab module that runs torch."""
+"""Train one network on composed images and measure it."""
 
 import math
 import time
@@ -16,6 +16,7 @@ from saved_engine.labs.kernel.deep.networks import build_network
 from saved_engine.labs.kernel.tasks import Floats, Task
 from saved_engine.labs.kernel.theory import line
 from saved_engine.progress import Progress
+from saved_engine.training.loop import seeded
 
 BATCH = 64
 INPUTS_PER_ITEM = 20
@@ -41,11 +42,11 @@ def run_trial(
             (pools[1], every.repeat(PROBES_PER_ITEM)),
         )
     )
-    torch.manual_seed(seed)
-    network = build_network(experiment.network, len(task.components), training.pixels.shape[-1])
-    network.to(device)
-    untrained = layer_geometries(network, probes, task)
-    _train(network, training, task, experiment, progress)
+    with seeded(seed):
+        _, channels, _, width = training.pixels.shape
+        network = build_network(experiment.network, channels, width).to(device)
+        untrained = layer_geometries(network, probes, task)
+        _train(network, training, task, experiment, progress)
 
     progress("measuring", 0, 1)
     sample = slice(INPUTS_PER_ITEM * int(task.train.sum()))

@@ -1,0 +1,131 @@
+"""Saliences in the layers of any text or image model that SAVED can load.
+
+A text model reads phrases such as "red wolf at home"; an image model sees Fashion-MNIST
+pictures in the quarters of a square. Activations are averaged over positions, so no two
+components share a word or an image class: "a, b" would look like "b, a".
+"""
+
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from saved_engine.data import Dataset
+from saved_engine.errors import InputError
+from saved_engine.labs.kernel import KIND, salience
+from saved_engine.labs.kernel.deep.images import DISTINCT_CLASSES
+from saved_engine.labs.kernel.deep.runner import fashion_images
+from saved_engine.labs.kernel.salience import Geometry
+from saved_engine.labs.kernel.tasks import Ints, grid
+from saved_engine.progress import Progress, silent
+from saved_engine.runs.folders import Entry, digest
+from saved_engine.runs.store import Store
+
+if TYPE_CHECKING:
+    from saved_engine.models.model import Model
+
+WORDS = (
+    ("red", "small", "old", "wild", "heavy", "quiet"),
+    ("wolf", "chair", "bread", "doctor", "river", "tree"),
+    ("at home", "in winter", "for sale", "by night", "near town", "under water"),
+)
+IMAGES_PER_ITEM = 16
+
+
+def layers_id(model_id: str, n_components: int, seed: int = 0) -> str:
+    return digest("layers", model_id, n_components, seed, WORDS, IMAGES_PER_ITEM)
+
+
+def stored_models(store: Store) -> dict[str, str]:
+    """Id → name of the stored models that read text or images."""
+    entries = (entry for entry in store.entries("models") if not entry.manifest["features"])
+    return {entry.id: entry.manifest["name"] for entry in entries}
+
+
+def read_layers(entry: Entry) -> dict[str, Geometry]:
+    return {name: Geometry(**layer) for name, layer in entry.manifest["layers"].items()}
+
+
+def measure_model(
+    store: Store, model: "Model", n_components: int, progress: Progress = silent, seed: int = 0
+) -> Entry:
+    """The stored geometry of each of the model's layers, measured first if need be."""
+    if model.kind == "vector":
+        raise InputError(
+            f"{model.name} reads vectors, and we cannot compose its inputs. Save a layer's "
+            "features in a table and give that to `saved kernel features`."
+        )
+
+    def build(folder: Path) -> dict[str, Any]:
+        if model.kind == "text":
+            (data, items), sources = phrases(n_components), None
+        else:
+            data, items, sources = collages(n_components, seed)
+        layers = {}
+        for name, features in _activations(model, data, progress).items():
+            with suppress(InputError):  # a layer that ignores its input has no saliences
+                layers[name] = asdict(salience.measure(features, items, sources))
+        if not layers:
+            raise InputError(f"No layer of {model.name} tells the items apart. Check its weights.")
+        return {"layers": layers}
+
+    return store.ensure(KIND, layers_id(model.id, n_components, seed), build)
+
+
+def layers_task(
+    store: Store, progress: Progress, model: str, components: int, device: str | None = None
+) -> dict[str, Any]:
+    """The worker's task, for the id of a stored model."""
+    from saved_engine.devices import pick_device
+    from saved_engine.models.model import Model
+
+    loaded = Model.read(store.get("models", model)).to(pick_device(device))
+    return {"layers": measure_model(store, loaded, components, progress).id}
+
+
+def phrases(n_components: int) -> tuple[Dataset, Ints]:
+    """A phrase per item, and the items [phrase, component]."""
+    items = grid(*(len(words) for words in WORDS[:n_components]))
+    texts = (" ".join(WORDS[c][value] for c, value in enumerate(item)) for item in items)
+    return Dataset.from_texts(texts), items
+
+
+def collages(n_components: int, seed: int) -> tuple[Dataset, Ints, Ints]:
+    """Square pictures, with their items and their source images, both [picture, component]."""
+    (images, classes), rng = fashion_images(), np.random.default_rng(seed)
+    n_values, side = len(DISTINCT_CLASSES) // n_components, images.shape[-1]
+    items = grid(*[n_values] * n_components).repeat(IMAGES_PER_ITEM, axis=0)
+    wanted = np.array(DISTINCT_CLASSES)[items * n_components + np.arange(n_components)]
+    sources = np.empty_like(wanted)
+    for image_class in np.unique(wanted):
+        here = wanted == image_class
+        sources[here] = rng.choice(np.flatnonzero(classes == image_class), here.sum(), False)
+    canvas = np.zeros((len(items), 2 * side, 2 * side), dtype=np.uint8)
+    for c in range(n_components):
+        top, left = side * (c // 2), side * (c % 2)
+        canvas[:, top : top + side, left : left + side] = images[sources[:, c]]
+    return Dataset.from_arrays(canvas), items, sources
+
+
+def _activations(model: "Model", data: Dataset, progress: Progress) -> dict[str, np.ndarray]:
+    """Layer → [input, channel]."""
+    import torch
+
+    from saved_engine.models.inputs import Inputs
+    from saved_engine.models.network import Batch, Probe
+
+    widths: dict[str, int] = {}
+
+    def side_by_side(batch: Batch, _: np.ndarray) -> torch.Tensor:
+        probe = Probe(batch.present)
+        last = model.network.features(batch, probe=probe)[:, 0]
+        layers = {name: mean for (kind, name), mean in probe.mean.items() if kind == "depth"}
+        layers["Before the head"] = last
+        widths.update({name: mean.shape[1] for name, mean in layers.items()})
+        return torch.cat(list(layers.values()), dim=1)
+
+    joined = Inputs(model, data).map(side_by_side, np.arange(len(data)), progress, "Measuring")
+    parts = np.split(joined, np.cumsum(list(widths.values()))[:-1], axis=1)
+    return dict(zip(widths, parts, strict=True))
