@@ -6,7 +6,12 @@ from typing import Any
 from saved_engine import api
 from saved_engine.cli import arguments
 from saved_engine.cli.options import Commands, command, emit
+from saved_engine.contract import Contract
+from saved_engine.errors import InputError
 from saved_engine.progress import console
+from saved_engine.training.aware_options import PENALTIES, AwareOptions
+
+AWARE_FLAGS = ("penalty", "steps", "alpha", "gamma", "eta")
 
 
 def register(commands: Commands) -> None:
@@ -17,11 +22,19 @@ def register(commands: Commands) -> None:
     arguments.add_settings(parser)
 
     parser = command(commands, "train", train, "Train a model to decompose.")
-    parser.add_argument("--arch", required=True, help="bert-tiny, resnet, deit, mlp, or a hub name")
+    parser.add_argument("--arch", help="bert-tiny, resnet, deit, mlp, or a hub name")
     parser.add_argument("--out", required=True, metavar="DIR", help="a new folder for the model")
     parser.add_argument("--epochs", type=arguments.positive, help="default: by architecture")
     arguments.add_data(parser)
-    arguments.add_preprocessing(parser)
+    arguments.add_model(parser, required=False)
+    group = parser.add_argument_group("decomposition-aware training, after --arch or from --model")
+    group.add_argument("--aware", action="store_true", help="train the model to decompose")
+    group.add_argument("--penalty", choices=PENALTIES, help=f"default: {AwareOptions.penalty}")
+    group.add_argument("--steps", type=arguments.positive, help=f"default: {AwareOptions.steps}")
+    group.add_argument("--alpha", type=float, help=f"the penalty's weight ({AwareOptions.alpha})")
+    for name in ("gamma", "eta"):
+        meaning = f"{arguments.THRESHOLDS[name]} ({getattr(Contract, name)})"
+        group.add_argument(f"--{name}", type=float, help=meaning)
 
 
 def inspect(args: argparse.Namespace) -> None:
@@ -33,13 +46,26 @@ def inspect(args: argparse.Namespace) -> None:
 
 
 def train(args: argparse.Namespace) -> None:
+    given = {name: vars(args)[name] for name in AWARE_FLAGS if vars(args)[name] is not None}
+    if given and not args.aware:
+        raise InputError(f"--{next(iter(given))} belongs to aware training. Add --aware.")
+    contract = Contract().changed(gamma=given.pop("gamma", None), eta=given.pop("eta", None))
+    how = {"model": args.model, "aware": args.aware and AwareOptions(**given), "contract": contract}
     with console() as progress:
         options = arguments.options_of(args) | {"device": args.device, "progress": progress}
         model = api.train(
-            args.arch, args.data, out=args.out, epochs=args.epochs, seed=args.seed, **options
+            args.arch, args.data, out=args.out, epochs=args.epochs, seed=args.seed, **how, **options
         )
-        report = api.inspect(args.data, model, **options)
-    emit(args, report | {"out": args.out}, f"{describe(report)}\n\nThe model is in {args.out}.")
+        # The new model names its classes as the data does, so it needs no label map.
+        report = api.inspect(args.data, model, **options | {"labels": None})
+        lines = [describe(report), "", f"The model is in {args.out}."]
+        if args.model:
+            report["earlier_accuracy"] = api.inspect(args.data, args.model, **options)["accuracy"]
+            lines += [
+                "It is a new reference: {accuracy:.1%} correct, where the model it started from "
+                "had {earlier_accuracy:.1%}.".format(**report)
+            ]
+    emit(args, report | {"out": args.out}, "\n".join(lines))
 
 
 def describe(report: dict[str, Any]) -> str:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 SEEDS = 3
+MAX_TOKENS = 32
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Sources:
     resnet_weights: str | None = None
 
 
-PRUNING = ("wanda", "structured-wanda", "magnitude")
+PRUNING = ("wanda", "structured-wanda")
 CASES = {
     "dbpedia": Case(
         "BERT-tiny on DBPedia-14", "bert-tiny", "dbpedia", 300, 256, 10_000, ("lbmask", *PRUNING)

@@ -47,7 +47,6 @@ QUESTIONS = (
             _PASSES,
             Claim("dbpedia", "wanda", "Faithful, but overlaps", ("overlap",)),
             Claim("dbpedia", "structured-wanda", "Loses fidelity", ("fidelity",)),
-            Claim("dbpedia", "magnitude", "Loses fidelity", ("fidelity",)),
         ),
         by_method=True,
     ),

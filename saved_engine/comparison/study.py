@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from saved_engine import api
-from saved_engine.comparison.cases import CASES, SEEDS, Case, Sources
+from saved_engine.comparison.cases import CASES, MAX_TOKENS, SEEDS, Case, Sources
 from saved_engine.comparison.record import Record, Trial
 from saved_engine.comparison.results import Result
 from saved_engine.contract import Contract
@@ -76,9 +76,10 @@ def _trained(
 ) -> str:
     def build(_: Path) -> dict[str, Any]:
         how: dict[str, Any] = {"device": device, "store": store, "progress": progress}
-        return {"model": api.train(arch, data, held_out=held_out, **how).store_in(store)}
+        model = api.train(arch, data, held_out=held_out, max_tokens=MAX_TOKENS, **how)
+        return {"model": model.store_in(store)}
 
-    entry = store.ensure("trainings", digest(arch, store_data(store, data)), build)
+    entry = store.ensure("trainings", digest(arch, MAX_TOKENS, store_data(store, data)), build)
     return f"stored:{entry.manifest['model']}"
 
 

@@ -15,8 +15,8 @@ PENALTIES = {
 @dataclass(frozen=True)
 class AwareOptions:
     penalty: str = "components"
-    steps: int = 1_500
-    alpha: float = 4.0  # the weight of the penalty, against staying accurate
+    steps: int = 2_000
+    alpha: float = 8.0  # the weight of the penalty, against staying accurate
 
     def __post_init__(self) -> None:
         if self.penalty not in PENALTIES:

@@ -36,15 +36,15 @@ class Activity(Probe):
             self.groups.append(values.mean(1))
 
 
-def co_activation(groups: list[Tensor], labels: Tensor, shares: Tensor) -> Tensor:
-    """The cosine between two classes' mean activations, averaged over pairs of classes.
+def co_activation(groups: list[Tensor], labels: Tensor) -> Tensor:
+    """The cosine between two classes' mean activations, averaged over pairs and groups.
 
-    It is 0 when no unit fires for two classes. `shares` [group] weighs the groups.
+    It is 0 when no unit fires for two classes.
     """
     members = (labels.unique()[:, None] == labels).float()  # [class, input]
     pairs = max(1, len(members) * (len(members) - 1) // 2)
     profiles = [F.normalize(members @ group.float(), dim=1) for group in groups]
-    return torch.stack([(p @ p.T).triu(1).sum() / pairs for p in profiles]) @ shares
+    return torch.stack([(p @ p.T).triu(1).sum() / pairs for p in profiles]).mean()
 
 
 def staying_accurate(logits: Tensor, earlier: Tensor, labels: Tensor) -> Tensor:

@@ -1,0 +1,70 @@
+"""Decomposition-aware training, before and after: the table of docs/findings.md.
+
+    python -m benchmarks.aware resnet co-activation deit
+    python -m benchmarks.aware resnet20 --weights FILE [--cifar-train D --cifar-test D]
+
+Each new model is decomposed from a cold start, with the settings of the run before it.
+"""
+
+import argparse
+from pathlib import Path
+
+import pandas as pd
+
+from saved_engine import api
+from saved_engine.comparison import side_by_side
+from saved_engine.comparison.cases import CASES, Sources
+from saved_engine.progress import Progress, console
+from saved_engine.runs.catalogue import open_run
+from saved_engine.runs.run import Run
+from saved_engine.training.aware_options import AwareOptions
+from saved_engine.training.aware_runs import retrained
+
+EXAMPLES = {
+    "co-activation": ("example:fashion-resnet", AwareOptions("co-activation", alpha=1.0)),
+    "deit": ("example:fashion-deit", AwareOptions()),
+}
+RESNET20 = f"{Path(__file__).with_name('resnet20.py')}:build"
+RESNET20_OPTIONS = AwareOptions(steps=1_600, alpha=2.0)
+
+
+def pair(name: str, args: argparse.Namespace, progress: Progress) -> list[Run]:
+    if name == "resnet":
+        return [open_run("example:fashion-resnet"), open_run("example:fashion-resnet-aware")]
+    if name in EXAMPLES:
+        before = open_run(EXAMPLES[name][0])
+        return [before, retrained(before, EXAMPLES[name][1], progress=progress)]
+    # The weights saw every training image, so masks are learned and judged on test images.
+    given, case = {"weights": args.weights, "progress": progress}, CASES["resnet"]
+    aware = api.train(
+        None,
+        args.cifar_train,
+        held_out=args.cifar_test,
+        model=RESNET20,
+        aware=RESNET20_OPTIONS,
+        **given,
+    )
+    sizes = {"steps": case.steps, "points": case.points, "max_rows": case.max_rows}
+    return [api.decompose(model, args.cifar_test, **given | sizes) for model in (RESNET20, aware)]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="+", choices=["resnet", *EXAMPLES, "resnet20"])
+    parser.add_argument("--weights", help="of the ResNet-20")
+    parser.add_argument("--cifar-train", default=Sources.cifar_train)
+    parser.add_argument("--cifar-test", default=Sources.cifar_test)
+    args = parser.parse_args()
+    if "resnet20" in args.names and not args.weights:
+        parser.error("resnet20 needs --weights")
+    tables = {}
+    with console() as progress:
+        for name in args.names:
+            runs = pair(name, args, progress)
+            series = side_by_side.series_of(runs, ["before", "after"], runs[0].contract)
+            tables[name] = side_by_side.figures_table(series, runs[0].contract)
+    print(pd.concat(tables, axis=1).to_string())
+
+
+if __name__ == "__main__":
+    main()

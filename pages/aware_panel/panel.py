@@ -1,0 +1,84 @@
+"""The panel that the Diagnose page ends with."""
+
+import streamlit as st
+
+from pages.common import chart, guard, job_panel, plain, read_only, submit, view
+from saved_engine.comparison import lineage, side_by_side
+from saved_engine.figures.compare import against_controls
+from saved_engine.runs.catalogue import name_of
+from saved_engine.runs.run import Run
+from saved_engine.training.aware_options import PENALTIES, AwareOptions
+
+SLOT = "aware"
+CONTROLS = (
+    "Lower is more faithful. The grey controls should stay high: if they fell too, the parts that "
+    "all components share would be doing the work, and a pass would mean little."
+)
+
+
+def draw(run: Run) -> None:
+    st.markdown(
+        "Fine-tune a copy of the model so that each class needs only its own units, then decompose "
+        "it afresh. The result is a **new reference** with a boundary of its own. Your model stays "
+        "as it is."
+    )
+    job_panel(SLOT)
+    with guard():
+        if line := lineage.before_and_after(run, view.runs()):
+            before_and_after(run, line)
+    _request(run)
+
+
+def start(run: Run, options: AwareOptions | None = None) -> None:
+    params = {"run": run.id, **run.contract.thresholds(), **vars(options or AwareOptions())}
+    with guard():
+        submit("aware", params, label=f"Aware training of {name_of(run)}", slot=SLOT)
+
+
+def before_and_after(run: Run, line: list[Run]) -> None:
+    names = lineage.stage_names(line)
+    series = side_by_side.series_of(line, names, run.contract)
+    for after in series[1:]:
+        st.markdown(f"**{plain(after.name)}.** {lineage.change(series[0], after, run.contract)}")
+    left, right = st.columns(2, gap="large")
+    with left:
+        chart(against_controls(series, run.contract), CONTROLS)
+    right.table(side_by_side.figures_table(series, run.contract).rename(columns=plain))
+    if not all(
+        origin["earlier_rows_known"] for origin in map(lineage.aware_origin, line) if origin
+    ):
+        st.caption(
+            "SAVED did not train the first model, so these verdicts hold only if it never saw the "
+            "held-out rows."
+        )
+    with st.container(horizontal=True, gap="medium"):
+        for name, other in zip(names, line, strict=True):
+            if other.id != run.id:
+                view.link(other, label=f"Open: {name}")
+        st.page_link(
+            "pages/compare.py",
+            label="Compare their settings",
+            query_params={"runs": ",".join(other.id for other in line)},
+        )
+
+
+def _request(run: Run) -> None:
+    if read_only():
+        st.caption("This server is read-only, so it trains no models. `saved train --aware` does.")
+        return
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        penalty = st.selectbox(
+            "Penalty",
+            list(PENALTIES),
+            format_func=PENALTIES.__getitem__,
+            width=260,
+            help="Components in the loop: each masked component has to match the model's own "
+            "logit. Co-activation, which the paper suggests: no unit should fire for two classes.",
+        )
+        steps = st.number_input("Training steps", 10, 100_000, AwareOptions.steps, 100, width=160)
+        st.button(
+            "Train a decomposition-aware model",
+            type="primary",
+            on_click=start,
+            args=(run, AwareOptions(penalty, steps)),
+        )
