@@ -22,16 +22,12 @@ OVERLAP_MARGIN = 0.01  # aim this far below γ, so that little is left to repair
 
 @dataclass(frozen=True)
 class Recipe:
-    score_rate: float = 0.05  # scores start spread over [0, 2]
-    head_rate: float = 0.003
+    score_rate: float = 0.03  # scores start spread over [0, 2]
+    head_rate: float = 0.006
     multiplier_rate: float = 0.5
     stiffness: float = 10.0  # of the overlap penalty; it damps the multipliers' swings
-    contrast: float = 0.0
-    noise: float = 0.2
+    noise: float = 0.1
     probe_steps: int = 12  # batches that the first scores are measured on
-    beta: float = 0.9
-    hold: float = 0.5
-    shrink: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +59,7 @@ class Learner:
         self.usual_error: Tensor | None = None
         self.rates = (recipe.score_rate, recipe.head_rate)
         groups = [{"params": [self.scores]}, {"params": [self.weight, self.bias]}]
-        self.optimiser = torch.optim.Adam(groups, betas=(recipe.beta, 0.99), fused=True)
+        self.optimiser = torch.optim.Adam(groups, betas=(0.8, 0.99), fused=True)
 
     def gates(self) -> Tensor:
         """[class, unit] 0/1 going forward; a sigmoid about the cut-off going back."""
@@ -92,16 +88,14 @@ class Learner:
         """Returns the error, the batch's disagreement and the worst overlap, on the device."""
         gates = self.gates()
         outputs = self.outputs(draw, gates)
-        errors = outputs - draw.targets
-        error = errors.square().mean()
-        loss = error + self.recipe.contrast * (errors[:, 0] - errors[:, 1]).square().mean()
+        loss = (outputs - draw.targets).square().mean()
         # Dividing by the usual error makes the multipliers mean the same for every model.
         usual = loss.detach() if self.usual_error is None else self.usual_error
         self.usual_error = usual.lerp(loss.detach(), 0.1)
         penalty, overlap = self.overlap_penalty(gates)
         (loss / self.usual_error.clamp(min=1e-8) + penalty).backward()
         self.update(pace)
-        return torch.stack([error.detach(), (outputs.argmax(1) != 0).float().mean(), overlap])
+        return torch.stack([loss.detach(), (outputs.argmax(1) != 0).float().mean(), overlap])
 
     def update(self, pace: float) -> None:
         """Apply the gradients at this share of the full learning rates."""
@@ -151,13 +145,11 @@ def learn(
     rng: np.random.Generator,
     progress: Progress,
 ) -> list[dict[str, float]]:
-    """Run `steps` steps, and return the learning curve."""
+    """Run `steps` steps, slowing down over the second half, and return the learning curve."""
     curve, recent = [], []
     progress(STAGE, 0, steps)
     for step, draw in enumerate(pool.draws(steps, batch, rng), 1):
-        recent.append(
-            learner.step(draw, pace=min(1, (1 - (step - 1) / steps) / (1 - learner.recipe.hold)))
-        )
+        recent.append(learner.step(draw, pace=min(1, 2 * (1 - (step - 1) / steps))))
         if step % REPORT_EVERY == 0 or step == steps:
             error, disagreement, _ = torch.stack(recent).mean(0)
             finite(learner.scores.sum(), STAGE, step)

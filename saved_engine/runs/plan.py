@@ -9,7 +9,7 @@ from saved_engine.masks.overlap import feasible_density
 from saved_engine.runs.folders import digest
 
 ENGINE = 1  # raise it when the same plan would give other masks, so that no stale run is reused
-COLD_STEPS, WARM_STEPS = 900, 240
+COLD_STEPS, WARM_STEPS = 900, 200
 METHODS = {
     "lbmask": "LBMask",
     "lbmask-no-boundary": "LBMask without boundary inputs",

@@ -23,6 +23,8 @@ from saved_engine.runs.tasks import TASKS
 POLL_SECONDS = 0.1
 REPORT_SECONDS = 0.25
 HISTORY_ROWS = 400
+# glibc otherwise returns each step's activations to the kernel, and faults them in again.
+MALLOC = {"MALLOC_TRIM_THRESHOLD_": str(256 << 20), "MALLOC_MMAP_THRESHOLD_": str(32 << 20)}
 
 
 class Worker:
@@ -39,7 +41,9 @@ class Worker:
                 start = f"import sys; sys.path.append({str(PACKAGE.parent)!r}); "
                 start += f"import {__name__} as worker; worker.serve(sys.argv[1])"
                 command = [sys.executable, "-P", "-c", start, str(self._store.home)]
-                self.process = subprocess.Popen(command, stdin=subprocess.PIPE)
+                self.process = subprocess.Popen(
+                    command, stdin=subprocess.PIPE, env=MALLOC | os.environ
+                )
 
 
 class _Cancelled(BaseException):
