@@ -56,11 +56,8 @@ def diagnose(args: argparse.Namespace) -> None:
                 made.append(measure.restore_layer(run, args.restore, **how))
             if args.maps:
                 measure.map_layers(run, device=args.device, progress=progress)
-    result = summary(run, diagnosis) | {
-        "new_runs": [
-            {"run": new.id, "name": name_of(new)} | new.verdict().to_json() for new in made
-        ]
-    }
+    result = summary(run, diagnosis)
+    result["new_runs"] = [{"run": r.id, "name": name_of(r)} | r.verdict().to_json() for r in made]
     result["next_step"]["command"] = _command(run, args.run, result["next_step"])
     emit(args, result, describe(result))
 

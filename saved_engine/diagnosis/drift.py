@@ -61,7 +61,7 @@ def lay_out(bench: Bench, progress: Progress) -> Maps:
     for done, pair in enumerate(zip(reference, own, strict=True)):
         progress("Projecting the layers", done, len(own))
         places.append(project(np.concatenate(pair)).reshape(2, len(rows), 2))
-    return Maps(rows.astype(np.int32), classes.astype(np.int32), np.float16(places))
+    return Maps(rows.astype(np.int32), classes.astype(np.int32), np.array(places, np.float16))
 
 
 def _rows(bench: Bench) -> np.ndarray:

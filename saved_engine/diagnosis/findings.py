@@ -136,8 +136,8 @@ def _entanglement(run: Run, diagnosis: Diagnosis) -> Finding:
     needed, allowed = tangle.overall("needed"), 1 - run.contract.eta
     text = (
         f"{COVERAGE:.0%} of a class's attribution takes {needed:.0%} of the units, and a "
-        f"component may keep {allowed:.0%} of their parameters. Classes fire together most in "
-        f"{tangle.layers[tangle.co_activation.argmax()]} ({tangle.co_activation.max():.2f} of 1)."
+        f"component may keep {allowed:.0%} of their parameters. It is spread widest in "
+        f"{tangle.layers[tangle.needed.argmax()]} ({tangle.needed.max():.0%})."
     )
     if beside := text_example(run):
         text += " In the text example, which passes, a class takes "

@@ -65,9 +65,8 @@ def margin_bands(evidence: Evidence) -> list[Band]:
     """Equally many inputs to a band, lowest margins first."""
     parts = np.array_split(np.argsort(evidence.margins, kind="stable"), BANDS)
     return [
-        Band(*evidence.margins[at[[0, -1]]].tolist(), int(evidence.differs[at].sum()), len(at))
-        for at in parts
-        if len(at)
+        Band(float(band.margins[0]), float(band.margins[-1]), int(band.differs.sum()), len(band))
+        for band in (evidence[at] for at in parts if len(at))
     ]
 
 

@@ -11,15 +11,27 @@ import numpy as np
 
 from saved_engine.diagnosis.entanglement import layer_members
 from saved_engine.masks.decomposition import Decomposition
-from saved_engine.masks.methods import find_masks, refitted
+from saved_engine.masks.lbmask import Learner, Recipe, learn
+from saved_engine.masks.methods import refitted
 from saved_engine.masks.pool import Pool
 from saved_engine.pipeline.execute import start_of
 from saved_engine.progress import Progress
-from saved_engine.runs.plan import Plan
 from saved_engine.runs.run import Run
 
-SETTLING_STEPS = 75
+SETTLING_STEPS, SETTLING_RATE = 75, 0.06  # few steps, so larger ones than a full run takes
 PINNED = 1e3  # a score so far above any cut-off that its gradient is zero
+
+
+class SteadyLearner(Learner):
+    """Adam moves a useless unit's score as fast as a needed one's, so the two keep changing places.
+
+    A floor on its second moment, at the class's mean, lets a small gradient stay small.
+    """
+
+    def update(self, pace: float) -> None:
+        if state := self.optimiser.state.get(self.scores):
+            state["exp_avg_sq"].clamp_(min=state["exp_avg_sq"].mean(1, keepdim=True))
+        super().update(pace)
 
 
 def restored(run: Run, pool: Pool, layer: str | None, progress: Progress) -> Decomposition:
@@ -28,23 +40,30 @@ def restored(run: Run, pool: Pool, layer: str | None, progress: Progress) -> Dec
     whole = layer_members(layout)[layout.layers.index(layer)] if layer else False
     steps = min(SETTLING_STEPS, run.root.plan.settings.steps)
     plan = replace(run.plan, parent=run.id, settings=replace(run.plan.settings, steps=steps))
+    rng = np.random.default_rng(0)
     if start := start_of(run.store, plan):
-        plan = widened(plan, (layout.costs * whole).sum() / layout.costs.sum(), pool.classes)
+        share = (layout.costs * whole).sum() / layout.costs.sum()
+        limits = widened(plan.size(pool.classes), _gamma(run), share)
         start = replace(start, scores=start.scores + PINNED * whole)
-        found = find_masks(pool, plan, start, progress).decomposition
-        return replace(found, masks=found.masks | whole)
-    found = Decomposition.from_arrays(run.arrays, pool.network)
-    own = {a.tensor for site in pool.network.sites() if site.layer == layer for a in site.axes}
-    weights = {name: keep | (name in own) for name, keep in found.weight_masks.items()}
-    # Weights tuned after the cut fit one mask only, so they are left out.
-    found = Decomposition(found.masks | whole, found.heads, weights)
-    return refitted(pool, found, plan, np.random.default_rng(0), progress)
+        learner = SteadyLearner(pool.network, start, *limits, Recipe(score_rate=SETTLING_RATE))
+        learn(learner, pool, steps=steps, batch=plan.settings.batch, rng=rng, progress=progress)
+        found = Decomposition(learner.masks() | whole, learner.state().heads)
+    else:
+        # Nothing was learned, so nothing leans. Weights tuned after the cut fit one mask only.
+        found = Decomposition.from_arrays(run.arrays, pool.network)
+        own = {a.tensor for site in pool.network.sites() if site.layer == layer for a in site.axes}
+        weights = {name: keep | (name in own) for name, keep in found.weight_masks.items()}
+        found = Decomposition(found.masks | whole, found.heads, weights)
+    return refitted(pool, found, plan, rng, progress)
 
 
-def widened(plan: Plan, share: float, classes: int) -> Plan:
-    """The limits under which all keep `share` of the cost, and the rest is held as before."""
-    rest = plan.size(classes) * (1 - share)
-    union = 2 * rest / (1 + plan.gamma)  # of two masks of that size that overlap by γ
-    gamma = (share + plan.gamma * union) / (share + union) if share else plan.gamma
-    settings = replace(plan.settings, shrink=1.0)
-    return replace(plan, settings=settings, eta=1 - share - rest, gamma=gamma)
+def widened(size: float, gamma: float, share: float) -> tuple[float, float]:
+    """The size and overlap at which all keep `share` of the cost, and the rest is as before."""
+    rest = size * (1 - share)
+    union = 2 * rest / (1 + gamma)  # of two masks of that size that overlap by γ
+    return share + rest, (share + gamma * union) / (share + union) if share else gamma
+
+
+def _gamma(run: Run) -> float:
+    """A method that ignored γ is not made to meet it here, which would be a second change."""
+    return max(run.plan.gamma, run.overlap)

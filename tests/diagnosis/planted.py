@@ -47,10 +47,10 @@ def data(rows=6000):
     rng = np.random.default_rng(0)
     labels = rng.integers(CLASSES, size=rows)
     own = np.repeat(np.eye(CLASSES)[labels], FEATURES, axis=1)
-    return Dataset.from_arrays((rng.normal(size=own.shape) + own).astype("f4"), labels)
+    return Dataset.from_arrays((rng.normal(size=own.shape) + 1.5 * own - 0.5).astype("f4"), labels)
 
 
 def decompose(store, entangled=None, eta=0.75, rows=6000, **settings):
     """At η = 0.75 a component has room for its own blocks and for nothing else."""
-    settings = {"steps": 80, "points": 64} | settings
+    settings = {"steps": 150, "points": 64} | settings
     return api.decompose(Planted(entangled), data(rows), Contract(eta=eta), store=store, **settings)

@@ -1,0 +1,22 @@
+import pytest
+
+from saved_engine.diagnosis.measure import diagnose
+from saved_engine.runs.store import Store
+from tests.diagnosis import planted
+
+
+@pytest.fixture(scope="package")
+def home(tmp_path_factory):
+    return Store(tmp_path_factory.mktemp("diagnosis"), with_shipped=False)
+
+
+@pytest.fixture(scope="package")
+def disjoint(home):
+    run = planted.decompose(home)
+    return run, diagnose(run)
+
+
+@pytest.fixture(scope="package")
+def entangled(home):
+    run = planted.decompose(home, "second")
+    return run, diagnose(run)

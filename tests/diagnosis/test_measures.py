@@ -1,0 +1,142 @@
+"""Each measure against a closed form or a slow, plain version."""
+
+from collections import Counter
+
+import numpy as np
+import pytest
+import torch
+from scipy import stats
+
+from saved_engine import api
+from saved_engine.data import Dataset
+from saved_engine.diagnosis import entanglement, flips
+from saved_engine.diagnosis.drift import cka, layer_outputs
+from saved_engine.diagnosis.findings import findings
+from saved_engine.diagnosis.measure import diagnose, restore_layer
+from saved_engine.diagnosis.responses import respond
+from saved_engine.diagnosis.stored import Trial
+from saved_engine.diagnosis.trials import Bench
+from saved_engine.figures.diagnosis import MOST_CLASSES, gallery
+from saved_engine.models.inputs import Inputs
+from saved_engine.models.loading import load_model
+from saved_engine.models.options import ModelOptions
+from saved_engine.pipeline.study import Study
+from saved_engine.training import architectures
+from tests import tiny
+from tests.diagnosis import planted
+
+
+def test_entanglement_of_hand_sized_units():
+    activity = np.array([[1, 1, 1, 0], [0, 1, 0.5, 0], [0, 1, 0, 0]])
+    assert entanglement.selectivity(activity) == pytest.approx([1, 0, 0.6, 0])
+    assert entanglement.co_activation(activity)[0] == pytest.approx([1, 1.5 / 3, 1 / 3])
+    attribution = np.array([[1] * 10, [0] * 9 + [5], [0] * 10, [8, 1, 1] + [0] * 7])
+    assert entanglement.needed(attribution) == pytest.approx([0.9, 0.1, 0, 0.2])
+
+
+def test_cka_is_the_published_formula_and_ignores_rotation_and_scale():
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(size=(40, 5)), rng.normal(size=(40, 7))
+    assert cka(x, 3 * x @ stats.ortho_group.rvs(5, random_state=0) + 1) == pytest.approx(1)
+    assert cka(x[:, :1], y[:, :1]) == pytest.approx(np.corrcoef(x[:, 0], y[:, 0])[0, 1] ** 2)
+    assert cka(x, np.ones_like(y)) == 0
+
+
+def test_a_gain_is_paired():
+    first, second = np.random.default_rng(0).random((2, 500)) < [[0.3], [0.2]]
+    own, other = (Trial("run", "", 0, 0, differs) for differs in (first, second))
+    gain, test = other.gain_over(own), stats.ttest_rel(first * 1.0, second * 1.0)
+    interval = (gain.value - gain.error, gain.value + gain.error)
+    assert interval == pytest.approx(test.confidence_interval(), abs=1e-3)
+    assert gain.clear and not own.gain_over(other).clear and not own.gain_over(own).clear
+
+
+@pytest.fixture(scope="module", params=["resnet", "bert"])
+def inputs(request, home):
+    if request.param == "bert":
+        data = Dataset.from_texts(tiny.sentences(6)["text"])
+        model = load_model(tiny.encoder(), data, home, ModelOptions(tokenizer=tiny.tokenizer()))
+    else:
+        data = tiny.images(6)
+        module = tiny.shaken(lambda: architectures.resnet(data.native_spec(), 3))
+        model = load_model(module, data, home)
+    return Inputs(model, data)
+
+
+def test_attribution_is_the_effect_of_turning_a_unit_down(inputs):
+    network, batch = inputs.network, inputs.batch(np.arange(6))
+    slopes = respond(network, batch, 1)[:, 1]
+    for span in network.layout.spans:
+        unit = span.start + int(slopes[:, span].abs().sum(0).argmax())
+        gates = torch.ones(6, 2, network.layout.units)
+        gates[:, :, unit] = torch.tensor([1.01, 0.99])
+        logits = network.linear(network.features(batch, gates), "head")[..., 1]
+        torch.testing.assert_close(
+            slopes[:, unit], logits.diff()[:, 0] / -0.02, atol=5e-3, rtol=0.05
+        )
+
+
+def test_features_drift_from_the_cut_layer_on_and_not_before(inputs):
+    network, batch = inputs.network, inputs.batch(np.arange(6))
+    members = entanglement.layer_members(network.layout)
+    whole = layer_outputs(network, batch, members.any(0))
+    for at, units in enumerate(members):
+        cut = zip(whole, layer_outputs(network, batch, ~units), strict=True)
+        assert [not torch.equal(*pair) for pair in cut] == [n >= at for n in range(len(members))]
+
+
+def test_flips_are_those_of_the_verdict(entangled):
+    for judged_on in ("natural", "stress"):
+        run = entangled[0].under(entangled[0].contract.changed(judged_on=judged_on, kappa=0.15))
+        evidence, verdict = flips.judged(run), run.verdict()
+        answers = zip(evidence.reference.tolist(), evidence.decomposed.tolist(), strict=True)
+        counted = Counter(tuple(sorted(pair)) for pair in answers if pair[0] != pair[1])
+        pairs, bands = flips.worst_pairs(evidence), flips.margin_bands(evidence)
+        assert {pair.classes: pair.flips for pair in pairs} == counted
+        assert len(flips.flipped(evidence, pairs[0].classes)) == max(counted.values())
+        assert sum(band.flips for band in bands) == verdict.disagreeing > 0
+        assert sum(band.samples for band in bands) == verdict.samples
+
+
+def test_top_inputs_excite_their_unit_most_among_their_class(entangled):
+    run, diagnosis = entangled
+    module, points = planted.Planted("second"), torch.tensor(run.data.items)
+    with torch.no_grad():
+        predicted, fired = module(points).argmax(1).numpy(), module.first(points).relu().numpy()
+    for index, unit in ((0, 0), (2, 7)):
+        rows = diagnosis.top_rows[index, unit]
+        assert (predicted[rows] == index).all() and (np.diff(fired[rows, unit]) <= 0).all()
+        assert fired[rows[0], unit] > np.quantile(fired[predicted == index, unit], 0.95)
+
+
+def test_no_held_out_input_is_touched(entangled, monkeypatch):
+    run = planted.decompose(entangled[0].store, "second", steps=4, seed=5)
+    study, seen, batch = Study.open(run.store, run.plan.subject), set(), Inputs.take
+
+    def take(self, rows, tokens):
+        seen.update(rows.tolist())
+        return batch(self, rows, tokens)
+
+    monkeypatch.setattr(Inputs, "take", take)
+    diagnose(run)
+    assert set(Bench(run, study).rows) <= seen and seen.isdisjoint(run.evidence.rows)
+
+
+def test_single_weights_are_restored_too(home):
+    run = planted.decompose(home, "second", method="wanda", steps=8, rows=900)
+    trials = diagnose(run).trials
+    assert (trials[0].size, trials[0].overlap) == pytest.approx((run.sizes.max(), run.overlap))
+    again = restore_layer(run, "second")
+    assert (again.masks[:, run.layout.spans[1]] == 1).all()
+    assert (trials[3].size, trials[3].overlap) == pytest.approx((again.sizes.max(), again.overlap))
+
+
+def test_many_classes_of_which_some_are_never_predicted(home):
+
+    module = tiny.shaken(lambda: architectures.mlp(6, 30, (12,)))
+    data = Dataset.from_arrays(tiny.blobs(600).items, np.arange(600) % 30)
+    run = api.decompose(module, data, store=home, steps=4, points=0)
+    diagnosis = diagnose(run)
+    assert not diagnosis.activity.any(1).all()
+    assert not any("nan" in finding.text for finding in findings(run, diagnosis))
+    assert len(gallery(run, diagnosis)["flips-by-pair"].data[0].z) == MOST_CLASSES
