@@ -71,3 +71,10 @@ def settle(page: Page) -> None:
         page.locator('[data-test-script-state="notRunning"]').wait_for()
     if errors := page.get_by_test_id("stException").all_inner_texts():
         raise AssertionError(errors)
+
+
+def nudge(page: Page, letter: str, steps: int) -> None:
+    """Move the sidebar's slider for this Greek letter by keyboard."""
+    page.get_by_test_id("stSidebar").get_by_role("slider", name=f"({letter})").focus()
+    for _ in range(abs(steps)):
+        page.keyboard.press("ArrowRight" if steps > 0 else "ArrowLeft")

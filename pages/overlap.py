@@ -57,6 +57,6 @@ with left:
     with st.expander("The shared units, by number"):
         st.dataframe(units.pair_units(run, pair)["units"])
 with right:
-    sample_list.table(run, flipped if len(flipped) else contested, key="pair-samples")
+    sample_list.table(run, flipped if len(flipped) else contested, hidden=("differs", "runner-up"))
     selected = {} if state().sample is None else {"sample": state().sample}
     view.link(run, "boundary", "See them on the map", pair=f"{pair[0]},{pair[1]}", **selected)

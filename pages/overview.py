@@ -23,7 +23,10 @@ with left:
     )
 with right:
     st.subheader("Against the controls", anchor=False)
-    chart(figures.controls(run), "A pass means something only if the grey bars are over the limit.")
+    chart(
+        figures.controls(run),
+        "A pass means something only if the grey bars reach past the green band.",
+    )
 
 st.subheader("Read the verdict with these in mind", anchor=False)
 notes = caveats(run)

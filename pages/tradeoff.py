@@ -50,12 +50,10 @@ if not passing:
         f" The nearest miss has sparsity {miss['sparsity']:.0%} and a bound of {miss['bound']:.1%}."
     )
 st.markdown(f"{summary} Move γ or η in the sidebar to add a point.")
-percent, number = (
-    st.column_config.NumberColumn(format="percent", step=0.001),
-    st.column_config.NumberColumn(format="%.2f"),
-)
+shares = dict.fromkeys(("sparsity", "disagreement", "bound"), "{:.1%}")
+indices = dict.fromkeys(("overlap", "chance", "gamma", "eta"), "{:.2f}")
 st.dataframe(
-    table.drop(columns="excess"),
+    table.style.format(shares | indices),
     column_order=(
         "status",
         "sparsity",
@@ -69,9 +67,7 @@ st.dataframe(
         "seed",
         "steps",
     ),
-    column_config=dict.fromkeys(("sparsity", "disagreement", "bound"), percent)
-    | dict.fromkeys(("overlap", "chance"), number)
-    | {"gamma": "made for γ", "eta": "made for η"},
+    column_config={"gamma": "made for γ", "eta": "made for η"},
     hide_index=True,
     key="runs",
     on_select=open_row,

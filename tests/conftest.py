@@ -1,6 +1,8 @@
 import pytest
 
+import saved_engine
 from saved_engine.runs.store import Store
+from tests import tiny
 
 
 @pytest.fixture
@@ -8,3 +10,14 @@ def store(tmp_path, monkeypatch):
     """An empty store, which the command line and the pages use too."""
     monkeypatch.setenv("SAVED_HOME", str(tmp_path / "home"))
     return Store()
+
+
+@pytest.fixture(scope="session")
+def blob_model():
+    return saved_engine.train("mlp", tiny.blobs(), epochs=5, device="cpu")
+
+
+@pytest.fixture
+def blob_run(store, blob_model):
+    """A finished run of a small MLP, in `store`."""
+    return saved_engine.decompose(blob_model, tiny.blobs(), device="cpu", **tiny.QUICK)

@@ -9,11 +9,11 @@ from saved_engine.data import Dataset
 
 QUICK = {"steps": 30, "points": 64}
 TOPICS = {
-    "animal": "cat dog horse fur tail bark".split(),
-    "food": "bread soup rice salt cook taste".split(),
-    "place": "city river hill road town map".split(),
+    "animal": ["cat", "dog", "horse", "fur", "tail", "bark"],
+    "food": ["bread", "soup", "rice", "salt", "cook", "taste"],
+    "place": ["city", "river", "hill", "road", "town", "map"],
 }
-FILLER = "the a of and is with near very".split()
+FILLER = ["the", "a", "of", "and", "is", "with", "near", "very"]
 
 
 def blobs(rows=900, classes=4, seed=0, features=6):

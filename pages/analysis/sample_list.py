@@ -67,23 +67,24 @@ def input_map(run: Run, shown: Evidence, row: int) -> None:
         job_panel("map")
 
 
-def table(run: Run, shown: Evidence, key: str = "samples") -> None:
+def table(run: Run, shown: Evidence, hidden: tuple[str, ...] = ("differs",)) -> None:
     frame = samples.table(run, shown)
     columns: dict[str, Any] = {"margin": st.column_config.NumberColumn(format="%.2f")}
+    columns |= dict.fromkeys(hidden)
     visible = frame
     if run.data.kind == "image":
         visible = frame[:MOST_THUMBNAILS]
         visible.insert(0, "image", [thumbnail(run.data, row, 48) for row in visible.index])
         columns["image"] = st.column_config.ImageColumn()
     elif run.data.kind == "text":
-        columns["input"] = st.column_config.TextColumn(width=300)
+        columns["input"] = st.column_config.TextColumn(width=260)
 
     def picked() -> None:
-        for at in st.session_state[key].selection.rows:
+        for at in st.session_state["samples"].selection.rows:
             _select(visible.index[at])
 
     how: dict[str, Any] = {"on_select": picked, "selection_mode": "single-row", "height": 360}
-    st.dataframe(visible, column_config=columns, hide_index=True, key=key, **how)
+    st.dataframe(visible, column_config=columns, hide_index=True, key="samples", **how)
     with st.container(horizontal=True, vertical_alignment="center"):
         st.caption(
             f"{len(visible):,} of {len(frame):,} inputs, the surest flips first. Tick one to select it."

@@ -43,7 +43,7 @@ def worker() -> Worker:
 def visitor(*, remember: bool = False) -> str:
     """A random name for this browser. A cookie keeps it, so its jobs stay its own on reload."""
     known = st.context.cookies.get(VISITOR_COOKIE)
-    name = st.session_state.setdefault("visitor", known or uuid.uuid4().hex)
+    name = st.session_state.setdefault("visitor", str(known or uuid.uuid4().hex))
     if remember and not known:
         cookie = f"{VISITOR_COOKIE}={name}; path=/; max-age=2592000; samesite=strict"
         with st.container(key="hidden"):

@@ -32,7 +32,7 @@ def draw() -> None:
         _slider("kappa")
         if now.contract.kappa != run.plan.kappa and not refinement.pending():
             st.button("Refine the masks for this κ", on_click=_refine_kappa, width="stretch")
-        st.caption("**Learns new masks**, in a few seconds")
+        st.caption("**Learns new masks** when moved")
         _slider("gamma")
         _slider("eta")
         with st.expander("How it is judged"):

@@ -18,10 +18,12 @@ def runs() -> None:
     listed = (view.runs() if read_only() else catalogue.all_runs(store()))[::-1]
     table = pd.DataFrame([catalogue.listing(run) for run in listed])
     picked = st.dataframe(
-        table.assign(created=pd.to_datetime(table["created"])),
+        table.assign(
+            created=pd.to_datetime(table["created"]), disagreement=100 * table["disagreement"]
+        ),
         column_order=COLUMNS,
         column_config={
-            "disagreement": st.column_config.NumberColumn(format="percent", step=0.001),
+            "disagreement": st.column_config.NumberColumn(format="%.1f%%"),
             "created": st.column_config.DatetimeColumn(format="distance"),
             "gamma": "overlap (γ)",
             "eta": "sparsity (η)",

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
@@ -16,6 +17,7 @@ CURVES = {
     "disagreement": "Disagreement on training batches",
     "overlap": "Worst overlap",
 }
+SMOOTHING = 3  # reports; batches differ in length, and so in loss
 MOST_TICKS = 40
 MOST_PRINTED = 200  # cells that still have room for their number
 
@@ -68,7 +70,7 @@ def kept_by_layer(run: Run) -> go.Figure:
     figure = styled(
         go.Figure(heatmap), x="Class", y="Units", height=rows_height(len(share), 32, 150)
     )
-    figure.update_xaxes(**name_axis(run.classes, 14))
+    figure.update_xaxes(**name_axis(run.classes, 14), tickangle=-45)
     return figure.update_yaxes(
         **name_axis([g.name for g in run.layout.groups], 32), autorange="reversed"
     )
@@ -98,7 +100,7 @@ def learning_curves(
     figure = make_subplots(1, len(CURVES), subplot_titles=list(CURVES.values()))
     steps = [row["step"] for row in curve]
     for column, metric in enumerate(CURVES, 1):
-        values = [row[metric] for row in curve]
+        values = pd.Series([row[metric] for row in curve]).rolling(SMOOTHING, min_periods=1).mean()
         figure.add_scatter(
             x=steps, y=values, mode="lines", line_color=ACCENT, name="", row=1, col=column
         )

@@ -10,7 +10,7 @@ from saved_engine.figures.theme import ACCENT, BAD, MUTED, SECOND, class_colours
 from saved_engine.masks.overlap import chance_overlap
 from saved_engine.runs.run import Run
 
-NEUTRAL = "rgba(138, 145, 158, 0.12)"
+PALE_BLUE, PALE_ORANGE = "rgba(61, 127, 217, 0.1)", "rgba(224, 138, 30, 0.1)"
 
 
 def matrix(
@@ -32,11 +32,12 @@ def matrix(
         round(chance, 2): f"chance {chance:.2f}",
         gamma: f"limit γ {gamma:.2f}",
     }
+    turn = float(np.clip(chance, 0.01, 0.99))
     heatmap = go.Heatmap(
         z=shown,
         zmin=0,
         zmax=1,
-        colorscale=[[0, ACCENT], [float(np.clip(chance, 0.01, 0.99)), NEUTRAL], [1, SECOND]],
+        colorscale=[[0, ACCENT], [turn, PALE_BLUE], [turn, PALE_ORANGE], [1, SECOND]],
         colorbar={"tickvals": list(ticks), "ticktext": list(ticks.values()), "thickness": 12},
         xgap=1,
         ygap=1,

@@ -2,7 +2,7 @@
 
 import plotly.graph_objects as go
 
-from saved_engine.figures.theme import ACCENT, BAD, MUTED, PASSING, SECOND, styled
+from saved_engine.figures.theme import ACCENT, MUTED, PASSING, SECOND, styled
 from saved_engine.runs.run import Run
 
 
@@ -32,11 +32,12 @@ def controls(run: Run) -> go.Figure:
         "No units": (measured["no_units"]["disagreement"], MUTED),
     }
     figure = _bars(bars, "Disagreement near the boundary")
-    figure.add_vrect(0, run.contract.epsilon, fillcolor=PASSING, line_width=0, layer="below")
-    line = {"color": BAD, "dash": "dash", "width": 1.5}
-    return figure.add_vline(
-        run.contract.epsilon, line=line, annotation_text="limit ε", annotation_position="top"
-    )
+    allowed = {
+        "annotation_text": "allowed",
+        "annotation_position": "top left",
+        "annotation_yshift": 22,
+    }
+    return figure.add_vrect(0, run.contract.epsilon, fillcolor=PASSING, line_width=0, **allowed)
 
 
 def _bars(bars: dict[str, tuple[float, str]], x: str) -> go.Figure:

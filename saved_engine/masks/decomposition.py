@@ -1,12 +1,16 @@
 """What a method finds, and the components that follow from it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import torch
 
 from saved_engine.masks.heads import Heads
 from saved_engine.models.network import Network
+
+RESIDENT_BYTES = 2 << 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,8 +39,11 @@ class Decomposition:
         tuned = {name: torch.tensor(value, device=reference.device) for name, value in own.items()}
         return self.masked(reference, index).cut(self.masks[index]).with_tensors(tuned)
 
-    def components(self, reference: Network) -> list[Network]:
-        return [self.component(reference, index) for index in range(len(self))]
+    def components(self, reference: Network) -> Sequence[Network]:
+        """A list or, if they would not fit in memory together, a sequence that cuts on demand."""
+        each = _OnDemand(self, reference)
+        fits = 4 * reference.layout.parameters(self.masks).sum() <= RESIDENT_BYTES
+        return list(each) if fits else each
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         return {
@@ -59,3 +66,15 @@ class Decomposition:
                 case ["tuned", index, name]:
                     found.tuned.setdefault(int(index), {})[name] = values
         return found
+
+
+@dataclass(frozen=True, eq=False)
+class _OnDemand(Sequence[Network]):
+    found: Decomposition
+    reference: Network
+
+    def __len__(self) -> int:
+        return len(self.found)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.found.component(self.reference, range(len(self))[index])

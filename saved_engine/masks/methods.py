@@ -9,7 +9,7 @@ from saved_engine.masks import baselines
 from saved_engine.masks.decomposition import Decomposition
 from saved_engine.masks.heads import PASSES, Heads, refit_heads
 from saved_engine.masks.lbmask import Learner, Recipe, State, cold_start, learn
-from saved_engine.masks.pool import Pool
+from saved_engine.masks.pool import Pool, fitting_batch
 from saved_engine.masks.selection import random_masks
 from saved_engine.progress import Progress
 from saved_engine.runs.plan import Plan
@@ -27,9 +27,8 @@ class Outcome:
 def find_masks(pool: Pool, plan: Plan, start: State | None, progress: Progress) -> Outcome:
     rng = np.random.default_rng(plan.settings.seed)
     if plan.settings.method in LEARNED:
-        outcome, _ = halving(
-            lambda batch: _learned(pool, plan, start, batch, rng, progress), plan.settings.batch
-        )
+        batch, _ = fitting_batch(pool.inputs, pool.sources, plan.settings.batch)
+        outcome, _ = halving(lambda size: _learned(pool, plan, start, size, rng, progress), batch)
     else:
         outcome = Outcome(_pruned(pool, plan, rng))
     return replace(
@@ -55,7 +54,7 @@ def _learned(
     rng: np.random.Generator,
     progress: Progress,
 ) -> Outcome:
-    method, steps = plan.settings.method, plan.settings.steps
+    method, steps, batch = plan.settings.method, plan.settings.steps, max(2, batch)
     recipe = Recipe(probe_steps=min(Recipe.probe_steps, steps))
     if start is None:
         start = cold_start(pool, batch, recipe, rng)
@@ -63,7 +62,7 @@ def _learned(
         start = replace(start, scores=start.scores.mean(0, keepdims=True))
     gamma = 1.0 if method in ("lbmask-no-overlap", "common") else plan.gamma
     learner = Learner(pool.network, start, plan.size(pool.classes), gamma, recipe)
-    curve = learn(learner, pool, steps=steps, batch=max(2, batch), rng=rng, progress=progress)
+    curve = learn(learner, pool, steps=steps, batch=batch, rng=rng, progress=progress)
     state = learner.state()
     return Outcome(Decomposition(learner.masks(), state.heads), state, curve)
 

@@ -17,6 +17,19 @@ from saved_engine.training.loop import batches_of_like_length
 GENERATED_SHARE = 1 / 3
 LOW_MARGIN_SHARE = 1 / 2  # of the rest
 CLASSES_A_STEP = 3
+HOST_ACTIVATION_BYTES = 3 << 30
+
+
+def fitting_batch(inputs: Inputs, rows: np.ndarray, batch: int) -> tuple[int, int]:
+    """The batch size to learn with, and the bytes of its activations.
+
+    An accelerator that runs out of memory raises, and the batch is then halved. A host that does
+    is killed, so there the batch is capped beforehand.
+    """
+    each = inputs.learning_bytes(rows, CLASSES_A_STEP)
+    if inputs.network.device.type == "cpu":
+        batch = min(batch, max(2, HOST_ACTIVATION_BYTES // max(1, each)))
+    return batch, batch * each
 
 
 @dataclass(frozen=True, eq=False)

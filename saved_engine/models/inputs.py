@@ -50,6 +50,22 @@ class Inputs:
             yield order[:count]
             order = order[count:]
 
+    def learning_bytes(self, rows: np.ndarray, masks: int) -> int:
+        """What the backward pass keeps for the longest of `rows`, run under that many masks."""
+        network, kept = self.network, {}
+
+        def note(tensor: Tensor) -> Tensor:
+            kept[tensor.untyped_storage().data_ptr()] = tensor.untyped_storage().nbytes()
+            return tensor
+
+        gates = torch.ones(1, masks, network.layout.units, device=network.device)
+        with torch.autograd.graph.saved_tensors_hooks(note, lambda tensor: tensor):
+            network.features(
+                self.batch(rows[[self.lengths[rows].argmax()]]), gates.requires_grad_()
+            )
+        weights = {weight.untyped_storage().data_ptr() for weight in network.parameters()}
+        return sum(size for address, size in kept.items() if address not in weights)
+
     def map(
         self,
         function: Callable[[Batch, np.ndarray], Tensor],

@@ -3,7 +3,7 @@
 import hashlib
 import platform
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
@@ -79,7 +79,7 @@ class Recorder:
         measured = {"surgery_error": error, "counts": counts, "controls": controls}
         return self._description() | measured | {"searches": searches, "curve": outcome.curve}
 
-    def _counts(self, found: Decomposition, components: list[Network]) -> dict[str, Any]:
+    def _counts(self, found: Decomposition, components: Sequence[Network]) -> dict[str, Any]:
         inputs, train = self.study.inputs, self.study.split.train
         typical = train[np.argsort(inputs.lengths[train], kind="stable")][[len(train) // 2]]
         example, names = inputs.batch(typical), inputs.network.unit_tensors()
@@ -97,7 +97,7 @@ class Recorder:
         return {"overlap": float(overlaps[worst_pair(overlaps)]), "size": largest / layout.total}
 
     def _held_out(
-        self, folder: Path, components: list[Network], structure: dict[str, float]
+        self, folder: Path, components: Sequence[Network], structure: dict[str, float]
     ) -> None:
         """The lowest margins come first, and their result is reported before the rest is done."""
         study, logits = self.study, self.study.logits()
@@ -112,7 +112,7 @@ class Recorder:
         scores = np.concatenate([first, self._score(components, far, stage)])
         self._write_evidence(folder / EVIDENCE, rows, logits[rows], scores)
 
-    def _stress(self, folder: Path, components: list[Network]) -> dict[str, Any]:
+    def _stress(self, folder: Path, components: Sequence[Network]) -> dict[str, Any]:
         study = self.study
         stress = study.stress_points(self.plan, self.progress)
         scores = scoring.score_points(components, study.inputs, stress)
@@ -121,7 +121,7 @@ class Recorder:
         tallies = {name: {"found": len(p), "failed": p.failed} for name, p in sets.items()}
         return tallies | {"ball": asdict(stress.ball)}
 
-    def _thresholds(self, components: list[Network]) -> np.ndarray:
+    def _thresholds(self, components: Sequence[Network]) -> np.ndarray:
         rng, split = np.random.default_rng(0), self.study.split
         fit = np.concatenate([rng.permutation(split.validation), rng.permutation(split.train)])
         rows = fit[:CALIBRATION_INPUTS]
@@ -148,7 +148,7 @@ class Recorder:
             }
         return controls
 
-    def _score(self, components: list[Network], rows: np.ndarray, stage: str) -> np.ndarray:
+    def _score(self, components: Sequence[Network], rows: np.ndarray, stage: str) -> np.ndarray:
         return scoring.score_rows(components, self.study.inputs, rows, self.progress, stage)
 
     def _write_evidence(

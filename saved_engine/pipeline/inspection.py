@@ -118,34 +118,19 @@ def _samples(inputs: "Inputs", labels: list[str], tokenizer: Any) -> list[dict[s
 def _cost(
     prepared: Prepared, settings: Settings, inputs: "Inputs", pass_seconds: float
 ) -> dict[str, float]:
-    """Time from counting passes at the measured rate; memory from what one input keeps for backward."""
-    import torch
-
+    """Passes are counted, and priced at the measured rate."""
+    from saved_engine.masks.decomposition import RESIDENT_BYTES
     from saved_engine.masks.heads import PASSES
-    from saved_engine.masks.pool import CLASSES_A_STEP
+    from saved_engine.masks.pool import CLASSES_A_STEP, fitting_batch
 
-    network, kept = inputs.network, {}
-    weights = {weight.untyped_storage().data_ptr() for weight in network.parameters()}
-
-    def note(tensor: torch.Tensor) -> torch.Tensor:
-        kept[tensor.untyped_storage().data_ptr()] = tensor.untyped_storage().nbytes()
-        return tensor
-
-    gates = torch.ones(1, CLASSES_A_STEP, network.layout.units, device=network.device)
-    with torch.autograd.graph.saved_tensors_hooks(note, lambda tensor: tensor):
-        features = network.features(
-            inputs.batch(inputs.lengths.argmax()[None]), gates.requires_grad_()
-        )
-    activations = sum(size for at, size in kept.items() if at not in weights) * settings.batch
-    del features
-
+    batch, activations = fitting_batch(inputs, np.arange(len(inputs.lengths)), settings.batch)
     data, classes = prepared.data, len(prepared.data.classes)
-    drawn = settings.steps * settings.batch
-    points = min(1.5 * settings.points, 5 * len(prepared.split.train))
+    drawn = settings.steps * batch
+    points = min(1.5 * settings.useful_points, 5 * len(prepared.split.train))
     scored = len(prepared.split.held_out) + min(3_000, len(data))
     passes = len(data) + PASSES_A_SEARCH * points + 2.2 * CLASSES_A_STEP * drawn
     passes += CUT_COST * (classes * scored + 2 * min(PASSES, 2 * drawn))
-    components = 4 * 0.5 * classes * network.layout.total
+    components = min(RESIDENT_BYTES, 4 * classes * inputs.network.layout.total // 2)
     stored = (len(data) * (inputs.kind == "image") + 2 * points) * math.prod(inputs.shape)
     memory = psutil.Process().memory_info().rss + max(activations, components) + stored
     return {"seconds_estimate": passes * pass_seconds, "memory_estimate": memory}

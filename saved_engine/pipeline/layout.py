@@ -17,7 +17,8 @@ def project(features: np.ndarray) -> np.ndarray:
     from umap import UMAP
 
     neighbours = min(30, len(features) - 1)
-    reducer = UMAP(neighbours, min_dist=0.5, init="pca", n_epochs=200, random_state=0, n_jobs=1)
+    repeatable = {"random_state": 0, "n_jobs": 1, "compatibility_layout": True}
+    reducer = UMAP(neighbours, min_dist=0.5, init="pca", n_epochs=200, **repeatable)
     return reducer.fit_transform(features).astype(np.float32)
 
 

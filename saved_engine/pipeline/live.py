@@ -1,5 +1,6 @@
 """A run's reference and components in memory, for scoring new inputs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
@@ -35,7 +36,7 @@ class Live:
         return Decomposition.from_arrays(self.run.arrays, self.model.network)
 
     @cached_property
-    def components(self) -> list[Network]:
+    def components(self) -> Sequence[Network]:
         return self.decomposition.components(self.model.network)
 
     def score(self, data: Dataset, progress: Progress = silent) -> Evidence:

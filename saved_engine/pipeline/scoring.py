@@ -1,6 +1,6 @@
 """Measuring cut components: their scores, their size, and whether the surgery was exact."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
@@ -29,17 +29,35 @@ def score_rows(
     progress: Progress = silent,
     stage: str = "",
 ) -> np.ndarray:
-    scores = inputs.map(lambda batch, _: scores_of(components, batch), rows, progress, stage)
+    scores = _score(components, inputs, rows, lambda batch, _: batch, progress, stage)
     if not np.isfinite(scores).all():
         raise InputError("A component returns NaN or infinity. Check the scale of the inputs.")
     return scores
 
 
 def score_points(components: Sequence[Network], inputs: Inputs, points: Points) -> np.ndarray:
-    def run(sources: Batch, positions: np.ndarray) -> Tensor:
-        return scores_of(components, points.displace(sources, positions))
+    return _score(components, inputs, points.sources, points.displace, silent, "")
 
-    return inputs.map(run, points.sources)
+
+def _score(
+    components: Sequence[Network],
+    inputs: Inputs,
+    rows: np.ndarray,
+    move: Callable[[Batch, np.ndarray], Batch],
+    progress: Progress,
+    stage: str,
+) -> np.ndarray:
+    """Components in memory share each batch. Those cut on demand take turns, to be cut once."""
+
+    def run(group: Sequence[Network], stage: str) -> np.ndarray:
+        return inputs.map(
+            lambda batch, at: scores_of(group, move(batch, at)), rows, progress, stage
+        )
+
+    if isinstance(components, list):
+        return run(components, stage)
+    turns = enumerate(components, 1)
+    return np.hstack([run([one], f"{stage}, class {n} of {len(components)}") for n, one in turns])
 
 
 def surgery_error(

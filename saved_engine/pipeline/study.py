@@ -90,13 +90,13 @@ class Study:
 
     def training_points(self, plan: Plan, progress: Progress = silent) -> Points:
         """Generated from fit sources. A source may serve several times, at other margins."""
-        count = min(plan.settings.points, 4 * len(self.split.train))
+        count = min(plan.settings.useful_points, 4 * len(self.split.train))
         return self._points("Finding boundary inputs", self.split.train, count, plan, progress)
 
     def stress_points(self, plan: Plan, progress: Progress = silent) -> Points:
         """Generated from held-out sources, one a source, so that they stay independent."""
         held_out = self.split.held_out
-        count = min(plan.settings.points // 2, len(self.low_margin(held_out, plan.kappa)))
+        count = min(plan.settings.useful_points // 2, len(self.low_margin(held_out, plan.kappa)))
         return self._points("Making the stress set", held_out, count, plan, progress)
 
     def _points(

@@ -59,6 +59,11 @@ class Settings:
         if not 0 < self.shrink <= 1:
             raise InputError(f"shrink is {self.shrink}, and must be above 0 and at most 1.")
 
+    @property
+    def useful_points(self) -> int:
+        """No more than learning will draw, so that a run of few steps is quick throughout."""
+        return min(self.points, self.steps * self.batch // 3)
+
 
 @dataclass(frozen=True)
 class Plan:

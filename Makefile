@@ -1,0 +1,27 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: run test lint assets
+
+run: .venv/run.done
+	$(BIN)/saved app
+
+test: .venv/dev.done
+	$(BIN)/pytest
+
+lint: .venv/dev.done
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+assets: .venv/run.done
+	$(BIN)/python -m saved_engine.examples
+
+.venv/run.done: requirements.txt pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -e .
+	touch $@
+
+.venv/dev.done: .venv/run.done
+	$(BIN)/pip install -e ".[dev]"
+	touch $@

@@ -1,0 +1,70 @@
+"""What a visitor waits for, in Chromium on a fresh server: the first screen, and the sliders."""
+
+import json
+import statistics
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from playwright.sync_api import Page
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from benchmarks.harness import chromium, nudge, serve, settle
+
+READING_SECONDS = 8  # a visitor reads the verdict before moving anything
+
+
+def seconds(action: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    action()
+    return time.perf_counter() - start
+
+
+def wait_for(page: Page, condition: str, argument: str = "") -> None:
+    page.wait_for_function(f"argument => {condition}", arg=argument, polling=20)
+
+
+def judged_again(page: Page, slider: str) -> float:
+    """From the key press to a changed verdict text."""
+    before = page.locator(".verdict p").inner_text()
+    changed = "document.querySelector('.verdict p').innerText != argument"
+    nudge(page, slider, 0)
+    taken = seconds(lambda: (page.keyboard.press("ArrowRight"), wait_for(page, changed, before)))  # type: ignore[func-returns-value]
+    settle(page)
+    return taken
+
+
+def refined(page: Page, slider: str, steps: int) -> dict[str, float]:
+    old, text = "document.body.innerText.includes('Old result')", "document.body.innerText"
+    start = time.perf_counter()
+    nudge(page, slider, steps)
+    wait_for(page, old)
+    wait_for(page, f"{text}.includes('New verdict') || !{old}")
+    verdict = time.perf_counter() - start
+    wait_for(page, f"!{old}")
+    return {"verdict": verdict, "stored": time.perf_counter() - start}
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as home, chromium() as browser:
+        page = browser.new_page(viewport={"width": 1440, "height": 900})
+        page.set_default_timeout(180_000)
+        with serve(Path(home)) as server:
+            first = seconds(lambda: (page.goto(server.url), page.locator(".verdict").wait_for()))  # type: ignore[func-returns-value]
+            time.sleep(READING_SECONDS)
+            results = {
+                "first_screen": first,
+                "eta": refined(page, "η", 5),
+                "gamma": refined(page, "γ", -10),
+            }
+            settle(page)
+            for name, letter in (("epsilon", "ε"), ("kappa", "κ")):
+                results[name] = statistics.median(judged_again(page, letter) for _ in range(5))
+    print(json.dumps(results, indent=2))
+
+
+if __name__ == "__main__":
+    main()

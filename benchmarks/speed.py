@@ -1,0 +1,166 @@
+"""Time to equal quality: the engine, a plain PyTorch version, and NeuroSurgeon.
+
+Each rival learns for --steps steps at its best learning rate. The engine then runs ever longer
+until its held-out boundary disagreement is as low, and the ratio of the two times is reported.
+"""
+
+import argparse
+import importlib.util
+import json
+import sys
+import tempfile
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+import saved_engine
+from benchmarks.measures import peak_memory, step_rate, timed
+from benchmarks.rivals import BATCH, Original, Rivals, Scorer
+from saved_engine import Run, Store
+from saved_engine.data import read_data
+from saved_engine.masks.lbmask import Recipe, cold_start
+from saved_engine.masks.methods import find_masks
+from saved_engine.models.loading import load_model
+from saved_engine.pipeline.execute import start_of
+from saved_engine.pipeline.scoring import scores_of
+from saved_engine.pipeline.study import Study
+from saved_engine.progress import silent
+from saved_engine.runs.plan import WARM_STEPS, Plan
+
+EXAMPLES = {
+    "text": ("wordnet-bert", "wordnet"),
+    "resnet": ("fashion-resnet", "fashion"),
+    "deit": ("fashion-deit", "fashion"),
+}
+RATES = {"plain": (0.03, 0.08), "peer": (0.03, 0.1)}
+LADDER = (5, 10, 20, 30, 45, 70, 100, 150, 220, 330, 500)
+WARM_ETA = 0.6
+
+
+class Race:
+    def __init__(self, root: Run, device: str | None) -> None:
+        self.root, self.study = root, Study.open(root.store, root.plan.subject, device)
+        self.pool = self.study.pool(root.plan, silent)
+        self.engine_runs: dict[str, tuple[float, float]] = {}
+
+    def disagreement(self, scorer: Scorer, part: np.ndarray) -> float:
+        rows = self.study.low_margin(part, self.root.plan.kappa)
+        scores = self.study.inputs.map(lambda batch, _: scorer(batch), rows)
+        return float((scores.argmax(1) != self.study.logits()[rows].argmax(1)).mean())
+
+    def engine(self, plan: Plan, steps: int) -> tuple[float, float]:
+        """Disagreement and seconds, with the first ranking and the head refit counted."""
+        plan = replace(plan, settings=replace(plan.settings, steps=steps))
+        if plan.id not in self.engine_runs:
+            start = start_of(self.root.store, plan)
+            outcome, seconds = timed(lambda: find_masks(self.pool, plan, start, silent))
+            cut = outcome.decomposition.components(self.pool.network)
+            reached = self.disagreement(
+                lambda batch: scores_of(cut, batch), self.study.split.held_out
+            )
+            self.engine_runs[plan.id] = reached, seconds
+        return self.engine_runs[plan.id]
+
+    def against(self, plan: Plan, target: float, seconds: float) -> dict[str, Any]:
+        for steps in LADDER:
+            reached, ours = self.engine(plan, steps)
+            if reached <= target:
+                break
+        rival = {"rival_disagreement": target, "rival_seconds": seconds}
+        engine = {"engine_disagreement": reached, "engine_seconds": ours, "engine_steps": steps}
+        return rival | engine | {"speedup": seconds / ours if reached <= target else None}
+
+    def rival(
+        self, learn: Callable[[int, float], Scorer], rates: tuple[float, ...], steps: int
+    ) -> dict[str, Any]:
+        split = self.study.split
+        rate = min(
+            rates, key=lambda r: self.disagreement(learn(max(1, steps // 3), r), split.validation)
+        )
+        scorer, seconds = timed(lambda: learn(steps, rate))
+        return self.against(self.root.plan, self.disagreement(scorer, split.held_out), seconds) | {
+            "rate": rate
+        }
+
+    def warm(self) -> dict[str, Any]:
+        sparser = self.root.contract.changed(eta=WARM_ETA)
+        cold = Plan.cold(self.root.plan.subject, self.root.plan.settings, sparser)
+        return self.against(self.root.plan.warm(sparser), *self.engine(cold, WARM_STEPS))
+
+
+def measure(model: Any, source: str, args: argparse.Namespace) -> dict[str, Any]:
+    data = read_data(source)
+    reference = (
+        load_model(model, data, Store())
+        if model
+        else saved_engine.train("bert-tiny", data, device=args.device)
+    )
+    with tempfile.TemporaryDirectory() as home:
+        empty = Store(home, with_shipped=False)
+        with peak_memory() as peak:
+            root, seconds = timed(
+                lambda: saved_engine.decompose(reference, data, store=empty, device=args.device)
+            )
+        whole = {"seconds": seconds, "stages": root.manifest["seconds"], "peak_gb": peak[0]}
+        race = Race(root, args.device)
+        start = cold_start(race.pool, BATCH, Recipe(), np.random.default_rng(0))
+        rivals = Rivals(
+            Original(race.study.model), race.pool, start, 1 - root.plan.eta, root.plan.gamma
+        )
+        races = {"plain": race.rival(rivals.plain, RATES["plain"], args.steps), "warm": race.warm()}
+        if importlib.util.find_spec("NeuroSurgeon"):
+            races["peer"] = race.rival(rivals.peer, RATES["peer"], args.steps)
+        else:
+            print('The peer is left out. Install it: pip install ".[benchmark]"', file=sys.stderr)
+        about = {
+            "classes": len(root.classes),
+            "device": root.manifest["device"],
+            "disagreement": root.verdict().disagreement,
+        }
+        return about | whole | step_rate(race.pool) | {"races": races}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", help="a table of texts, in place of the examples")
+    parser.add_argument("--model", help="with --data; default: train bert-tiny on it")
+    parser.add_argument("--only", choices=EXAMPLES, help="one of the examples")
+    parser.add_argument("--steps", type=int, default=90, help="that each rival gets")
+    parser.add_argument("--device")
+    parser.add_argument("--json", action="store_true")
+    args = parser.parse_args()
+    cases = {
+        name: (f"example:{m}", f"example:{d}")
+        for name, (m, d) in EXAMPLES.items()
+        if args.only in (None, name)
+    }
+    if args.data:
+        cases = {Path(args.data).name: (args.model, args.data)}
+    results = {name: measure(model, data, args) for name, (model, data) in cases.items()}
+    first = next(iter(results.values()))["races"]
+    speedup = {name: first.get(name, {}).get("speedup") for name in ("plain", "peer", "warm")}
+    if args.json:
+        print(
+            json.dumps(
+                {"speedup": speedup, "threads": torch.get_num_threads(), "cases": results}, indent=2
+            )
+        )
+        return
+    races = {
+        (case, rival): row
+        for case, result in results.items()
+        for rival, row in result.pop("races").items()
+    }
+    print(pd.DataFrame(races).T.round(3).to_string(), end="\n\n")
+    print(pd.json_normalize(list(results.values())).set_axis(list(results)).round(3).T.to_string())
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,126 @@
+"""The main job, in Chromium."""
+
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+import saved_engine
+from benchmarks.harness import nudge, serve, settle
+from saved_engine import Store
+from tests import tiny
+
+TITLES = {
+    "": "Can this classifier be split",
+    "boundary": "Where the decision is close",
+    "masks": "What each class keeps",
+    "overlap": "How much the components share",
+    "tradeoff": "What sparsity costs",
+}
+# The screen position of a point of a Plotly trace.
+POSITION = """(chart, [trace, at]) => {
+    const data = chart._fullData[trace], {xaxis, yaxis} = chart._fullLayout;
+    const box = chart.getBoundingClientRect();
+    return [box.x + xaxis._offset + xaxis.d2p(data.x[at]), box.y + yaxis._offset + yaxis.d2p(data.y[at])];
+}"""
+
+
+def visit(page, path):
+    page.goto(path)
+    settle(page)
+
+
+def click_point(page, key, trace, at):
+    chart = page.locator(f".st-key-{key} .js-plotly-plot")
+    chart.locator(".main-svg").first.wait_for()
+    chart.scroll_into_view_if_needed()
+    page.wait_for_timeout(500)
+    x, y = chart.evaluate(POSITION, [trace, at])
+    page.mouse.move(x - 1, y)
+    page.wait_for_timeout(300)
+    page.mouse.click(x, y, delay=50)
+
+
+@pytest.mark.parametrize("path", TITLES)
+def test_a_deep_link_works_on_a_fresh_server(browser, tmp_path, path):
+    with serve(tmp_path) as fresh, browser.new_page() as page:
+        page.set_default_timeout(120_000)
+        page.goto(f"{fresh.url}/{path}?run=example:wordnet-bert&epsilon=0.01")
+        expect(page.locator("h1")).to_contain_text(TITLES[path])
+        expect(page.get_by_test_id("stPlotlyChart").first).to_be_visible()
+        expect(page.get_by_text("Fail", exact=True).first).to_be_visible()
+        expect(page.get_by_test_id("stSidebar")).to_contain_text("Sparsity required")
+        settle(page)
+
+
+def test_clicking_a_sample_shows_it_and_the_link_keeps_it(page):
+    visit(page, "/boundary")
+    click_point(page, "map", 2, 5)
+    expect(page).to_have_url(re.compile(r"sample=\d+"))
+    row = int(re.search(r"sample=(\d+)", page.url)[1])
+    text = saved_engine.open_run("example:wordnet-bert").data.rows["text"][row]
+    expect(page.locator(".st-key-sample-card")).to_contain_text(text)
+    page.reload()
+    expect(page.locator(".st-key-sample-card")).to_contain_text(text)
+
+    page.get_by_role("textbox", name="A sentence").fill("a small furry mammal with a long tail")
+    page.keyboard.press("Enter")
+    expect(page.locator(".st-key-own-card")).to_contain_text("The reference says animal")
+
+
+def test_clicking_a_pair_selects_it_on_the_next_page_too(page):
+    visit(page, "/overlap")
+    click_point(page, "matrix", 1, 2)
+    expect(page.get_by_role("heading", name="animal and food")).to_be_visible()
+    page.get_by_role("link", name="Boundary", exact=True).click()
+    expect(page).to_have_url(re.compile(r"boundary\?.*pair=0(,|%2C)3"))
+
+
+def test_moving_eta_refines_survives_a_reload_and_adds_a_point(page, server):
+    visit(page, "/tradeoff")
+    count = page.get_by_text(re.compile(r"\d+ of \d+ runs"))
+    before = int(count.inner_text().split()[2])
+    nudge(page, "η", 3)
+    expect(page.get_by_text("Refining for overlap 0.5 and sparsity 0.53")).to_be_visible()
+    expect(page.get_by_text("Old result.")).to_be_visible()
+    page.reload()
+    expect(count).to_contain_text(f"of {before + 1} runs")
+    expect(page.get_by_text("Old result.")).to_have_count(0)
+
+    made = saved_engine.open_run(re.search(r"run=(\w+)", page.url)[1], Store(server.home))
+    assert (made.plan.eta, len(list((server.home / "runs").iterdir()))) == (0.53, 1)
+    page.get_by_role("link", name="Verdict").click()
+    expect(page.locator(".verdict")).to_contain_text(made.verdict().explanation)
+
+
+def test_cancel_puts_the_slider_back_and_a_point_opens_its_run(page):
+    visit(page, "/tradeoff?eta=0.77")
+    page.get_by_role("button", name="Cancel").click()
+    expect(page).to_have_url(re.compile(r"eta=0\.5&"))
+    settle(page)
+    traces = page.locator(".st-key-disagreement .js-plotly-plot").evaluate(
+        "c => c._fullData.map(t => t.name)"
+    )
+    click_point(page, "disagreement", traces.index("fail"), 0)
+    expect(page).not_to_have_url(re.compile(r"gamma=0\.5&eta=0\.5&"))
+
+
+def test_an_uploaded_csv_is_trained_on_decomposed_and_judged(page, tmp_path):
+    tiny.sentences(400).to_csv(tmp_path / "topics.csv", sep=";", index=False, encoding="utf-8-sig")
+    for part in (tiny.encoder(), tiny.tokenizer()):
+        part.save_pretrained(tmp_path / "bert")
+    visit(page, "/setup")
+    page.locator("input[type=file]").first.set_input_files(tmp_path / "topics.csv")
+    expect(page.get_by_role("button", name="Check")).to_be_enabled()
+    page.get_by_role("combobox", name=re.compile("Architecture")).fill(str(tmp_path / "bert"))
+    page.keyboard.press("Enter")
+    settle(page)
+    page.get_by_role("button", name="Check").click()
+    page.get_by_role("button", name="Train", exact=True).click()
+    expect(page.get_by_text("Reference accuracy")).to_be_visible()
+    page.get_by_role("spinbutton", name="Learning steps").fill("30")
+    page.keyboard.press("Enter")
+    settle(page)
+    page.get_by_role("button", name="Decompose").click()
+    expect(page.locator(".verdict")).to_contain_text("boundary inputs")
+    expect(page.get_by_text("on topics.csv · 3 classes")).to_be_visible()

@@ -1,0 +1,156 @@
+"""The analysis pages, run without a browser."""
+
+import base64
+import json
+import re
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from streamlit.testing.v1 import AppTest
+
+import saved_engine
+from pages.common.display import plain
+from saved_engine.figures.masks import unit_heatmap
+from saved_engine.paths import DASHBOARD
+from saved_engine.runs.jobs import Queue
+from saved_engine.runs.worker import Worker, run_job
+from tests import tiny
+
+PAGES = ["overview", "boundary", "masks", "overlap", "tradeoff", "setup"]
+HOSTILE = ["<img src=x>", "![a](http://x.invalid/a)", "=1+1/../$x$", ":red[%{y}]"]
+
+
+@pytest.fixture(autouse=True)
+def no_worker(store, monkeypatch):
+    """Jobs stay in the queue, where a test can look at them and run them."""
+    monkeypatch.setattr(Worker, "ensure_running", lambda self: None)
+
+
+def opened(page="overview", **url):
+    app = AppTest.from_file(str(DASHBOARD / "app.py"), default_timeout=120)
+    app.query_params.update({key: str(value) for key, value in url.items()})
+    app.run()
+    if page != "overview":
+        app.switch_page(f"pages/{page}.py").run()
+    assert not app.exception
+    return app
+
+
+def verdict_of(app):
+    return next(html.proto.body for html in app.get("html") if 'class="verdict"' in html.proto.body)
+
+
+@pytest.mark.parametrize("page", PAGES[:5])
+@pytest.mark.parametrize(
+    "url",
+    [
+        {"run": "example:fashion-resnet", "judged_on": "stress", "kappa": 1},
+        {"run": "example:fashion-deit", "kappa": 0.00001, "bound": "clopper-pearson"},
+    ],
+)
+def test_each_page_draws_at_the_extremes(page, url):
+    app = opened(page, **url)
+    assert app.get("plotly_chart")
+    assert not app.error
+
+
+def test_the_example_passes_where_random_masks_fail():
+    run = saved_engine.open_run("example:wordnet-bert")
+    assert run.contract == saved_engine.Contract()
+    assert run.verdict().status == "pass"
+    assert run.manifest["controls"]["random"]["disagreement"] > run.contract.epsilon
+    assert run.verdict().explanation in verdict_of(opened())
+
+
+def test_epsilon_and_kappa_change_the_verdict_without_a_job(store):
+    app = opened()
+    app.slider("epsilon").set_value(0.01).run()
+    assert "Fail" in verdict_of(app)
+    assert "exploratory" in verdict_of(app)
+    app.slider("kappa").set_value(0.5).run()
+    assert f"{len(saved_engine.open_run('example:wordnet-bert').evidence) // 2:,}" in verdict_of(
+        app
+    )
+    assert Queue(store).recent() == []
+    app.sidebar.button[0].click().run()
+    assert [job.params["kappa"] for job in Queue(store).recent()] == [0.5]
+
+
+def test_the_latest_position_wins_and_one_seen_before_comes_from_the_cache(blob_run):
+    app, queue = opened(run=blob_run.id), Queue(blob_run.store)
+    for eta in (0.6, 0.7):
+        app.slider("eta").set_value(eta).run()
+    assert "old result" in verdict_of(app)
+    assert [(job.params["eta"], job.state) for job in queue.recent()] == [
+        (0.7, "queued"),
+        (0.6, "cancelled"),
+    ]
+    run_job(queue, queue.take())
+    for eta in (0.7, 0.5, 0.7):
+        app.slider("eta").set_value(eta).run()
+        assert saved_engine.refine(blob_run, eta=eta).verdict().explanation in verdict_of(app)
+        assert "old result" not in verdict_of(app)
+    assert queue.take() is None
+
+
+def test_a_fruitless_search_names_the_nearest_miss(blob_run):
+    app, queue = opened(run=blob_run.id, epsilon=0), Queue(blob_run.store)
+    next(button for button in app.button if "Search" in button.label).click().run()
+    run_job(queue, queue.take())
+    assert "nearest miss" in app.run().info[0].value
+
+
+@pytest.mark.parametrize(
+    ("url", "message"),
+    [({"run": "/etc"}, "no run"), ({"eta": "2"}, "eta is"), ({"sample": "x"}, "mistyped")],
+)
+def test_a_bad_link_is_explained_over_the_example(url, message):
+    app = opened(**url)
+    assert message in app.error[0].value
+    assert "Pass" in verdict_of(app)
+
+
+def test_a_damaged_run_is_explained(blob_run):
+    (blob_run.entry.path / "masks.safetensors").write_bytes(b"")
+    assert "damaged" in opened(run=blob_run.id).error[0].value
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_class_names_stay_text(blob_model, page):
+    data = tiny.blobs()
+    labels = [HOSTILE[at] for at in data.label_indices(data.classes)]
+    model = replace(blob_model, classes=tuple(HOSTILE), name=HOSTILE[1])
+    run = saved_engine.decompose(model, data.from_arrays(data.items, labels), **tiny.QUICK)
+    app = opened(page, run=run.id, pair="0,1")
+    shown = [part.value for kind in ("markdown", "caption", "subheader") for part in app.get(kind)]
+    shown += [json.dumps(json.loads(chart.proto.spec)) for chart in app.get("plotly_chart")]
+    assert not [text for text in shown if re.search(r"(?<!\\)<img|\$x\$|:red\[%\{", text)]
+    assert page == "setup" or any(plain(HOSTILE[1]) in text for text in shown)
+
+
+def test_the_mask_that_is_drawn_is_the_mask_that_is_applied(blob_run):
+    drawn = json.loads(
+        opened("masks", run=blob_run.id)
+        .toggle[0]
+        .set_value(False)
+        .run()
+        .get("plotly_chart")[0]
+        .proto.spec
+    )
+    cells = np.frombuffer(
+        base64.b64decode(drawn["data"][0]["z"]["bdata"]), drawn["data"][0]["z"]["dtype"]
+    )
+    assert np.array_equal(cells.reshape(4, -1), blob_run.arrays["masks"])
+    by_use = unit_heatmap(blob_run, [0, 1]).data[0]
+    assert np.array_equal(by_use.z, blob_run.masks[:, by_use.customdata[0]])
+
+
+@pytest.mark.parametrize("example", ["wordnet-bert", "fashion-resnet"])
+def test_crossing_the_boundary_from_a_sample(example):
+    app = opened("boundary", run=f"example:{example}")
+    before = len(app.get("plotly_chart"))
+    app.session_state["closeup-row"] = True
+    assert len(app.run().get("plotly_chart")) >= before + 2
+    assert not app.exception
+    assert not app.error

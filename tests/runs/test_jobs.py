@@ -1,0 +1,85 @@
+import subprocess
+import sys
+import time
+
+import psutil
+import pytest
+
+import saved_engine
+from saved_engine import InputError
+from saved_engine.runs.jobs import Queue
+from saved_engine.runs.worker import Worker, run_job
+
+
+def ask(queue, visitor, eta, run="0" * 16):
+    return queue.submit("refine", {"run": run, "eta": eta}, label="", visitor=visitor, slot="s")
+
+
+def until(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def test_the_latest_request_wins_and_equal_ones_share_a_job(store):
+    queue = Queue(store)
+    first, second, shared = ask(queue, "ann", 0.6), ask(queue, "ann", 0.7), ask(queue, "bob", 0.7)
+    assert (queue.get(first).state, second) == ("cancelled", shared)
+    queue.release(visitor="ann", slot="s")
+    assert queue.get(shared).state == "queued"  # the other visitor still wants it
+    queue.release(visitor="bob", slot="s")
+    assert queue.get(shared).state == "cancelled"
+
+
+def test_jobs_wait_in_order_and_a_full_queue_says_so(store):
+    queue = Queue(store, capacity=2)
+    first, second = ask(queue, "ann", 0.6), ask(queue, "bob", 0.7)
+    with pytest.raises(InputError, match="full"):
+        ask(queue, "cy", 0.8)
+    assert (queue.get(second).ahead, queue.take().id) == (1, first)
+
+
+def test_a_cancelled_job_stores_nothing_and_a_failed_one_says_why(blob_run):
+    queue = Queue(blob_run.store)
+    cancelled = ask(queue, "ann", 0.6, blob_run.id)
+    job = queue.take()
+    failed = ask(queue, "ann", 7, blob_run.id)
+    run_job(queue, job)
+    run_job(queue, queue.take())
+    assert queue.get(cancelled).state == "cancelled"
+    assert "eta is 7" in queue.get(failed).error
+    assert [path.name for path in (blob_run.store.home / "runs").iterdir()] == [blob_run.id]
+
+
+def test_a_killed_worker_is_reported_and_replaced_and_no_run_is_harmed(blob_run):
+    queue, worker = Queue(blob_run.store), Worker(blob_run.store)
+    params = {"run": blob_run.id, "gamma": 0.5, "sizes": [0.4, 0.3, 0.2, 0.1], "seeds": [0, 1]}
+    name = queue.submit("sweep", params, label="", visitor="ann", slot="s")
+    try:
+        worker.ensure_running()
+        until(lambda: queue.get(name).report.stage.startswith(("Run 3", "Run 4")))
+        worker.process.kill()
+        until(lambda: queue.get(name).state == "failed")
+        assert "killed" in queue.get(name).error
+        queue.submit("sweep", params, label="", visitor="ann", slot="s")
+        until(lambda: worker.ensure_running() or not queue.get(name).active)
+    finally:
+        worker.process.kill()
+    runs = queue.get(name).result["runs"]
+    assert sorted(runs) == sorted(path.name for path in (blob_run.store.home / "runs").iterdir())
+    assert len([saved_engine.open_run(run) for run in runs]) == 10
+
+
+def test_the_worker_exits_when_its_server_is_killed(store):
+    code = """if True:
+        from saved_engine.runs.worker import Store, Worker
+        worker = Worker(Store())
+        worker.ensure_running()
+        print(worker.process.pid, flush=True)
+        worker.process.wait()
+    """
+    with subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE) as server:
+        worker = psutil.Process(int(server.stdout.readline()))
+        server.kill()
+    until(lambda: not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE)

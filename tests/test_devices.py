@@ -1,0 +1,88 @@
+"""The engine on an accelerator. Without one, meta tensors catch what is left on the host."""
+
+import numpy as np
+import pytest
+import torch
+
+import saved_engine
+from saved_engine import InputError, Store
+from saved_engine.boundary.points import Points
+from saved_engine.boundary.search import Ball
+from saved_engine.data import read_data
+from saved_engine.devices import halving, pick_device
+from saved_engine.masks import methods
+from saved_engine.masks.heads import Heads
+from saved_engine.masks.lbmask import Learner, Recipe, State
+from saved_engine.masks.pool import Pool, fitting_batch
+from saved_engine.models.inputs import Inputs
+from saved_engine.models.loading import load_model
+from saved_engine.models.options import ModelOptions
+from saved_engine.pipeline.live import Live
+from saved_engine.training.architectures import deit, resnet
+from tests import tiny
+
+needs_gpu = pytest.mark.skipif(pick_device().type == "cpu", reason="needs CUDA or MPS")
+
+
+@pytest.fixture(params=["bert", "resnet", "deit"])
+def subject(request, store):
+    if request.param == "bert":
+        data, options = read_data(tiny.sentences(200)), ModelOptions(tokenizer=tiny.tokenizer())
+        return load_model(tiny.encoder(), data, store, options), data
+    data, build = tiny.images(), {"resnet": resnet, "deit": deit}[request.param]
+    module = tiny.shaken(lambda: build(data.native_spec(), 3))
+    return load_model(module, data, store, ModelOptions(mean=[0.4])), data
+
+
+def test_a_step_stays_on_the_device_and_never_reads_from_it(subject):
+    """A meta tensor has no values, so reading one raises, as does mixing it with a host tensor."""
+    model, data = subject
+    heads, rng = Heads.of(model.network), np.random.default_rng(0)
+    inputs, rows = Inputs(model.to(torch.device("meta")), data), np.arange(len(data))
+    logits = rng.normal(size=(len(data), 3)).astype(np.float32)
+    points = Points(
+        rows, np.ones((len(rows), *inputs.shape), np.int8), logits[:, 0], logits, 0, Ball(1)
+    )
+    start = State(rng.random((3, model.network.layout.units)), heads, np.zeros((3, 3)))
+    learner = Learner(inputs.network, start, 0.5, 0.5, Recipe())
+    learner.optimiser = torch.optim.Adam(
+        [{"params": g["params"]} for g in learner.optimiser.param_groups]
+    )
+    for draw in Pool(inputs, rows, logits, 0.2, points).draws(2, 8, rng):
+        assert learner.step(draw, 1.0).is_meta
+    assert inputs.network.cut(start.scores[0] > 0.5)(draw.batch).is_meta
+
+
+def test_running_out_of_memory_halves_the_batch_and_goes_on(store, blob_model, monkeypatch):
+    learn, tried = methods.learn, []
+
+    def cramped(*args, batch, **options):
+        tried.append(batch)
+        if batch > 8:
+            raise torch.OutOfMemoryError
+        return learn(*args, batch=batch, **options)
+
+    monkeypatch.setattr(methods, "learn", cramped)
+    assert saved_engine.decompose(blob_model, tiny.blobs(), **tiny.QUICK).verdict().size <= 0.5
+    assert tried == [32, 16, 8]
+    with pytest.raises(InputError, match="does not fit"):
+        halving(lambda batch: cramped(batch=100 * batch), 4)
+
+
+def test_on_the_host_the_batch_is_capped_by_its_activations(subject, monkeypatch):
+    inputs, rows = Inputs(*subject), np.arange(20)
+    batch, whole = fitting_batch(inputs, rows, 32)
+    monkeypatch.setattr("saved_engine.masks.pool.HOST_ACTIVATION_BYTES", whole // 4)
+    assert (batch, fitting_batch(inputs, rows, 32)) == (32, (8, whole // 4))
+
+
+@needs_gpu
+def test_a_run_made_on_a_gpu_is_exact_and_agrees_with_the_cpu(subject, tmp_path):
+    model, data = subject
+    run = saved_engine.decompose(model, data, **tiny.QUICK)
+    assert run.manifest["device"] != "cpu"
+    assert run.manifest["surgery_error"] <= 1e-4
+    elsewhere = saved_engine.open_run(run.save(tmp_path / "run.zip"), Store(tmp_path / "other"))
+    on_cpu = Live.of(elsewhere, "cpu").score(data.subset(run.evidence.rows))
+    np.testing.assert_allclose(on_cpu.logits, run.evidence.logits, atol=1e-3)
+    np.testing.assert_allclose(on_cpu.scores, run.evidence.scores, atol=1e-3)
