@@ -86,6 +86,7 @@ TERMS: dict[str, Term] = {
         "The share of the parameters in the reference's units that a component keeps. The "
         "largest component is judged.",
     ),
+    "sparsity": Term("Sparsity", "The share that was cut away from a component: 1 minus its size."),
     "contract": Term(
         "Contract",
         "Three demands that must hold at once: the components agree with the reference near its "
@@ -102,27 +103,27 @@ TERMS: dict[str, Term] = {
         "other limits.",
     ),
     "epsilon": Term(
-        "Allowed disagreement (ε, epsilon)",
+        "Disagreement allowed (ε, epsilon)",
         "The most disagreement that the contract accepts on the boundary set. The bound has to "
         "be within it, not only the measured rate.",
     ),
     "kappa": Term(
-        "Boundary share (κ, kappa)",
+        "Share near the boundary (κ, kappa)",
         "The share of held-out inputs, smallest margin first, that forms the boundary set. A "
         "smaller share is a harder test with fewer samples.",
     ),
     "gamma": Term(
-        "Allowed overlap (γ, gamma)",
+        "Overlap allowed (γ, gamma)",
         "The most overlap that the contract accepts between any two components. It rules out "
         "handing every class a copy of the same network.",
     ),
     "eta": Term(
-        "Required cut (η, eta)",
+        "Sparsity required (η, eta)",
         "The share of the parameters in the reference's units that every component must lose. "
         "At 0.7, each may keep 30%.",
     ),
     "delta": Term(
-        "Risk of a wrong bound (δ, delta)",
+        "Risk that the bound is wrong (δ, delta)",
         "How often the true disagreement may exceed the bound, over repeated samples. At 0.05, "
         "the bound holds with 95% confidence.",
     ),

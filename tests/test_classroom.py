@@ -121,6 +121,8 @@ def test_a_room_runs_only_the_listed_tasks(visit):
     for task in set(TASKS) - set(ROOM_TASKS):
         with pytest.raises(InputError, match="read-only"):
             jobs.submit(task, {}, label=task, slot=task)
+    with pytest.raises(InputError, match="read-only"):
+        jobs.submit("repair", {"run": "r", "path": "marks.csv"}, label="Repair", slot="repair")
     assert not services.queue().recent()
 
 

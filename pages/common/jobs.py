@@ -20,7 +20,7 @@ POLL_SECONDS = 0.7
 def submit(task: str, params: dict[str, Any], *, label: str, slot: str) -> None:
     """Queue a job, or raise InputError: a classroom refuses some, and caps its queue and disk."""
     if read_only():
-        require_allowed(task)
+        require_allowed(task, params)
         room().make_space(queue())
     worker().ensure_running()
     queue().submit(task, params, label=label, visitor=visitor(), slot=slot)

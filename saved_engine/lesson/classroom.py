@@ -4,7 +4,7 @@ import os
 import shutil
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -19,13 +19,17 @@ QUEUE_JOBS = 32
 JOBS_LOOKED_AT = 8 * QUEUE_JOBS  # cancelled jobs lie between the active ones
 DISK_BYTES = 1 << 30
 
-# These name only what is stored already, so they read no path and download nothing. Searches and
-# sweeps do too, but would hold the room's one worker for minutes.
-ROOM_TASKS = ("refine", "map", "kernel", "kernel-layers")
+# These work on what is stored already, and download nothing. So do searches, sweeps and
+# diagnoses, but they would hold the room's one worker for minutes.
+ROOM_TASKS = (
+    *("refine", "map", "diagnose-maps"),
+    *("export", "repair", "verify"),
+    *("kernel", "kernel-layers"),
+)
 
 
-def require_allowed(task: str) -> None:
-    if task not in ROOM_TASKS:
+def require_allowed(task: str, params: Mapping[str, object]) -> None:
+    if task not in ROOM_TASKS or params.get("path"):
         raise InputError(
             "This server is read-only, and does not run this kind of job. "
             "Start SAVED on your own computer, with `saved app`, to do it there."

@@ -1,5 +1,6 @@
 """Training the lesson's networks and learning their masks, with the engine that runs use."""
 
+import threading
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -18,7 +19,7 @@ from saved_engine.lesson.prepared import Lesson
 from saved_engine.lesson.toys import Toy
 from saved_engine.masks.decomposition import Decomposition
 from saved_engine.masks.heads import Heads
-from saved_engine.masks.lbmask import Learner, Recipe, State, cold_start, learn
+from saved_engine.masks.lbmask import Learner, Recipe, State, learn
 from saved_engine.masks.methods import find_masks, refitted
 from saved_engine.masks.pool import Pool
 from saved_engine.models.graph import GraphNetwork
@@ -110,6 +111,12 @@ def refine(lesson: Lesson, contract: Contract, progress: Progress = silent) -> S
 
 
 @cache
+def warm_up() -> None:
+    """PyTorch's first optimiser imports for seconds. Get that over with before a refinement."""
+    threading.Thread(target=torch.optim.Adam, args=([torch.zeros(1)],)).start()
+
+
+@cache
 def _pool(lesson: Lesson) -> Pool:
     return pool_of(lesson.toy, network_of(lesson))
 
@@ -123,12 +130,13 @@ def _refined(pool: Pool, start: State, contract: Contract, progress: Progress) -
 
 
 def _filmed(pool: Pool) -> tuple[list[Decomposition], State]:
-    """LBMask for the default contract, seen at each of MOMENTS with its heads refitted.
+    """LBMask seen at each of MOMENTS, with its heads refitted. Only the last masks are repaired.
 
-    Only the last masks are repaired, so that the others show the overlap coming down.
+    It starts from random scores: a run's own start is so good on a toy that nothing would move.
     """
-    plan, rng = _plan(Contract(), SETTINGS.steps), np.random.default_rng(SETTINGS.seed)
-    start = cold_start(pool, SETTINGS.batch, Recipe(), rng)
+    plan, rng = _plan(prepared.FILMED, SETTINGS.steps), np.random.default_rng(SETTINGS.seed)
+    scores = rng.uniform(0, 2, (pool.classes, pool.network.layout.units))
+    start = State(scores, Heads.of(pool.network), np.zeros((pool.classes, pool.classes)))
     learner = Learner(pool.network, start, plan.size(pool.classes), plan.gamma, Recipe())
     film = []
 

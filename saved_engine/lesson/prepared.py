@@ -19,11 +19,12 @@ from saved_engine.runs.store import Store
 KIND, ARRAYS = "lesson", "arrays.safetensors"
 RECIPE = 1  # raise it when the toys or their training change, so that no stale entry is reused
 TWINS = 3
-DEEP_CUT = Contract(gamma=0.2, eta=0.9)
+FILMED = Contract(eta=0.7)  # at the default size, almost any masks would do for a toy
+DEEP_CUT = Contract(gamma=0.2, eta=0.95)
 
 # Seeds of samples. Network n trains on the sample of seed n, and the reference is network 0.
 FIT_SEED, HELD_OUT_SEED, POPULATION_SEED = 100, 101, 102
-FIT, HELD_OUT, POPULATION = 2_000, 4_000, 100_000
+FIT, HELD_OUT, POPULATION = 2_000, 10_000, 100_000
 
 
 def lesson_id(toy: Toy) -> str:
@@ -130,14 +131,14 @@ class Lesson:
 
     @cached_property
     def population(self) -> np.ndarray:
-        """[input] bool: where `learned` disagrees, over the boundary set of a whole population.
+        """[input] bool: where the deep cut disagrees, over the boundary set of a whole population.
 
         Samples are drawn from this array, so its mean is their true rate exactly.
         """
         points = self.toy.sample(POPULATION, POPULATION_SEED).points
         logits = self.reference(points)
         close = margins(logits) < margin_threshold(margins(logits), Contract.kappa)
-        return logits[close].argmax(1) != self.learned(points[close]).argmax(1)
+        return logits[close].argmax(1) != self.deep_cut(points[close]).argmax(1)
 
     def _split(self, name: str, index: int) -> Split:
         parts = (self.arrays[f"{name}:{part}"][index] for part in ("masks", "weight", "bias"))

@@ -65,6 +65,8 @@ def walk(lesson: Lesson, start: tuple[float, float], radius: float) -> Walk:
 
 
 def typical_start(lesson: Lesson) -> tuple[float, float]:
-    """A held-out point of which the reference is fairly sure, to a tenth."""
-    x, y = lesson.held_out.points[np.argsort(margins(lesson.logits))[len(lesson.logits) * 2 // 3]]
+    """Of the held-out points near the middle, one that the reference is sure of, to a tenth."""
+    central = np.flatnonzero(np.abs(lesson.held_out.points).max(1) < 1.6)
+    by_margin = central[np.argsort(margins(lesson.logits[central]))]
+    x, y = lesson.held_out.points[by_margin[len(central) * 9 // 10]]
     return round(float(x), 1), round(float(y), 1)
