@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import streamlit as st
 
@@ -29,6 +30,7 @@ STEPS = (
     Step("glossary", "Glossary", glossary.draw, uses_toy=False),
 )
 NAMES = [step.name for step in STEPS]
+UNLABELLED: dict[str, Any] = {"label_visibility": "collapsed", "required": True}
 
 # A whole step has to fit a 1280 × 720 projector.
 STYLE = """<style>
@@ -52,21 +54,24 @@ def draw(step: Step) -> None:
 
 
 def _bar(step: Step) -> None:
-    at, hidden = STEPS.index(step), {"label_visibility": "collapsed", "required": True}
-    steps = controls.bound("step", step.name, _open)
-    st.segmented_control("Step", NAMES, format_func=str.capitalize, **steps, **hidden)
+    steps = controls.bound("step", step.name, _open) | UNLABELLED
+    st.segmented_control("Step", NAMES, format_func=str.capitalize, **steps)
     if step is not STEPS[-1]:
-        following = {"step": NAMES[at + 1]}
-        arrow = {"icon": ":material/arrow_forward:", "icon_position": "right"}
-        st.button("Next", type="primary", on_click=_open, kwargs=following, **arrow)
+        st.button(
+            "Next",
+            type="primary",
+            icon=":material/arrow_forward:",
+            icon_position="right",
+            on_click=_open,
+            args=(NAMES[STEPS.index(step) + 1],),
+        )
     st.space("stretch")
     if step.uses_toy:
         toy = parts.lesson().toy
-        shapes = controls.bound("shape", toy.shape)
-        st.segmented_control("Data", SHAPES, format_func=str.capitalize, **shapes, **hidden)
-        counts = controls.bound("classes", toy.classes)
-        look = {"format_func": "{} classes".format, "label_visibility": "collapsed", "width": 125}
-        st.selectbox("Classes", CLASS_COUNTS, **counts, **look)
+        shapes = controls.bound("shape", toy.shape) | UNLABELLED
+        st.segmented_control("Data", SHAPES, format_func=str.capitalize, **shapes)
+        counts = controls.bound("classes", toy.classes) | UNLABELLED
+        st.selectbox("Classes", CLASS_COUNTS, format_func="{} classes".format, width=125, **counts)
     st.button("Reset", icon=":material/restart_alt:", on_click=_reset, args=(step.name,))
 
 

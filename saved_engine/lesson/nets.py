@@ -31,7 +31,7 @@ class Mlp:
     def component(self, mask: np.ndarray, weight: np.ndarray, bias: np.ndarray) -> "Mlp":
         """The network cut by `mask` [neuron], under a head of one output."""
         kept = np.split(mask, np.cumsum(self.widths)[:-1])
-        rows, columns = [*kept, slice(None)], [slice(None), *kept]
+        rows, columns = [*kept, np.ones(1, bool)], [np.ones(self.weights[0].shape[1], bool), *kept]
         weights, biases = (*self.weights[:-1], weight[None]), (*self.biases[:-1], bias[None])
         return Mlp(
             tuple(w[row][:, column] for w, row, column in zip(weights, rows, columns, strict=True)),
