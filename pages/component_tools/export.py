@@ -86,7 +86,7 @@ def _measured(bundle: Entry) -> None:
     st.caption(
         f"Each file was loaded back and gave the run's stored results on {about['checked_inputs']} "
         f"held-out inputs. Times are medians on this CPU with {about['threads']} thread(s), and "
-        f"the speed-up is for {bundles.TIMED_BATCH} inputs. A file's card gives its preprocessing, "
-        "threshold and contract. To run one:"
+        f"a speed-up is for {bundles.TIMED_BATCH} inputs, timed in turns with the reference. A "
+        "file's card gives its preprocessing, threshold and contract. To run one:"
     )
     st.code("\n".join(about["example"]))

@@ -71,7 +71,7 @@ def _examples(run: Run) -> dict[str, Any]:
 
 
 def _result(done: Repair) -> None:
-    st.subheader(f"The repair of {plain(done.name)}", anchor=False)
+    st.subheader(f"The repair of class “{plain(done.name)}”", anchor=False)
     st.info(done.in_words)
     for note in done.notes:
         st.warning(note)
@@ -85,8 +85,9 @@ def _result(done: Repair) -> None:
             "own start: the components, or the reference.",
         )
     _verdicts(done.run)
-    with st.expander("The inputs that were fixed, and those that regressed"):
-        _moved(done)
+    if done.record["moved"]["rows"]:
+        with st.expander("The held-out inputs that were fixed, and those that regressed"):
+            _moved(done)
     with st.expander("Each component's weights, before and after (SHA-256)"):
         table(done.digests(), "digests")
 

@@ -31,8 +31,9 @@ def draw(run: Run) -> None:
         _download("Download the run", lambda: zipped(run), f"run-{run.id}.zip", "application/zip")
     with sheets:
         st.subheader("Tables", anchor=False)
+        links = st.container(gap=None)
         for name in tables.TABLES:
-            st.download_button(
+            links.download_button(
                 f"{name}.csv",
                 partial(tables.download, run, name),
                 f"{name}.csv",

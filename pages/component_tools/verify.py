@@ -31,7 +31,7 @@ def draw(run: Run) -> None:
             _ask(None, Question(proofs.RADIUS_SHARE))
         st.caption(
             "This trains a small MLP on the 8 × 8 digits that come with scikit-learn, decomposes "
-            "it, opens that run and verifies ten inputs."
+            f"it, opens that run and verifies {Question.samples} inputs."
         )
         return
     question = _question(run)
@@ -49,7 +49,9 @@ def _ask(run_id: str | None, question: Question) -> None:
 
 def _question(run: Run) -> Question:
     """A shared server allows less, since one visitor's proofs hold up everybody's jobs."""
-    most_samples, most_seconds = (10, 10.0) if read_only() else (500, 600.0)
+    most_samples, most_seconds = (
+        (Question.samples, Question.time_limit) if read_only() else (500, 600.0)
+    )
     radius = proofs.default_radius(run)
     left, middle, right = st.columns(3)
     return Question(
@@ -57,7 +59,7 @@ def _question(run: Run) -> Question:
             "Radius (L∞)",
             0.0,
             value=radius,
-            step=radius / 3,
+            step=radius / 5,
             format="%.4f",
             help="How far each pixel or feature may move. Pixels run from 0 to 1.",
         ),

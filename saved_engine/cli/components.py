@@ -49,10 +49,10 @@ def register(commands: Commands) -> None:
     subject.add_argument(
         "--digits", action="store_true", help="make a run on scikit-learn's digits, and use it"
     )
-    parser.add_argument("--radius", type=float, help="default: 3%% of the inputs' range")
-    parser.add_argument("--samples", type=arguments.positive, help="held-out inputs to draw (10)")
+    parser.add_argument("--radius", type=float, help="default: 5%% of the inputs' range")
+    parser.add_argument("--samples", type=arguments.positive, help="held-out inputs to draw (20)")
     parser.add_argument("--rows", type=listed(natural), metavar="I,J", help="verify these instead")
-    parser.add_argument("--time-limit", type=float, metavar="SECONDS", help="for one proof (10)")
+    parser.add_argument("--time-limit", type=float, metavar="SECONDS", help="for one proof (5)")
     parser.add_argument("--seed", type=natural, help="of the draw (0)")
 
     parser = command(commands, "report", report, "Write one offline HTML file.", computes=False)
@@ -130,10 +130,9 @@ def verify(args: argparse.Namespace) -> None:
         run = prover.digits_run(Store(), progress) if args.digits else open_run(args.run)
         if reason := proofs.unsupported(run):
             raise InputError(reason)
-        asked = {"radius": proofs.default_radius(run), "rows": tuple(args.rows or ())}
-        question = proofs.Question(
-            **asked | _given(args, "radius", "samples", "time_limit", "seed")
-        )
+        asked = _given(args, "radius", "samples", "time_limit", "seed")
+        asked.setdefault("radius", proofs.default_radius(run))
+        question = proofs.Question(**asked, rows=tuple(args.rows or ()))
         result = prover.verify(run, question, progress)
     tables = (proofs.proofs_table(result["proofs"]), proofs.totals_table(result["proofs"]))
     parts = [f"Run {run.id}, radius {question.radius:g}.", *map(_table, tables)]

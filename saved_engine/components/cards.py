@@ -53,7 +53,7 @@ def preprocessing(model: Model) -> dict[str, Any]:
         return {
             "inputs": dict.fromkeys(("input_ids", "attention_mask"), "int64 [batch, tokens]"),
             "tokenizer": TOKENIZER,
-            "max_tokens": model.tokenizer.truncation["max_length"],
+            "max_tokens": (model.tokenizer.truncation or {}).get("max_length"),
             "notes": "The tokenizer file truncates, and pads on the right. The mask is 1 on "
             "tokens and 0 on padding.",
         }

@@ -59,7 +59,8 @@ def write(order: Order, folder: Path, progress: Progress) -> dict[str, Any]:
 
     progress("Exporting", 0, total)
     reference = Packed.of(Scorer([model.network]), model, given, order.format, "logits")
-    baseline, exported, baselines = reference.load(), [], []
+    baseline, baselines = reference.load(), []
+    exported: list[dict[str, Any]] = []
     for piece in _pieces(order, live):
         progress("Exporting", len(exported) + 1, total)
         file = f"{piece.stem}.{order.format}"

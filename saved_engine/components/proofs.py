@@ -15,7 +15,8 @@ from saved_engine.runs.run import Run
 KIND = "proofs"
 SUBJECTS = {"reference": "Reference", "decomposed": "All components", "detector": "One component"}
 STATUSES = ("verified", "counterexample", "timed out", "too close")
-RADIUS_SHARE = 0.03  # of the inputs' range
+RADIUS_SHARE = 0.05  # of the inputs' range
+ALIKE = 1.25  # times within this factor of each other may be noise
 SCOPE = (
     "A proof about the components covers the decomposed model, not the reference: they are "
     "different functions. A proof about one component says only that it stays on its side of its "
@@ -28,8 +29,8 @@ class Question:
     """Does the prediction hold for every input within `radius` in each coordinate?"""
 
     radius: float  # in the data's own units; pixels run from 0 to 1, and stay there
-    samples: int = 10  # held-out inputs, drawn by `seed`
-    time_limit: float = 10.0  # seconds for one input and one subject
+    samples: int = 20  # held-out inputs, drawn by `seed`
+    time_limit: float = 5.0  # seconds for one input and one subject
     seed: int = 0
     rows: tuple[int, ...] = ()  # positions in the run's data, in place of a draw
 
@@ -78,10 +79,15 @@ def totals(proofs: list[dict[str, Any]]) -> dict[str, dict[str, float]]:
 def in_words(proofs: list[dict[str, Any]]) -> str:
     summed = totals(proofs)
     whole, parts, one = (summed[subject]["seconds"] for subject in SUBJECTS)
+    cost = "cheaper to verify than" if parts < whole else "dearer to verify than"
+    if max(parts, whole) < ALIKE * min(parts, whole):
+        cost = "about as cheap to verify as"
     said = (
-        f"Here the decomposed model was {'cheaper' if parts < whole else 'dearer'} to verify than "
-        f"the reference: {parts:.2f} s against {whole:.2f} s. One component alone took {one:.2f} s."
+        f"Here the decomposed model was {cost} the reference: {parts:.3g} s against "
+        f"{whole:.3g} s. One component alone took {one:.3g} s."
     )
+    if not any(proof["programs"] for proof in proofs if proof["subject"] != "detector"):
+        said += " Neither model needed the solver, so this says little. Try more inputs."
     if any(counts["timed out"] for counts in summed.values()):
         said += " A search that timed out counts with the time it was given."
     return said

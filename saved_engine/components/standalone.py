@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -120,8 +121,9 @@ class Packed:
             if format == "pt2":
                 torch.export.save(program, buffer)
                 return cls(buffer.getvalue(), format)
-            names = {"input_names": list(like), "output_names": [output]}
+            names: dict[str, Any] = {"input_names": list(like), "output_names": [output]}
             graph = torch.onnx.export(program, dynamic_shapes=shapes, verbose=False, **names)
+        assert graph is not None
         return cls(graph.model_proto.SerializeToString(), format)
 
     def load(self) -> Runner:

@@ -20,8 +20,8 @@ from saved_engine.training.loop import finite, warm_up_then_decay
 ANCHORS = 1_024  # fit rows on which the old answers are to be kept
 BATCH = 32  # of examples, and twice as many anchors
 LEAD = 0.5  # an example stops pulling once its class leads by this many logits
-ANCHOR_WEIGHT = 10.0
-RATE = 0.01  # a step's size, as a share of the tensor's root mean square
+ANCHOR_WEIGHT = 30.0
+RATE = 0.02  # a step's size, as a share of the tensor's root mean square
 LEAST_SCALE = 0.02  # so that a tensor of zeros can move too
 
 

@@ -38,7 +38,8 @@ def verify(run: Run, question: Question, progress: Progress = silent) -> dict[st
         raise InputError(reason)
     live, rows = Live.of(run), question.chosen(run)
     (points,) = feed(live.model, run.data.subset(rows)).values()
-    prover, found = Prover(live, points.shape[1:]), []
+    prover = Prover(live, points.shape[1:])
+    found: list[dict[str, Any]] = []
     for row, point in zip(rows, points, strict=True):
         for subject in SUBJECTS:
             progress("Verifying", len(found), len(rows) * len(SUBJECTS))

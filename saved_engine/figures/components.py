@@ -95,15 +95,16 @@ def confusion(combination: Combination, given: np.ndarray) -> go.Figure:
         )
     )
     ticks = {"tickvals": list(range(len(names))), "ticktext": names}
-    ticks |= {"showgrid": False, "zeroline": False}  # type: ignore[dict-item]
+    ticks |= {"showgrid": False, "zeroline": False}
     axes = {"xaxis": ticks, "yaxis": ticks | {"autorange": "reversed"}}
     return styled(figure, x="Answer", y="Label", height=max(300, 30 * len(names) + 120), **axes)
 
 
 def repair_effects(repair: Repair) -> go.Figure:
     changes = [repair.change(way, "held_out") for way in WAYS]
-    figure = go.Figure(
-        go.Bar(
+    figure = go.Figure()
+    for measure, colour in (("fixed", theme.GOOD), ("regressed", theme.BAD)):
+        figure.add_bar(
             x=list(WAYS.values()),
             y=[getattr(change, measure) for change in changes],
             name=measure.capitalize(),
@@ -112,8 +113,6 @@ def repair_effects(repair: Repair) -> go.Figure:
             textposition="outside",
             cliponaxis=False,
         )
-        for measure, colour in (("fixed", theme.GOOD), ("regressed", theme.BAD))
-    )
     return styled(figure, x="What was fine-tuned", y="Held-out inputs", showlegend=False)
 
 

@@ -49,7 +49,10 @@ READINGS = {
             "The share of two classes' units that both keep: orange is above chance, blue below, "
             "and ! is over the limit.",
         ),
-        "overlap_by_layer": ("By layer", "Components share most where the overlap is highest."),
+        "overlap_by_layer": (
+            "By layer",
+            "A dot is the median pair, its line spans all pairs, and ◇ is chance.",
+        ),
     },
     "tradeoff": {
         "tradeoff": (
