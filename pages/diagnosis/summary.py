@@ -16,7 +16,7 @@ def draw(run: Run, diagnosis: Diagnosis | None) -> None:
     first, *others = findings(run, diagnosis)
     step = cause(run, diagnosis).step
     with st.container(border=True):
-        st.subheader(plain(first.title), anchor=False)
+        st.subheader(f"1\\. {plain(first.title)}", anchor=False)
         st.markdown(plain(first.text))
         with st.container(horizontal=True, vertical_alignment="center", gap="small"):
             _next_step(run, step)

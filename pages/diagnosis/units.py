@@ -28,7 +28,7 @@ def entanglement(run: Run, diagnosis: Diagnosis | None) -> None:
     stretched = " The text model's layers are stretched over the same depth." * bool(beside)
     chart(
         diagnosis_layers.entanglement(diagnosis, beside),
-        f"Entangled is low on the left, and high in the middle and on the right.{stretched}",
+        f"An entangled layer is low in the first panel, and high in the other two.{stretched}",
     )
     layers, worst = run.layout.layers, int(diagnosis.entanglement.co_activation.argmax())
     layer = st.selectbox("Co-activation by class pair in", layers, worst, width=260)

@@ -72,7 +72,7 @@ def _flipped_inputs(run: Run, pair: tuple[int, int]) -> None:
         st.caption("No input flips between these two.")
         return
     sources = " Each is the source of a generated input." * (run.contract.judged_on == "stress")
-    st.caption(f"{len(shown)} of the {len(found)} that flip, widest margin first.{sources}")
+    st.caption(f"Inputs that flip ({len(shown)} of {len(found)}), widest margin first.{sources}")
     cells = [cell for _ in range(0, len(shown), across) for cell in st.columns(across)]
     for at, (row, cell) in enumerate(zip(shown.rows.tolist(), cells, strict=False)):
         before, after = (plain(run.classes[c[at]]) for c in (shown.reference, shown.decomposed))

@@ -4,12 +4,13 @@ from dataclasses import dataclass
 from typing import Literal
 
 from saved_engine.diagnosis.follow_ups import finished, follow_ups
-from saved_engine.diagnosis.stored import Diagnosis
+from saved_engine.diagnosis.stored import Diagnosis, TrialKind
 from saved_engine.runs.plan import COLD_STEPS, METHODS
 from saved_engine.runs.run import Run
 
 Blame = Literal["nothing", "samples", "method", "settings", "model", "unknown"]
 PROMISING = 0.5  # the share of the way to a pass that a short trial has to go
+CONFIRMED_BY: dict[TrialKind, str] = {"longer": "longer", "seed": "second-seed"}
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,8 @@ def cause(run: Run, diagnosis: Diagnosis | None) -> Cause:
         or _passing_follow_up(run)
         or _samples(run)
         or _method(run, diagnosis)
-        or _length(run, diagnosis)
+        or (_settings(run, diagnosis) if diagnosis else None)
+        or _length(run)
         or _model(run, diagnosis)
     )
 
@@ -86,7 +88,7 @@ def _samples(run: Run) -> Cause | None:
     if verdict.status != "inconclusive":
         return None
     step = Step("data", "Bring more held-out data")
-    if verdict.disagreeing and "longer" in follow_ups(run) and "longer" not in finished(run):
+    if verdict.disagreeing and _untried(run, "longer"):
         step = _follow(run, "longer")
     return Cause("samples", "There are too few samples to tell", verdict.explanation, step)
 
@@ -106,20 +108,27 @@ def _method(run: Run, diagnosis: Diagnosis | None) -> Cause | None:
     return Cause("unknown", "The method has not been ruled out", text, step)
 
 
-def _length(run: Run, diagnosis: Diagnosis | None) -> Cause | None:
-    if "longer" not in follow_ups(run) or "longer" in finished(run):
-        return None
-    step, steps = _follow(run, "longer"), run.root.plan.settings.steps
-    for trial in diagnosis.of_kind("longer") if diagnosis else []:
-        assert diagnosis
-        gain = diagnosis.gain(trial)
-        if gain.clear and gain.value >= PROMISING * needed_cut(run) * diagnosis.own.disagreement:
-            text = f"After {trial.name} they disagree {gain} less on low-margin fit inputs."
-            return Cause("settings", "The masks had not finished learning", text, step)
-    if max(steps, run.plan.settings.steps) < COLD_STEPS:
-        text = f"The masks learned for {steps:,} steps, and the default is {COLD_STEPS:,}."
-        return Cause("unknown", "The run is too short to speak for the model", text, step)
+def _settings(run: Run, diagnosis: Diagnosis) -> Cause | None:
+    """A promising trial stands until a full run has put it to the test."""
+    enough = PROMISING * needed_cut(run) * diagnosis.own.disagreement
+    for trial in sorted(diagnosis.of_kind(*CONFIRMED_BY), key=lambda trial: trial.disagreement):
+        gain, name = diagnosis.gain(trial), CONFIRMED_BY[trial.kind]
+        if gain.clear and gain.value >= enough and _untried(run, name):
+            text = (
+                f"A short trial ({trial.name}) disagrees {gain} less than this run's "
+                f"{diagnosis.own.disagreement:.1%} on low-margin fit inputs."
+            )
+            return Cause("settings", "Better masks are within reach", text, _follow(run, name))
     return None
+
+
+def _length(run: Run) -> Cause | None:
+    steps = max(run.root.plan.settings.steps, run.plan.settings.steps)
+    if steps >= COLD_STEPS or not _untried(run, "longer"):
+        return None
+    text = f"The masks learned for {steps:,} steps, and the default is {COLD_STEPS:,}."
+    title = "The run is too short to speak for the model"
+    return Cause("unknown", title, text, _follow(run, "longer"))
 
 
 def _model(run: Run, diagnosis: Diagnosis | None) -> Cause:
@@ -143,6 +152,10 @@ def _model(run: Run, diagnosis: Diagnosis | None) -> Cause:
         text += f"The best full run tried since has {min(others):.1%}, and does not pass. "
     text += "That is evidence and not proof: masks that pass may exist."
     return Cause("model", "The evidence points to the model", text, AWARE)
+
+
+def _untried(run: Run, name: str) -> bool:
+    return name in follow_ups(run) and name not in finished(run)
 
 
 def _follow(run: Run, name: str) -> Step:

@@ -104,8 +104,8 @@ def _margin(run: Run) -> Finding | None:
     )
     if widest > run.contract.epsilon:
         return Finding("Even clear decisions flip", text, "where", bands[-1].flips / total)
-    if closest > widest:
-        return Finding("The closest calls flip most", text, "where", bands[0].flips / total)
+    if closest > widest:  # as after any change to a model, so it accounts for nothing
+        return Finding("The closest calls flip most", text, "where")
     return None
 
 

@@ -40,21 +40,22 @@ def restored(run: Run, pool: Pool, layer: str | None, progress: Progress) -> Dec
     whole = layer_members(layout)[layout.layers.index(layer)] if layer else False
     steps = min(SETTLING_STEPS, run.root.plan.settings.steps)
     plan = replace(run.plan, parent=run.id, settings=replace(run.plan.settings, steps=steps))
-    rng = np.random.default_rng(0)
-    if start := start_of(run.store, plan):
-        share = (layout.costs * whole).sum() / layout.costs.sum()
-        limits = widened(plan.size(pool.classes), _gamma(run), share)
-        start = replace(start, scores=start.scores + PINNED * whole)
-        learner = SteadyLearner(pool.network, start, *limits, Recipe(score_rate=SETTLING_RATE))
-        learn(learner, pool, steps=steps, batch=plan.settings.batch, rng=rng, progress=progress)
-        found = Decomposition(learner.masks() | whole, learner.state().heads)
-    else:
-        # Nothing was learned, so nothing leans. Weights tuned after the cut fit one mask only.
-        found = Decomposition.from_arrays(run.arrays, pool.network)
-        own = {a.tensor for site in pool.network.sites() if site.layer == layer for a in site.axes}
-        weights = {name: keep | (name in own) for name, keep in found.weight_masks.items()}
-        found = Decomposition(found.masks | whole, found.heads, weights)
-    return refitted(pool, found, plan, rng, progress)
+    rng, found = np.random.default_rng(0), Decomposition.from_arrays(run.arrays, pool.network)
+    own = {a.tensor for site in pool.network.sites() if site.layer == layer for a in site.axes}
+    weights = {name: keep | (name in own) for name, keep in found.weight_masks.items()}
+    # Weights tuned after the cut fit one mask only, so they are left out.
+    found = Decomposition(found.masks | whole, found.heads, weights)
+    found = refitted(pool, found, plan, rng, progress)
+    if (start := start_of(run.store, plan)) is None:
+        return found  # nothing was learned, so nothing leans
+    share = (layout.costs * whole).sum() / layout.costs.sum()
+    # A method that ignored γ is not made to meet it here, which would be a second change.
+    limits = widened(plan.size(pool.classes), max(plan.gamma, run.overlap), share)
+    start = replace(start, scores=start.scores + PINNED * whole, heads=found.heads)
+    learner = SteadyLearner(pool.network, start, *limits, Recipe(score_rate=SETTLING_RATE))
+    learn(learner, pool, steps=steps, batch=plan.settings.batch, rng=rng, progress=progress)
+    settled = Decomposition(learner.masks() | whole, learner.state().heads)
+    return refitted(pool, settled, plan, rng, progress)
 
 
 def widened(size: float, gamma: float, share: float) -> tuple[float, float]:
@@ -62,8 +63,3 @@ def widened(size: float, gamma: float, share: float) -> tuple[float, float]:
     rest = size * (1 - share)
     union = 2 * rest / (1 + gamma)  # of two masks of that size that overlap by γ
     return share + rest, (share + gamma * union) / (share + union) if share else gamma
-
-
-def _gamma(run: Run) -> float:
-    """A method that ignored γ is not made to meet it here, which would be a second change."""
-    return max(run.plan.gamma, run.overlap)

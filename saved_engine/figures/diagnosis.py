@@ -46,7 +46,8 @@ def flip_matrix(run: Run) -> go.Figure:
     counts = flips.flip_counts(flips.judged(run))
     shown = np.argsort(-(counts.sum(0) + counts.sum(1)), kind="stable")[:MOST_CLASSES]
     counts = counts[np.ix_(shown, shown)]
-    figure = go.Figure(go.Heatmap(z=counts, zmin=0, zmax=max(1, counts.max()), xgap=2, ygap=2))
+    darkest = 1.4 * max(1, counts.max())  # short of full colour, so that the numbers stay legible
+    figure = go.Figure(go.Heatmap(z=counts, zmin=0, zmax=darkest, xgap=2, ygap=2))
     figure.update_traces(colorscale=SEQUENTIAL, showscale=False, hoverinfo="skip")
     y, x = np.nonzero(counts)
     names = [label(run.classes[index]) for index in shown]
@@ -63,7 +64,7 @@ def flip_matrix(run: Run) -> go.Figure:
         hoverinfo="text",
     )
     axis = _class_axis(run, shown)
-    figure.update_xaxes(axis, range=[-0.5, len(shown) - 0.5])
+    figure.update_xaxes(axis, range=[-0.5, len(shown) - 0.5], tickangle=-45)
     figure.update_yaxes(axis, range=[len(shown) - 0.5, -0.5])
     return styled(figure, x="The components' class", y="The reference's class", height=420)
 
@@ -73,11 +74,9 @@ def flips_by_margin(run: Run) -> go.Figure:
     figure = go.Figure(
         go.Bar(
             y=[band.flips / band.samples for band in bands],
-            text=[f"{band.flips} of {band.samples}" for band in bands],
-            textposition="outside",
-            cliponaxis=False,
+            hovertext=[f"{band.flips} of {band.samples}" for band in bands],
             marker_color=ACCENT,
-            hovertemplate="%{y:.1%}<extra></extra>",
+            hovertemplate="%{y:.1%}: %{hovertext}<extra></extra>",
         )
     )
     figure.add_hline(run.contract.epsilon, **_limit("ε"), annotation_position="right")
@@ -101,7 +100,7 @@ def co_activation(run: Run, diagnosis: Diagnosis, layer: str) -> go.Figure:
     pairs = diagnosis.entanglement.pairs[run.layout.layers.index(layer)]
     others = np.where(np.eye(len(pairs), dtype=bool), np.nan, pairs)
     names = [label(name) for name in run.classes]
-    figure = go.Figure(go.Heatmap(z=others, zmin=0, zmax=1, colorscale=SEQUENTIAL))
+    figure = go.Figure(go.Heatmap(z=others, colorscale=SEQUENTIAL))
     figure.update_traces(
         text=[[f"{one}, {other}" for other in names] for one in names],
         hovertemplate="%{text}: %{z:.2f}<extra></extra>",
@@ -121,7 +120,9 @@ def unit_profile(run: Run, diagnosis: Diagnosis, unit: int) -> go.Figure:
         at = np.flatnonzero(which)
         figure.add_bar(x=at, y=activity[shown[at]], name=name, marker_color=colour, width=0.8)
     figure.update_traces(hovertemplate="%{y:.2f}").update_xaxes(_class_axis(run, shown))
-    return styled(figure, x="Class", y="Mean activity", height=320, barmode="overlay")
+    return styled(
+        figure, x="Class", y="Mean activity", height=280, barmode="overlay", showlegend=True
+    )
 
 
 def controls(run: Run) -> go.Figure:
@@ -154,7 +155,7 @@ def _bars(
         x=list(rates.values()),
         orientation="h",
         marker_color=colours,
-        opacity=0.85,
+        marker_opacity=0.6,
         error_x={"array": above, "arrayminus": below, "color": MUTED, "thickness": 1.5},
         hoverinfo="y",
     )

@@ -24,7 +24,7 @@ def restorations(run: Run, diagnosis: Diagnosis) -> go.Figure:
         x=[100 * gain.value for gain in gains],
         error_x={"array": [100 * gain.error for gain in gains], "color": MUTED},
         marker_color=[GOOD if gain.clear else MUTED for gain in gains],
-        opacity=0.8,
+        marker_opacity=0.6,
         hovertemplate="%{y}: %{x:.1f} points<extra></extra>",
     )
     figure.update_xaxes(title_text="Disagreement won back, in points", zeroline=True, col=1)
@@ -34,7 +34,7 @@ def restorations(run: Run, diagnosis: Diagnosis) -> go.Figure:
         look = {"marker_color": ACCENT, "texttemplate": "%{x:.2f}", "textposition": "outside"}
         figure.add_bar(**rows, **look, x=values, hoverinfo="skip", row=1, col=column)
         figure.add_vline(limit, line={"color": BAD, "dash": "dash", "width": 1.5}, col=column)
-        figure.update_xaxes(title_text=f"{name.capitalize()} then", range=[0, 1.2], col=column)
+        figure.update_xaxes(title_text=f"Resulting {name}", range=[0, 1.2], col=column)
     figure.update_yaxes(autorange="reversed", type="category")
     figure.update_yaxes(title_text="Layer restored", col=1)
     return styled(figure, height=max(280, 120 + 30 * len(trials)), showlegend=False)
@@ -73,7 +73,7 @@ def drift(run: Run, diagnosis: Diagnosis) -> go.Figure:
     mean = {"color": MUTED, "width": 4}
     figure.add_scatter(y=diagnosis.similarity.mean(1), name="Mean", line=mean, marker_size=9)
     figure.update_traces(mode="lines+markers", hovertemplate="%{y:.2f}")
-    figure.update_xaxes(_depth_axis(diagnosis)).update_yaxes(range=[0, 1.03])
+    figure.update_xaxes(_depth_axis(diagnosis))
     return styled(figure, x="After layer", y="Similarity to the reference (CKA)", height=400)
 
 
