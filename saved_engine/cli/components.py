@@ -54,6 +54,7 @@ def register(commands: Commands) -> None:
     parser.add_argument("--rows", type=listed(natural), metavar="I,J", help="verify these instead")
     parser.add_argument("--time-limit", type=float, metavar="SECONDS", help="for one proof (5)")
     parser.add_argument("--seed", type=natural, help="of the draw (0)")
+    parser.add_argument("--device", choices=["cpu"], help="the solver runs on the CPU")
 
     parser = command(commands, "report", report, "Write one offline HTML file.", computes=False)
     arguments.add_run(parser)
@@ -67,6 +68,7 @@ def _add_files(parser: argparse.ArgumentParser, out: str, *, combined: bool) -> 
     parser.add_argument("--classes", required=combined, type=listed(), metavar="A,B", help=which)
     parser.add_argument("--out", required=not combined, metavar="DIR", help=out)
     parser.add_argument("--format", choices=FORMATS, default=FORMATS[0], help="default: pt2")
+    parser.add_argument("--device", choices=["cpu"], help="files are made and timed on the CPU")
     arguments.add_thresholds(parser)
 
 

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.linalg import block_diag
+from scipy import linalg, sparse
 
-RESHAPES = ("flatten.using_ints", "reshape.default")
-RELU = "relu.default"
+from saved_engine.components.proofs import RELU, RESHAPES
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,23 +29,6 @@ Mlp = list[Layer]
 """Affine layers with a ReLU between each two. A layer may have no neurons."""
 
 
-def obstacle(config: Mapping[str, Any]) -> str | None:
-    """Why a stored network is no ReLU MLP, in words; None if it is one."""
-    if "nodes" not in config:
-        return "is a transformer"
-    previous = "input"
-    for node in config["nodes"]:
-        if node["op"] == "conv":
-            return "has convolutions"
-        flat_linear = node["op"] == "linear" and len(node["shape"]) == 1
-        if not (flat_linear or node["op"] in (*RESHAPES, RELU, "affine")):
-            return f"uses the operation '{node['op'].split('.')[0]}' in a way that is not covered"
-        if node["args"][0] != {"node": previous}:
-            return "has branches"
-        previous = node["name"]
-    return None
-
-
 def as_mlp(config: Mapping[str, Any], tensors: Mapping[str, np.ndarray], inputs: int) -> Mlp:
     """`config` is the reference's. With a component's `tensors`, the depth is the same."""
 
@@ -56,7 +38,8 @@ def as_mlp(config: Mapping[str, Any], tensors: Mapping[str, np.ndarray], inputs:
         return Layer(scale[:, None] * layer.weight, scale * layer.bias + shift)
 
     def identity(width: int) -> Layer:
-        return Layer(np.eye(width), np.zeros(width))
+        """Sparse until a layer is applied to it: an image has too many pixels to square."""
+        return Layer(sparse.eye_array(width, format="csr"), np.zeros(width))
 
     layers = [identity(inputs)]
     if "mean" in config:
@@ -68,7 +51,7 @@ def as_mlp(config: Mapping[str, Any], tensors: Mapping[str, np.ndarray], inputs:
         elif node["op"] not in RESHAPES:
             own = (tensors[f"{node['name']}/{part}"].astype(float) for part in ("weight", "bias"))
             layers[-1] = (Layer.then if node["op"] == "linear" else scaled)(layers[-1], *own)
-    return layers
+    return [Layer(sparse.coo_array(layer.weight).toarray(), layer.bias) for layer in layers]
 
 
 def weighted(network: Mlp, weights: np.ndarray, shift: float = 0.0) -> Mlp:
@@ -80,7 +63,7 @@ def side_by_side(first: Mlp, second: Mlp) -> Mlp:
     """Two networks of one depth on the same input, as one with both their outputs."""
     return [
         Layer(
-            block_diag(a.weight, b.weight) if depth else np.vstack([a.weight, b.weight]),
+            linalg.block_diag(a.weight, b.weight) if depth else np.vstack([a.weight, b.weight]),
             np.concatenate([a.bias, b.bias]),
         )
         for depth, (a, b) in enumerate(zip(first, second, strict=True))

@@ -1,18 +1,20 @@
 """Verification: what is asked, and reading its result. Needs no torch."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from saved_engine.components.piecewise import obstacle
 from saved_engine.errors import InputError
 from saved_engine.runs.folders import digest
 from saved_engine.runs.run import Run
 
 KIND = "proofs"
+RESHAPES = ("flatten.using_ints", "reshape.default")
+RELU = "relu.default"
 SUBJECTS = {"reference": "Reference", "decomposed": "All components", "detector": "One component"}
 STATUSES = ("verified", "counterexample", "timed out", "too close")
 RADIUS_SHARE = 0.05  # of the inputs' range
@@ -47,6 +49,23 @@ class Question:
             raise InputError(f"There is no row {beyond[0]}. Use 0 to {len(run.data) - 1}.")
         drawn = np.random.default_rng(self.seed).permutation(np.sort(run.evidence.rows))
         return np.array(self.rows) if self.rows else drawn[: self.samples]
+
+
+def obstacle(config: Mapping[str, Any]) -> str | None:
+    """Why a stored network is no ReLU MLP, in words; None if it is one."""
+    if "nodes" not in config:
+        return "is a transformer"
+    previous = "input"
+    for node in config["nodes"]:
+        if node["op"] == "conv":
+            return "has convolutions"
+        flat_linear = node["op"] == "linear" and len(node["shape"]) == 1
+        if not (flat_linear or node["op"] in (*RESHAPES, RELU, "affine")):
+            return f"uses the operation '{node['op'].split('.')[0]}' in a way that is not covered"
+        if node["args"][0] != {"node": previous}:
+            return "has branches"
+        previous = node["name"]
+    return None
 
 
 def unsupported(run: Run) -> str | None:

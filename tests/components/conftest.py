@@ -28,7 +28,7 @@ def make_run(family, store):
     if family == "bert":
         options = BRIEF | {"tokenizer": tiny.tokenizer()}
         return saved_engine.decompose(tiny.encoder(), tiny.sentences(90), store=store, **options)
-    vit = {"img_size": 16, "patch_size": 8, "embed_dim": 24, "depth": 2, "num_heads": 3}
+    vit = {"img_size": 16, "patch_size": 8, "embed_dim": 24, "depth": 1, "num_heads": 3}
     builders = {
         "resnet": lambda: architectures.resnet(ImageSpec(3, 16, 16), 3),
         "deit": lambda: VisionTransformer(num_classes=3, **vit),

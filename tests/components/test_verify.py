@@ -12,7 +12,7 @@ import saved_engine
 from saved_engine.cli import main
 from saved_engine.components import piecewise, solver
 from saved_engine.components.piecewise import Box, Layer
-from saved_engine.components.proofs import SUBJECTS, Question, unsupported
+from saved_engine.components.proofs import SUBJECTS, Question, obstacle, unsupported
 from saved_engine.components.verify import Prover, verify
 from saved_engine.errors import InputError
 from saved_engine.models.loading import load_model
@@ -131,7 +131,7 @@ def test_matrices_compute_what_a_cut_image_network_does(kept, store):
     )
     options = ModelOptions(mean=[0.4, 0.5, 0.6], std=[0.2, 0.3, 0.25])
     network = load_model(module, tiny.images(4), store, options).network
-    assert piecewise.obstacle(network.config) is None
+    assert obstacle(network.config) is None
     cut = network.cut(np.random.default_rng(0).random(network.layout.units) < kept)
     tensors = {name: tensor.numpy() for name, tensor in cut.tensors.items()}
     points = torch.rand(5, 3, 16, 16, generator=torch.Generator().manual_seed(0))
@@ -151,7 +151,7 @@ def test_other_families_and_activations_are_not_supported(run_of, store, capsys)
     assert "not supported" in capsys.readouterr().err
     smooth = nn.Sequential(nn.Linear(6, 5), nn.GELU(), nn.Linear(5, 4))
     network = load_model(smooth, tiny.blobs(20), store, ModelOptions()).network
-    assert "gelu" in piecewise.obstacle(network.config)
+    assert "gelu" in obstacle(network.config)
 
 
 def test_the_command_reports_each_subject_and_its_scope(plane, run_of, capsys):
