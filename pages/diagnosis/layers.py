@@ -51,6 +51,6 @@ def drift(run: Run, diagnosis: Diagnosis | None) -> None:
     chart(
         figures.layer_map(run, maps, layer),
         f"The same {len(maps.rows)} fit inputs twice, in one projection, coloured by the "
-        "reference's class. A class that lies elsewhere on the right has drifted. It is a "
-        "projection: trust neighbours, not distances.",
+        "reference's class. A class that lies elsewhere on the right has drifted; one that is "
+        "tighter there may owe it to its own mask. Trust neighbours, not distances.",
     )

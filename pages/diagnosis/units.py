@@ -17,9 +17,9 @@ LISTED_UNITS, SHOWN_CLASSES = 30, 4
 
 def entanglement(run: Run, diagnosis: Diagnosis | None) -> None:
     st.markdown(
-        "These describe the reference itself, whatever the masks. A model that comes apart easily "
-        "has **selective** units, classes that seldom **fire together**, and **few units** behind "
-        "each class's logit."
+        "Are the reference's units **selective**, do classes **fire together**, and **how many "
+        "units** stand behind a class's logit? This shows which layers are entangled. It does not "
+        "predict the verdict."
     )
     if diagnosis is None:
         actions.unmeasured(run)

@@ -133,17 +133,16 @@ def _layer(run: Run, diagnosis: Diagnosis) -> Finding | None:
 
 def _entanglement(run: Run, diagnosis: Diagnosis) -> Finding:
     tangle = diagnosis.entanglement
-    needed, allowed = tangle.overall("needed"), 1 - run.contract.eta
     text = (
-        f"{COVERAGE:.0%} of a class's attribution takes {needed:.0%} of the units, and a "
-        f"component may keep {allowed:.0%} of their parameters. It is spread widest in "
-        f"{tangle.layers[tangle.needed.argmax()]} ({tangle.needed.max():.0%})."
+        f"That many carry {COVERAGE:.0%} of its attribution, and most widely so in "
+        f"{tangle.layers[tangle.needed.argmax()]} ({tangle.needed.max():.0%}). The mean class "
+        f"selectivity of a unit is {tangle.overall('selectivity'):.2f} of 1."
     )
     if beside := text_example(run):
-        text += " In the text example, which passes, a class takes "
-        text += f"{beside.entanglement.overall('needed'):.0%}."
-    spread = "is spread over more" if needed > allowed else "rests on fewer"
-    return Finding(f"A class {spread} units than it may keep", text, "entanglement")
+        needed, selectivity = map(beside.entanglement.overall, ("needed", "selectivity"))
+        text += f" The text example, which passes, has {needed:.0%} and {selectivity:.2f}."
+    title = f"A class draws on {tangle.overall('needed'):.0%} of the units"
+    return Finding(title, text, "entanglement")
 
 
 def _drift(diagnosis: Diagnosis) -> Finding:
