@@ -10,8 +10,11 @@ PARTS: list[str] = [
     "data",
     "models",
     "runs",
+    "aware",
+    "diagnoses",
     "kernel",
     "logpool",
+    "lesson",
 ]
 
 parser = argparse.ArgumentParser(description=__doc__)
