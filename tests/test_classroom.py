@@ -5,7 +5,10 @@ import socket
 from types import SimpleNamespace
 
 import pytest
+from websockets.exceptions import InvalidStatus
+from websockets.sync.client import connect
 
+from benchmarks.harness import serve
 from pages.common import jobs, services
 from saved_engine.cli import app, main
 from saved_engine.errors import InputError
@@ -147,3 +150,24 @@ def test_a_full_queue_refuses_new_work_and_still_shares(visit):
         refine(0.99)
     refine(0.0)
     assert jobs.claimed("refine").ahead == 0
+
+
+def test_a_served_room_refuses_other_names_and_leaves_nothing_behind(store):
+    with serve(store.home, "--read-only", "--allowed-hosts=class.test") as server:
+        port = int(server.url.rsplit(":", 1)[1])
+
+        def join(name):
+            address = f"ws://{name}:{port}/_stcore/stream"
+            with (
+                socket.create_connection(("127.0.0.1", port)) as line,
+                connect(address, sock=line, proxy=None),
+            ):
+                pass
+
+        join("class.test")
+        with pytest.raises(InvalidStatus, match="403"):
+            join("other.test")
+        assert list((store.home / ROOMS).iterdir())
+        server.process.terminate()
+        server.process.wait(60)
+    assert not list((store.home / ROOMS).iterdir())
