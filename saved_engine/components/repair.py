@@ -3,7 +3,6 @@
 import hashlib
 import time
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -52,9 +51,9 @@ def repair(
         live.model.require_readable(examples)
         taught = corrections.given(run, examples, name)
     study.logits(progress)
-    work = _Work(
-        live, study, taught, Lesson.of(study, taught, run.plan.kappa, steps, seed), progress
-    )
+    lesson = Lesson.of(study, taught, run.plan.kappa, steps, seed)
+    before = live.score(lesson.data, prefixed(progress, "Before the repair"))
+    work = _Work(live, study, taught, lesson, before, progress)
     for ancestor in (run.root, run):
         store.ensure("runs", ancestor.id, ancestor.entry.copier())
     plan = work.plan()
@@ -80,12 +79,8 @@ class _Work:
     study: Study
     taught: Corrections
     lesson: Lesson
+    before: Evidence  # on the lesson's rows
     progress: Progress
-
-    @cached_property
-    def before(self) -> Evidence:
-        """On the lesson's rows."""
-        return self.live.score(self.lesson.data, prefixed(self.progress, "Before the repair"))
 
     def plan(self) -> Plan:
         run, name = self.live.run, self.live.run.classes[self.taught.index]

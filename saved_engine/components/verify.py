@@ -1,6 +1,6 @@
 """Proving or refuting that a prediction holds in an L∞ ball, for the reference and its parts."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -130,10 +130,10 @@ class Prover:
         sign = -1.0 if answer(point) == name else 1.0
         return Claim([weighted(self.components[own], np.array([sign]), -sign * threshold)], answer)
 
-    def _class(self, networks: list[Network], point: np.ndarray) -> str:
+    def _class(self, networks: Sequence[Network], point: np.ndarray) -> str:
         return self.live.run.classes[self._scores(networks, point).argmax()]
 
-    def _scores(self, networks: list[Network], point: np.ndarray) -> np.ndarray:
+    def _scores(self, networks: Sequence[Network], point: np.ndarray) -> np.ndarray:
         return scores_of(networks, Batch(torch.tensor(point).view(1, *self.shape)))[0].numpy()
 
     def _matrices(self, network: Network) -> Mlp:
