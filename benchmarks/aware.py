@@ -25,7 +25,7 @@ EXAMPLES = {
     "deit": ("example:fashion-deit", AwareOptions()),
 }
 RESNET20 = f"{Path(__file__).with_name('resnet20.py')}:build"
-RESNET20_OPTIONS = AwareOptions(steps=1_600, alpha=2.0)
+RESNET20_OPTIONS = AwareOptions(steps=1_200, alpha=2.0)
 
 
 def pair(name: str, args: argparse.Namespace, progress: Progress) -> list[Run]:

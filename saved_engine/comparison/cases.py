@@ -32,9 +32,9 @@ class Sources:
 PRUNING = ("wanda", "structured-wanda")
 CASES = {
     "dbpedia": Case(
-        "BERT-tiny on DBPedia-14", "bert-tiny", "dbpedia", 300, 256, 10_000, ("lbmask", *PRUNING)
+        "BERT-tiny on DBPedia-14", "bert-tiny", "dbpedia", 200, 128, 10_000, ("lbmask", *PRUNING)
     ),
-    "ag-news": Case("BERT-tiny on AG News", "bert-tiny", "ag_news", 300, 256),
-    "resnet": Case("ResNet on CIFAR-10", "resnet", "cifar_test", 150, 64, 5_000),
-    "deit": Case("DeiT on CIFAR-10", "deit", "cifar_test", 300, 256, 5_000),
+    "ag-news": Case("BERT-tiny on AG News", "bert-tiny", "ag_news", 300, 128),
+    "resnet": Case("ResNet on CIFAR-10", "resnet", "cifar_test", 100, 32, 3_000),
+    "deit": Case("DeiT on CIFAR-10", "deit", "cifar_test", 200, 128, 3_000),
 }
