@@ -155,7 +155,8 @@ class Rivals:
         )
 
     def plain(self, steps: int, rate: float) -> Scorer:
-        recipe, network = Recipe(score_rate=rate), self.pool.network
+        network = self.pool.network
+        recipe = replace(Recipe.suiting(network), score_rate=rate)
         learner = PlainLearner(self.original, self.pool, self.start, self.size, self.gamma, recipe)
         learn(
             learner,

@@ -22,18 +22,6 @@ SETTLING_STEPS, SETTLING_RATE = 75, 0.06  # few steps, so larger ones than a ful
 PINNED = 1e3  # a score so far above any cut-off that its gradient is zero
 
 
-class SteadyLearner(Learner):
-    """Adam moves a useless unit's score as fast as a needed one's, so the two keep changing places.
-
-    A floor on its second moment, at the class's mean, lets a small gradient stay small.
-    """
-
-    def update(self, pace: float) -> None:
-        if state := self.optimiser.state.get(self.scores):
-            state["exp_avg_sq"].clamp_(min=state["exp_avg_sq"].mean(1, keepdim=True))
-        super().update(pace)
-
-
 def restored(run: Run, pool: Pool, layer: str | None, progress: Progress) -> Decomposition:
     """With no layer, the same steps on the same batches: the baseline for every layer's gain."""
     layout = run.layout
@@ -52,7 +40,7 @@ def restored(run: Run, pool: Pool, layer: str | None, progress: Progress) -> Dec
     # A method that ignored γ is not made to meet it here, which would be a second change.
     limits = widened(plan.size(pool.classes), max(plan.gamma, run.overlap), share)
     start = replace(start, scores=start.scores + PINNED * whole, heads=found.heads)
-    learner = SteadyLearner(pool.network, start, *limits, Recipe(score_rate=SETTLING_RATE))
+    learner = Learner(pool.network, start, *limits, Recipe(score_rate=SETTLING_RATE, steady=True))
     learn(learner, pool, steps=steps, batch=plan.settings.batch, rng=rng, progress=progress)
     settled = Decomposition(learner.masks() | whole, learner.state().heads)
     return refitted(pool, settled, plan, rng, progress)

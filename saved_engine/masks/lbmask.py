@@ -11,6 +11,7 @@ from saved_engine.masks.heads import Heads
 from saved_engine.masks.overlap import repair
 from saved_engine.masks.pool import Draw, Pool
 from saved_engine.masks.selection import Selector
+from saved_engine.models.graph import GraphNetwork
 from saved_engine.models.network import Network
 from saved_engine.progress import Progress
 from saved_engine.training.loop import finite
@@ -28,6 +29,12 @@ class Recipe:
     stiffness: float = 10.0  # of the overlap penalty; it damps the multipliers' swings
     noise: float = 0.1
     probe_steps: int = 12  # batches that the first scores are measured on
+    steady: bool = False  # see `Learner.update`
+
+    @classmethod
+    def suiting(cls, network: Network) -> "Recipe":
+        """Steady scores help convolutional networks and MLPs much, and BERT not at all."""
+        return cls(steady=isinstance(network, GraphNetwork))
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,7 +105,14 @@ class Learner:
         return torch.stack([loss.detach(), (outputs.argmax(1) != 0).float().mean(), overlap])
 
     def update(self, pace: float) -> None:
-        """Apply the gradients at this share of the full learning rates."""
+        """Apply the gradients at this share of the full learning rates.
+
+        Adam moves a useless unit's score as fast as a needed one's, so the two can keep changing
+        places. A steady recipe puts a floor under the second moment, at the class's mean, which
+        lets a small gradient stay small.
+        """
+        if self.recipe.steady and (state := self.optimiser.state.get(self.scores)):
+            state["exp_avg_sq"].clamp_(min=state["exp_avg_sq"].mean(1, keepdim=True))
         for group, rate in zip(self.optimiser.param_groups, self.rates, strict=True):
             group["lr"] = rate * pace
         self.optimiser.step()

@@ -55,7 +55,7 @@ def _learned(
     progress: Progress,
 ) -> Outcome:
     method, steps, batch = plan.settings.method, plan.settings.steps, max(2, batch)
-    recipe = Recipe(probe_steps=min(Recipe.probe_steps, steps))
+    recipe = replace(Recipe.suiting(pool.network), probe_steps=min(Recipe.probe_steps, steps))
     if start is None:
         start = cold_start(pool, batch, recipe, rng)
     if method == "common":
