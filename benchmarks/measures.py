@@ -19,7 +19,7 @@ T = TypeVar("T")
 
 
 def timed(work: Callable[[], T]) -> tuple[T, float]:
-    """On one CPU thread this counts processor time, which other load on the machine leaves alone."""
+    """On one CPU thread this counts processor time, which other load leaves alone."""
     alone = torch.get_num_threads() == 1 and not torch.accelerator.is_available()
     clock = time.process_time if alone else time.perf_counter
     start, result = clock(), work()

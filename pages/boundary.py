@@ -22,9 +22,8 @@ with left:
     sample_list.input_map(run, shown, row)
 with right, st.container(border=True, key="sample-card"):
     one, generated = samples.find(run, row) or (run.evidence[:1], False)
-    st.markdown(
-        f"**{'A generated input, made from' if generated else 'Held-out'} row {run.data.rows['row'].iloc[row]}**"
-    )
+    origin = "A generated input, made from" if generated else "Held-out"
+    st.markdown(f"**{origin} row {run.data.rows['row'].iloc[row]}**")
     show_input(run.data, row)
     if generated:
         st.caption(

@@ -34,7 +34,7 @@ def false_pass_rate(world, bound, tries=1):
 
 @pytest.mark.parametrize("bound", ["hoeffding", "clopper-pearson"])
 def test_masks_that_break_the_contract_pass_at_most_delta_of_the_time(store, blob_model, bound):
-    """The search runs once: tests/pipeline shows that no held-out sample could change its winner."""
+    """The search runs once: tests/pipeline shows that held-out data cannot change its winner."""
     root = saved_engine.decompose(blob_model, tiny.blobs(), device="cpu", **tiny.QUICK)
     winner, _ = search(root, Contract(eta=0.9), device="cpu")
     world = Live.of(winner).score(tiny.blobs(30_000, seed=7))

@@ -44,8 +44,9 @@ def _search_outcome(run: Run, attempts: dict[str, float]) -> None:
     miss = curve.nearest_miss(curve.points(siblings, run.contract))
     st.info(
         f"**The search found no masks that pass.** {tried} The nearest miss is the run made for "
-        f"overlap {miss['gamma']:g} and sparsity {miss['eta']:g}: its bound is {miss['bound']:.1%}, "
-        f"its overlap {miss['overlap']:.2f} and its sparsity {miss['sparsity']:.0%}."
+        f"overlap {miss['gamma']:g} and sparsity {miss['eta']:g}. Its bound is "
+        f"{miss['bound']:.1%}, its overlap {miss['overlap']:.2f} and its sparsity "
+        f"{miss['sparsity']:.0%}."
     )
     if miss["run"] != run.id:
         view.link(load(miss["run"]), label="Open the nearest miss")

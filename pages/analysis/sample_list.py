@@ -87,7 +87,7 @@ def table(run: Run, shown: Evidence, hidden: tuple[str, ...] = ("differs",)) -> 
     st.dataframe(visible, column_config=columns, hide_index=True, key="samples", **how)
     with st.container(horizontal=True, vertical_alignment="center"):
         st.caption(
-            f"{len(visible):,} of {len(frame):,} inputs, the surest flips first. Tick one to select it."
+            f"{len(visible):,} of {len(frame):,}, the surest flips first. Tick one to select it."
         )
         st.download_button("Download CSV", lambda: to_csv(frame), "samples.csv", "text/csv")
 
@@ -102,11 +102,12 @@ def counts(run: Run) -> None:
         pairs.assign(classes=names)[["classes", "inputs", "flips"]], hide_index=True, height=360
     )
     training, stress, ball = (searches[name] for name in ("training", "stress", "ball"))
+    norm = "L∞" if ball["norm"] == "linf" else "L2"
     st.caption(
         f"PGD and bisection made {training['found']:,} points from fit inputs for learning "
-        f"({training['failed']:,} searches failed), and {stress['found']:,} from held-out inputs for "
-        f"the stress set ({stress['failed']:,} failed), within {'L∞' if ball['norm'] == 'linf' else 'L2'} "
-        f"distance {ball['radius']:.3g}."
+        f"({training['failed']:,} searches failed), and {stress['found']:,} from held-out inputs "
+        f"for the stress set ({stress['failed']:,} failed), within {norm} distance "
+        f"{ball['radius']:.3g}."
     )
 
 

@@ -33,7 +33,8 @@ def clauses(run: Run) -> None:
     fidelity, overlap, size = verdict.clauses
     first, second, third = st.columns(3, border=True)
     with first:
-        seen = f"Seen: {verdict.disagreeing:,} of {verdict.samples:,} below τ = {verdict.margin_threshold:.3g}"
+        tau = verdict.margin_threshold
+        seen = f"{verdict.disagreeing:,} of {verdict.samples:,} with a margin under τ = {tau:.3g}"
         _clause("Disagreement, upper bound", "bound", fidelity, ".1%", seen)
     with second:
         _clause(

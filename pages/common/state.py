@@ -76,9 +76,10 @@ def write_url() -> None:
         "pair": now.pair and ",".join(map(str, now.pair)),
     }
     now.written = url | {key: value for key, value in extras.items() if isinstance(value, str)}
-    others = {key: value for key, value in st.query_params.items() if key not in URL_KEYS}
-    if st.query_params.to_dict() != now.written | others:
-        st.query_params.from_dict(now.written | others)
+    for key in set(URL_KEYS) & set(st.query_params) - set(now.written):
+        del st.query_params[key]
+    if changed := {key: to for key, to in now.written.items() if st.query_params.get(key) != to}:
+        st.query_params.update(changed)
 
 
 def _adopt(url: dict[str, str]) -> None:

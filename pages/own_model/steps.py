@@ -1,4 +1,4 @@
-"""Check, train if asked, and decompose. Each step is a job, and each result is kept for its form."""
+"""Check, train if asked, and decompose. Each step is a job, whose result is kept."""
 
 from typing import Any
 
@@ -79,9 +79,10 @@ def _report(report: dict[str, Any]) -> None:
         "The bound adds": f"{report['bound_slack']:.1%}",
     }
     if "accuracy" in report:
+        minutes = max(1, report["seconds_estimate"] / 60)
         figures |= {
             "Reference accuracy": f"{report['accuracy']:.1%}",
-            f"Time on {report['device'].upper()}": f"≈ {max(1, report['seconds_estimate'] / 60):.0f} min",
+            f"Time on {report['device'].upper()}": f"≈ {minutes:.0f} min",
             "Memory": f"≈ {report['memory_estimate'] / 2**30:.1f} GB",
         }
     for column, (title, value) in zip(st.columns(6), figures.items(), strict=False):
@@ -91,7 +92,7 @@ def _report(report: dict[str, Any]) -> None:
     if "units" in report:
         units.dataframe(pd.Series(report["units"], name="units").rename_axis("layer"), height=250)
         units.caption(
-            f"{report['unit_parameters']:,} parameters in units, {report['shared_parameters']:,} shared."
+            "{unit_parameters:,} parameters in units, {shared_parameters:,} shared".format(**report)
         )
         pictures = {"image": st.column_config.ImageColumn()}
         samples.dataframe(report["samples"], column_config=pictures, hide_index=True, height=250)

@@ -33,9 +33,9 @@ def _controls(run: Run) -> tuple[str, str]:
     meaning = "is within the limit too, so a pass says little" if easy else "is over the limit"
     return (
         "Would any masks do?",
-        f"Random masks of this size, with refitted heads, disagree on {random['disagreement']:.1%}, "
+        f"Random masks of this size, heads refitted, disagree on {random['disagreement']:.1%}, "
         f"which {meaning}. With no units at all it is {empty['disagreement']:.1%}. Both are "
-        f"measured on {random['samples']:,} inputs from the lowest {run.plan.kappa:.0%} of margins.",
+        f"on {random['samples']:,} inputs from the lowest {run.plan.kappa:.0%} of margins.",
     )
 
 
@@ -44,7 +44,7 @@ def _margins(run: Run) -> tuple[str, str]:
     closest = run.evidence.differs[: max(1, int(CLOSEST * verdict.samples))]
     return (
         "It depends on the margin",
-        f"The boundary set is the inputs with a margin below τ = {verdict.margin_threshold:.3g}. In "
+        f"The boundary set holds the margins below τ = {verdict.margin_threshold:.3g}. In "
         f"its closest tenth, disagreement is {closest.mean():.0%}. At a margin of zero it tends to "
         "50% for any model that is not an exact copy.",
     )

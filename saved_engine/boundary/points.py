@@ -91,7 +91,7 @@ def generate(
     progress: Progress,
     stage: str,
 ) -> Points:
-    """A point per row, at a margin drawn uniformly from (0, τ], on a random side of the boundary."""
+    """A point per row, at a margin drawn uniformly from (0, τ], on a random side."""
     count, classes = logits.shape
     ranked = np.argsort(-logits, axis=1, kind="stable")
     margin = tau * (1 - rng.random(count))

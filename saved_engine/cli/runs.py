@@ -38,5 +38,5 @@ def repeat(args: argparse.Namespace) -> None:
     with console() as progress:
         result = repeat(catalogue.open_run(args.run), device=args.device, progress=progress)
     line = "{status}, with {disagreement:.1%} disagreement"
-    text = f"Stored: {line.format(**result['stored'])}.\nRepeated: {line.format(**result['repeated'])}."
+    text = "\n".join(f"{name}: {line.format(**result[name])}" for name in ("stored", "repeated"))
     emit(args, result, f"{text}\n{result['same_units']:.1%} of the masks' entries are the same.")

@@ -58,7 +58,7 @@ def text_classifier(location: str, classes: tuple[str, ...] | None = None) -> tu
         tokenizer = AutoTokenizer.from_pretrained(location)
     if len(tokenizer) <= len(tokenizer.all_special_tokens):
         raise InputError(
-            f"{location} has no tokenizer. Save it beside the model: tokenizer.save_pretrained(...)."
+            f"{location} has no tokenizer. Save it beside the model with save_pretrained."
         )
     return module, tokenizer
 

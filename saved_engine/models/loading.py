@@ -60,7 +60,7 @@ def _from_name(name: str, data: Dataset, store: Store, options: ModelOptions) ->
         return _from_hub(str(path), path.resolve().name, data, options)
     if path.exists():
         raise InputError(
-            f"{name} is a file, and a model is a folder, a hub name, timm:NAME or FILE.py:FUNCTION. "
+            f"{name} is a file. A model is a folder, a hub name, timm:NAME or FILE.py:FUNCTION. "
             "Name the architecture with --model, and give a file of weights with --weights."
         )
     if not HUB_NAME.fullmatch(name):

@@ -51,7 +51,8 @@ class Live:
         self, data: Dataset, contract: Contract, progress: Progress = silent
     ) -> tuple[Verdict, Evidence]:
         """The verdict on those rows of `data` that neither the model nor the run has seen."""
-        seen = self.run.data.rows["key"].to_numpy()
+        repaired_on = np.array(self.run.plan.edit.get("keys", []), np.uint64)
+        seen = np.concatenate([self.run.data.rows["key"].to_numpy(), repaired_on])
         if self.model.trained_on is not None:
             seen = np.concatenate([seen, self.model.trained_on])
         rows = unseen_rows(data.rows["key"].to_numpy(), seen)

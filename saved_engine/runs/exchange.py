@@ -18,24 +18,22 @@ MAIN_ENTRY = "main.txt"
 CARRIED = ("models", "data", "runs")  # in this order, so that no run arrives before its model
 
 
-def require_free(path: Path) -> None:
+def require_free(path: Path, entry_id: str | None = None) -> None:
     """Refuse an output that cannot be written, before any long work is done for it."""
     nearest = next(parent for parent in path.resolve().parents if parent.exists())
     if not nearest.is_dir():
         raise InputError(f"{nearest} is a file, so {path} cannot be made. Choose another --out.")
     if path.is_file() or (path.is_dir() and any(path.iterdir()) and not (path / MANIFEST).exists()):
         raise InputError(f"{path} already exists, and is left as it is. Choose another --out.")
+    if entry_id and (path / MANIFEST).exists() and Entry.open(path).id != entry_id:
+        raise InputError(f"{path} holds another result, which is kept. Choose another --out.")
 
 
 def write_folder(path: Path, entry_id: str, build: Builder) -> Entry:
     """Publish at a path of the user's. A folder that holds something else is never replaced."""
-    require_free(path)
+    require_free(path, entry_id)
     if (path / MANIFEST).exists():
-        if (present := Entry.open(path).verified()).id != entry_id:
-            raise InputError(
-                f"{path} holds another result, and is left as it is. Choose another --out."
-            )
-        return present
+        return Entry.open(path).verified()
     return publish(path.resolve(), entry_id, build)
 
 

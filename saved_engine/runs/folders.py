@@ -111,6 +111,6 @@ def publish(target: Path, entry_id: str, build: Builder) -> Entry:
 
 def _damaged(folder: Path, name: str, fault: str) -> DamagedError:
     return DamagedError(
-        f"{folder} is damaged: {name} {fault}. Restore the folder from a copy, or repeat the "
-        "command that made it."
+        f"{folder} is damaged: {name} {fault}. Restore the folder from a copy, or delete it and "
+        "repeat the command that made it."
     )

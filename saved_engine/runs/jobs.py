@@ -71,7 +71,7 @@ class Queue:
         self.store = store
         self.capacity = capacity
         store.home.mkdir(parents=True, exist_ok=True)
-        with closing(self._connect()) as db:
+        with self._connect() as db:
             db.executescript("PRAGMA journal_mode = WAL;" + SCHEMA)
 
     def submit(
@@ -101,7 +101,7 @@ class Queue:
 
     def claims(self, visitor: str) -> dict[str, str]:
         """Slot → job id."""
-        with closing(self._connect()) as db:
+        with self._connect() as db:
             rows = db.execute("SELECT slot, job FROM claims WHERE visitor = ?", (visitor,))
             return {row["slot"]: row["job"] for row in rows}
 
@@ -112,8 +112,10 @@ class Queue:
         return self._select("ORDER BY queued DESC LIMIT ?", count)
 
     def take(self) -> Job | None:
-        """Give the oldest queued job to the calling worker."""
+        """Give the oldest queued job to the worker whose turn it is."""
         with self._transaction() as db:
+            orphans = "UPDATE jobs SET state = 'failed', error = ? WHERE state = 'running'"
+            db.execute(orphans, (WORKER_LOST,))
             row = db.execute(
                 "UPDATE jobs SET state = 'running', worker = ? WHERE id = "
                 "(SELECT id FROM jobs WHERE state = 'queued' ORDER BY queued) RETURNING id",
@@ -130,7 +132,7 @@ class Queue:
 
     def _select(self, clause: str, value: object) -> list[Job]:
         ahead = f"SELECT count(*) FROM jobs AS other WHERE {ACTIVE} AND other.queued < jobs.queued"
-        with closing(self._connect()) as db:
+        with self._connect() as db:
             rows = db.execute(f"SELECT *, ({ahead}) AS ahead FROM jobs {clause}", (value,))
             return [self._job(dict(row)) for row in rows.fetchall()]
 
@@ -145,15 +147,23 @@ class Queue:
             result=json.loads(row["result"]),
         )
 
-    def _connect(self) -> sqlite3.Connection:
-        db = sqlite3.connect(self.store.home / "jobs.sqlite", timeout=30, isolation_level=None)
-        db.row_factory = sqlite3.Row
-        db.execute("PRAGMA synchronous = OFF")  # progress is not worth a wait for the disk
-        return db
+    @contextmanager
+    def _connect(self) -> Iterator[sqlite3.Connection]:
+        path = self.store.home / "jobs.sqlite"
+        try:
+            with closing(sqlite3.connect(path, timeout=30, isolation_level=None)) as db:
+                db.row_factory = sqlite3.Row
+                db.execute("PRAGMA synchronous = OFF")  # progress is not worth a wait for the disk
+                yield db
+        except sqlite3.DatabaseError as error:
+            raise InputError(
+                f"The job queue cannot be used: {error}. If the disk is full, free some space. "
+                f"Otherwise stop the server and delete {path}, which holds no results."
+            ) from error
 
     @contextmanager
     def _transaction(self) -> Iterator[sqlite3.Connection]:
-        with closing(self._connect()) as db, db:
+        with self._connect() as db, db:
             db.execute("BEGIN IMMEDIATE")
             yield db
 

@@ -95,13 +95,21 @@ def run_job(queue: Queue, job: Job) -> None:
 def serve(home: str) -> None:
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     queue = Queue(Store(home))
-    importlib.import_module("torch")  # now, so that the first slider does not wait for it
+    _warm_up()
     turn = FileLock(queue.store.home / "worker.lock")  # servers on one store take turns
     while True:
         with turn:
             if job := queue.take():
                 run_job(queue, job)
         time.sleep(POLL_SECONDS)
+
+
+def _warm_up() -> None:
+    """Pay for the slow imports now, so that the first slider does not."""
+    import torch
+
+    importlib.import_module("saved_engine.pipeline.execute")
+    torch.optim.Adam([torch.zeros(1)])  # the first optimiser imports torch's compiler
 
 
 def _exit_with_parent() -> None:

@@ -63,10 +63,10 @@ def points_for(model, data, tau, norm="linf"):
 
 @pytest.mark.parametrize("norm", ["linf", "l2"])
 def test_image_points_hold_when_the_original_is_asked_again(store, norm):
-    layers = lambda: nn.Sequential(
-        nn.Conv2d(3, 8, 3, 2), nn.Tanh(), nn.Flatten(), nn.Linear(392, 3)
+    module = tiny.shaken(
+        lambda: nn.Sequential(nn.Conv2d(3, 8, 3, 2), nn.Tanh(), nn.Flatten(), nn.Linear(392, 3))
     )
-    module, data = tiny.shaken(layers), tiny.images(60)
+    data = tiny.images(60)
     model = load_model(module, data, store, ModelOptions(mean=[0.5], std=[0.1]))
     points, sources, moved = points_for(model, data, 0.5, norm)
     with torch.no_grad():

@@ -21,7 +21,8 @@ TITLES = {
 POSITION = """(chart, [trace, at]) => {
     const data = chart._fullData[trace], {xaxis, yaxis} = chart._fullLayout;
     const box = chart.getBoundingClientRect();
-    return [box.x + xaxis._offset + xaxis.d2p(data.x[at]), box.y + yaxis._offset + yaxis.d2p(data.y[at])];
+    const along = (axis, value) => axis._offset + axis.d2p(value);
+    return [box.x + along(xaxis, data.x[at]), box.y + along(yaxis, data.y[at])];
 }"""
 
 

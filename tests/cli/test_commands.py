@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 import safetensors.torch
 import torch
+import torchvision
 import transformers
 from PIL import Image
 
@@ -19,7 +20,8 @@ NET = """
 from torch import nn
 
 def build():
-    return nn.Sequential(nn.Conv2d(3, 6, 3, 2), nn.BatchNorm2d(6), nn.ReLU(), nn.Flatten(), nn.Linear(294, 3))
+    body = nn.Conv2d(3, 6, 3, 2), nn.BatchNorm2d(6), nn.ReLU()
+    return nn.Sequential(*body, nn.Flatten(), nn.Linear(294, 3))
 """
 
 
@@ -184,3 +186,22 @@ def test_weights_that_hold_code_or_do_not_fit_are_refused(saved, tmp_path):
     given = ["inspect", "--model", "net.py:build", "--data", "example:fashion", "--weights"]
     assert "more than tensors" in saved(*given, "whole.pt", status=2)
     assert "does not fit" in saved(*given, "other.safetensors", status=2)
+
+
+def test_a_torchvision_model_loads_from_its_name_and_a_weights_file(saved):
+    torch.save(torchvision.models.resnet18(num_classes=10).state_dict(), "resnet.pt")
+    given = ["--model", "torchvision:resnet18", "--weights", "resnet.pt", "--size", "32"]
+    report = saved(
+        "inspect", *given, "--data", "example:fashion", "--labels", "in-order", "--max-rows", "200"
+    )
+    assert (report["input_shape"], len(report["units"])) == ([3, 32, 32], 8)
+    assert any("near chance" in warning for warning in report["warnings"])
+
+
+def test_a_lost_connection_gets_one_message(saved, monkeypatch):
+    def cut_off(*_):
+        raise ConnectionResetError("Connection reset by peer")
+
+    monkeypatch.setattr("saved_engine.models.hub.hf_hub_download", cut_off)
+    message = saved("train", "--arch", "bert-tiny", "--data", "topics.csv", "--out", "m", status=2)
+    assert "could not be loaded: Connection reset" in message

@@ -83,3 +83,10 @@ def test_the_worker_exits_when_its_server_is_killed(store):
         worker = psutil.Process(int(server.stdout.readline()))
         server.kill()
     until(lambda: not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE)
+
+
+def test_a_damaged_queue_says_how_to_mend_it(store):
+    store.home.mkdir()
+    (store.home / "jobs.sqlite").write_text("not a database, though long enough to be read as one")
+    with pytest.raises(InputError, match="delete"):
+        Queue(store)

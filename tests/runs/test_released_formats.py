@@ -1,4 +1,4 @@
-"""Runs stored by released versions. These files never change, and every later version opens them."""
+"""Runs stored by released versions. The files never change; every later version opens them."""
 
 import json
 from pathlib import Path
