@@ -247,6 +247,8 @@ def _executed(
 ) -> Run:
     from saved_engine.pipeline.execute import execute
 
+    if out:
+        require_free(Path(out), plan.id)
     return _saved(execute(store, plan, contract, device=device, progress=progress), out)
 
 
