@@ -18,7 +18,8 @@ EXAMPLES = {
 
 
 def draw() -> None:
-    present = [name for name in EXAMPLES if name in store().examples("runs")]
+    ids = store().examples("runs")
+    present = [name for name in EXAMPLES if store().find("runs", ids.get(name, ""))]
     if not present:
         st.info("The example runs are missing. `python -m saved_engine.examples` rebuilds them.")
         return
