@@ -21,4 +21,5 @@ else:
     with guard():
         steps.draw(data, model)
 stored.runs()
-stored.jobs()
+if not read_only():
+    stored.jobs()

@@ -98,7 +98,9 @@ def _images(run: Run, view: "CloseUp") -> None:
         "On the boundary",
         f"Difference, amplified from {255 * view.distance:.1f}/255",
     ]
-    st.image([data_url(image, 168) for image in images], captions)
+    with st.container(horizontal=True, gap="medium"):
+        for image, caption in zip(images, captions, strict=True):
+            st.image(data_url(image, 168), caption, width=168)
     stops = zip(
         st.columns(len(view.stops)),
         view.stops,

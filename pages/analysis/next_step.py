@@ -15,7 +15,7 @@ def draw(run: Run) -> None:
     passed = run.verdict().status == "pass"
     with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
         st.markdown("**Next**", width="content")
-        if not passed and st.button("Search for masks that pass", type="primary"):
+        if not (passed or read_only()) and st.button("Search for masks that pass", type="primary"):
             with guard():
                 params = {"run": run.root.id, "contract": asdict(run.contract)}
                 submit("search", params, label="Searching for masks that pass", slot="search")

@@ -5,7 +5,7 @@ from typing import Any
 
 import streamlit as st
 
-from pages.common import chart, claimed, job_panel, read_only, submit
+from pages.common import chart, claimed, guard, job_panel, submit
 from pages.common.state import state
 from saved_engine.analysis import samples
 from saved_engine.analysis.layout import map_of
@@ -48,6 +48,7 @@ def pair_picker(run: Run, *, optional: bool, default: tuple[int, int] | None = N
         format_func=named,
         key="pair-picker",
         on_change=picked,
+        placeholder="All",
         width=300,
     )
 
@@ -55,9 +56,10 @@ def pair_picker(run: Run, *, optional: bool, default: tuple[int, int] | None = N
 def input_map(run: Run, shown: Evidence, row: int) -> None:
     layout = map_of(run)
     asked = st.session_state.setdefault("maps-asked", set())
-    if layout.method != "UMAP" and not read_only() and run.plan.subject not in asked:
+    if layout.method != "UMAP" and run.plan.subject not in asked:
         asked.add(run.plan.subject)
-        submit("map", {"run": run.root.id}, label="Laying out the UMAP map", slot="map")
+        with guard():
+            submit("map", {"run": run.root.id}, label="Laying out the UMAP map", slot="map")
     reading = (
         f"A {layout.method} projection of {len(layout.rows):,} held-out inputs, the closest calls "
         "and a sample of the rest, so distances are only a guide. Click any point."

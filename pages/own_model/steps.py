@@ -31,6 +31,7 @@ def draw(data: dict[str, Any] | None, model: dict[str, Any] | None) -> None:
             st.rerun()
         st.session_state["setup-checked"] = done.params
     training = data | model if data and model and "arch" in model else None
+    sources: dict[str, Any] | None
     if data and model:
         sources = data | (results.get(job_id("train", training), {}) if training else model)
     else:

@@ -99,7 +99,7 @@ def generate(
     # Only the runner-up can be pushed away from; any class can be moved towards.
     elsewhere = (target < 0) & (rng.random(count) < 2 * OTHER_RIVALS)
     rank = np.where(elsewhere, rng.geometric(0.4, count) + 1, 1).clip(max=classes - 1)
-    tolerance = np.minimum.reduce([margin / 2, tau - margin, np.full(count, TOLERANCE * tau)])
+    tolerance = np.minimum(margin / 2, tau - margin).clip(max=TOLERANCE * tau)
     plan = {
         "own": ranked[:, 0],
         "rival": ranked[np.arange(count), rank],

@@ -60,7 +60,7 @@ def plane(view: "CloseUp", classes: list[str]) -> go.Figure:
     for index in np.unique(logits.argmax(-1)):
         rows, columns = np.nonzero(logits.argmax(-1) == index)
         x, y = np.median(axis[columns]), np.median(axis[rows])
-        figure.add_annotation(x=x, y=y, text=label(classes[index], 18), showarrow=False)
+        figure.add_annotation(x=x, y=y, text=label(classes[index], 18), showarrow=False, yshift=-18)
     own = colours[int(view.path_logits[0].argmax())]
     dot = {"size": 13, "color": own, "line": {"color": "white", "width": 2}}
     figure.add_scatter(x=[0], y=[0], mode="markers", marker=dot, name="the input")

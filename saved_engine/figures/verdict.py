@@ -37,7 +37,9 @@ def controls(run: Run) -> go.Figure:
         "annotation_position": "top left",
         "annotation_yshift": 22,
     }
-    return figure.add_vrect(0, run.contract.epsilon, fillcolor=PASSING, line_width=0, **allowed)
+    return figure.add_vrect(
+        0, run.contract.epsilon, fillcolor=PASSING, line_width=0, layer="below", **allowed
+    )
 
 
 def _bars(bars: dict[str, tuple[float, str]], x: str) -> go.Figure:

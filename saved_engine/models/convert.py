@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import torch
 from tokenizers import Tokenizer
 from torch import Tensor, nn
@@ -63,7 +64,7 @@ def convert(
         )
     module = _private(module)
     image = _image_spec(module, data, options, spec) if data.kind == "image" else None
-    shape = (image.channels, image.height, image.width) if image else (len(data.items[0]),)  # type: ignore[index]
+    shape = image.shape if image else np.asarray(data.items).shape[1:]
     normalisation = options.normalisation(shape[0])
     config = getattr(module, "config", None)
     run: Callable[[Tensor], Tensor] = _Logits(module) if hasattr(config, "id2label") else module

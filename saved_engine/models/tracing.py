@@ -79,7 +79,7 @@ class _Translation:
     def _layer(self, node: fx.Node, op: str) -> Node:
         named = node.normalized_arguments(nn.Module(), normalize_to_only_use_kwargs=True)
         assert named is not None
-        given = {
+        given: dict[str, Any] = {
             name: self.constants.get(value.name) if isinstance(value, fx.Node) else value
             for name, value in named.kwargs.items()
         }

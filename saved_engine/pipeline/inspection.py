@@ -73,7 +73,7 @@ def _measure(
     assert prepared.model is not None
     model = prepared.model.to(pick_device(device))
     rows = np.random.default_rng(0).permutation(prepared.split.held_out)[:ACCURACY_ROWS]
-    sample, correct, start = prepared.data.subset(rows), [], time.perf_counter()
+    sample, correct, start = prepared.data.subset(rows), list[bool](), time.perf_counter()
     busy = 0.0
     for part in np.array_split(np.arange(len(rows)), math.ceil(len(rows) / 50)):
         progress("Checking accuracy", len(correct), len(rows))

@@ -75,7 +75,7 @@ def listing(run: Run) -> dict[str, Any]:
     """A line about a run, under its own contract. A damaged run is listed as such."""
     try:
         verdict = run.verdict()
-        result = {"status": verdict.status, "disagreement": verdict.disagreement}
+        result: dict[str, Any] = {"status": verdict.status, "disagreement": verdict.disagreement}
     except DamagedError:
         result = {"status": "damaged", "disagreement": None}
     about = {"run": run.id, "name": name_of(run), "created": run.manifest["created"]}

@@ -84,8 +84,8 @@ class Plan:
 
     @classmethod
     def from_json(cls, value: dict[str, Any]) -> "Plan":
-        parts = {"subject": Subject(**value["subject"]), "settings": Settings(**value["settings"])}
-        return cls(**value | parts)
+        subject, settings = Subject(**value["subject"]), Settings(**value["settings"])
+        return replace(cls(**value), subject=subject, settings=settings)
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
