@@ -55,6 +55,7 @@ def measure_button(run: Run, key: str, *, primary: bool = True) -> None:
         type="primary" if primary else "secondary",
         on_click=start,
         args=("diagnose", "Diagnosing", run),
+        disabled=read_only(),
         help="It takes about as long as two full runs, and uses no held-out input.",
     )
 

@@ -59,8 +59,7 @@ def streamlit_flags(args: argparse.Namespace) -> list[str]:
             "code as you: the dashboard has no login. Add --read-only to serve a room, or "
             "--trust-network if you trust everyone on the network."
         )
-    # Streamlit's full garbage collection after every page costs far more than the page does.
-    flags = [f"--server.address={args.host}", "--runner.postScriptGC=false"]
+    flags = [f"--server.address={args.host}"]
     flags += [f"--server.allowedHosts={name}" for name in allowed_hosts(args)]
     flags += [f"--server.port={args.port}"] if args.port else []
     flags += ["--server.headless=true"] if args.no_browser else []

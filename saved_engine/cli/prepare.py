@@ -50,14 +50,15 @@ def train(args: argparse.Namespace) -> None:
     if given and not args.aware:
         raise InputError(f"--{next(iter(given))} belongs to aware training. Add --aware.")
     contract = Contract().changed(gamma=given.pop("gamma", None), eta=given.pop("eta", None))
-    how = {"model": args.model, "aware": args.aware and AwareOptions(**given), "contract": contract}
+    aware = args.aware and AwareOptions(**given)
+    how: dict[str, Any] = {"model": args.model, "aware": aware, "contract": contract}
     with console() as progress:
-        options = arguments.options_of(args) | {"device": args.device, "progress": progress}
+        options: dict[str, Any] = arguments.options_of(args) | {"device": args.device, "progress": progress}
         model = api.train(
             args.arch, args.data, out=args.out, epochs=args.epochs, seed=args.seed, **how, **options
         )
         # The new model names its classes as the data does, so it needs no label map.
-        report = api.inspect(args.data, model, **options | {"labels": None})
+        report = api.inspect(args.data, model, **dict(options, labels=None))
         lines = [describe(report), "", f"The model is in {args.out}."]
         if args.model:
             report["earlier_accuracy"] = api.inspect(args.data, args.model, **options)["accuracy"]
