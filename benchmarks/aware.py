@@ -44,8 +44,8 @@ def pair(name: str, args: argparse.Namespace, progress: Progress) -> list[Run]:
         aware=RESNET20_OPTIONS,
         **given,
     )
-    sizes = {"steps": case.steps, "points": case.points, "max_rows": case.max_rows}
-    return [api.decompose(model, args.cifar_test, **given | sizes) for model in (RESNET20, aware)]
+    given |= {"steps": case.steps, "points": case.points, "max_rows": case.max_rows}
+    return [api.decompose(model, args.cifar_test, **given) for model in (RESNET20, aware)]
 
 
 def main() -> None:

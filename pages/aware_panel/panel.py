@@ -52,12 +52,13 @@ def before_and_after(run: Run, line: list[Run]) -> None:
             "held-out rows."
         )
     with st.container(horizontal=True, gap="medium"):
-        for name, other in zip(names, line, strict=True):
+        for other in line:
             if other.id != run.id:
-                view.link(other, label=f"Open: {name}")
+                view.link(other, label=f"Open {plain(name_of(other))}")
         st.page_link(
             "pages/compare.py",
             label="Compare their settings",
+            icon=":material/compare_arrows:",
             query_params={"runs": ",".join(other.id for other in line)},
         )
 

@@ -21,24 +21,26 @@ def draw() -> None:
     record = Record.read(path)
     st.caption(
         "Measured under the default contract, on far smaller models than the paper's and with "
-        "thresholds of our own. This is not a replication."
+        "thresholds of our own. Mask learning was kept short (see the last table), and a longer "
+        "run may do better. This is not a replication."
     )
     for number, question in enumerate(questions.QUESTIONS, 1):
         st.subheader(f"{number}. {question.title}", anchor=False)
-        _answer(question, questions.answers(question, record))
+        _answer(question, record)
     st.subheader("What was run", anchor=False)
     st.table(questions.setups_table(record).map(plain))
     st.markdown("To measure it yourself on the hub's data sets, and see your figures here:")
     st.code("saved study", language="bash")
 
 
-def _answer(question: questions.Question, answers: list[questions.Answer]) -> None:
+def _answer(question: questions.Question, record: Record) -> None:
+    answers = questions.answers(question, record)
     words, picture = st.columns([2, 3], gap="large")
     with words.container(border=True):
         st.markdown(f":gray[**The paper claims**]\n\n{question.paper}")
     with words.container(border=True):
-        found = "\n".join(f"- {answer.sentence}" for answer in answers)
-        st.markdown(f":blue[**We measured**]\n\n{found or 'This study left these cases out.'}")
+        st.markdown(":blue[**We measured**]")
+        st.markdown("\n".join(f"- {line}" for line in questions.sentences(question, record)))
     if answers:
         with picture:
             figure = plane([answer.series for answer in answers], questions.CONTRACT)

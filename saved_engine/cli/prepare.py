@@ -53,7 +53,10 @@ def train(args: argparse.Namespace) -> None:
     aware = args.aware and AwareOptions(**given)
     how: dict[str, Any] = {"model": args.model, "aware": aware, "contract": contract}
     with console() as progress:
-        options: dict[str, Any] = arguments.options_of(args) | {"device": args.device, "progress": progress}
+        options: dict[str, Any] = arguments.options_of(args) | {
+            "device": args.device,
+            "progress": progress,
+        }
         model = api.train(
             args.arch, args.data, out=args.out, epochs=args.epochs, seed=args.seed, **how, **options
         )

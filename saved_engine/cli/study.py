@@ -40,7 +40,7 @@ def register(commands: Commands) -> None:
 
 
 def study(args: argparse.Namespace) -> None:
-    from saved_engine.comparison.questions import QUESTIONS, answers
+    from saved_engine.comparison.questions import QUESTIONS, sentences
     from saved_engine.comparison.record import own_study
     from saved_engine.comparison.study import run_study
 
@@ -57,6 +57,6 @@ def study(args: argparse.Namespace) -> None:
         )
     lines = []
     for question in QUESTIONS:
-        measured = [f"  Measured: {answer.sentence}" for answer in answers(question, record)]
+        measured = [f"  Measured: {sentence}" for sentence in sentences(question, record)]
         lines += [question.title, f"  The paper: {question.paper}", *measured, ""]
     emit(args, asdict(record), "\n".join([*lines, f"The figures are in {out}."]))

@@ -45,7 +45,7 @@ QUESTIONS = (
         "structured pruning loses fidelity. LBMask meets both conditions.",
         (
             _PASSES,
-            Claim("dbpedia", "wanda", "Faithful, but overlaps", ("overlap",)),
+            Claim("dbpedia", "wanda", "Faithful; 99% overlap", ("overlap",)),
             Claim("dbpedia", "structured-wanda", "Loses fidelity", ("fidelity",)),
         ),
         by_method=True,
@@ -84,9 +84,10 @@ class Answer:
     @property
     def sentence(self) -> str:
         series, outcome = self.series, self.series.outcome(CONTRACT)
-        result = {"pass": "passes", "fail": "fails", "inconclusive": "is inconclusive"}.get(
-            outcome, f"depends on the seed ({outcome})"
-        )
+        if not series.results:
+            return f"{series.name}: not measured in this study."
+        words = {"pass": "passes", "fail": "fails", "inconclusive": "inconclusive"}
+        result = words.get(outcome, f"depends on the seed ({outcome})")
         result += f" on {' and '.join(self.failing)}" if self.failing else ""
         remark = {
             "agrees": "",
@@ -94,18 +95,26 @@ class Answer:
             "unsettled": " This neither confirms nor contradicts the paper.",
         }[self.agreement]
         return (
-            f"{series.name} {result}, with {series.mean('disagreement'):.1%} disagreement and an "
+            f"{series.name}: {result}, with {series.mean('disagreement'):.1%} disagreement and an "
             f"overlap of {series.mean('overlap'):.2f}.{remark}"
         )
 
 
 def answers(question: Question, record: Record) -> list[Answer]:
     """For the cases that the record holds."""
-    found = [
+    return [answer for answer in _asked(question, record) if answer.series.results]
+
+
+def sentences(question: Question, record: Record) -> list[str]:
+    """One for each claim, so that a case that was left out is named too."""
+    return [answer.sentence for answer in _asked(question, record)]
+
+
+def _asked(question: Question, record: Record) -> list[Answer]:
+    return [
         Answer(claim, record.series(claim.case, claim.method, by_method=question.by_method))
         for claim in question.claims
     ]
-    return [answer for answer in found if answer.series.results]
 
 
 def answers_table(found: Sequence[Answer]) -> pd.DataFrame:
