@@ -7,7 +7,7 @@ run: .venv/run.done
 	$(BIN)/saved app
 
 test: .venv/dev.done
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=2 --dist=loadfile
 
 lint: .venv/dev.done
 	$(BIN)/ruff check .

@@ -1,5 +1,7 @@
 """The dashboard's entry point: `streamlit run app.py`."""
 
+import streamlit as st
+
 from pages.common import guard, sidebar
 from pages.common.navigation import ANALYSIS, navigate
 from pages.common.services import visitor, worker
@@ -10,4 +12,5 @@ with guard():
     visitor(remember=True)
     if (page.url_path or "overview") in ANALYSIS:
         sidebar.draw()
+    st.session_state["through_app"] = True  # see `setup`
     page.run()

@@ -1,6 +1,7 @@
 """Putting things on a page: its heading, charts, errors and users' text."""
 
 import re
+import runpy
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -8,19 +9,19 @@ from typing import Any
 import plotly.graph_objects as go
 import streamlit as st
 
-from pages.common.navigation import navigate
 from saved_engine.errors import InputError, explain
+from saved_engine.paths import DASHBOARD
 
 
 def setup(title: str, lede: str | None = None) -> None:
     """Every page starts with this call.
 
     A fresh server runs a deep-linked page without `app.py` until navigation has been declared
-    once. So declare it, and start again from the top.
+    once. So run `app.py` from here, which draws this page in its frame.
     """
-    if "navigated" not in st.session_state:
-        navigate()
-        st.rerun()
+    if not st.session_state.pop("through_app", False):
+        runpy.run_path(str(DASHBOARD / "app.py"))
+        st.stop()
     st.title(title, anchor=False)
     if lede:
         st.markdown(lede)

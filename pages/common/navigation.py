@@ -3,7 +3,7 @@
 import streamlit as st
 from streamlit.navigation.page import Page
 
-from saved_engine.paths import ASSETS, DASHBOARD
+from saved_engine.paths import ASSETS
 
 # Section → URL path (and file name) → title.
 SECTIONS = {
@@ -30,7 +30,6 @@ ANALYSIS = (*SECTIONS[""], "diagnose", "components")  # these look at one run
 
 
 def navigate() -> Page:
-    st.session_state["navigated"] = True
     st.set_page_config(page_icon=str(ASSETS / "icon.svg"), layout="wide")
     st.logo(str(ASSETS / "logo.svg"), size="large")
     st.html(ASSETS / "style.css")
@@ -38,7 +37,6 @@ def navigate() -> Page:
         section: [
             st.Page(f"pages/{path}.py", title=title, default=path == "overview")
             for path, title in titles.items()
-            if (DASHBOARD / f"pages/{path}.py").exists()
         ]
         for section, titles in SECTIONS.items()
     }
