@@ -78,8 +78,9 @@ class Diagnosis:
         return self.trials[0]
 
     def baseline(self, trial: Trial) -> Trial:
-        """What a trial is measured against. A restored layer has a control of its own."""
-        return self.of_kind("unrestored")[0] if trial.kind == "layer" else self.own
+        """What a trial is measured against. A restored layer must beat its control and the run."""
+        rivals = [*self.of_kind("unrestored"), self.own] if trial.kind == "layer" else [self.own]
+        return min(rivals, key=lambda rival: rival.disagreement)
 
     def gain(self, trial: Trial) -> Gain:
         return trial.gain_over(self.baseline(trial))
