@@ -15,7 +15,6 @@ from torch import Tensor, nn
 from saved_engine.masks.heads import Heads
 from saved_engine.masks.lbmask import Learner, Recipe, State, learn
 from saved_engine.masks.pool import Draw, Pool
-from saved_engine.masks.selection import best_units
 from saved_engine.models import transformer_import as imports
 from saved_engine.models.graph import GraphNetwork
 from saved_engine.models.model import Model
@@ -205,9 +204,10 @@ class Rivals:
             {"params": [weight, bias], "lr": Recipe.head_rate},
         ]
         optimiser = torch.optim.Adam(groups)
-        costs = torch.as_tensor(
-            layout.costs / layout.costs.sum(), dtype=torch.float32, device=device
-        )
+        # In a convolution it masks each filter's kernel positions apart: finer than a unit.
+        parts = np.array([score[0].numel() for score in scores])[layout.group_of]
+        shares = np.repeat(layout.costs / parts / layout.costs.sum(), parts)
+        costs = torch.as_tensor(shares, dtype=torch.float32, device=device)
         for step, draw in enumerate(pool.draws(steps, BATCH, np.random.default_rng(index))):
             circuit.temperature = 200 ** (step / steps)  # the schedule of the method's authors
             kept = (
@@ -220,9 +220,9 @@ class Rivals:
             optimiser.zero_grad()
             (error / targets.var() + 20 * (kept - self.size).clamp(min=0).square()).backward()
             optimiser.step()
-        ranking = torch.cat([score.detach().flatten() for score in scores]).cpu().numpy()
-        (mask,) = best_units(ranking[None], layout, self.size)  # exactly the size of the others
-        for score, span in zip(scores, layout.spans, strict=True):
-            score.data = torch.as_tensor(2.0 * mask[span] - 1).to(score).view(score.shape)
+        ranked, order = torch.cat([s.detach().flatten() for s in scores]).sort(descending=True)
+        cut_off = ranked[costs[order].cumsum(0) > self.size][0]  # for exactly the others' size
+        for score in scores:
+            score.data -= cut_off
         circuit.eval()
         return lambda batch: circuit(batch=batch) @ weight + bias

@@ -18,8 +18,8 @@ from saved_engine.runs.exchange import require_free, write_folder
 from saved_engine.runs.plan import Plan, Settings
 from saved_engine.runs.run import Run
 from saved_engine.runs.store import Store
-from saved_engine.training.aware_options import AwareOptions
 from saved_engine.runs.sweeps import DEFAULT_SIZES, sweep_plans
+from saved_engine.training.aware_options import AwareOptions
 
 if TYPE_CHECKING:
     import pandas as pd

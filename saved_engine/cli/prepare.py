@@ -96,6 +96,6 @@ def describe(report: dict[str, Any]) -> str:
             "Parameters: {unit_parameters:,} in units, {shared_parameters:,} shared".format(
                 **report
             ),
-            f"Decomposing on {report['device']} takes roughly {minutes:.1f} min and {gigabytes:.1f} GB",
+            f"A run on {report['device']} takes ≈ {minutes:.1f} min and {gigabytes:.1f} GB",
         ]
     return "\n".join(lines + report["notes"] + [f"Warning: {text}" for text in report["warnings"]])
