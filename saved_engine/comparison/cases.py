@@ -1,4 +1,4 @@
-"""What the study runs. The sizes are modest, so that two CPU cores finish it in minutes."""
+"""What the study runs. The sizes are modest, so that it needs no accelerator."""
 
 from dataclasses import dataclass
 
