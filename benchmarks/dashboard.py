@@ -24,13 +24,13 @@ def seconds(action: Callable[[], object]) -> float:
 
 
 def wait_for(page: Page, condition: str, argument: str = "") -> None:
-    page.wait_for_function(f"argument => {condition}", arg=argument, polling=20)
+    page.wait_for_function(f"argument => {condition}", arg=argument, polling=50)
 
 
 def judged_again(page: Page, slider: str) -> float:
     """From the key press to a changed verdict text."""
-    before = page.locator(".verdict p").inner_text()
-    changed = "document.querySelector('.verdict p').innerText != argument"
+    before = page.locator(".verdict p").text_content() or ""
+    changed = "document.querySelector('.verdict p').textContent != argument"
     nudge(page, slider, 0)
     taken = seconds(lambda: (page.keyboard.press("ArrowRight"), wait_for(page, changed, before)))  # type: ignore[func-returns-value]
     settle(page)
@@ -38,7 +38,8 @@ def judged_again(page: Page, slider: str) -> float:
 
 
 def refined(page: Page, slider: str, steps: int) -> dict[str, float]:
-    old, text = "document.body.innerText.includes('Old result')", "document.body.innerText"
+    text = "document.body.textContent"
+    old = f"{text}.includes('Old result')"
     start = time.perf_counter()
     nudge(page, slider, steps)
     wait_for(page, old)
@@ -51,7 +52,7 @@ def refined(page: Page, slider: str, steps: int) -> dict[str, float]:
 def main() -> None:
     with tempfile.TemporaryDirectory() as home, chromium() as browser:
         page = browser.new_page(viewport={"width": 1440, "height": 900})
-        page.set_default_timeout(180_000)
+        page.set_default_timeout(60_000)
         with serve(Path(home)) as server:
             first = seconds(lambda: (page.goto(server.url), page.locator(".verdict").wait_for()))  # type: ignore[func-returns-value]
             time.sleep(READING_SECONDS)

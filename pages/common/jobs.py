@@ -14,7 +14,7 @@ from pages.common.services import queue, read_only, room, visitor, worker
 from saved_engine.lesson.classroom import require_allowed
 from saved_engine.runs.jobs import Job
 
-POLL_SECONDS = 0.7
+POLL_SECONDS = 1.0
 
 
 def submit(task: str, params: dict[str, Any], *, label: str, slot: str) -> None:

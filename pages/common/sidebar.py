@@ -78,7 +78,9 @@ def _bound_to(name: str, term: str) -> dict:
         value = round(value, 6) if isinstance(value, float) else value
         state().contract = state().contract.changed(**{name: value})
 
-    st.session_state[name] = getattr(state().contract, name)
+    # Only on a real change: a value sent to the browser would pull a moving slider back.
+    if st.session_state.get(name) != (wanted := getattr(state().contract, name)):
+        st.session_state[name] = wanted
     return {"key": name, "on_change": changed, "help": explain(term)}
 
 

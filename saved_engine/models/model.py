@@ -39,6 +39,12 @@ class Model:
     def kind(self) -> Kind:
         return "text" if self.tokenizer else "image" if self.image else "vector"
 
+    @property
+    def training_rows_known(self) -> bool:
+        """Aware training of someone else's model knows its own rows, and not the earlier ones."""
+        earlier = self.network.config.get("aware", {}).get("earlier_rows_known", True)
+        return self.trained_on is not None and earlier
+
     def require_readable(self, data: Dataset) -> None:
         if self.kind != data.kind:
             raise InputError(

@@ -176,7 +176,7 @@ class Recorder:
             "inputs": model.kind,
             "classes": model.classes,
             "split": study.split.counts(),
-            "training_rows_known": model.trained_on is not None,
+            "training_rows_known": model.training_rows_known,
             "layout": model.network.layout.to_json(),
             "device": str(model.network.device),
             "versions": {"python": platform.python_version()} | {n: version(n) for n in LIBRARIES},

@@ -100,7 +100,7 @@ def with_model(
     model = load_model(source, read.data, store, model_options)
     model.require_readable(read.data)
     prepared, outputs = narrowed(read, model.classes, options, model.aliases)
-    if model.trained_on is None:
+    if not model.training_rows_known:
         prepared.notes.append(
             "SAVED did not train this model, so it cannot know its training rows. The verdict "
             "holds only if the model was not trained on this data."

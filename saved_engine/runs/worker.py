@@ -12,6 +12,7 @@ import traceback
 from dataclasses import asdict
 from typing import Any
 
+import psutil
 from filelock import FileLock
 
 from saved_engine.errors import InputError, explain
@@ -23,8 +24,14 @@ from saved_engine.runs.tasks import TASKS
 POLL_SECONDS = 0.1
 REPORT_SECONDS = 0.25
 HISTORY_ROWS = 400
-# glibc otherwise returns each step's activations to the kernel, and faults them in again.
-MALLOC = {"MALLOC_TRIM_THRESHOLD_": str(256 << 20), "MALLOC_MMAP_THRESHOLD_": str(32 << 20)}
+DEFAULTS = {
+    # One core is left to the server and the browser. Threads that wait for a busy core are far
+    # slower than one thread fewer.
+    "OMP_NUM_THREADS": str(max(1, (psutil.cpu_count(logical=False) or 1) - 1)),
+    # glibc otherwise returns each step's activations to the kernel, and faults them in again.
+    "MALLOC_TRIM_THRESHOLD_": str(256 << 20),
+    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+}
 
 
 class Worker:
@@ -42,7 +49,7 @@ class Worker:
                 start += f"import {__name__} as worker; worker.serve(sys.argv[1])"
                 command = [sys.executable, "-P", "-c", start, str(self._store.home)]
                 self.process = subprocess.Popen(
-                    command, stdin=subprocess.PIPE, env=MALLOC | os.environ
+                    command, stdin=subprocess.PIPE, env=DEFAULTS | os.environ
                 )
 
 
