@@ -11,6 +11,6 @@ with guard():
     worker().ensure_running()
     visitor(remember=True)
     if (page.url_path or "overview") in ANALYSIS:
-        sidebar.draw()
+        sidebar.draw(page.url_path)
     st.session_state["through_app"] = True  # see `setup`
     page.run()

@@ -1,5 +1,6 @@
 """The run picker and the contract's sliders."""
 
+import threading
 from collections import Counter
 
 import streamlit as st
@@ -17,13 +18,16 @@ SLIDERS = {
     "gamma": ("Overlap allowed (γ)", 0.0, 1.0),
     "eta": ("Sparsity required (η)", 0.0, 0.95),
 }
+# An interrupted script runs on beside its successor for a moment, and must not overtake it.
+_ONE_AT_A_TIME = threading.RLock()
 JUDGED_ON = {"natural": "Real held-out inputs", "stress": "The generated stress set"}
 
 
-def draw() -> None:
-    read_url()
-    refinement.follow_sliders()
-    write_url()
+def draw(page: str) -> None:
+    with _ONE_AT_A_TIME:
+        read_url(page)
+        refinement.follow_sliders()
+        write_url(page)
     now, run = state(), load(state().run_id)
     with st.sidebar:
         _picker()

@@ -1,5 +1,6 @@
 """What a visitor is looking at. The URL holds all of it, so a link or a reload brings it back."""
 
+import time
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -15,6 +16,7 @@ from saved_engine.runs.store import Store
 
 CONTRACT_KEYS = tuple(asdict(Contract()))
 URL_KEYS = ("run", *CONTRACT_KEYS, "refine", "sample", "pair")
+ECHO_SECONDS = 8  # a browser may send a URL for this long after we replaced it; that is no link
 
 
 @dataclass
@@ -52,19 +54,21 @@ def show(run: Run, contract: Contract | None = None) -> None:
     st.session_state.setdefault("visited", set()).add(run.id)
 
 
-def read_url() -> None:
+def read_url(page: str) -> None:
     """Follow the URL when it has changed under us: on a first visit, or after a link."""
     url = {key: value for key, value in st.query_params.items() if key in URL_KEYS}
     known = "view" in st.session_state and store().find("runs", state().run_id)
     if not known:
         show(load(f"example:{FIRST_EXAMPLE}"))
-    if url and url != state().written:
+    replaced = st.session_state.get("replaced_urls", {}).get((page, *sorted(url.items())), 0)
+    if url and url != state().written and time.time() - replaced > ECHO_SECONDS:
         with guard():
             _adopt(url)
 
 
-def write_url() -> None:
+def write_url(page: str) -> None:
     now = state()
+    before = now.written
     url = {"run": now.run_id} | {
         key: f"{value:g}" for key, value in now.contract.thresholds().items()
     }
@@ -76,10 +80,14 @@ def write_url() -> None:
         "pair": now.pair and ",".join(map(str, now.pair)),
     }
     now.written = url | {key: value for key, value in extras.items() if isinstance(value, str)}
+    if now.written != before:
+        st.session_state.setdefault("replaced_urls", {})[page, *sorted(before.items())] = (
+            time.time()
+        )
     for key in set(URL_KEYS) & set(st.query_params) - set(now.written):
         del st.query_params[key]
-    if changed := {key: to for key, to in now.written.items() if st.query_params.get(key) != to}:
-        st.query_params.update(changed)
+    if now.written != before or any(st.query_params.get(k) != v for k, v in before.items()):
+        st.query_params.update(now.written)
 
 
 def _adopt(url: dict[str, str]) -> None:

@@ -94,6 +94,15 @@ def test_the_latest_position_wins_and_one_seen_before_comes_from_the_cache(blob_
     assert queue.take() is None
 
 
+def test_a_url_that_lags_behind_the_slider_does_not_pull_it_back(blob_run):
+    app = opened(run=blob_run.id)
+    lagging = dict(app.slider("eta").set_value(0.6).run().query_params)
+    app.slider("eta").set_value(0.7).run()
+    app.query_params.update(lagging)
+    assert app.slider("eta").set_value(0.8).run().slider("eta").value == 0.8
+    assert Queue(blob_run.store).take().params["eta"] == 0.8
+
+
 def test_a_fruitless_search_names_the_nearest_miss(blob_run):
     app, queue = opened(run=blob_run.id, epsilon=0), Queue(blob_run.store)
     next(button for button in app.button if "Search" in button.label).click().run()
