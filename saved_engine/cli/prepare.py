@@ -61,7 +61,8 @@ def train(args: argparse.Namespace) -> None:
             args.arch, args.data, out=args.out, epochs=args.epochs, seed=args.seed, **how, **options
         )
         # The new model names its classes as the data does, so it needs no label map.
-        report = api.inspect(args.data, model, **dict(options, labels=None))
+        unmapped = {name: value for name, value in options.items() if name != "labels"}
+        report = api.inspect(args.data, model, **unmapped)
         lines = [describe(report), "", f"The model is in {args.out}."]
         if args.model:
             report["earlier_accuracy"] = api.inspect(args.data, args.model, **options)["accuracy"]
