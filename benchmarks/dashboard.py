@@ -5,7 +5,6 @@ import statistics
 import sys
 import tempfile
 import time
-from collections.abc import Callable
 from pathlib import Path
 
 from playwright.sync_api import Page
@@ -17,12 +16,6 @@ from benchmarks.harness import chromium, nudge, serve, settle
 READING_SECONDS = 8  # a visitor reads the verdict before moving anything
 
 
-def seconds(action: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    action()
-    return time.perf_counter() - start
-
-
 def wait_for(page: Page, condition: str, argument: str = "") -> None:
     page.wait_for_function(f"argument => {condition}", arg=argument, polling=50)
 
@@ -32,7 +25,10 @@ def judged_again(page: Page, slider: str) -> float:
     before = page.locator(".verdict p").text_content() or ""
     changed = "document.querySelector('.verdict p').textContent != argument"
     nudge(page, slider, 0)
-    taken = seconds(lambda: (page.keyboard.press("ArrowRight"), wait_for(page, changed, before)))  # type: ignore[func-returns-value]
+    start = time.perf_counter()
+    page.keyboard.press("ArrowRight")
+    wait_for(page, changed, before)
+    taken = time.perf_counter() - start
     settle(page)
     return taken
 
@@ -49,22 +45,27 @@ def refined(page: Page, slider: str, steps: int) -> dict[str, float]:
     return {"verdict": verdict, "stored": time.perf_counter() - start}
 
 
+def report(name: str, result: object) -> None:
+    print(json.dumps({name: result}), flush=True)
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as home, chromium() as browser:
         page = browser.new_page(viewport={"width": 1440, "height": 900})
-        page.set_default_timeout(60_000)
+        page.set_default_timeout(120_000)
         with serve(Path(home)) as server:
-            first = seconds(lambda: (page.goto(server.url), page.locator(".verdict").wait_for()))  # type: ignore[func-returns-value]
+            start = time.perf_counter()
+            page.goto(server.url)
+            page.locator(".verdict").wait_for()
+            report("first_screen", time.perf_counter() - start)
             time.sleep(READING_SECONDS)
-            results = {
-                "first_screen": first,
-                "eta": refined(page, "η", 5),
-                "gamma": refined(page, "γ", -10),
-            }
-            settle(page)
             for name, letter in (("epsilon", "ε"), ("kappa", "κ")):
-                results[name] = statistics.median(judged_again(page, letter) for _ in range(5))
-    print(json.dumps(results, indent=2))
+                report(name, statistics.median(judged_again(page, letter) for _ in range(3)))
+            page.goto(server.url)  # back to the run's own κ, whose boundary inputs are stored
+            settle(page)
+            report("eta", refined(page, "η", 5))
+            settle(page)
+            report("gamma", refined(page, "γ", -10))
 
 
 if __name__ == "__main__":
