@@ -22,6 +22,7 @@ assets: .venv/run.done
 	$(BIN)/pip install -e .
 	touch $@
 
-.venv/dev.done: .venv/run.done
+.venv/dev.done: requirements.txt pyproject.toml
+	$(PYTHON) -m venv .venv
 	$(BIN)/pip install -e ".[dev]"
-	touch $@
+	touch $@ .venv/run.done

@@ -1,8 +1,18 @@
+import sys
+
 import pytest
 
 import saved_engine
 from saved_engine.runs.store import Store
 from tests import tiny
+
+MAIN = sys.modules["__main__"]
+
+
+@pytest.fixture(autouse=True)
+def own_main():
+    """AppTest leaves its script as `__main__`, which any spawned process would then run."""
+    sys.modules["__main__"] = MAIN
 
 
 @pytest.fixture
