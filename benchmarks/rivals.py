@@ -13,14 +13,14 @@ import torch
 from torch import Tensor, nn
 
 from saved_engine.masks.heads import Heads
-from saved_engine.masks.lbmask import Learner, Recipe, State, learn
+from saved_engine.masks.lbmask import Learner, Recipe, State, pace_at
 from saved_engine.masks.pool import Draw, Pool
 from saved_engine.models import transformer_import as imports
 from saved_engine.models.graph import GraphNetwork
 from saved_engine.models.model import Model
 from saved_engine.models.network import Batch, Network
 from saved_engine.pipeline.scoring import scores_of
-from saved_engine.progress import silent
+from saved_engine.replay import Number
 from saved_engine.training.architectures import resnet
 
 BATCH = 32
@@ -128,7 +128,7 @@ class PlainLearner(Learner):
 
         return gate
 
-    def step(self, draw: Draw, pace: float) -> Tensor:
+    def step(self, draw: Draw, pace: Number) -> Tensor:
         return super().step(replace(draw, targets=self.logits[draw.entries]), pace)
 
     def outputs(self, draw: Draw, gates: Tensor) -> Tensor:
@@ -157,14 +157,8 @@ class Rivals:
         network = self.pool.network
         recipe = replace(Recipe.suiting(network), score_rate=rate)
         learner = PlainLearner(self.original, self.pool, self.start, self.size, self.gamma, recipe)
-        learn(
-            learner,
-            self.pool,
-            steps=steps,
-            batch=BATCH,
-            rng=np.random.default_rng(0),
-            progress=silent,
-        )
+        for done, draw in enumerate(self.pool.draws(steps, BATCH, np.random.default_rng(0))):
+            learner.step(draw, pace_at(done, steps))
         heads = learner.state().heads
         cut = [heads.on(network, index).cut(mask) for index, mask in enumerate(learner.masks())]
         return lambda batch: scores_of(cut, batch)

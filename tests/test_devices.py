@@ -12,16 +12,18 @@ from saved_engine.data import read_data
 from saved_engine.devices import halving, pick_device
 from saved_engine.masks import methods
 from saved_engine.masks.heads import Heads
-from saved_engine.masks.lbmask import Learner, Recipe, State
+from saved_engine.masks.lbmask import Learner, Recipe, State, cold_start, pace_at
 from saved_engine.masks.pool import Pool, fitting_batch
 from saved_engine.models.inputs import Inputs
 from saved_engine.models.loading import load_model
 from saved_engine.models.options import ModelOptions
 from saved_engine.pipeline.live import Live
+from saved_engine.replay import replayed
 from saved_engine.training.architectures import deit, resnet
 from tests import tiny
 
 needs_gpu = pytest.mark.skipif(pick_device().type == "cpu", reason="needs CUDA or MPS")
+needs_cuda = pytest.mark.skipif(pick_device().type != "cuda", reason="needs CUDA")
 
 
 @pytest.fixture(params=["bert", "resnet", "deit"])
@@ -45,9 +47,8 @@ def test_a_step_stays_on_the_device_and_never_reads_from_it(subject):
     )
     start = State(rng.random((3, model.network.layout.units)), heads, np.zeros((3, 3)))
     learner = Learner(inputs.network, start, 0.5, 0.5, Recipe())
-    learner.optimiser = torch.optim.Adam(
-        [{"params": g["params"]} for g in learner.optimiser.param_groups]
-    )
+    groups = [{"params": g["params"], "peak": g["peak"]} for g in learner.optimiser.param_groups]
+    learner.optimiser = torch.optim.Adam(groups)
     for draw in Pool(inputs, rows, logits, 0.2, points).draws(2, 8, rng):
         assert learner.step(draw, 1.0).is_meta
     assert inputs.network.cut(start.scores[0] > 0.5)(draw.batch).is_meta
@@ -86,3 +87,42 @@ def test_a_run_made_on_a_gpu_is_exact_and_agrees_with_the_cpu(subject, tmp_path)
     on_cpu = Live.of(elsewhere, "cpu").score(data.subset(run.evidence.rows))
     np.testing.assert_allclose(on_cpu.logits, run.evidence.logits, atol=1e-3)
     np.testing.assert_allclose(on_cpu.scores, run.evidence.scores, atol=1e-3)
+
+
+@needs_cuda
+def test_replayed_steps_learn_what_plain_steps_do(subject):
+    model, data = subject
+    inputs, rows = Inputs(model.to(pick_device()), data), np.arange(len(data))
+    pool, recipe = Pool(inputs, rows, inputs.logits(rows), 0.2, None), Recipe(steady=True)
+    start = cold_start(pool, 8, recipe, np.random.default_rng(0))
+
+    def learned(wrap):
+        learner = Learner(pool.network, start, 0.5, 0.3, recipe)
+        step, draws = wrap(learner.step), pool.draws(6, 8, np.random.default_rng(0))
+        curve = torch.stack([step(draw, pace_at(done, 6)) for done, draw in enumerate(draws)])
+        return curve.cpu().numpy(), learner.state()
+
+    (expected, plain), (curve, state) = map(
+        learned, [lambda f: f, lambda f: replayed(f, inputs.network.device)]
+    )
+    np.testing.assert_allclose(curve, expected, rtol=1e-3, atol=1e-5)
+    np.testing.assert_allclose(state.scores, plain.scores, atol=1e-3)
+    np.testing.assert_allclose(state.multipliers, plain.multipliers, atol=1e-4)
+    assert np.abs(state.scores - start.scores).max() > 0.05
+
+
+@needs_cuda
+def test_a_gpu_that_really_runs_out_of_memory_goes_on(store):
+    """A batch of 4,096 needs several times the memory that the process is allowed here."""
+    torch.cuda.empty_cache()
+    allowed = torch.cuda.memory_reserved() + (1 << 30)
+    torch.cuda.set_per_process_memory_fraction(allowed / torch.cuda.mem_get_info()[1])
+    before = torch.cuda.memory_stats()["num_ooms"]
+    try:
+        run = saved_engine.decompose(
+            "example:fashion-resnet", "example:fashion", max_rows=500, steps=3, batch=4096, points=8
+        )
+    finally:
+        torch.cuda.set_per_process_memory_fraction(1.0)
+    assert torch.cuda.memory_stats()["num_ooms"] > before
+    assert run.verdict().size <= 0.5

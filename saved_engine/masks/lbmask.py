@@ -14,6 +14,7 @@ from saved_engine.masks.selection import Selector
 from saved_engine.models.graph import GraphNetwork
 from saved_engine.models.network import Network
 from saved_engine.progress import Progress
+from saved_engine.replay import Number, descend, replayed
 from saved_engine.training.loop import finite
 
 STAGE = "Learning masks"
@@ -64,8 +65,10 @@ class Learner:
         self.multipliers = tensor(start.multipliers)
         self.pairs = torch.ones_like(self.multipliers).triu(1)
         self.usual_error: Tensor | None = None
-        self.rates = (recipe.score_rate, recipe.head_rate)
-        groups = [{"params": [self.scores]}, {"params": [self.weight, self.bias]}]
+        groups = [
+            {"params": [self.scores], "peak": recipe.score_rate},
+            {"params": [self.weight, self.bias], "peak": recipe.head_rate},
+        ]
         self.optimiser = torch.optim.Adam(groups, betas=(0.8, 0.99), fused=True)
 
     def gates(self) -> Tensor:
@@ -87,24 +90,27 @@ class Learner:
         own = gates @ self.costs
         overlaps = shared / (own[:, None] + own - shared).clamp(min=1e-9) * self.pairs
         excess = (overlaps.detach() - self.gamma + OVERLAP_MARGIN * (self.gamma < 1)) * self.pairs
-        self.multipliers = (self.multipliers + self.recipe.multiplier_rate * excess).clamp(min=0)
+        self.multipliers.add_(self.recipe.multiplier_rate * excess).clamp_(min=0)
         pressure = (self.multipliers + self.recipe.stiffness * excess).clamp(min=0)
         return (pressure * overlaps).sum() / len(gates), overlaps.detach().max()
 
-    def step(self, draw: Draw, pace: float) -> Tensor:
+    def error_scale(self, error: Tensor) -> Tensor:
+        """The error's running mean. Dividing by it makes the multipliers suit every model."""
+        if self.usual_error is None:
+            self.usual_error = error.detach().clone()
+        return self.usual_error.lerp_(error.detach(), 0.1).clamp(min=1e-8)
+
+    def step(self, draw: Draw, pace: Number) -> Tensor:
         """Returns the error, the batch's disagreement and the worst overlap, on the device."""
         gates = self.gates()
         outputs = self.outputs(draw, gates)
         loss = (outputs - draw.targets).square().mean()
-        # Dividing by the usual error makes the multipliers mean the same for every model.
-        usual = loss.detach() if self.usual_error is None else self.usual_error
-        self.usual_error = usual.lerp(loss.detach(), 0.1)
         penalty, overlap = self.overlap_penalty(gates)
-        (loss / self.usual_error.clamp(min=1e-8) + penalty).backward()
+        (loss / self.error_scale(loss) + penalty).backward()
         self.update(pace)
         return torch.stack([loss.detach(), (outputs.argmax(1) != 0).float().mean(), overlap])
 
-    def update(self, pace: float) -> None:
+    def update(self, pace: Number) -> None:
         """Apply the gradients at this share of the full learning rates.
 
         Adam moves a useless unit's score as fast as a needed one's, so the two can keep changing
@@ -113,10 +119,7 @@ class Learner:
         """
         if self.recipe.steady and (state := self.optimiser.state.get(self.scores)):
             state["exp_avg_sq"].clamp_(min=state["exp_avg_sq"].mean(1, keepdim=True))
-        for group, rate in zip(self.optimiser.param_groups, self.rates, strict=True):
-            group["lr"] = rate * pace
-        self.optimiser.step()
-        self.optimiser.zero_grad()
+        descend(self.optimiser, pace)
 
     def state(self) -> State:
         scores, weight, bias, multipliers = (
@@ -159,11 +162,12 @@ def learn(
     rng: np.random.Generator,
     progress: Progress,
 ) -> list[dict[str, float]]:
-    """Run `steps` steps, slowing down over the second half, and return the learning curve."""
+    """Run `steps` steps, and return the learning curve."""
     curve, recent = [], []
+    take_step = replayed(learner.step, pool.network.device)
     progress(STAGE, 0, steps)
     for step, draw in enumerate(pool.draws(steps, batch, rng), 1):
-        recent.append(learner.step(draw, pace=min(1, 2 * (1 - (step - 1) / steps))))
+        recent.append(take_step(draw, pace_at(step - 1, steps)))
         if step % REPORT_EVERY == 0 or step == steps:
             error, disagreement, _ = torch.stack(recent).mean(0)
             finite(learner.scores.sum(), STAGE, step)
@@ -176,6 +180,11 @@ def learn(
             progress(STAGE, step, steps, **metrics)
             recent.clear()
     return curve
+
+
+def pace_at(done: int, steps: int) -> float:
+    """Full speed for the first half of the steps, then ever slower."""
+    return min(1.0, 2 * (1 - done / steps))
 
 
 def _rows(table: Tensor, classes: Tensor) -> Tensor:

@@ -17,6 +17,7 @@ from saved_engine.progress import Progress, silent
 RESIDENT_BYTES = 4 << 30  # larger data stays on the host, memory-mapped
 CPU_CHUNK = 300_000  # numbers in a chunk's inputs; about what keeps activations in the cache
 ACCELERATOR_CHUNK = 30_000_000
+CUDA_TOKEN_STEP = 16  # each length of batch is recorded anew, so there should be few
 
 
 class Inputs:
@@ -34,10 +35,15 @@ class Inputs:
         self.chunk = CPU_CHUNK if self.network.device.type == "cpu" else ACCELERATOR_CHUNK
 
     def batch(self, rows: np.ndarray) -> Batch:
-        return self.take(torch.as_tensor(rows.copy()), int(self.lengths[rows].max()))
+        return self._embedded(torch.as_tensor(rows.copy()), int(self.lengths[rows].max()))
 
     def take(self, rows: Tensor, tokens: int) -> Batch:
-        """As `batch`, for rows that are on the device already and whose longest is known."""
+        """A batch to learn from, of rows that are on the device and whose longest is known."""
+        if self.network.device.type == "cuda":
+            tokens += -tokens % CUDA_TOKEN_STEP
+        return self._embedded(rows, tokens)
+
+    def _embedded(self, rows: Tensor, tokens: int) -> Batch:
         raw = self.raw[:, :tokens] if self.kind == "text" else self.raw
         return self.network.embed(raw[rows.to(raw.device)].to(self.network.device))
 

@@ -5,6 +5,7 @@ a class's mask comes to have no effect on that class's logit. That is what LBMas
 measures, so a plain decomposition of the new model needs nothing from here but the weights.
 """
 
+from collections.abc import Iterator
 from dataclasses import asdict, replace
 
 import numpy as np
@@ -23,6 +24,7 @@ from saved_engine.models.inputs import Inputs
 from saved_engine.models.model import Model
 from saved_engine.models.network import Batch
 from saved_engine.progress import Progress, silent
+from saved_engine.replay import Number, descend, replayed
 from saved_engine.training import aware_terms as terms
 from saved_engine.training.aware_options import AwareOptions
 from saved_engine.training.aware_trunk import split_off_trunk
@@ -53,8 +55,7 @@ def train_aware(
     with seeded(seed):
         progress("Ranking the units", 0, 1)
         trainer = Trainer(model, data, options, contract, seed)
-        for step in range(1, options.steps + 1):
-            loss = trainer.step(step)
+        for step, loss in enumerate(trainer.losses(), 1):
             if step % REPORT_EVERY == 0 or step == options.steps:
                 progress(STAGE, step, options.steps, loss=finite(loss, STAGE, step))
     return trainer.result()
@@ -83,14 +84,26 @@ class Trainer:
             for weight in self.network.parameters()
         ]
         self.optimiser = torch.optim.Adam(groups, betas=(0.9, 0.99), fused=True)
-        self.usual_error: Tensor | None = None
 
-    def step(self, step: int) -> Tensor:
-        """Steps count from 1. The penalties grow over the first half of them."""
-        network, options, rows = self.network, self.options, self.batches[step - 1]
-        batch = self.inputs.batch(rows)
-        labels = torch.as_tensor(self.labels[rows], device=network.device)
-        strength = options.alpha * min(1, 2 * step / options.steps) ** 2
+    def losses(self) -> Iterator[Tensor]:
+        """Take each step in turn. The penalties grow over the first half of them."""
+        device, steps = self.network.device, self.options.steps
+        take_step, weight_pace = replayed(self._step, device), warm_up_then_decay(steps)
+        rows, labels = (
+            torch.as_tensor(values, device=device)
+            for values in (self.batches, self.labels[self.batches])
+        )
+        for at, tokens in enumerate(self.inputs.lengths[self.batches].max(1)):
+            done = (at + 1) / steps
+            strength = self.options.alpha * min(1.0, 2 * done) ** 2
+            mask_pace = float(np.clip(2 * (1 - done / MASKS_SETTLE), 0, 1))
+            batch = self.inputs.take(rows[at], int(tokens))
+            yield take_step(batch, labels[at], strength, mask_pace, weight_pace(at))
+
+    def _step(
+        self, batch: Batch, labels: Tensor, strength: Number, mask_pace: Number, weight_pace: Number
+    ) -> Tensor:
+        network, options = self.network, self.options
         activity = terms.Activity(batch.present) if options.penalty != "components" else None
         with learning_precision(network.device):
             batch = self.earlier.past_trunk(batch.moved(self.augment(batch.points)))
@@ -104,9 +117,10 @@ class Trainer:
         else:
             error = self._component_error(batch, logits)
             (loss + strength * error).backward()
-            self._move_masks(error.detach(), strength, step / options.steps)
-        self._move_weights(warm_up_then_decay(options.steps)(step - 1))
-        return loss
+            self._move_masks(error, strength, mask_pace)
+        nn.utils.clip_grad_norm_(network.parameters(), 1.0)
+        descend(self.optimiser, weight_pace)
+        return loss.detach()
 
     def result(self) -> Model:
         model, old = self.model, self.model.network
@@ -137,21 +151,13 @@ class Trainer:
         errors = self.network.linear(features.float(), "head") - logits[asked, None]
         return (errors * chosen).sum(-1).square().mean()
 
-    def _move_masks(self, error: Tensor, strength: float, done: float) -> None:
+    def _move_masks(self, error: Tensor, strength: Number, pace: Number) -> None:
         """As in LBMask, the error counts relative to its usual size, against the overlap term."""
         learner = self.learner
-        self.usual_error = error if self.usual_error is None else self.usual_error.lerp(error, 0.1)
         assert learner.scores.grad is not None
-        learner.scores.grad /= (strength * self.usual_error).clamp(min=1e-12)
+        learner.scores.grad /= (strength * learner.error_scale(error)).clamp(min=1e-12)
         learner.overlap_penalty(learner.gates())[0].backward()
-        learner.update(float(np.clip(2 * (1 - done / MASKS_SETTLE), 0, 1)))
-
-    def _move_weights(self, pace: float) -> None:
-        for group in self.optimiser.param_groups:
-            group["lr"] = group["peak"] * pace
-        nn.utils.clip_grad_norm_(self.network.parameters(), 1.0)
-        self.optimiser.step()
-        self.optimiser.zero_grad()
+        learner.update(pace)
 
 
 def _learner(inputs: Inputs, size: float, contract: Contract, rng: np.random.Generator) -> Learner:

@@ -41,8 +41,10 @@ def co_activation(groups: list[Tensor], labels: Tensor) -> Tensor:
 
     It is 0 when no unit fires for two classes.
     """
-    members = (labels.unique()[:, None] == labels).float()  # [class, input]
-    pairs = max(1, len(members) * (len(members) - 1) // 2)
+    same = labels[:, None] == labels
+    first = ~same.tril(-1).any(1)  # of its class; `labels.unique()` would wait for the device
+    members = (same & first[:, None]).float()  # [class or nothing, input]
+    pairs = (first.sum() * (first.sum() - 1) // 2).clamp(min=1)
     profiles = [F.normalize(members @ group.float(), dim=1) for group in groups]
     return torch.stack([(p @ p.T).triu(1).sum() / pairs for p in profiles]).mean()
 
