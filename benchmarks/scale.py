@@ -57,7 +57,8 @@ def decomposed(model: Any, data: Dataset, home: str, **settings: Any) -> tuple[R
     store = Store(home, with_shipped=False)
     with peak_memory() as peak:
         run, seconds = timed(lambda: saved_engine.decompose(model, data, store=store, **settings))
-    return run, {"seconds": seconds, "peak_gb": peak[0], "device": run.manifest["device"]}
+    stages, device = run.manifest["seconds"], run.manifest["device"]
+    return run, {"seconds": seconds, "stages": stages, "peak_gb": peak[0], "device": device}
 
 
 def by_classes(classes: int) -> dict[str, Any]:

@@ -31,13 +31,14 @@ class Decomposition:
             name: reference.tensors[name] * torch.as_tensor(keep[index], device=reference.device)
             for name, keep in self.weight_masks.items()
         }
-        return self.heads.on(reference.with_tensors(zeroed), index)
+        return self.heads.on(reference.with_tensors(zeroed) if zeroed else reference, index)
 
     def component(self, reference: Network, index: int) -> Network:
         """A self-contained dense network with one output."""
         own = self.tuned.get(index, {})
         tuned = {name: torch.tensor(value, device=reference.device) for name, value in own.items()}
-        return self.masked(reference, index).cut(self.masks[index]).with_tensors(tuned)
+        cut = self.masked(reference, index).cut(self.masks[index])
+        return cut.with_tensors(tuned) if tuned else cut
 
     def components(self, reference: Network) -> Sequence[Network]:
         """A list or, if they would not fit in memory together, a sequence that cuts on demand."""

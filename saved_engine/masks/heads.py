@@ -45,10 +45,14 @@ def refit_heads(
     """
     weight, bias = start.weight.copy(), start.bias.copy()
     count = min(passes, int(np.clip(passes // len(bodies), LEAST_PASSES, MOST_PASSES)))
+    samples = []
     for index, body in enumerate(bodies):
         progress("Fitting heads", index, len(bodies))
         entries = pool.entries_for(index, count, rng)
-        features = pool.features(body, entries).astype(np.float64)
+        samples.append((entries, pool.features(body, entries)))
+    # A loop of its own: NumPy's threads spin after each product, and would slow torch's passes.
+    for index, (entries, sampled) in enumerate(samples):
+        features = sampled.astype(np.float64)
         read = pool.network.features_kept(masks[index])
         missing = pool.logits[entries, index] - features @ weight[index, read]
         centred = features - features.mean(0)

@@ -15,6 +15,7 @@ from saved_engine.progress import Progress
 from saved_engine.runs.plan import Plan
 
 LEARNED = ("lbmask", "lbmask-no-boundary", "lbmask-no-overlap", "common")
+STEPS_A_PROBE = 9  # so that the first ranking stays a small part of a short run
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +56,8 @@ def _learned(
     progress: Progress,
 ) -> Outcome:
     method, steps, batch = plan.settings.method, plan.settings.steps, max(2, batch)
-    recipe = replace(Recipe.suiting(pool.network), probe_steps=min(Recipe.probe_steps, steps))
+    probe_steps = min(Recipe.probe_steps, 1 + steps // STEPS_A_PROBE)
+    recipe = replace(Recipe.suiting(pool.network), probe_steps=probe_steps)
     if start is None:
         start = cold_start(pool, batch, recipe, rng)
     if method == "common":

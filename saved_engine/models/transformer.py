@@ -86,7 +86,7 @@ class Transformer(Network):
             hidden = gate(ACTIVATIONS[self.config["pooler"]](self.linear(hidden, "pooler", probe)))
             if probe:
                 probe.record(("depth", "Pooler"), hidden)
-        return hidden.flatten(2)
+        return torch.cat([hidden[:, :, token] for token in range(self.config["read"])], -1)
 
     def _gate(self, gates: Tensor | None, probe: Probe | None) -> Gate:
         """A function that applies each group's gates in turn, in the order of `sites`."""
@@ -129,7 +129,12 @@ class Transformer(Network):
             probe.record(("input", f"{at}/key/weight"), source)
             probe.record(("input", f"{at}/value/weight"), source)
         attend = self._attend_from_few if last else self._attend
-        mixed = [attend(at, queries, source, blocked, *bundle) for bundle in self._bundles(at)]
+        mixed = [
+            attend(at, queries, source, blocked, key_span, value_span, heads)
+            if key_span.stop > key_span.start
+            else self._average(at, source, blocked, value_span).expand(*queries.shape[:3], -1)
+            for key_span, value_span, heads in self._bundles(at)
+        ]
         values = mixed[0] if len(mixed) == 1 else torch.cat(mixed or [queries], -1)
         hidden = hidden + self.linear(gate(values), f"{at}/out", probe)
         hidden = hidden if pre_norm else self._norm(hidden, f"{at}/norm1")
@@ -173,6 +178,13 @@ class Transformer(Network):
             scores = scores + blocked[:, :, None]
         mixed = (scores.softmax(-1) @ project("value", values)).transpose(2, 3).flatten(3)
         return _regroup(mixed, queries.shape[1])
+
+    def _average(self, at: int, source: Tensor, blocked: Tensor | None, values: slice) -> Tensor:
+        """Attention with no query/key pair left. ONNX could not run it on tensors of width 0."""
+        scores = torch.zeros_like(source[:, :, None, :, 0])
+        shares = (scores if blocked is None else scores + blocked).softmax(-1)
+        weight, bias = self.weights[f"{at}/value/weight"], self.weights[f"{at}/value/bias"]
+        return F.linear(shares @ source, weight[values], bias[values])
 
     def _attend_from_few(
         self,

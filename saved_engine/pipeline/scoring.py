@@ -14,7 +14,7 @@ from saved_engine.models.inputs import Inputs
 from saved_engine.models.network import Batch, Network
 from saved_engine.progress import Progress, silent
 
-SURGERY_TOLERANCE = 1e-4  # for scores up to 10; float32 rounding grows in proportion beyond
+SURGERY_TOLERANCE = 1e-4
 
 
 def scores_of(components: Sequence[Network], batch: Batch) -> Tensor:
@@ -63,23 +63,39 @@ def _score(
 def surgery_error(
     found: Decomposition, components: Sequence[Network], reference: Network, batch: Batch
 ) -> float:
-    """The largest difference between a cut component and the reference under its mask."""
+    """The largest difference between a cut component and the reference under its mask.
+
+    A deep network can amplify float32 rounding beyond the tolerance. Such a cut is checked again
+    in float64, where rounding vanishes and a wrong cut does not.
+    """
     worst = 0.0
     for index, component in enumerate(components):
         if index in found.tuned:  # it has moved on from its mask, by design
             continue
-        masked = found.masked(reference, index)
-        gates = torch.tensor(found.masks[index], dtype=torch.float32, device=reference.device)
-        features = masked.features(batch, gates.expand(len(batch), 1, -1))
-        expected = masked.linear(features[:, 0], "head")
-        error = float((component(batch) - expected).abs().max())
-        if not error <= SURGERY_TOLERANCE * max(1.0, float(expected.abs().max()) / 10):
+        pair, mask = (component, found.masked(reference, index)), found.masks[index]
+        error = _difference(pair, mask, batch)
+        if not (error <= SURGERY_TOLERANCE or _in_float64(pair, mask, batch) <= SURGERY_TOLERANCE):
             raise InputError(
                 f"Cutting component {index} changed its output by {error:.2g}, so no run was "
-                "stored. This model cannot be cut exactly in float32; try --device cpu."
+                "stored. One of the model's layers does not keep its channels apart as SAVED "
+                "expects: please report the model."
             )
         worst = max(worst, error)
     return worst
+
+
+def _difference(pair: Sequence[Network], mask: np.ndarray, batch: Batch) -> float:
+    cut, masked = pair
+    gates = torch.tensor(mask).to(batch.points).expand(len(batch), 1, -1)
+    expected = masked.linear(masked.features(batch, gates)[:, 0], "head")
+    return float((cut(batch) - expected).abs().max())
+
+
+def _in_float64(pair: Sequence[Network], mask: np.ndarray, batch: Batch) -> float:
+    device = batch.points.device if batch.points.is_cuda else "cpu"  # MPS has no float64
+    wide = [network.with_tensors({}).to(device).double() for network in pair]
+    present = None if batch.present is None else batch.present.to(device)
+    return _difference(wide, mask, Batch(batch.points.to(device).double(), present))
 
 
 def count(network: Network, unit_tensors: Sequence[str], example: Batch) -> dict[str, int]:

@@ -117,7 +117,7 @@ class Study:
             return points.write(folder)
 
         given = [rows is self.split.train, count, plan.kappa, settings.seed, settings.norm]
-        return Points.read(self._stage("points", given, build))
+        return _read_points(self._stage("points", given, build).path)
 
     def _stage(self, name: str, given: list[Any], build: Callable[[Path], dict[str, Any]]) -> Entry:
         def labelled(folder: Path) -> dict[str, Any]:
@@ -125,6 +125,11 @@ class Study:
                 return build(folder) | {"kind": name, "subject": self.subject.id}
 
         return self.store.ensure("stages", digest(name, self.subject.id, given), labelled)
+
+
+@lru_cache(maxsize=2)  # a plan's training points and its stress set
+def _read_points(folder: Path) -> Points:
+    return Points.read(Entry.open(folder))
 
 
 @lru_cache(maxsize=1)

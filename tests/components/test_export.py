@@ -160,3 +160,21 @@ def test_any_names_give_distinct_stems_that_are_one_safe_path_part(seed, tmp_pat
     for stem in stems:
         assert stem and stem[0] not in "- " and not set(stem) & set("/\\.:=<\"'\n\t{\u202e")
         (tmp_path / f"{stem}.card.json").touch(exist_ok=False)
+
+
+@pytest.mark.parametrize("family", ["bert", "resnet"])
+def test_onnx_takes_a_component_that_lost_whole_groups(run_of, family):
+    """Tensors of width zero are legal in torch, and ONNX refuses to reshape them."""
+    pytest.importorskip("onnxruntime")
+    run = run_of(family)
+    model, layout = Live.of(run, "cpu").model, run.layout
+    masks = np.ones((3, layout.units), bool)
+    for at, span in enumerate(layout.spans):
+        masks[0, span] = at % 3 != 0  # in a transformer: no query/key pair
+    masks[1, : layout.counts[0] // 3] = False  # none in the first head alone
+    masks[2] = False
+    cut, rows = [model.network.cut(mask) for mask in masks], run.data.subset(np.arange(5))
+    given = feed(model, rows)
+    expected = Scorer(cut)(*map(torch.tensor, given.values()))
+    actual = Packed.of(Scorer(cut), model, given, "onnx", "scores").load()(given)
+    np.testing.assert_allclose(actual, expected, atol=1e-4)

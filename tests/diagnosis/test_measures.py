@@ -111,13 +111,13 @@ def test_top_inputs_excite_their_unit_most_among_their_class(entangled):
 
 def test_no_held_out_input_is_touched(entangled, monkeypatch):
     run = planted.decompose(entangled[0].store, "second", steps=4, seed=5)
-    study, seen, batch = Study.open(run.store, run.plan.subject), set(), Inputs.take
+    study, seen, batch = Study.open(run.store, run.plan.subject), set(), Inputs._embedded
 
     def take(self, rows, tokens):
         seen.update(rows.tolist())
         return batch(self, rows, tokens)
 
-    monkeypatch.setattr(Inputs, "take", take)
+    monkeypatch.setattr(Inputs, "_embedded", take)
     diagnose(run)
     assert set(Bench(run, study).rows) <= seen and seen.isdisjoint(run.evidence.rows)
 

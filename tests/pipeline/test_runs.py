@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -167,6 +168,16 @@ def test_the_surgery_check_catches_a_wrong_cut(blob_run):
     wrong = Decomposition(np.roll(blob_run.masks, 1, axis=1), live.decomposition.heads)
     with pytest.raises(InputError, match="changed its output"):
         scoring.surgery_error(wrong, live.components, live.model.network, batch)
+
+
+def test_the_surgery_check_tells_rounding_from_a_wrong_cut(blob_run):
+    live = Live.of(blob_run, "cpu")
+    batch = Study.open(blob_run.store, blob_run.plan.subject, "cpu").inputs.batch(np.arange(64))
+    huge, parts = batch.moved(batch.points * 1e4), (live.components, live.model.network)
+    assert scoring.surgery_error(live.decomposition, *parts, huge) > scoring.SURGERY_TOLERANCE
+    heads = replace(live.decomposition.heads, bias=live.decomposition.heads.bias + 1e-3)
+    with pytest.raises(InputError, match="changed its output"):
+        scoring.surgery_error(replace(live.decomposition, heads=heads), *parts, huge)
 
 
 def test_detector_thresholds_have_the_best_f1():
