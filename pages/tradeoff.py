@@ -22,8 +22,7 @@ def open_row() -> None:
 setup("What sparsity costs")
 run = view.current()
 view.header(run)
-siblings = [other for other in view.runs() if other.plan.subject == run.plan.subject]
-table = curve.points(siblings, run.contract)
+table = curve.points(view.siblings(run), run.contract)
 
 left, right = st.columns(2, gap="large")
 with left:

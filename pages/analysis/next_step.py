@@ -40,8 +40,7 @@ def _search_outcome(run: Run, attempts: dict[str, float]) -> None:
     if run.verdict().status == "pass":
         st.success(f"**The search found these masks.** {tried}")
         return
-    siblings = [other for other in view.runs() if other.plan.subject == run.plan.subject]
-    miss = curve.nearest_miss(curve.points(siblings, run.contract))
+    miss = curve.nearest_miss(curve.points(view.siblings(run), run.contract))
     st.info(
         f"**The search found no masks that pass.** {tried} The nearest miss is the run made for "
         f"overlap {miss['gamma']:g} and sparsity {miss['eta']:g}. Its bound is "

@@ -44,9 +44,7 @@ def before_and_after(run: Run, line: list[Run]) -> None:
     with left:
         chart(against_controls(series, run.contract), CONTROLS)
     right.table(side_by_side.figures_table(series, run.contract).rename(columns=plain))
-    if not all(
-        origin["earlier_rows_known"] for origin in map(lineage.aware_origin, line) if origin
-    ):
+    if not all(other.manifest["training_rows_known"] for other in line):
         st.caption(
             "SAVED did not train the first model, so these verdicts hold only if it never saw the "
             "held-out rows."

@@ -14,7 +14,7 @@ from saved_engine.runs import catalogue
 from saved_engine.runs.plan import METHODS
 from saved_engine.runs.run import Run
 
-__all__ = ["current", "header", "link", "runs", "show"]
+__all__ = ["current", "header", "link", "runs", "show", "siblings"]
 
 BADGES: dict[str, Any] = {"pass": "green", "fail": "red", "inconclusive": "orange"}
 
@@ -33,6 +33,11 @@ def runs() -> list[Run]:
             with suppress(InputError):  # a damaged run says so when it is opened
                 found.append(load(run.id))
     return found
+
+
+def siblings(run: Run) -> list[Run]:
+    """Those of `runs` that are on the same model and data."""
+    return [other for other in runs() if other.plan.subject == run.plan.subject]
 
 
 def header(run: Run) -> None:

@@ -6,9 +6,7 @@ from typing import Any
 from saved_engine.comparison.results import Series
 from saved_engine.contract import Contract
 from saved_engine.runs.run import Run
-from saved_engine.training.aware_options import PENALTIES
-
-ORIGIN = "aware"  # the key of a network's config that says how it was trained, and from what
+from saved_engine.training.aware_options import ORIGIN, PENALTIES
 
 
 def aware_origin(run: Run) -> dict[str, Any] | None:

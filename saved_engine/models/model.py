@@ -19,6 +19,7 @@ from saved_engine.models.network import HEAD_BIAS, HEAD_WEIGHT, Network
 from saved_engine.models.transformer import Transformer
 from saved_engine.runs.folders import Entry, digest
 from saved_engine.runs.store import Store
+from saved_engine.training.aware_options import ORIGIN
 
 FAMILIES: dict[str, type[Network]] = {"transformer": Transformer, "graph": GraphNetwork}
 WEIGHTS, TOKENIZER, TRAINED_ON = "weights.safetensors", "tokenizer.json", "trained_on.safetensors"
@@ -42,7 +43,7 @@ class Model:
     @property
     def training_rows_known(self) -> bool:
         """Aware training of someone else's model knows its own rows, and not the earlier ones."""
-        earlier = self.network.config.get("aware", {}).get("earlier_rows_known", True)
+        earlier = self.network.config.get(ORIGIN, {}).get("earlier_rows_known", True)
         return self.trained_on is not None and earlier
 
     def require_readable(self, data: Dataset) -> None:

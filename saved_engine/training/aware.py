@@ -13,10 +13,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from saved_engine.comparison.lineage import ORIGIN
 from saved_engine.contract import Contract
 from saved_engine.data.dataset import Dataset
 from saved_engine.devices import learning_precision
+from saved_engine.errors import InputError
 from saved_engine.masks.lbmask import Learner, Recipe, cold_start
 from saved_engine.masks.overlap import feasible_density
 from saved_engine.masks.pool import Pool
@@ -26,20 +26,18 @@ from saved_engine.models.network import Batch
 from saved_engine.progress import Progress, silent
 from saved_engine.replay import Number, descend, replayed
 from saved_engine.training import aware_terms as terms
-from saved_engine.training.aware_options import AwareOptions
+from saved_engine.training.aware_options import ORIGIN, AwareOptions
 from saved_engine.training.aware_trunk import split_off_trunk
 from saved_engine.training.loop import REPORT_EVERY, finite, seeded, warm_up_then_decay
 
 STAGE = "Training with the components"
-BATCH = 32
-ASKED = 16  # inputs of a batch that the components are run on
 RATE = 0.02  # of each tensor's root mean square: folded batch norms leave layers on unlike scales
 LEAST_SCALE = 0.02
 SIZE_USED = 0.9  # of the allowed size, so that a cold start has room to err
 TRUNK_SHARE = 0.75  # of the units that γ lets two components have in common
 ALWAYS_KEPT = 100.0  # a score that no other reaches
 MASKS_SETTLE = 0.6  # of the steps; the weights then adapt to masks that no longer move
-START_ROWS = 512
+START_ROWS, START_BATCH = 512, 32  # for the first ranking of units
 
 
 def train_aware(
@@ -67,16 +65,18 @@ class Trainer:
     def __init__(
         self, model: Model, data: Dataset, options: AwareOptions, contract: Contract, seed: int
     ) -> None:
+        if options.blend and model.kind != "image":
+            raise InputError("--blend mixes images, and this model reads none. Leave it out.")
         rng = np.random.default_rng(seed)
         self.model, self.options, self.seed = model, options, seed
         self.inputs, self.labels = Inputs(model, data), data.label_indices(model.classes)
         self.keys = np.unique(data.rows["key"].to_numpy())
-        self.batches = _batches(len(data), options.steps, rng)
+        self.batches = _batches(len(data), options, rng)
         self.augment = terms.harmless_augmentation(self.inputs, np.arange(len(data)), self.labels)
         size = min(1 - contract.eta, feasible_density(contract.gamma, len(model.classes)))
         self.learner = _learner(self.inputs, SIZE_USED * size, contract, rng)
         common = 2 * contract.gamma / (1 + contract.gamma) * size
-        self.earlier = split_off_trunk(model.network, TRUNK_SHARE * common)
+        self.earlier = split_off_trunk(model.network, 0 if options.blend else TRUNK_SHARE * common)
         copies = {name: tensor.clone() for name, tensor in model.network.tensors.items()}
         self.network = self.earlier.rest.with_tensors(copies).requires_grad_()
         groups = [
@@ -105,11 +105,15 @@ class Trainer:
     ) -> Tensor:
         network, options = self.network, self.options
         activity = terms.Activity(batch.present) if options.penalty != "components" else None
+        points = self.augment(batch.points)
+        points = terms.blended(points) if options.blend else points
         with learning_precision(network.device):
-            batch = self.earlier.past_trunk(batch.moved(self.augment(batch.points)))
+            batch = self.earlier.past_trunk(batch.moved(points))
             features, earlier = network.features(batch, probe=activity), self.earlier.rest(batch)
         logits = network.linear(features[:, 0].float(), "head")
-        loss = terms.staying_accurate(logits, earlier.float(), labels)
+        loss = terms.distillation(logits, earlier.float())
+        if not options.blend:  # a blend has no label
+            loss = (F.cross_entropy(logits, labels) + loss) / 2
         if activity:
             loss = loss + strength * terms.co_activation(activity.groups, labels)
         if options.penalty == "co-activation":
@@ -139,9 +143,9 @@ class Trainer:
         )
 
     def _component_error(self, batch: Batch, logits: Tensor) -> Tensor:
-        """Squared, against the model's own logits, on inputs drawn in favour of low margins."""
+        """Squared, against the model's own logits, on half the batch: mostly its low margins."""
         top = logits.detach().topk(2).values
-        asked = ((top[:, 0] - top[:, 1]) * torch.rand_like(top[:, 0])).argsort()[:ASKED]
+        asked = ((top[:, 0] - top[:, 1]) * torch.rand_like(top[:, 0])).argsort()[: len(top) // 2]
         # A product with one-hot rows adds up its gradient in a fixed order, as indexing does not.
         chosen = F.one_hot(terms.contenders(logits.detach()[asked]), logits.shape[1]).float()
         self.learner.scores.data[:, : self.earlier.units] = ALWAYS_KEPT
@@ -163,14 +167,15 @@ class Trainer:
 def _learner(inputs: Inputs, size: float, contract: Contract, rng: np.random.Generator) -> Learner:
     rows = rng.permutation(len(inputs.lengths))[:START_ROWS]
     pool, recipe = Pool(inputs, rows, inputs.logits(rows), contract.kappa, None), Recipe()
-    start = cold_start(pool, BATCH, recipe, rng)
+    start = cold_start(pool, START_BATCH, recipe, rng)
     return Learner(inputs.network, start, size, contract.gamma, recipe)
 
 
-def _batches(rows: int, steps: int, rng: np.random.Generator) -> np.ndarray:
+def _batches(rows: int, options: AwareOptions, rng: np.random.Generator) -> np.ndarray:
     """[step, input] every row once before any comes again."""
-    order = np.concatenate([rng.permutation(rows) for _ in range(steps * BATCH // rows + 1)])
-    return order[: steps * BATCH].reshape(steps, BATCH)
+    needed = options.steps * options.batch
+    order = np.concatenate([rng.permutation(rows) for _ in range(needed // rows + 1)])
+    return order[:needed].reshape(options.steps, options.batch)
 
 
 def _scale(weight: Tensor) -> float:

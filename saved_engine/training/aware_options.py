@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from saved_engine.errors import InputError
 
+ORIGIN = "aware"  # the key of a network's config that says how it was trained, and from what
 PENALTIES = {
     "components": "Components in the loop",
     "co-activation": "Co-activation penalty",
@@ -17,11 +18,15 @@ class AwareOptions:
     penalty: str = "components"
     steps: int = 2_000
     alpha: float = 8.0  # the weight of the penalty, against staying accurate
+    batch: int = 32
+    blend: bool = False  # train every layer, on blends of two images: for long runs on few images
 
     def __post_init__(self) -> None:
         if self.penalty not in PENALTIES:
             raise InputError(f"There is no penalty '{self.penalty}'. Use: {', '.join(PENALTIES)}.")
         if self.steps < 1:
             raise InputError(f"steps is {self.steps}, and must be at least 1.")
+        if self.batch < 2:
+            raise InputError(f"batch is {self.batch}, and must be at least 2.")
         if not 0 < self.alpha < math.inf:
             raise InputError(f"alpha is {self.alpha}, and must be a number above 0.")

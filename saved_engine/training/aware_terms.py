@@ -49,11 +49,25 @@ def co_activation(groups: list[Tensor], labels: Tensor) -> Tensor:
     return torch.stack([(p @ p.T).triu(1).sum() / pairs for p in profiles]).mean()
 
 
-def staying_accurate(logits: Tensor, earlier: Tensor, labels: Tensor) -> Tensor:
-    """Cross-entropy, and distillation from the earlier model, which may know far more data."""
+def distillation(logits: Tensor, earlier: Tensor) -> Tensor:
+    """The distance from the earlier model, which may know far more data than we have."""
     new, old = (F.log_softmax(values / TEMPERATURE, 1) for values in (logits, earlier))
-    distillation = F.kl_div(new, old, reduction="batchmean", log_target=True) * TEMPERATURE**2
-    return (F.cross_entropy(logits, labels) + distillation) / 2
+    return F.kl_div(new, old, reduction="batchmean", log_target=True) * TEMPERATURE**2
+
+
+def blended(images: Tensor) -> Tensor:
+    """Each image with up to half of the one before it: by turns as a patch, and faded in."""
+    count, device = len(images), images.device
+    share = torch.rand(count, 1, device=device) / 2
+
+    def band(length: int) -> Tensor:
+        start = torch.rand(count, 1, device=device) * (1 - share.sqrt())
+        position = (torch.arange(length, device=device) + 0.5) / length
+        return (position >= start) & (position < start + share.sqrt())
+
+    weights = (band(images.shape[2])[:, :, None] & band(images.shape[3])[:, None]).float()
+    weights[1::2] = share[1::2, :, None]
+    return images.lerp(images.roll(1, 0), weights[:, None])
 
 
 def contenders(logits: Tensor) -> Tensor:

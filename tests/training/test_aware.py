@@ -21,7 +21,7 @@ from saved_engine.runs.catalogue import all_runs, stored_run
 from saved_engine.runs.store import Store
 from saved_engine.training import architectures, aware_terms
 from saved_engine.training.aware import train_aware
-from saved_engine.training.aware_options import AwareOptions
+from saved_engine.training.aware_options import ORIGIN, AwareOptions
 from saved_engine.training.aware_runs import aware_task
 from saved_engine.training.aware_trunk import split_off_trunk
 from saved_engine.training.loop import seeded
@@ -88,7 +88,7 @@ def test_every_family_trains_a_copy_repeatably_and_records_its_rows(name):
     assert first.id == second.id
     assert not torch.equal(saved["head/weight"], first.network.tensors["head/weight"])
     assert set(first.trained_on) == set(data.rows["key"])
-    assert first.network.config[lineage.ORIGIN]["earlier_rows_known"] is False
+    assert first.network.config[ORIGIN]["earlier_rows_known"] is False
 
 
 @pytest.mark.parametrize(("share", "units"), [(0.01, 0), (0.15, 48), (0.25, 80)])
@@ -115,6 +115,27 @@ def test_co_activation_is_the_mean_cosine_between_class_profiles():
     assert aware_terms.co_activation(groups, labels) == pytest.approx(float(expected))
     apart = nn.functional.one_hot(labels).float()
     assert aware_terms.co_activation([apart], labels) == 0
+
+
+def test_a_blend_takes_up_to_half_of_the_image_before_as_a_patch_or_faded():
+    images = (torch.arange(400) % 4 >= 2).float().view(-1, 1, 1, 1).expand(-1, 3, 40, 30)
+    with seeded(0):
+        patches = (aware_terms.blended(images) - images)[0::2].abs()
+        faded = (aware_terms.blended(images.roll(1, 0)) - images.roll(1, 0))[1::2].abs()
+    assert set(patches.unique().tolist()) == {0, 1}
+    assert (faded == faded[:, :1, :1, :1]).all()
+    for taken in (patches.mean((1, 2, 3)), faded.mean((1, 2, 3))):
+        assert taken.max() < 0.54 and taken.mean() == pytest.approx(0.25, abs=0.03)
+
+
+def test_blending_trains_the_trunk_too_and_is_refused_for_text():
+    model, data = family("resnet")
+    stem = next(f"{n['name']}/weight" for n in model.network.config["nodes"] if n["op"] == "conv")
+    for blend in (False, True):
+        trained = train_aware(model, data, AwareOptions(steps=2, batch=6, blend=blend), Contract())
+        assert torch.equal(trained.network.tensors[stem], model.network.tensors[stem]) != blend
+    with pytest.raises(InputError, match="mixes images"):
+        train_aware(*family("bert"), AwareOptions(blend=True), Contract())
 
 
 def test_the_co_activation_penalty_lowers_co_activation(store):
@@ -155,7 +176,7 @@ def test_the_command_trains_from_scratch_and_from_a_given_model(store, tmp_path,
     assert main([*common, f"--model={tmp_path / 'a'}", f"--out={tmp_path / 'b'}"]) == 0
     assert json.loads(capsys.readouterr().out)["earlier_accuracy"] == first["accuracy"]
     manifests = [json.loads((tmp_path / name / "manifest.json").read_text()) for name in "ab"]
-    assert manifests[1]["config"][lineage.ORIGIN]["model"] == manifests[0]["id"]
+    assert manifests[1]["config"][ORIGIN]["model"] == manifests[0]["id"]
 
 
 @pytest.mark.parametrize(
