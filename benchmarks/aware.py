@@ -7,25 +7,27 @@ Each new model is decomposed from a cold start, with the settings of the run bef
 """
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
 from saved_engine import api
+from saved_engine.aware.options import AwareOptions
+from saved_engine.aware.runs import retrained
 from saved_engine.comparison import side_by_side
-from saved_engine.comparison.cases import CASES, Sources
+from saved_engine.comparison.cases import Sources
 from saved_engine.progress import Progress, console
 from saved_engine.runs.catalogue import open_run
 from saved_engine.runs.run import Run
-from saved_engine.training.aware_options import AwareOptions
-from saved_engine.training.aware_runs import retrained
 
 EXAMPLES = {
     "co-activation": ("example:fashion-resnet", AwareOptions("co-activation", alpha=1.0)),
     "deit": ("example:fashion-deit", AwareOptions()),
+    "deit-long": ("example:fashion-deit", AwareOptions(steps=3_000, batch=128)),
 }
 RESNET20 = f"{Path(__file__).with_name('resnet20.py')}:build"
-RESNET20_OPTIONS = AwareOptions(steps=1_200, alpha=2.0)
+RESNET20_OPTIONS = AwareOptions(steps=30_000, alpha=1.0, batch=128, blend=True)
 
 
 def pair(name: str, args: argparse.Namespace, progress: Progress) -> list[Run]:
@@ -35,16 +37,15 @@ def pair(name: str, args: argparse.Namespace, progress: Progress) -> list[Run]:
         before = open_run(EXAMPLES[name][0])
         return [before, retrained(before, EXAMPLES[name][1], progress=progress)]
     # The weights saw every training image, so masks are learned and judged on test images.
-    given, case = {"weights": args.weights, "progress": progress}, CASES["resnet"]
+    given = {"weights": args.weights, "progress": progress}
     aware = api.train(
         None,
         args.cifar_train,
         held_out=args.cifar_test,
         model=RESNET20,
-        aware=RESNET20_OPTIONS,
+        aware=replace(RESNET20_OPTIONS, steps=args.steps, alpha=args.alpha),
         **given,
     )
-    given |= {"steps": case.steps, "points": case.points, "max_rows": case.max_rows}
     return [api.decompose(model, args.cifar_test, **given) for model in (RESNET20, aware)]
 
 
@@ -52,6 +53,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="+", choices=["resnet", *EXAMPLES, "resnet20"])
     parser.add_argument("--weights", help="of the ResNet-20")
+    parser.add_argument("--steps", type=int, default=RESNET20_OPTIONS.steps, help="of the same")
+    parser.add_argument("--alpha", type=float, default=RESNET20_OPTIONS.alpha, help="of the same")
     parser.add_argument("--cifar-train", default=Sources.cifar_train)
     parser.add_argument("--cifar-test", default=Sources.cifar_test)
     args = parser.parse_args()

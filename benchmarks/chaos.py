@@ -26,7 +26,7 @@ import saved_engine
 from saved_engine.data import Dataset
 from saved_engine.runs import worker
 from saved_engine.runs.jobs import Queue
-from saved_engine.runs.store import Store
+from saved_engine.storage.store import Store
 
 
 def stand_in_server(home: str) -> None:

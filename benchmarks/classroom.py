@@ -28,7 +28,7 @@ from websockets.sync.client import ClientConnection, connect
 from benchmarks.harness import Server, chromium, serve, settle
 from saved_engine.lesson.classroom import ROOMS
 from saved_engine.runs.jobs import Queue
-from saved_engine.runs.store import Store
+from saved_engine.storage.store import Store
 
 PATIENCE_SECONDS = 120
 POLL_SECONDS = 0.7

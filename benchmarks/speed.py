@@ -26,9 +26,9 @@ from benchmarks.rivals import BATCH, Original, Rivals, Scorer
 from saved_engine import Run, Store
 from saved_engine.data import read_data
 from saved_engine.masks.lbmask import Recipe, cold_start
-from saved_engine.masks.methods import find_masks
 from saved_engine.models.loading import load_model
 from saved_engine.pipeline.execute import start_of
+from saved_engine.pipeline.methods import find_masks
 from saved_engine.pipeline.scoring import scores_of
 from saved_engine.pipeline.study import Study
 from saved_engine.progress import silent

@@ -5,7 +5,7 @@ from saved_engine.contract import Contract, Verdict
 from saved_engine.errors import InputError
 from saved_engine.runs.catalogue import open_run
 from saved_engine.runs.run import Run
-from saved_engine.runs.store import Store
+from saved_engine.storage.store import Store
 
 __all__ = [
     "Contract",

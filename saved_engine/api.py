@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from saved_engine.aware.options import AwareOptions
 from saved_engine.contract import Contract
 from saved_engine.errors import InputError
 from saved_engine.models.options import ModelOptions
@@ -17,9 +18,8 @@ from saved_engine.runs.catalogue import open_run, refinement
 from saved_engine.runs.exchange import require_free, write_folder
 from saved_engine.runs.plan import Plan, Settings
 from saved_engine.runs.run import Run
-from saved_engine.runs.store import Store
 from saved_engine.runs.sweeps import DEFAULT_SIZES, sweep_plans
-from saved_engine.training.aware_options import AwareOptions
+from saved_engine.storage.store import Store
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -216,8 +216,8 @@ def train(
         prepared, _ = sources.narrowed(read, read.data.classes, of_data, {})
     rows = prepared.data.subset(prepared.split.checked().train)
 
+    from saved_engine.aware.training import train_aware
     from saved_engine.devices import pick_device
-    from saved_engine.training.aware import train_aware
     from saved_engine.training.references import Trained, train_reference
 
     chosen = pick_device(device)

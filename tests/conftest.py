@@ -3,7 +3,7 @@ import sys
 import pytest
 
 import saved_engine
-from saved_engine.runs.store import Store
+from saved_engine.storage.store import Store
 from tests import tiny
 
 MAIN = sys.modules["__main__"]

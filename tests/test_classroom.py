@@ -13,10 +13,10 @@ from pages.common import jobs, services
 from saved_engine.cli import app, main
 from saved_engine.errors import InputError
 from saved_engine.lesson.classroom import QUEUE_JOBS, ROOM_TASKS, ROOMS, Room, copy_of
-from saved_engine.runs.folders import digest
 from saved_engine.runs.jobs import Queue
-from saved_engine.runs.store import SHIPPED
 from saved_engine.runs.tasks import TASKS
+from saved_engine.storage.folders import digest
+from saved_engine.storage.store import SHIPPED
 
 
 def add(store, name, age=0, kind="runs"):

@@ -10,13 +10,13 @@ from saved_engine.boundary.points import Points
 from saved_engine.boundary.search import Ball
 from saved_engine.data import read_data
 from saved_engine.devices import halving, pick_device
-from saved_engine.masks import methods
 from saved_engine.masks.heads import Heads
 from saved_engine.masks.lbmask import Learner, Recipe, State, cold_start, pace_at
 from saved_engine.masks.pool import Pool, fitting_batch
 from saved_engine.models.inputs import Inputs
 from saved_engine.models.loading import load_model
 from saved_engine.models.options import ModelOptions
+from saved_engine.pipeline import methods
 from saved_engine.pipeline.live import Live
 from saved_engine.replay import replayed
 from saved_engine.training.architectures import deit, resnet
@@ -93,7 +93,7 @@ def test_a_run_made_on_a_gpu_is_exact_and_agrees_with_the_cpu(subject, tmp_path)
 def test_replayed_steps_learn_what_plain_steps_do(subject):
     model, data = subject
     inputs, rows = Inputs(model.to(pick_device()), data), np.arange(len(data))
-    pool, recipe = Pool(inputs, rows, inputs.logits(rows), 0.2, None), Recipe(steady=True)
+    pool, recipe = Pool(inputs, rows, inputs.logits(rows), 0.2, None), Recipe(steady_below=1)
     start = cold_start(pool, 8, recipe, np.random.default_rng(0))
 
     def learned(wrap):

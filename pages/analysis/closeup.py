@@ -9,14 +9,14 @@ from pages.common.inputs import show_answers, show_input
 from pages.common.quick import live
 from saved_engine.data import Dataset
 from saved_engine.data.images import IMAGE_SUFFIXES, open_image
+from saved_engine.data.pictures import data_url
 from saved_engine.errors import InputError
 from saved_engine.figures import closeup as figures
-from saved_engine.figures.images import data_url
 from saved_engine.runs.run import Run
 
 if TYPE_CHECKING:
-    from saved_engine.boundary.closeup import CloseUp
     from saved_engine.boundary.edits import Edit
+    from saved_engine.pipeline.closeup import CloseUp
 
 LONGEST_SENTENCE = 2_000
 
@@ -117,7 +117,7 @@ def _images(run: Run, view: "CloseUp") -> None:
 
 @st.cache_data(max_entries=16, show_spinner="Searching for the boundary…")
 def _close_up(run_id: str, name: str, _run: Run, _one: Dataset) -> "CloseUp":
-    from saved_engine.boundary.closeup import close_up
+    from saved_engine.pipeline.closeup import close_up
 
     return close_up(live(_run), _one)
 

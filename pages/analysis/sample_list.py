@@ -9,9 +9,9 @@ from pages.common import chart, claimed, guard, job_panel, submit
 from pages.common.state import state
 from saved_engine.analysis import samples
 from saved_engine.analysis.layout import map_of
+from saved_engine.data.pictures import thumbnail
 from saved_engine.data.tables import to_csv
 from saved_engine.figures import boundary
-from saved_engine.figures.images import thumbnail
 from saved_engine.runs.run import Evidence, Run
 
 MOST_THUMBNAILS = 60

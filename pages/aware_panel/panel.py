@@ -3,11 +3,11 @@
 import streamlit as st
 
 from pages.common import chart, guard, job_panel, plain, read_only, submit, view
+from saved_engine.aware.options import PENALTIES, AwareOptions
 from saved_engine.comparison import lineage, side_by_side
 from saved_engine.figures.compare import against_controls
 from saved_engine.runs.catalogue import name_of
 from saved_engine.runs.run import Run
-from saved_engine.training.aware_options import PENALTIES, AwareOptions
 
 SLOT = "aware"
 CONTROLS = (

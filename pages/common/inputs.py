@@ -4,8 +4,8 @@ import streamlit as st
 
 from pages.common.display import chart, plain
 from saved_engine.data import Dataset
+from saved_engine.data.pictures import thumbnail
 from saved_engine.figures import boundary
-from saved_engine.figures.images import thumbnail
 from saved_engine.runs.run import Evidence
 
 LONGEST = 600

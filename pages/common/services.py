@@ -8,8 +8,8 @@ import streamlit as st
 from saved_engine.lesson.classroom import QUEUE_JOBS, Room
 from saved_engine.runs.jobs import Queue
 from saved_engine.runs.run import Run
-from saved_engine.runs.store import Store
 from saved_engine.runs.worker import Worker
+from saved_engine.storage.store import Store
 
 VISITOR_COOKIE = "saved_visitor"
 

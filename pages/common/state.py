@@ -12,7 +12,7 @@ from saved_engine.contract import THRESHOLDS, Contract
 from saved_engine.errors import InputError
 from saved_engine.runs.catalogue import FIRST_EXAMPLE, stored_run
 from saved_engine.runs.run import Run
-from saved_engine.runs.store import Store
+from saved_engine.storage.store import Store
 
 CONTRACT_KEYS = tuple(asdict(Contract()))
 URL_KEYS = ("run", *CONTRACT_KEYS, "refine", "sample", "pair")

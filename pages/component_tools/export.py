@@ -9,8 +9,8 @@ from pages.component_tools.shared import GROUPED, PERCENT, choose_classes, table
 from saved_engine.components import bundles
 from saved_engine.components.detectors import cost_notes, detector_table
 from saved_engine.figures import components as figures
-from saved_engine.runs.folders import Entry
 from saved_engine.runs.run import Run
+from saved_engine.storage.folders import Entry
 
 FORMAT_NAMES = {"pt2": "PyTorch (.pt2)", "onnx": "ONNX"}
 SHARES = ("Parameter share", "Unit share", "FLOP share", "Precision", "Recall")

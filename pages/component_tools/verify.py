@@ -11,8 +11,8 @@ from pages.common.inputs import show_input
 from pages.component_tools.shared import follow, table
 from saved_engine.components import proofs
 from saved_engine.components.proofs import Question
+from saved_engine.data.pictures import data_url
 from saved_engine.figures import components as figures
-from saved_engine.figures.images import data_url
 from saved_engine.runs.run import Run
 
 SLOT = "verify"

@@ -11,7 +11,7 @@ from saved_engine.data.tables import to_csv
 from saved_engine.figures import kernel_items
 from saved_engine.labs.kernel import conjunctions, custom, readouts, tasks
 from saved_engine.labs.kernel.columns import named
-from saved_engine.runs.folders import digest
+from saved_engine.storage.folders import digest
 
 WAYS = ("Mark a grid", "Upload a table")
 MARKED = "kernel-marked"

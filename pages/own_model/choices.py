@@ -12,7 +12,7 @@ from saved_engine.data.labels import parse_label_map
 from saved_engine.data.tables import TABLE_SUFFIXES
 from saved_engine.errors import InputError
 from saved_engine.limits import MAX_CLASSES, MAX_ROWS
-from saved_engine.runs.store import Store
+from saved_engine.storage.store import Store
 
 ARCHITECTURES = {
     "bert-tiny": "BERT-tiny, for text (downloads 18 MB once)",

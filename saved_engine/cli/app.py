@@ -11,7 +11,7 @@ from saved_engine.cli.options import Commands, listed, natural
 from saved_engine.errors import InputError
 from saved_engine.lesson.classroom import copy_of
 from saved_engine.paths import DASHBOARD
-from saved_engine.runs.store import Store
+from saved_engine.storage.store import Store
 
 LOOPBACK = "127.0.0.1"
 

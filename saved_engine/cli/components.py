@@ -16,7 +16,7 @@ from saved_engine.progress import console
 from saved_engine.runs.catalogue import open_run
 from saved_engine.runs.exchange import require_free
 from saved_engine.runs.run import Run
-from saved_engine.runs.store import Store
+from saved_engine.storage.store import Store
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -13,7 +13,7 @@ from saved_engine.labs.kernel import conjunctions, readouts, salience, tasks, th
 from saved_engine.labs.kernel.deep.experiment import NETWORKS, TASKS, Experiment
 from saved_engine.labs.kernel.tasks import Floats
 from saved_engine.progress import console
-from saved_engine.runs.store import Store
+from saved_engine.storage.store import Store
 
 NEGATIVE_NUMBERS = re.compile(r"-[\d.]")
 

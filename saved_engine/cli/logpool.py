@@ -116,7 +116,7 @@ def run(args: argparse.Namespace) -> None:
     from saved_engine.labs.logpool import cost, report
     from saved_engine.labs.logpool.texts import read_corpus
     from saved_engine.progress import console
-    from saved_engine.runs.store import Store
+    from saved_engine.storage.store import Store
 
     if args.labels is not None and args.groups is not None:
         raise InputError("--labels already fixes the number of groups; leave out --groups.")
@@ -138,7 +138,7 @@ def run(args: argparse.Namespace) -> None:
 def show(args: argparse.Namespace) -> None:
     from saved_engine.labs.logpool import report
     from saved_engine.labs.logpool.stored import open_study
-    from saved_engine.runs.store import Store
+    from saved_engine.storage.store import Store
 
     study = open_study(Store(), args.study)
     emit(args, report.study_json(study), report.study_text(study))
@@ -146,7 +146,7 @@ def show(args: argparse.Namespace) -> None:
 
 def list_studies(args: argparse.Namespace) -> None:
     from saved_engine.labs.logpool.stored import catalogue
-    from saved_engine.runs.store import Store
+    from saved_engine.storage.store import Store
 
     studies = catalogue(Store())
     emit(args, studies, "\n".join(f"{name}  {about}" for name, about in studies.items()))

@@ -4,12 +4,12 @@ import argparse
 from typing import Any
 
 from saved_engine import api
+from saved_engine.aware.options import PENALTIES, AwareOptions
 from saved_engine.cli import arguments
 from saved_engine.cli.options import Commands, command, emit
 from saved_engine.contract import Contract
 from saved_engine.errors import InputError
 from saved_engine.progress import console
-from saved_engine.training.aware_options import PENALTIES, AwareOptions
 
 AWARE_FLAGS = ("penalty", "steps", "alpha", "batch", "blend", "gamma", "eta")
 

@@ -6,7 +6,7 @@ from saved_engine.cli import arguments
 from saved_engine.cli.options import Commands, command, emit
 from saved_engine.progress import console
 from saved_engine.runs import catalogue
-from saved_engine.runs.store import Store
+from saved_engine.storage.store import Store
 
 
 def register(commands: Commands) -> None:

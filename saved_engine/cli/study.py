@@ -8,7 +8,7 @@ from saved_engine.cli.arguments import positive
 from saved_engine.cli.options import Commands, command, emit, listed, natural
 from saved_engine.comparison.cases import CASES, SEEDS, Sources
 from saved_engine.progress import console
-from saved_engine.runs.store import Store
+from saved_engine.storage.store import Store
 
 HELP = {
     "dbpedia": "DBPedia-14",

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
+from saved_engine.aware.options import PENALTIES
 from saved_engine.comparison.results import Series
 from saved_engine.contract import Contract
+from saved_engine.models.options import ORIGIN
 from saved_engine.runs.run import Run
-from saved_engine.training.aware_options import ORIGIN, PENALTIES
 
 
 def aware_origin(run: Run) -> dict[str, Any] | None:

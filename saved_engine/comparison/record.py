@@ -10,7 +10,7 @@ from saved_engine.comparison.results import Result, Series
 from saved_engine.errors import InputError
 from saved_engine.paths import ASSETS
 from saved_engine.runs.plan import METHODS
-from saved_engine.runs.store import Store
+from saved_engine.storage.store import Store
 
 FILE = "study.json"
 SHIPPED_STUDY = ASSETS / FILE

@@ -16,10 +16,10 @@ from saved_engine.models.options import ModelOptions
 from saved_engine.pipeline import sources
 from saved_engine.pipeline.execute import execute
 from saved_engine.progress import Progress, prefixed, silent
-from saved_engine.runs.folders import digest
 from saved_engine.runs.plan import METHODS, Plan, Settings, Subject
 from saved_engine.runs.run import Run
-from saved_engine.runs.store import Store
+from saved_engine.storage.folders import digest
+from saved_engine.storage.store import Store
 
 
 def run_study(

@@ -9,8 +9,8 @@ import pandas as pd
 
 from saved_engine.components.names import class_indices
 from saved_engine.errors import InputError
-from saved_engine.runs.folders import MANIFEST, Entry, digest
 from saved_engine.runs.run import Run
+from saved_engine.storage.folders import MANIFEST, Entry, digest
 
 KIND = "exports"
 FORMATS = ("pt2", "onnx")

@@ -27,7 +27,7 @@ from saved_engine.errors import InputError
 from saved_engine.pipeline.live import Live
 from saved_engine.progress import Progress, silent
 from saved_engine.runs.exchange import write_folder
-from saved_engine.runs.folders import Entry
+from saved_engine.storage.folders import Entry
 
 CHECKED_INPUTS = 64
 TOLERANCE = 1e-3  # for scores up to 10, and in proportion beyond

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from saved_engine.errors import InputError
-from saved_engine.runs.folders import digest
 from saved_engine.runs.run import Run
+from saved_engine.storage.folders import digest
 
 KIND = "proofs"
 RESHAPES = ("flatten.using_ints", "reshape.default")

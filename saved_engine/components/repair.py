@@ -15,11 +15,11 @@ from saved_engine.data import Dataset
 from saved_engine.data.storage import store_data
 from saved_engine.devices import exact_float32
 from saved_engine.errors import InputError
-from saved_engine.masks.methods import Outcome
 from saved_engine.models.inputs import Inputs
 from saved_engine.models.network import HEAD_BIAS, HEAD_WEIGHT, Network
 from saved_engine.pipeline.execute import execute, start_of
 from saved_engine.pipeline.live import Live
+from saved_engine.pipeline.methods import Outcome
 from saved_engine.pipeline.study import Study
 from saved_engine.progress import Progress, prefixed, silent
 from saved_engine.runs.plan import Plan

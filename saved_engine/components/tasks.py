@@ -10,7 +10,7 @@ from saved_engine.contract import Contract
 from saved_engine.data import Dataset, read_data
 from saved_engine.progress import Progress
 from saved_engine.runs.catalogue import stored_run
-from saved_engine.runs.store import Store
+from saved_engine.storage.store import Store
 
 EXPORTS_KEPT = 8  # they are large, and can be made again
 

@@ -21,7 +21,7 @@ from saved_engine.pipeline.live import Live
 from saved_engine.pipeline.scoring import scores_of
 from saved_engine.progress import Progress, silent
 from saved_engine.runs.run import Run
-from saved_engine.runs.store import Store
+from saved_engine.storage.store import Store
 
 DIGITS_WHITE = 16
 

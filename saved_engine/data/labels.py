@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from saved_engine.data.dataset import Dataset
+from saved_engine.data.headers import listed
 from saved_engine.errors import InputError
 
 IN_ORDER = "in-order"
@@ -86,7 +87,7 @@ class _Finder:
             found = sorted({output for name, output in reading if name == text})
             if len(found) > 1:
                 raise InputError(
-                    f"'{wanted}' names the model's outputs {_some(found)}. "
+                    f"'{wanted}' names the model's outputs {', '.join(map(str, found))}. "
                     f"Say which, as in --labels '{wanted}={found[0]}'."
                 )
             if found:
@@ -98,7 +99,7 @@ class _Finder:
         if output is None and str(wanted).isdecimal() and int(wanted) < len(self.classes):
             output = int(wanted)
         if output is None:
-            raise InputError(f"The model has no class '{wanted}'. It has: {_some(self.classes)}.")
+            raise InputError(f"The model has no class '{wanted}'. It has: {listed(self.classes)}.")
         return output
 
 
@@ -113,7 +114,7 @@ def _outputs_of_labels(data: Dataset, finder: _Finder, mapping: LabelMap | None)
     mapping = mapping or {}
     if absent := [label for label in mapping if label not in data.classes]:
         raise InputError(
-            f"--labels names {_some(absent)}, but the data has: {_some(data.classes)}."
+            f"--labels names {listed(absent)}, but the data has: {listed(data.classes)}."
         )
     found = {
         label: finder.required(mapping[label]) if label in mapping else finder.by_name(label)
@@ -129,9 +130,9 @@ def _chosen_outputs(
     unmatched = [label for label in present if label not in output_of]
     if unmatched and (not chosen or not output_of or set(chosen) & set(unmatched)):
         raise InputError(
-            f"The labels {_some(unmatched)} match none of the model's classes "
-            f"({_some(finder.classes)}). Map them with --labels '{unmatched[0]}=CLASS,...', use "
-            f"--labels {IN_ORDER} if the model's outputs are {_some(data.classes)} in that order, "
+            f"The labels {listed(unmatched)} match none of the model's classes "
+            f"({listed(finder.classes)}). Map them with --labels '{unmatched[0]}=CLASS,...', use "
+            f"--labels {IN_ORDER} if the model's outputs are {listed(data.classes)} in that order, "
             "or leave them out with --classes."
         )
     if chosen:
@@ -149,7 +150,3 @@ def _chosen_outputs(
 
 def _loose(name: str) -> str:
     return " ".join(name.replace("_", " ").casefold().split())
-
-
-def _some(items: Sequence[object], most: int = 12) -> str:
-    return ", ".join(f"'{item}'" for item in items[:most]) + (", …" if len(items) > most else "")

@@ -20,8 +20,8 @@ import pyarrow.parquet as pq
 from saved_engine.data.dataset import Dataset
 from saved_engine.data.image_sets import ImageSet
 from saved_engine.data.images import ImageSpec
-from saved_engine.runs.folders import Entry, digest
-from saved_engine.runs.store import Store
+from saved_engine.storage.folders import Entry, digest
+from saved_engine.storage.store import Store
 
 KIND = "data"
 ROWS, ITEMS = "rows.parquet", "items.parquet"

@@ -9,9 +9,9 @@ from saved_engine.diagnosis.responses import measure_responses
 from saved_engine.diagnosis.restoring import restored
 from saved_engine.diagnosis.stored import KIND, Diagnosis, entry_id, write_arrays
 from saved_engine.diagnosis.trials import Bench, run_trials
-from saved_engine.masks.methods import Outcome
 from saved_engine.masks.pool import Pool
 from saved_engine.pipeline.execute import execute
+from saved_engine.pipeline.methods import Outcome
 from saved_engine.pipeline.study import Study
 from saved_engine.progress import Progress, silent
 from saved_engine.runs.run import Run

@@ -12,9 +12,9 @@ import numpy as np
 from saved_engine.diagnosis.entanglement import layer_members
 from saved_engine.masks.decomposition import Decomposition
 from saved_engine.masks.lbmask import Learner, Recipe, learn
-from saved_engine.masks.methods import refitted
 from saved_engine.masks.pool import Pool
 from saved_engine.pipeline.execute import start_of
+from saved_engine.pipeline.methods import refitted
 from saved_engine.progress import Progress
 from saved_engine.runs.run import Run
 
@@ -40,7 +40,9 @@ def restored(run: Run, pool: Pool, layer: str | None, progress: Progress) -> Dec
     # A method that ignored γ is not made to meet it here, which would be a second change.
     limits = widened(plan.size(pool.classes), max(plan.gamma, run.overlap), share)
     start = replace(start, scores=start.scores + PINNED * whole, heads=found.heads)
-    learner = Learner(pool.network, start, *limits, Recipe(score_rate=SETTLING_RATE, steady=True))
+    learner = Learner(
+        pool.network, start, *limits, Recipe(score_rate=SETTLING_RATE, steady_below=np.inf)
+    )
     learn(learner, pool, steps=steps, batch=plan.settings.batch, rng=rng, progress=progress)
     settled = Decomposition(learner.masks() | whole, learner.state().heads)
     return refitted(pool, settled, plan, rng, progress)

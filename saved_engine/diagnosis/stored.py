@@ -12,8 +12,8 @@ import safetensors.numpy
 from saved_engine.diagnosis.entanglement import Entanglement
 from saved_engine.models.units import Layout
 from saved_engine.runs.catalogue import FIRST_EXAMPLE
-from saved_engine.runs.folders import Entry, digest
 from saved_engine.runs.run import MASKS, Run
+from saved_engine.storage.folders import Entry, digest
 
 KIND, ARRAYS = "diagnoses", "arrays.safetensors"
 VERSION = 1  # raise it when the same run would be measured differently

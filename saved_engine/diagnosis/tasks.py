@@ -5,7 +5,7 @@ from typing import Any
 from saved_engine.diagnosis import measure
 from saved_engine.progress import Progress
 from saved_engine.runs.catalogue import stored_run
-from saved_engine.runs.store import Store
+from saved_engine.storage.store import Store
 
 
 def diagnose(store: Store, progress: Progress, *, run: str) -> dict[str, Any]:

@@ -12,11 +12,11 @@ from saved_engine.diagnosis.restoring import restored
 from saved_engine.diagnosis.stored import Trial, TrialKind
 from saved_engine.masks.baselines import weight_statistics
 from saved_engine.masks.decomposition import Decomposition
-from saved_engine.masks.methods import find_masks
 from saved_engine.masks.overlap import jaccard, shared_costs, worst_pair
 from saved_engine.masks.pool import Pool
 from saved_engine.models.network import Network
 from saved_engine.pipeline.execute import start_of
+from saved_engine.pipeline.methods import find_masks
 from saved_engine.pipeline.scoring import score_rows
 from saved_engine.pipeline.study import Study
 from saved_engine.progress import Progress, prefixed

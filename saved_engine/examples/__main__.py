@@ -4,7 +4,7 @@ import argparse
 import importlib
 
 from saved_engine.progress import console
-from saved_engine.runs.store import SHIPPED, Store
+from saved_engine.storage.store import SHIPPED, Store
 
 PARTS: list[str] = [
     "data",

@@ -3,7 +3,7 @@
 from saved_engine import api
 from saved_engine.pipeline.layout import lay_out
 from saved_engine.progress import Progress
-from saved_engine.runs.store import Store
+from saved_engine.storage.store import Store
 
 NAME, DATA = "fashion-resnet-aware", "example:fashion"
 

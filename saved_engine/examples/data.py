@@ -11,7 +11,7 @@ from saved_engine.data import Dataset
 from saved_engine.data.storage import KIND, store_data
 from saved_engine.errors import InputError
 from saved_engine.progress import Progress
-from saved_engine.runs.store import Store
+from saved_engine.storage.store import Store
 
 SEED = 0
 

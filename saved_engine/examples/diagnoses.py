@@ -6,7 +6,7 @@ from saved_engine.diagnosis.measure import diagnose, map_layers
 from saved_engine.diagnosis.stored import KIND, entry_id
 from saved_engine.progress import Progress, prefixed
 from saved_engine.runs.catalogue import stored_run
-from saved_engine.runs.store import Store
+from saved_engine.storage.store import Store
 
 PARTS = ("diagnosis", "maps")
 

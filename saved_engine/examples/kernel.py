@@ -4,7 +4,7 @@ from saved_engine.labs.kernel.deep.runner import run_experiment
 from saved_engine.labs.kernel.deep.sweeps import SHIPPED_EXPERIMENTS
 from saved_engine.labs.kernel.maps import ensure_maps
 from saved_engine.progress import Progress, prefixed
-from saved_engine.runs.store import Store
+from saved_engine.storage.store import Store
 
 
 def build(store: Store, progress: Progress) -> None:

@@ -6,7 +6,7 @@ import shutil
 from saved_engine.lesson.prepared import KIND, Lesson
 from saved_engine.lesson.toys import CLASS_COUNTS, SHAPES, Toy
 from saved_engine.progress import Progress
-from saved_engine.runs.store import Store
+from saved_engine.storage.store import Store
 
 
 def build(store: Store, progress: Progress) -> None:

@@ -7,7 +7,7 @@ from saved_engine.labs.logpool.stored import KIND
 from saved_engine.labs.logpool.study import plan_study, run_study
 from saved_engine.labs.logpool.texts import shipped_corpora
 from saved_engine.progress import Progress, prefixed
-from saved_engine.runs.store import Store
+from saved_engine.storage.store import Store
 
 MODELS = {"distilgpt2": "distilbert/distilgpt2", "pythia-70m": "EleutherAI/pythia-70m"}
 SETTINGS = Settings(draws=50, population=16, generations=10, scrambles=1, max_tokens=13)

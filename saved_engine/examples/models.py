@@ -2,7 +2,7 @@
 
 from saved_engine import api
 from saved_engine.progress import Progress, prefixed
-from saved_engine.runs.store import Store
+from saved_engine.storage.store import Store
 
 EXAMPLES = {
     "wordnet-bert": ("bert-tiny", "example:wordnet"),

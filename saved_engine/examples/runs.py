@@ -3,7 +3,7 @@
 from saved_engine import api
 from saved_engine.pipeline.layout import lay_out
 from saved_engine.progress import Progress, prefixed
-from saved_engine.runs.store import Store
+from saved_engine.storage.store import Store
 
 # Example → its data, and the (γ, η) of its refinements. The last of each is below chance overlap.
 CURVES = {

@@ -8,7 +8,7 @@ import plotly.graph_objects as go
 from saved_engine.figures.theme import MUTED, class_colours, label, styled
 
 if TYPE_CHECKING:
-    from saved_engine.boundary.closeup import CloseUp
+    from saved_engine.pipeline.closeup import CloseUp
 
 SMOOTH_SIDE = 121
 MODELS = {"reference": "solid", "components": "dash"}

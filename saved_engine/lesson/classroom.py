@@ -12,7 +12,7 @@ import psutil
 
 from saved_engine.errors import InputError
 from saved_engine.runs.jobs import Queue
-from saved_engine.runs.store import ENTRY_ID, Store
+from saved_engine.storage.store import ENTRY_ID, Store
 
 ROOMS = "classroom"
 QUEUE_JOBS = 32

@@ -20,12 +20,12 @@ from saved_engine.lesson.toys import Toy
 from saved_engine.masks.decomposition import Decomposition
 from saved_engine.masks.heads import Heads
 from saved_engine.masks.lbmask import Learner, Recipe, State, learn
-from saved_engine.masks.methods import find_masks, refitted
 from saved_engine.masks.pool import Pool
 from saved_engine.models.graph import GraphNetwork
 from saved_engine.models.inputs import Inputs
 from saved_engine.models.model import Model
 from saved_engine.models.network import Network
+from saved_engine.pipeline.methods import find_masks, refitted
 from saved_engine.progress import Progress, silent
 from saved_engine.runs.plan import Plan, Settings, Subject
 from saved_engine.training.architectures import mlp

@@ -13,8 +13,8 @@ from saved_engine.lesson.nets import Mlp, Split
 from saved_engine.lesson.plane import Classifier, Plane
 from saved_engine.lesson.toys import Sample, Toy
 from saved_engine.models.units import Layout
-from saved_engine.runs.folders import Entry, digest
-from saved_engine.runs.store import Store
+from saved_engine.storage.folders import Entry, digest
+from saved_engine.storage.store import Store
 
 KIND, ARRAYS = "lesson", "arrays.safetensors"
 RECIPE = 1  # raise it when the toys or their training change, so that no stale entry is reused

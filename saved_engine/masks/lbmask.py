@@ -1,5 +1,6 @@
 """LBMask: structured masks learned through a straight-through estimator."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,12 +31,16 @@ class Recipe:
     stiffness: float = 10.0  # of the overlap penalty; it damps the multipliers' swings
     noise: float = 0.1
     probe_steps: int = 12  # batches that the first scores are measured on
-    steady: bool = False  # see `Learner.update`
+    steady_below: float = 0.0  # scores are steady while the pace is below this: see `update`
 
     @classmethod
-    def suiting(cls, network: Network) -> "Recipe":
-        """Steady scores help convolutional networks and MLPs much, and BERT not at all."""
-        return cls(steady=isinstance(network, GraphNetwork))
+    def suiting(cls, network: Network, *, settled: bool = False) -> "Recipe":
+        """Steady scores help convolutional networks and MLPs from the first step.
+
+        A transformer needs restless ones to sort its units out among the classes. It gains from
+        steady ones once learning slows down, or if its start is `settled`: within γ already.
+        """
+        return cls(steady_below=math.inf if settled or isinstance(network, GraphNetwork) else 1.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +50,7 @@ class State:
     scores: np.ndarray  # [class, unit], or [1, unit] for one mask common to all classes
     heads: Heads
     multipliers: np.ndarray  # [class, class]
+    overlap: float = math.inf  # of the masks that these scores gave, if they are a stored run's
 
 
 class Learner:
@@ -114,11 +120,12 @@ class Learner:
         """Apply the gradients at this share of the full learning rates.
 
         Adam moves a useless unit's score as fast as a needed one's, so the two can keep changing
-        places. A steady recipe puts a floor under the second moment, at the class's mean, which
+        places. Steady scores have a floor under the second moment, at the class's mean, which
         lets a small gradient stay small.
         """
-        if self.recipe.steady and (state := self.optimiser.state.get(self.scores)):
-            state["exp_avg_sq"].clamp_(min=state["exp_avg_sq"].mean(1, keepdim=True))
+        if state := self.optimiser.state.get(self.scores):
+            moment = state["exp_avg_sq"]
+            moment.clamp_(min=moment.mean(1, keepdim=True) * (pace < self.recipe.steady_below))
         descend(self.optimiser, pace)
 
     def state(self) -> State:

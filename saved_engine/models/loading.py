@@ -20,8 +20,8 @@ from saved_engine.models import hub
 from saved_engine.models.convert import convert, convert_text
 from saved_engine.models.model import Model
 from saved_engine.models.options import ModelOptions
-from saved_engine.runs.folders import MANIFEST, Entry
-from saved_engine.runs.store import Store
+from saved_engine.storage.folders import MANIFEST, Entry
+from saved_engine.storage.store import Store
 
 ModelSource = str | Path | nn.Module | Model
 HUB_NAME = re.compile(r"\w[\w.-]*(/[\w.-]+)?")

@@ -16,10 +16,10 @@ from saved_engine.data.dataset import Dataset, ImageSpec, Kind
 from saved_engine.errors import InputError
 from saved_engine.models.graph import GraphNetwork
 from saved_engine.models.network import HEAD_BIAS, HEAD_WEIGHT, Network
+from saved_engine.models.options import ORIGIN
 from saved_engine.models.transformer import Transformer
-from saved_engine.runs.folders import Entry, digest
-from saved_engine.runs.store import Store
-from saved_engine.training.aware_options import ORIGIN
+from saved_engine.storage.folders import Entry, digest
+from saved_engine.storage.store import Store
 
 FAMILIES: dict[str, type[Network]] = {"transformer": Transformer, "graph": GraphNetwork}
 WEIGHTS, TOKENIZER, TRAINED_ON = "weights.safetensors", "tokenizer.json", "trained_on.safetensors"

@@ -6,6 +6,8 @@ from typing import Any
 
 from saved_engine.errors import InputError
 
+ORIGIN = "aware"  # the key of a network's config that says how it was trained, and from what
+
 
 @dataclass(frozen=True)
 class ModelOptions:

@@ -19,18 +19,18 @@ from saved_engine.devices import exact_float32
 from saved_engine.masks.baselines import weight_statistics
 from saved_engine.masks.decomposition import Decomposition
 from saved_engine.masks.heads import Heads
-from saved_engine.masks.methods import Outcome, refitted
 from saved_engine.masks.overlap import jaccard, shared_costs, worst_pair
 from saved_engine.masks.pool import Pool
 from saved_engine.masks.selection import random_masks
 from saved_engine.models.network import Network
 from saved_engine.pipeline import scoring
+from saved_engine.pipeline.methods import Outcome, refitted
 from saved_engine.pipeline.study import Study
 from saved_engine.progress import Progress, prefixed
 from saved_engine.runs.catalogue import record_scoring
 from saved_engine.runs.plan import Plan
 from saved_engine.runs.run import EVIDENCE, MASKS, STRESS
-from saved_engine.runs.tables import write_columns
+from saved_engine.storage.tables import write_columns
 
 SURGERY_INPUTS = 8
 CALIBRATION_INPUTS = 1_000

@@ -10,14 +10,14 @@ import numpy as np
 from saved_engine.contract import Contract
 from saved_engine.masks.heads import Heads
 from saved_engine.masks.lbmask import State
-from saved_engine.masks.methods import Outcome, find_masks
 from saved_engine.masks.pool import Pool
 from saved_engine.pipeline.evidence import Recorder
+from saved_engine.pipeline.methods import Outcome, find_masks
 from saved_engine.pipeline.study import Study
 from saved_engine.progress import Progress, silent
 from saved_engine.runs.plan import Plan
 from saved_engine.runs.run import Run
-from saved_engine.runs.store import Store
+from saved_engine.storage.store import Store
 
 
 def execute(
@@ -55,9 +55,9 @@ def execute(
 
 def start_of(store: Store, plan: Plan) -> State | None:
     """The state of the plan's parent, if it has a parent that learned its masks."""
-    arrays = Run.of(store.get("runs", plan.parent), store).arrays if plan.parent else {}
-    if "scores" not in arrays:
+    parent = Run.of(store.get("runs", plan.parent), store) if plan.parent else None
+    if parent is None or "scores" not in (arrays := parent.arrays):
         return None
     heads = Heads(arrays["head_weight"], arrays["head_bias"])
     scores = np.broadcast_to(arrays["scores"], arrays["masks"].shape)
-    return State(scores, heads, arrays["multipliers"])
+    return State(scores, heads, arrays["multipliers"], parent.overlap)

@@ -8,6 +8,7 @@ import numpy as np
 import psutil
 
 from saved_engine.contract import Contract, rate_bounds
+from saved_engine.data.pictures import data_url
 from saved_engine.data.splits import LEAST_ROWS
 from saved_engine.pipeline.sources import Prepared
 from saved_engine.progress import Progress
@@ -102,7 +103,6 @@ def _measure(
 
 def _samples(inputs: "Inputs", labels: list[str], tokenizer: Any) -> list[dict[str, Any]]:
     """A few inputs as the model sees them."""
-    from saved_engine.figures.images import data_url
 
     def seen(raw: np.ndarray) -> dict[str, str]:
         if inputs.kind == "image":

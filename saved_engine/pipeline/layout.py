@@ -9,7 +9,7 @@ from saved_engine.analysis.layout import MAP, map_id, mapped
 from saved_engine.pipeline.study import Study
 from saved_engine.progress import Progress, silent
 from saved_engine.runs.run import Run
-from saved_engine.runs.tables import write_columns
+from saved_engine.storage.tables import write_columns
 
 
 def project(features: np.ndarray) -> np.ndarray:

@@ -19,7 +19,7 @@ from saved_engine.models.network import Network
 from saved_engine.pipeline.scoring import score_rows
 from saved_engine.progress import Progress, silent
 from saved_engine.runs.run import Evidence, Run
-from saved_engine.runs.store import Store
+from saved_engine.storage.store import Store
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ from saved_engine.errors import InputError
 from saved_engine.pipeline.execute import execute
 from saved_engine.progress import Progress, silent
 from saved_engine.runs.run import Run
-from saved_engine.runs.store import Store
+from saved_engine.storage.store import Store
 
 
 def repeat(run: Run, *, device: str | None = None, progress: Progress = silent) -> dict[str, Any]:

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from saved_engine.contract import Contract, rate_bounds
-from saved_engine.masks.methods import Outcome, find_masks
 from saved_engine.pipeline.execute import execute, start_of
+from saved_engine.pipeline.methods import Outcome, find_masks
 from saved_engine.pipeline.scoring import score_rows
 from saved_engine.pipeline.study import Study
 from saved_engine.progress import Progress, prefixed, silent

@@ -14,7 +14,7 @@ from saved_engine.errors import InputError
 from saved_engine.models.options import ModelOptions
 from saved_engine.progress import Progress
 from saved_engine.runs.plan import Subject
-from saved_engine.runs.store import Store
+from saved_engine.storage.store import Store
 
 if TYPE_CHECKING:
     from saved_engine.models.model import Model

@@ -19,10 +19,10 @@ from saved_engine.masks.pool import Pool
 from saved_engine.models.inputs import Inputs
 from saved_engine.models.model import Model
 from saved_engine.progress import Progress, silent
-from saved_engine.runs.folders import Entry, digest
 from saved_engine.runs.plan import Plan, Subject
-from saved_engine.runs.store import Store
-from saved_engine.runs.tables import read_columns, write_columns
+from saved_engine.storage.folders import Entry, digest
+from saved_engine.storage.store import Store
+from saved_engine.storage.tables import read_columns, write_columns
 
 LOGITS = "logits.parquet"
 

@@ -12,7 +12,7 @@ from saved_engine.runs import exchange
 from saved_engine.runs.catalogue import record_scoring
 from saved_engine.runs.plan import Plan
 from saved_engine.runs.run import Run
-from saved_engine.runs.store import Store
+from saved_engine.storage.store import Store
 
 CONNECT_SECONDS = 10
 

@@ -16,10 +16,10 @@ from saved_engine.analysis.layout import map_of
 from saved_engine.components.detectors import cost_notes
 from saved_engine.components.repairs import Repair, is_repair, repair_command
 from saved_engine.contract import BOUNDS, JUDGED_SETS, Contract
+from saved_engine.data.pictures import thumbnail
 from saved_engine.diagnosis.findings import findings
 from saved_engine.diagnosis.stored import find_diagnosis
 from saved_engine.errors import InputError
-from saved_engine.figures.images import thumbnail
 from saved_engine.report import tables
 from saved_engine.report.charts import charts
 from saved_engine.runs import catalogue

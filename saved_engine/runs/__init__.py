@@ -1,1 +1,1 @@
-"""What is stored, and the jobs that fill the store."""
+"""What a run is, how it is found and exchanged, and the jobs that make runs."""

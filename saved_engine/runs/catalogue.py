@@ -6,10 +6,10 @@ from typing import Any
 from saved_engine.contract import Contract
 from saved_engine.errors import DamagedError, InputError
 from saved_engine.runs.exchange import import_zip
-from saved_engine.runs.folders import Entry
 from saved_engine.runs.plan import METHODS, Plan
 from saved_engine.runs.run import Run
-from saved_engine.runs.store import Store
+from saved_engine.storage.folders import Entry
+from saved_engine.storage.store import Store
 
 FIRST_EXAMPLE = "wordnet-bert"
 

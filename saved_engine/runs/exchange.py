@@ -9,10 +9,10 @@ from typing import BinaryIO
 
 from saved_engine.errors import InputError
 from saved_engine.limits import check_unpacked
-from saved_engine.runs.folders import MANIFEST, Builder, Entry, publish
 from saved_engine.runs.plan import Subject
 from saved_engine.runs.run import Run
-from saved_engine.runs.store import ENTRY_ID, Store
+from saved_engine.storage.folders import MANIFEST, Builder, Entry, publish
+from saved_engine.storage.store import ENTRY_ID, Store
 
 MAIN_ENTRY = "main.txt"
 CARRIED = ("models", "data", "runs")  # in this order, so that no run arrives before its model

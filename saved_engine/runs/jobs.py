@@ -12,8 +12,8 @@ from typing import Any, Literal
 import psutil
 
 from saved_engine.errors import InputError
-from saved_engine.runs.folders import digest
-from saved_engine.runs.store import Store
+from saved_engine.storage.folders import digest
+from saved_engine.storage.store import Store
 
 SCHEMA = """
 CREATE TABLE IF NOT EXISTS jobs (

@@ -6,7 +6,7 @@ from typing import Any
 from saved_engine.contract import Contract
 from saved_engine.errors import InputError
 from saved_engine.masks.overlap import feasible_density
-from saved_engine.runs.folders import digest
+from saved_engine.storage.folders import digest
 
 ENGINE = 1  # raise it when the same plan would give other masks, so that no stale run is reused
 COLD_STEPS, WARM_STEPS = 900, 200

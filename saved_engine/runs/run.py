@@ -14,10 +14,10 @@ from saved_engine.contract import Contract, Verdict, judge, margins
 from saved_engine.errors import InputError
 from saved_engine.masks.overlap import jaccard, shared_costs, worst_pair
 from saved_engine.models.units import Layout
-from saved_engine.runs.folders import Entry
 from saved_engine.runs.plan import Plan
-from saved_engine.runs.store import Store
-from saved_engine.runs.tables import read_columns
+from saved_engine.storage.folders import Entry
+from saved_engine.storage.store import Store
+from saved_engine.storage.tables import read_columns
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure

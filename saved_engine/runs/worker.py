@@ -18,8 +18,8 @@ from filelock import FileLock
 from saved_engine.errors import InputError, explain
 from saved_engine.paths import PACKAGE
 from saved_engine.runs.jobs import Job, Queue, Report
-from saved_engine.runs.store import Store
 from saved_engine.runs.tasks import TASKS
+from saved_engine.storage.store import Store
 
 POLL_SECONDS = 0.1
 REPORT_SECONDS = 0.25

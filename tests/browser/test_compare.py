@@ -2,7 +2,7 @@ from playwright.sync_api import expect
 
 from benchmarks.harness import settle
 from saved_engine import api
-from saved_engine.runs.store import Store
+from saved_engine.storage.store import Store
 from tests import tiny
 
 

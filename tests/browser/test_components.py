@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 import saved_engine
 from benchmarks.harness import settle
-from saved_engine.runs.store import Store
+from saved_engine.storage.store import Store
 from tests import tiny
 from tests.components.conftest import AWKWARD, BRIEF, make_run
 

@@ -7,7 +7,7 @@ from timm.models.vision_transformer import VisionTransformer
 
 import saved_engine
 from saved_engine.data import Dataset, ImageSpec
-from saved_engine.runs.store import Store
+from saved_engine.storage.store import Store
 from saved_engine.training import architectures
 from tests import tiny
 

@@ -13,7 +13,7 @@ from saved_engine.components.repairs import Change, repair_command
 from saved_engine.data import Dataset, concat
 from saved_engine.errors import InputError
 from saved_engine.pipeline.live import Live
-from saved_engine.runs.store import Store
+from saved_engine.storage.store import Store
 from tests import tiny
 from tests.components.conftest import awkward_blobs
 

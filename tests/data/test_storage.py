@@ -11,7 +11,7 @@ from saved_engine.data import Dataset, ImageSpec, read_data, storage
 from saved_engine.data.storage import load_data, store_data
 from saved_engine.errors import InputError
 from saved_engine.examples import data as examples
-from saved_engine.runs.store import Store
+from saved_engine.storage.store import Store
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (11, 3, 12, 10), dtype=np.uint8)
 LABELS = [index % 2 for index in range(11)]

@@ -1,7 +1,7 @@
 import pytest
 
 from saved_engine.diagnosis.measure import diagnose
-from saved_engine.runs.store import Store
+from saved_engine.storage.store import Store
 from tests.diagnosis import planted
 
 

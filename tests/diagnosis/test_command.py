@@ -11,7 +11,7 @@ from saved_engine.diagnosis.findings import findings
 from saved_engine.figures.diagnosis import gallery
 from saved_engine.runs.catalogue import stored_run
 from saved_engine.runs.run import Run
-from saved_engine.runs.store import Store
+from saved_engine.storage.store import Store
 
 
 @pytest.fixture

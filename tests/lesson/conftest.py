@@ -2,7 +2,7 @@ import pytest
 
 from saved_engine.lesson.prepared import Lesson
 from saved_engine.lesson.toys import Toy
-from saved_engine.runs.store import Store
+from saved_engine.storage.store import Store
 
 
 @pytest.fixture(scope="session")

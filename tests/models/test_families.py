@@ -21,7 +21,7 @@ from saved_engine.models.model import Model
 from saved_engine.models.network import Probe
 from saved_engine.models.options import ModelOptions
 from saved_engine.models.units import VALUE
-from saved_engine.runs.store import Store
+from saved_engine.storage.store import Store
 from tests import tiny
 
 MEAN, STD = [0.4, 0.5, 0.6], [0.2, 0.3, 0.25]

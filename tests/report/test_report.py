@@ -22,7 +22,7 @@ from saved_engine.figures import diagnosis as diagnosis_figures
 from saved_engine.figures.gallery import gallery
 from saved_engine.report import tables
 from saved_engine.report.document import commands, render
-from saved_engine.runs.store import Store
+from saved_engine.storage.store import Store
 from tests.components.conftest import AWKWARD, make_run
 
 

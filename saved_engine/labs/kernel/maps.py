@@ -11,8 +11,8 @@ from saved_engine.labs.kernel import KIND, salience
 from saved_engine.labs.kernel.readouts import READOUTS, UnfittableError
 from saved_engine.labs.kernel.tasks import Floats
 from saved_engine.labs.kernel.theory import CONTEXT_TASKS, context_margin
-from saved_engine.runs.folders import Entry, digest
-from saved_engine.runs.store import Store
+from saved_engine.storage.folders import Entry, digest
+from saved_engine.storage.store import Store
 
 PHASE_AXIS = np.arange(1, 19) / 60  # of both S(1;3) and S(2;3)
 DEPTHS = range(101)

@@ -20,8 +20,8 @@ from saved_engine.labs.kernel.deep.runner import fashion_images
 from saved_engine.labs.kernel.salience import Geometry
 from saved_engine.labs.kernel.tasks import Ints, grid
 from saved_engine.progress import Progress, silent
-from saved_engine.runs.folders import Entry, digest
-from saved_engine.runs.store import Store
+from saved_engine.storage.folders import Entry, digest
+from saved_engine.storage.store import Store
 
 if TYPE_CHECKING:
     from saved_engine.models.model import Model

@@ -12,8 +12,8 @@ from saved_engine.errors import InputError
 from saved_engine.labs.logpool.findings import Findings
 from saved_engine.labs.logpool.settings import Settings
 from saved_engine.labs.logpool.texts import Document
-from saved_engine.runs.folders import Entry
-from saved_engine.runs.store import Store
+from saved_engine.storage.folders import Entry
+from saved_engine.storage.store import Store
 
 KIND = "logpool"
 TEXTS_FILE = "texts.json"

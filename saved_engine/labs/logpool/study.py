@@ -22,8 +22,8 @@ from saved_engine.labs.logpool.settings import Settings
 from saved_engine.labs.logpool.stored import KIND, TEXTS_FILE, Study, findings_file
 from saved_engine.labs.logpool.texts import Corpus, Document, hold_out_half
 from saved_engine.progress import Progress, prefixed, silent
-from saved_engine.runs.folders import Entry, digest
-from saved_engine.runs.store import Store
+from saved_engine.storage.folders import Entry, digest
+from saved_engine.storage.store import Store
 
 STAGE_KIND = "logpool-stages"
 STAGE_FILE = "findings.safetensors"

@@ -16,7 +16,7 @@ from saved_engine.labs.logpool.partitions import group_weights
 from saved_engine.labs.logpool.settings import Settings
 from saved_engine.labs.logpool.study import plan_study, run_study
 from saved_engine.labs.logpool.texts import Corpus
-from saved_engine.runs.store import Store
+from saved_engine.storage.store import Store
 
 SMALL = Settings(draws=8, population=6, generations=3, scrambles=1)
 

@@ -8,7 +8,7 @@ from saved_engine.labs.kernel import tasks
 from saved_engine.labs.kernel.deep.images import SIDE
 from saved_engine.labs.kernel.salience import Geometry
 from saved_engine.labs.kernel.theory import CONTEXT_TASKS
-from saved_engine.runs.folders import digest
+from saved_engine.storage.folders import digest
 
 RECIPE = 1  # raise it when training changes, so that stored results are not reused
 TASKS = ("addition", *CONTEXT_TASKS)

@@ -12,7 +12,7 @@ from saved_engine.labs.kernel.deep.experiment import NETWORKS
 from saved_engine.labs.kernel.deep.results import SLOPE_GAP, Result, find_result, with_spread
 from saved_engine.labs.kernel.deep.sweeps import SWEEPS
 from saved_engine.labs.kernel.tasks import Bools, Floats
-from saved_engine.runs.store import Store
+from saved_engine.storage.store import Store
 
 ADDITIVE = 0.9  # R² from which a network counts as conjunction-wise additive
 

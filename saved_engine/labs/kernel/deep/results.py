@@ -12,8 +12,8 @@ from saved_engine.labs.kernel.deep.experiment import NETWORKS, Experiment, Trial
 from saved_engine.labs.kernel.deep.runner import TRIALS
 from saved_engine.labs.kernel.salience import Geometry
 from saved_engine.labs.kernel.tasks import Floats
-from saved_engine.runs.folders import Entry
-from saved_engine.runs.store import Store
+from saved_engine.storage.folders import Entry
+from saved_engine.storage.store import Store
 
 READ_WELL = 0.9  # R² or accuracy on new images of training items; below it, no verdict
 SLOPE_GAP = 0.1  # slopes closer than this count as the same

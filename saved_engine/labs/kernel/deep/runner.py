@@ -14,8 +14,8 @@ from saved_engine.labs.kernel.deep.experiment import Experiment
 from saved_engine.labs.kernel.deep.images import Pool, assign_classes, compose, shrink, split_pools
 from saved_engine.labs.kernel.tasks import Ints
 from saved_engine.progress import Progress, prefixed, silent
-from saved_engine.runs.folders import Entry
-from saved_engine.runs.store import Store
+from saved_engine.storage.folders import Entry
+from saved_engine.storage.store import Store
 
 TRIALS = "trials.json"
 

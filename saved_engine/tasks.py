@@ -1,4 +1,4 @@
-"""The worker's entry points to the pipeline. See `runs.tasks`."""
+"""The worker's entry points to the library. See `runs.tasks`."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ from saved_engine import api
 from saved_engine.contract import Contract
 from saved_engine.progress import Progress
 from saved_engine.runs.catalogue import stored_run
-from saved_engine.runs.store import Store
+from saved_engine.storage.store import Store
 
 
 def decompose(

@@ -3,6 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
+from saved_engine.aware.options import AwareOptions
+from saved_engine.aware.training import train_aware
 from saved_engine.contract import THRESHOLDS
 from saved_engine.pipeline.execute import execute
 from saved_engine.pipeline.study import Study
@@ -10,9 +12,7 @@ from saved_engine.progress import Progress, silent
 from saved_engine.runs.catalogue import stored_run
 from saved_engine.runs.plan import Plan
 from saved_engine.runs.run import Run
-from saved_engine.runs.store import Store
-from saved_engine.training.aware import train_aware
-from saved_engine.training.aware_options import AwareOptions
+from saved_engine.storage.store import Store
 
 
 def retrained(

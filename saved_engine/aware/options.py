@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from saved_engine.errors import InputError
 
-ORIGIN = "aware"  # the key of a network's config that says how it was trained, and from what
 PENALTIES = {
     "components": "Components in the loop",
     "co-activation": "Co-activation penalty",

@@ -8,6 +8,11 @@ import torch
 from torch import nn
 
 from saved_engine import api
+from saved_engine.aware import terms
+from saved_engine.aware.options import AwareOptions
+from saved_engine.aware.runs import aware_task
+from saved_engine.aware.training import train_aware
+from saved_engine.aware.trunk import split_off_trunk
 from saved_engine.cli import main
 from saved_engine.comparison import lineage
 from saved_engine.contract import Contract
@@ -15,15 +20,11 @@ from saved_engine.data import Dataset
 from saved_engine.errors import InputError
 from saved_engine.models.inputs import Inputs
 from saved_engine.models.loading import load_model
-from saved_engine.models.options import ModelOptions
+from saved_engine.models.options import ORIGIN, ModelOptions
 from saved_engine.progress import silent
 from saved_engine.runs.catalogue import all_runs, stored_run
-from saved_engine.runs.store import Store
-from saved_engine.training import architectures, aware_terms
-from saved_engine.training.aware import train_aware
-from saved_engine.training.aware_options import ORIGIN, AwareOptions
-from saved_engine.training.aware_runs import aware_task
-from saved_engine.training.aware_trunk import split_off_trunk
+from saved_engine.storage.store import Store
+from saved_engine.training import architectures
 from saved_engine.training.loop import seeded
 from tests import tiny
 
@@ -112,16 +113,16 @@ def test_co_activation_is_the_mean_cosine_between_class_profiles():
         profiles = [group[labels == label].mean(0) for label in (0, 2, 4)]
         for one, other in itertools.combinations(profiles, 2):
             expected += torch.cosine_similarity(one, other, 0) / 6
-    assert aware_terms.co_activation(groups, labels) == pytest.approx(float(expected))
+    assert terms.co_activation(groups, labels) == pytest.approx(float(expected))
     apart = nn.functional.one_hot(labels).float()
-    assert aware_terms.co_activation([apart], labels) == 0
+    assert terms.co_activation([apart], labels) == 0
 
 
 def test_a_blend_takes_up_to_half_of_the_image_before_as_a_patch_or_faded():
     images = (torch.arange(400) % 4 >= 2).float().view(-1, 1, 1, 1).expand(-1, 3, 40, 30)
     with seeded(0):
-        patches = (aware_terms.blended(images) - images)[0::2].abs()
-        faded = (aware_terms.blended(images.roll(1, 0)) - images.roll(1, 0))[1::2].abs()
+        patches = (terms.blended(images) - images)[0::2].abs()
+        faded = (terms.blended(images.roll(1, 0)) - images.roll(1, 0))[1::2].abs()
     assert set(patches.unique().tolist()) == {0, 1}
     assert (faded == faded[:, :1, :1, :1]).all()
     for taken in (patches.mean((1, 2, 3)), faded.mean((1, 2, 3))):
@@ -144,10 +145,10 @@ def test_the_co_activation_penalty_lowers_co_activation(store):
     trained = train_aware(plain, data, AwareOptions("co-activation", 80), Contract())
 
     def measured(model):
-        activity = aware_terms.Activity()
+        activity = terms.Activity()
         model.network.features(Inputs(model, data).batch(np.arange(900)), probe=activity)
         labels = torch.tensor(data.label_indices(model.classes))
-        return aware_terms.co_activation(activity.groups, labels)
+        return terms.co_activation(activity.groups, labels)
 
     assert measured(trained) < 0.7 * measured(plain)
 
@@ -161,9 +162,7 @@ def test_images_are_not_mirrored_when_their_side_tells_the_class():
     module[2].weight.data = torch.eye(2)
     inputs = Inputs(load_model(module, data, None), data)
     with seeded(0):
-        assert (
-            aware_terms.harmless_augmentation(inputs, np.arange(40), labels) is aware_terms.shifted
-        )
+        assert terms.harmless_augmentation(inputs, np.arange(40), labels) is terms.shifted
 
 
 def test_the_command_trains_from_scratch_and_from_a_given_model(store, tmp_path, capsys):

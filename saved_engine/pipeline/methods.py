@@ -57,7 +57,8 @@ def _learned(
 ) -> Outcome:
     method, steps, batch = plan.settings.method, plan.settings.steps, max(2, batch)
     probe_steps = min(Recipe.probe_steps, 1 + steps // STEPS_A_PROBE)
-    recipe = replace(Recipe.suiting(pool.network), probe_steps=probe_steps)
+    settled = start is not None and start.overlap <= plan.gamma
+    recipe = replace(Recipe.suiting(pool.network, settled=settled), probe_steps=probe_steps)
     if start is None:
         start = cold_start(pool, batch, recipe, rng)
     if method == "common":

@@ -6,7 +6,7 @@ import io
 import numpy as np
 from PIL import Image
 
-from saved_engine.data import Dataset
+from saved_engine.data.dataset import Dataset
 from saved_engine.data.images import to_pixels
 
 

@@ -13,6 +13,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from saved_engine.aware import terms
+from saved_engine.aware.options import AwareOptions
+from saved_engine.aware.trunk import split_off_trunk
 from saved_engine.contract import Contract
 from saved_engine.data.dataset import Dataset
 from saved_engine.devices import learning_precision
@@ -23,11 +26,9 @@ from saved_engine.masks.pool import Pool
 from saved_engine.models.inputs import Inputs
 from saved_engine.models.model import Model
 from saved_engine.models.network import Batch
+from saved_engine.models.options import ORIGIN
 from saved_engine.progress import Progress, silent
 from saved_engine.replay import Number, descend, replayed
-from saved_engine.training import aware_terms as terms
-from saved_engine.training.aware_options import ORIGIN, AwareOptions
-from saved_engine.training.aware_trunk import split_off_trunk
 from saved_engine.training.loop import REPORT_EVERY, finite, seeded, warm_up_then_decay
 
 STAGE = "Training with the components"

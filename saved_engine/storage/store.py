@@ -14,7 +14,7 @@ import psutil
 
 from saved_engine.errors import DamagedError, InputError
 from saved_engine.paths import ASSETS
-from saved_engine.runs.folders import Builder, Entry, publish
+from saved_engine.storage.folders import Builder, Entry, publish
 
 SHIPPED = ASSETS / "store"
 EXAMPLES = "examples.json"

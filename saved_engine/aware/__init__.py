@@ -1,0 +1,1 @@
+"""Decomposition-aware training. `options` needs no torch."""
