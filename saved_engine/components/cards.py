@@ -64,8 +64,8 @@ def preprocessing(model: Model) -> dict[str, Any]:
             **asdict(model.image),
             "normalisation_inside": inside,
             "notes": "Pixels are in [0, 1], grey or RGB; the file normalises them itself. Scale "
-            "an image of another size until it covers size / crop and cut out its centre, or "
-            "squash it if crop is null.",
+            "an image of another size until it covers size / crop and cut out its centre. If "
+            "squash is true, stretch it to that size first; if crop is null, only stretch it.",
         }
     return {
         "inputs": {"features": f"float32 [batch, {len(model.features)}]"},

@@ -1,4 +1,4 @@
-"""Opening a zip safely. Members are read in place and never unpacked under their own names."""
+"""Opening a zip safely: nothing in it leads out of its folder, or unpacks without end."""
 
 import io
 import zipfile

@@ -70,7 +70,7 @@ class ImageSet(Sequence[Image.Image]):
     def history_at(self, spec: ImageSpec) -> np.ndarray:
         """`history` after `pixels(spec)`. With the keys, it determines those pixels."""
         crop = None if spec.crop is None else float(spec.crop)
-        size = f"{spec.height}x{spec.width} {crop} {spec.interpolation};"
+        size = f"{spec.height}x{spec.width} {crop} {spec.interpolation}{' squash' * spec.squash};"
         history = self.history.copy()
         history[self.shapes[:, 0] > spec.channels] += "grey;"
         history[(self.shapes[:, 1:] != spec.shape[1:]).any(axis=1)] += size

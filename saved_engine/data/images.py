@@ -1,7 +1,8 @@
 """One image: decoding it as a viewer would show it, and bringing it to a model's shape."""
 
 import io
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from typing import Any
 
 import numpy as np
 from PIL import Image, ImageOps
@@ -19,9 +20,9 @@ IMAGE_SUFFIXES = frozenset(f".{extension}" for extension in _EXTENSIONS.split())
 class ImageSpec:
     """The shape a model takes, and how another image is brought to it.
 
-    The image is scaled until it covers size / `crop`, then its centre is cut out; `crop=None`
-    squashes it instead. One that already has this height and width is left alone, so that
-    preparing twice equals preparing once.
+    The image is scaled until it covers size / `crop`, then its centre is cut out. With `squash`
+    it is stretched to exactly that size first, and with `crop=None` it is only stretched. One that
+    already has this height and width is left alone, so that preparing twice equals preparing once.
     """
 
     channels: int
@@ -29,6 +30,7 @@ class ImageSpec:
     width: int
     crop: float | None = 1.0
     interpolation: str = "bilinear"
+    squash: bool = False
 
     def __post_init__(self) -> None:
         if self.channels not in (1, 3) or min(self.height, self.width) < 1:
@@ -43,6 +45,10 @@ class ImageSpec:
     def shape(self) -> tuple[int, int, int]:
         """(channels, height, width)."""
         return self.channels, self.height, self.width
+
+    def to_json(self) -> dict[str, Any]:
+        """`squash` appears only where it is set."""
+        return {name: to for name, to in asdict(self).items() if name != "squash" or to}
 
 
 def open_image(data: bytes) -> Image.Image:
@@ -105,10 +111,10 @@ def _resize(image: Image.Image, spec: ImageSpec) -> Image.Image:
     method = Image.Resampling[spec.interpolation.upper()]
     if spec.crop is None:
         return image.resize((spec.width, spec.height), method)
-    width, height = int(spec.width / spec.crop), int(spec.height / spec.crop)
-    if image.width * height > image.height * width:
+    width, height = (int(side / spec.crop + 1e-9) for side in (spec.width, spec.height))
+    if not spec.squash and image.width * height > image.height * width:
         width = image.width * height // image.height
-    else:
+    elif not spec.squash:
         height = image.height * width // image.width
     left, top = round((width - spec.width) / 2), round((height - spec.height) / 2)
     box = (left, top, left + spec.width, top + spec.height)

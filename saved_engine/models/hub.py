@@ -13,10 +13,9 @@ from huggingface_hub import hf_hub_download
 
 from saved_engine.data.dataset import ImageSpec
 from saved_engine.errors import InputError
+from saved_engine.models import preprocessing
 from saved_engine.models.convert import require_text_family
 from saved_engine.models.model import TRAINED_ON, Model, read_trained_on
-
-INTERPOLATIONS = {0: "nearest", 2: "bilinear", 3: "bicubic"}  # by Pillow's numbers
 
 
 @contextmanager
@@ -72,19 +71,7 @@ def image_classifier(
     with fetching(location):
         module = _pretrained(AutoModelForImageClassification, location, classes)
         steps = AutoImageProcessor.from_pretrained(location)
-    channels = module.config.num_channels
-    interpolation = INTERPOLATIONS.get(int(steps.resample), "bicubic")
-    resized = steps.size.get("shortest_edge") or steps.size["height"]
-    if getattr(steps, "do_center_crop", False):
-        side = steps.crop_size["height"]
-        spec = ImageSpec(channels, side, side, side / resized, interpolation)
-    elif steps.size.get("shortest_edge"):
-        spec = ImageSpec(channels, resized, resized, getattr(steps, "crop_pct", 1.0), interpolation)
-    else:
-        spec = ImageSpec(channels, resized, steps.size["width"], None, interpolation)
-    if not steps.do_normalize:
-        return module, spec, [0.0], [1.0]
-    return module, spec, list(steps.image_mean), list(steps.image_std)
+    return module, *preprocessing.of_processor(steps, module.config.num_channels)
 
 
 def timm_module(name: str, *, pretrained: bool = True, **changes: Any) -> Any:
@@ -96,14 +83,6 @@ def timm_module(name: str, *, pretrained: bool = True, **changes: Any) -> Any:
     if not module.num_classes:
         raise _untrained(name)
     return module
-
-
-def timm_preprocessing(module: Any) -> tuple[ImageSpec, list[float], list[float]]:
-    stated = module.pretrained_cfg
-    channels, *size = stated["input_size"]
-    height, width = getattr(getattr(module, "patch_embed", None), "img_size", None) or size
-    spec = ImageSpec(channels, height, width, stated["crop_pct"], stated["interpolation"])
-    return spec, list(stated["mean"]), list(stated["std"])
 
 
 def with_imagenet_names(model: Model) -> Model:

@@ -14,9 +14,9 @@ import safetensors.torch
 import torch
 from torch import nn
 
-from saved_engine.data.dataset import Dataset, ImageSpec
+from saved_engine.data.dataset import Dataset
 from saved_engine.errors import InputError
-from saved_engine.models import hub
+from saved_engine.models import hub, preprocessing
 from saved_engine.models.convert import convert, convert_text
 from saved_engine.models.model import Model
 from saved_engine.models.options import ModelOptions
@@ -85,7 +85,7 @@ def _from_module(module: nn.Module, name: str, data: Dataset, options: ModelOpti
     stated: Any = getattr(module, "pretrained_cfg", None)
     if not stated or not stated.get("architecture"):
         return convert(module, name, data, options)
-    spec, mean, std = hub.timm_preprocessing(module)
+    spec, mean, std = preprocessing.of_timm(module)
     model = convert(module, name, data, options.defaulting_to(mean, std), spec)
     if len(names := stated.get("label_names") or ()) == len(model.classes):
         return replace(model, classes=tuple(names))
@@ -102,10 +102,8 @@ def _from_torchvision(name: str, data: Dataset, options: ModelOptions) -> Model:
             module = _with_weights(models.get_model(name, num_classes=outputs), options)
         else:
             module = models.get_model(name, weights=weights)
-    steps = weights.transforms()
-    side = steps.crop_size[0]
-    spec = ImageSpec(3, side, side, side / steps.resize_size[0])
-    options = options.defaulting_to(steps.mean, steps.std)
+    spec, mean, std = preprocessing.of_torchvision(weights.transforms())
+    options = options.defaulting_to(mean, std)
     return hub.with_imagenet_names(convert(module, f"torchvision:{name}", data, options, spec))
 
 
@@ -160,6 +158,8 @@ def _read_weights(path: Path) -> dict[str, torch.Tensor]:
             f"{path} is damaged or holds more than tensors, so it is not loaded. Save the weights "
             "alone: safetensors.torch.save_file(model.state_dict(), path)."
         ) from error
+    if not isinstance(state, dict):
+        raise InputError(f"{path} holds no named weights. Save model.state_dict() in it.")
     for key in ("state_dict", "model_state_dict", "model", "net"):  # a training checkpoint
         state = state[key] if isinstance(state.get(key), dict) else state  # type: ignore[assignment]
     nn.modules.utils.consume_prefix_in_state_dict_if_present(state, "module.")

@@ -1,7 +1,7 @@
 """A model: a network with its class names and preprocessing, and how it is stored."""
 
 import hashlib
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -115,7 +115,7 @@ class Model:
             "family": next(n for n, kind in FAMILIES.items() if isinstance(self.network, kind)),
             "config": self.network.config,
             "classes": self.classes,
-            "image": asdict(self.image) if self.image else None,
+            "image": self.image.to_json() if self.image else None,
             "features": self.features,
         }
 

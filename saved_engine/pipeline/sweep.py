@@ -1,6 +1,5 @@
 """Running a sweep here, or on a Dask cluster."""
 
-import io
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -81,7 +80,7 @@ def _on_cluster(
                 missing[runs[plan.id]] = plan
         progress("On the cluster", 0, len(missing))
         for done, future in enumerate(as_completed(missing), 1):
-            exchange.unpack(io.BytesIO(future.result()), store)
+            exchange.unpack(future.result(), store)
             record_scoring(
                 store,
                 store.get("runs", missing[future].id).manifest["held_out"],
@@ -100,5 +99,5 @@ def _task(
 
     store = Store(Path(get_worker().local_directory) / "saved")
     for packed in filter(None, (inputs, parent)):
-        exchange.unpack(io.BytesIO(packed), store)
+        exchange.unpack(packed, store)
     return exchange.pack([("runs", execute(store, plan, contract, device=device).entry)])

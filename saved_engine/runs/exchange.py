@@ -5,10 +5,9 @@ import tempfile
 import zipfile
 from dataclasses import asdict
 from pathlib import Path
-from typing import BinaryIO
 
+from saved_engine.data.archives import DAMAGED, open_zip
 from saved_engine.errors import InputError
-from saved_engine.limits import check_unpacked
 from saved_engine.runs.plan import Subject
 from saved_engine.runs.run import Run
 from saved_engine.storage.folders import MANIFEST, Builder, Entry, publish
@@ -82,16 +81,15 @@ def pack(entries: list[tuple[str, Entry]]) -> bytes:
     return buffer.getvalue()
 
 
-def unpack(source: Path | BinaryIO, store: Store) -> str:
+def unpack(source: Path | bytes, store: Store) -> str:
     """Add a zip's entries to the store, and return the id of the one it is about."""
     not_a_run = "This is not a zipped SAVED run, or it is damaged. Export it again."
     with tempfile.TemporaryDirectory() as work:
         try:
-            with zipfile.ZipFile(source) as archive:
-                check_unpacked(sum(member.file_size for member in archive.infolist()), "The zip")
+            with open_zip(source, "The zip") as archive:
                 main = archive.read(MAIN_ENTRY).decode()
-                archive.extractall(work)  # it drops any part of a name that leads outside
-        except (zipfile.BadZipFile, KeyError, UnicodeDecodeError) as error:
+                archive.extractall(work)
+        except (*DAMAGED, KeyError, UnicodeDecodeError) as error:
             raise InputError(not_a_run) from error
         folders = [(kind, path) for kind in CARRIED for path in Path(work, kind).glob("*")]
         entries = [(kind, Entry.open(path).verified()) for kind, path in folders]
@@ -102,5 +100,5 @@ def unpack(source: Path | BinaryIO, store: Store) -> str:
     return main
 
 
-def import_zip(source: Path | BinaryIO, store: Store) -> Entry:
+def import_zip(source: Path, store: Store) -> Entry:
     return store.get("runs", unpack(source, store))

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from saved_engine.data.dataset import Dataset, ImageSpec
 from saved_engine.errors import InputError
-from saved_engine.models import hub
+from saved_engine.models import hub, preprocessing
 from saved_engine.models.convert import convert, convert_text
 from saved_engine.models.inputs import encode
 from saved_engine.models.model import Model, write_trained_on
@@ -139,7 +139,7 @@ class _Trainer:
             )
         if arch.startswith("timm:") or "architecture" in hub.read_config(arch):
             module = hub.timm_module(arch.removeprefix("timm:"), num_classes=classes)
-            image, mean, std = hub.timm_preprocessing(module)
+            image, mean, std = preprocessing.of_timm(module)
         else:
             module, image, mean, std = hub.image_classifier(arch, self.data.classes)
         convolutional = any(isinstance(layer, nn.BatchNorm2d) for layer in module.modules())

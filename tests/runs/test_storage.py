@@ -88,5 +88,16 @@ def test_a_zip_cannot_write_outside_the_store(blob_run, tmp_path):
     archive = blob_run.save(tmp_path / "run.zip")
     with zipfile.ZipFile(archive, "a") as file:
         file.writestr(f"../../../../../..{tmp_path}/escaped", "out")
-    assert open_run(archive, Store(tmp_path / "other")).id == blob_run.id
+    with pytest.raises(InputError, match="leads out of its folder"):
+        open_run(archive, Store(tmp_path / "other"))
     assert not (tmp_path / "escaped").exists()
+
+
+def test_a_zip_whose_contents_are_garbled_is_called_damaged(tmp_path, store):
+    with zipfile.ZipFile(tmp_path / "run.zip", "w", zipfile.ZIP_DEFLATED) as file:
+        file.writestr("main.txt", "0" * 1000)
+    content = bytearray((tmp_path / "run.zip").read_bytes())
+    content[38] = 0xFF  # the first compressed byte
+    (tmp_path / "run.zip").write_bytes(content)
+    with pytest.raises(InputError, match="damaged"):
+        open_run(tmp_path / "run.zip")
