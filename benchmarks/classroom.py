@@ -14,25 +14,18 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
 import psutil
 from playwright.sync_api import Page
-from streamlit.proto.Alert_pb2 import Alert
-from streamlit.proto.BackMsg_pb2 import BackMsg
-from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
-from websockets.sync.client import ClientConnection, connect
 
 from benchmarks.harness import Server, chromium, serve, settle
+from benchmarks.visitors import PATIENCE_SECONDS, Visitor, visitors
 from saved_engine.lesson.classroom import ROOMS
 from saved_engine.runs.jobs import Queue
 from saved_engine.storage.store import Store
-
-PATIENCE_SECONDS = 120
-POLL_SECONDS = 0.7
-ENDED = (ForwardMsg.FINISHED_SUCCESSFULLY, ForwardMsg.FINISHED_FRAGMENT_RUN_SUCCESSFULLY)
 
 # Step → what a visitor changes there.
 CHANGES: dict[int, Callable[[random.Random], str]] = {
@@ -45,53 +38,6 @@ CHANGES: dict[int, Callable[[random.Random], str]] = {
     7: lambda rng: f"overlap={rng.randint(5, 8) / 10}&cut={rng.randint(2, 5) / 10}",
     8: lambda rng: f"allowed={rng.choice((0.05, 0.15, 0.2))}",
 }
-
-
-class Visitor:
-    def __init__(self, socket: ClientConnection, errors: list[str]) -> None:
-        self.socket, self.errors = socket, errors
-
-    def open(self, page: str, query: str) -> float:
-        """Seconds until the page is whole and watches no job any more."""
-        start = time.perf_counter()
-        polled = self._run(page, query)
-        while polled and time.perf_counter() - start < PATIENCE_SECONDS:
-            time.sleep(POLL_SECONDS)
-            polled = self._run(page, query, polled)
-        if polled:
-            self.errors.append(f"{page}?{query}: the job did not end")
-        return time.perf_counter() - start
-
-    def _run(self, page: str, query: str, fragment: str = "") -> str:
-        """Run the page or a fragment of it. Returns the fragment that asks to be polled, if any."""
-        request, polled, charts = BackMsg(), "", 0
-        state = request.rerun_script
-        state.page_name, state.query_string, state.fragment_id = page, query, fragment
-        self.socket.send(request.SerializeToString())
-        while True:
-            message = ForwardMsg.FromString(self.socket.recv(PATIENCE_SECONDS, decode=False))
-            if message.HasField("new_session"):  # the script has started again
-                polled, charts = "", 0
-            element = message.delta.new_element
-            charts += element.HasField("plotly_chart")
-            polled = message.auto_rerun.fragment_id or polled
-            if element.HasField("exception") or element.alert.format == Alert.ERROR:
-                self.errors.append(f"{page}?{query}: {element.exception.type}{element.alert.body}")
-            if message.HasField("script_finished") and message.script_finished in ENDED:
-                break
-        if message.script_finished == ForwardMsg.FINISHED_FRAGMENT_RUN_SUCCESSFULLY:
-            return fragment
-        if not charts:
-            self.errors.append(f"{page}?{query}: no chart")
-        return polled
-
-
-@contextmanager
-def visitors(server: Server, count: int, errors: list[str]) -> Iterator[list[Visitor]]:
-    address = server.url.replace("http", "ws") + "/_stcore/stream"
-    join = partial(connect, address, proxy=None, max_size=None, ping_interval=None)
-    with ExitStack() as sockets:
-        yield [Visitor(sockets.enter_context(join()), errors) for _ in range(count)]
 
 
 @contextmanager

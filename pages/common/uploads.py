@@ -9,6 +9,7 @@ from streamlit.runtime.uploaded_file_manager import UploadedFile
 from pages.common.services import store
 from saved_engine.data.reading import DATA_SUFFIXES
 from saved_engine.limits import check_upload
+from saved_engine.storage.files import write_whole
 
 
 def uploaded_data(label: str, key: str) -> str | None:
@@ -19,10 +20,9 @@ def uploaded_data(label: str, key: str) -> str | None:
 
 def keep(upload: UploadedFile) -> Path:
     check_upload(upload.size, upload.name)
-    content = upload.getbuffer()
+    content = upload.getvalue()
     folder = store().home / "uploads" / hashlib.sha256(content).hexdigest()[:16]
     path = folder / PureWindowsPath(upload.name).name  # it splits at either kind of slash
-    if not path.is_file() or path.stat().st_size != upload.size:
-        folder.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content)
+    if not path.is_file():
+        write_whole(path, content)
     return path

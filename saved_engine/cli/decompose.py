@@ -12,6 +12,7 @@ from saved_engine.errors import InputError
 from saved_engine.progress import console
 from saved_engine.runs.catalogue import open_run
 from saved_engine.runs.run import Run
+from saved_engine.storage.files import write_whole
 
 OUT_HELP = "a folder for a copy of the run, or a .zip that also carries its model and data"
 
@@ -82,8 +83,7 @@ def predict(args: argparse.Namespace) -> None:
     options = arguments.options_of(args)
     with console() as progress:
         table = api.predict(args.run, args.data, device=args.device, progress=progress, **options)
-    args.out.parent.mkdir(parents=True, exist_ok=True)
-    args.out.write_text(to_csv(table), encoding="utf-8")
+    write_whole(args.out, to_csv(table).encode())
     agreement = float((table["reference"] == table["decomposed"]).mean())
     result = {"rows": len(table), "agreement": agreement, "out": str(args.out)}
     emit(

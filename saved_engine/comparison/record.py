@@ -10,6 +10,7 @@ from saved_engine.comparison.results import Result, Series
 from saved_engine.errors import InputError
 from saved_engine.paths import ASSETS
 from saved_engine.runs.plan import METHODS
+from saved_engine.storage.files import write_whole
 from saved_engine.storage.store import Store
 
 FILE = "study.json"
@@ -42,10 +43,7 @@ class Record:
             ) from error
 
     def write(self, path: Path) -> None:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        partial = path.with_name(f".{path.name}.partial")
-        partial.write_text(json.dumps(asdict(self), indent=1) + "\n", encoding="utf-8")
-        partial.replace(path)
+        write_whole(path, (json.dumps(asdict(self), indent=1) + "\n").encode())
 
     def add(self, trial: Trial, setup: dict[str, Any]) -> None:
         """A case's earlier trials go if they had another setup: seeds of one series are alike."""

@@ -25,6 +25,7 @@ from saved_engine.report.charts import charts
 from saved_engine.runs import catalogue
 from saved_engine.runs.plan import METHODS
 from saved_engine.runs.run import Run
+from saved_engine.storage.files import write_whole
 
 FLIPS_SHOWN = 12
 EMBEDDED = ("clauses", "components", "overlaps", "boundary-inputs")
@@ -34,9 +35,7 @@ def write_report(run: Run, path: Path) -> None:
     """An earlier report is replaced; the suffix keeps any other kind of file from being lost."""
     if path.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"A report is an HTML file, and {path} is not. End --out with .html.")
-    text = render(run)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(text, encoding="utf-8")
+    write_whole(path, render(run).encode())
 
 
 def render(run: Run) -> str:

@@ -8,6 +8,7 @@ from saved_engine.errors import DamagedError, InputError
 from saved_engine.runs.exchange import import_zip
 from saved_engine.runs.plan import METHODS, Plan
 from saved_engine.runs.run import Run
+from saved_engine.storage.files import write_whole
 from saved_engine.storage.folders import Entry
 from saved_engine.storage.store import Store
 
@@ -85,8 +86,7 @@ def listing(run: Run) -> dict[str, Any]:
 def rename(run: Run, name: str) -> None:
     if not name.strip():
         raise InputError("A run's name cannot be empty. Type one.")
-    (run.store.home / "names").mkdir(parents=True, exist_ok=True)
-    (run.store.home / "names" / run.id).write_text(name.strip(), encoding="utf-8")
+    write_whole(run.store.home / "names" / run.id, name.strip().encode())
 
 
 def delete(run: Run) -> None:

@@ -10,6 +10,7 @@ from saved_engine.data.archives import DAMAGED, open_zip
 from saved_engine.errors import InputError
 from saved_engine.runs.plan import Subject
 from saved_engine.runs.run import Run
+from saved_engine.storage.files import write_whole
 from saved_engine.storage.folders import MANIFEST, Builder, Entry, publish
 from saved_engine.storage.store import ENTRY_ID, Store
 
@@ -39,10 +40,8 @@ def write_folder(path: Path, entry_id: str, build: Builder) -> Entry:
 def save_run(run: Run, path: Path) -> Path:
     if path.suffix.lower() == ".zip":
         require_free(path)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".partial-", dir=path.parent) as work:
-            (Path(work) / path.name).write_bytes(zipped(run))
-            return (Path(work) / path.name).rename(path)
+        write_whole(path, zipped(run))
+        return path
     declared = asdict(run.contract)
     if (
         write_folder(path, run.id, run.entry.copier(contract=declared)).manifest["contract"]

@@ -10,6 +10,7 @@ import saved_engine
 from saved_engine import InputError, Store, open_run
 from saved_engine.errors import DamagedError, explain
 from saved_engine.runs import catalogue
+from saved_engine.storage.files import write_whole
 from tests import tiny
 
 FILES = ["manifest.json", "evidence.parquet", "stress.parquet", "masks.safetensors"]
@@ -55,6 +56,18 @@ def test_a_full_disk_leaves_nothing_half_written(store):
         store.ensure("runs", "0" * 16, build)
     assert "disk is full" in explain(caught.value)
     assert list((store.home / "runs").iterdir()) == []
+
+
+def test_a_full_disk_leaves_a_file_as_it_was(tmp_path, monkeypatch):
+    def half(path, content):
+        path.write_text("ha")
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    write_whole(tmp_path / "answers.csv", b"before")
+    monkeypatch.setattr("pathlib.Path.write_bytes", half)
+    with pytest.raises(OSError, match="space"):
+        write_whole(tmp_path / "answers.csv", b"half")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["before"]
 
 
 def test_saving_never_replaces_anything(blob_run, tmp_path):
