@@ -25,5 +25,5 @@ assets: .venv/run.done
 
 .venv/dev.done: requirements.txt pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install -e ".[dev]"
+	$(BIN)/pip install --no-compile -e ".[dev]"
 	touch $@ .venv/run.done
