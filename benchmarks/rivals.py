@@ -113,10 +113,8 @@ class PlainLearner(Learner):
 
     def __init__(self, original: Original, pool: Pool, *args: Any) -> None:
         super().__init__(pool.network, *args)
-        self.original, self.logits = (
-            copy.deepcopy(original),
-            torch.as_tensor(pool.logits).to(self.bias),
-        )
+        self.original = copy.deepcopy(original)
+        self.logits = torch.as_tensor(pool.logits).to(self.bias)
         self.current: tuple[Tensor, ...] = ()
         for group, name in enumerate(original.layers):
             self.original.get_submodule(name).register_forward_hook(self._hook(group))
@@ -153,22 +151,22 @@ class Rivals:
             self.original(batch), network.features(batch)[:, 0], atol=1e-3, rtol=0
         )
 
-    def plain(self, steps: int, rate: float) -> Scorer:
+    def plain(self, steps: int, rate: float, seed: int) -> Scorer:
         network = self.pool.network
         recipe = replace(Recipe.suiting(network), score_rate=rate)
         learner = PlainLearner(self.original, self.pool, self.start, self.size, self.gamma, recipe)
-        for done, draw in enumerate(self.pool.draws(steps, BATCH, np.random.default_rng(0))):
+        for done, draw in enumerate(self.pool.draws(steps, BATCH, np.random.default_rng(seed))):
             learner.step(draw, pace_at(done, steps))
         heads = learner.state().heads
         cut = [heads.on(network, index).cut(mask) for index, mask in enumerate(learner.masks())]
         return lambda batch: scores_of(cut, batch)
 
-    def peer(self, steps: int, rate: float) -> Scorer:
+    def peer(self, steps: int, rate: float, seed: int) -> Scorer:
         """Continuous sparsification of neurons, a circuit a class, with no limit on overlap."""
-        circuits = [self._circuit(index, steps, rate) for index in range(self.pool.classes)]
+        circuits = [self._circuit(index, steps, rate, seed) for index in range(self.pool.classes)]
         return lambda batch: torch.stack([circuit(batch) for circuit in circuits], 1)
 
-    def _circuit(self, index: int, steps: int, rate: float) -> Scorer:
+    def _circuit(self, index: int, steps: int, rate: float, seed: int) -> Scorer:
         from NeuroSurgeon.Models.circuit_model import CircuitModel
         from NeuroSurgeon.Models.model_configs import CircuitConfig
 
@@ -186,10 +184,8 @@ class Rivals:
         scores: list[Any] = [
             circuit.wrapped_model.get_submodule(n).weight_mask_params for n in self.original.layers
         ]
-        heads, targets = (
-            Heads.of(pool.network),
-            torch.as_tensor(pool.logits[:, index], device=device),
-        )
+        heads = Heads.of(pool.network)
+        targets = torch.as_tensor(pool.logits[:, index], device=device)
         weight, bias = (
             torch.tensor(p[index], device=device, requires_grad=True) for p in vars(heads).values()
         )
@@ -202,7 +198,7 @@ class Rivals:
         parts = np.array([score[0].numel() for score in scores])[layout.group_of]
         shares = np.repeat(layout.costs / parts / layout.costs.sum(), parts)
         costs = torch.as_tensor(shares, dtype=torch.float32, device=device)
-        for step, draw in enumerate(pool.draws(steps, BATCH, np.random.default_rng(index))):
+        for step, draw in enumerate(pool.draws(steps, BATCH, np.random.default_rng([index, seed]))):
             circuit.temperature = 200 ** (step / steps)  # the schedule of the method's authors
             kept = (
                 torch.sigmoid(circuit.temperature * torch.cat([s.flatten() for s in scores]))

@@ -11,6 +11,7 @@ import sys
 import tempfile
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -40,59 +41,65 @@ EXAMPLES = {
     "deit": ("fashion-deit", "fashion"),
 }
 RATES = {"plain": (0.03, 0.08), "peer": (0.03, 0.1)}
-LADDER = (5, 10, 20, 30, 45, 70, 100, 150, 220, 330, 500)
+LADDER = (10, 20, 30, 45, 70, 100, 150, 220, 330, 500)
 WARM_ETA = 0.6
 
 
 class Race:
-    def __init__(self, root: Run, device: str | None) -> None:
+    """A result is a held-out boundary disagreement and its seconds, each the mean over seeds."""
+
+    def __init__(self, root: Run, device: str | None, seeds: int) -> None:
         self.root, self.study = root, Study.open(root.store, root.plan.subject, device)
-        self.pool = self.study.pool(root.plan, silent)
-        self.engine_runs: dict[str, tuple[float, float]] = {}
+        self.pool, self.seeds = self.study.pool(root.plan, silent), range(seeds)
+        self.engine = cache(self._engine)
 
     def disagreement(self, scorer: Scorer, part: np.ndarray) -> float:
         rows = self.study.low_margin(part, self.root.plan.kappa)
         scores = self.study.inputs.map(lambda batch, _: scorer(batch), rows)
         return float((scores.argmax(1) != self.study.logits()[rows].argmax(1)).mean())
 
-    def engine(self, plan: Plan, steps: int) -> tuple[float, float]:
-        """Disagreement and seconds, with the first ranking and the head refit counted."""
-        plan = replace(plan, settings=replace(plan.settings, steps=steps))
-        if plan.id not in self.engine_runs:
-            start = start_of(self.root.store, plan)
-            outcome, seconds = timed(lambda: find_masks(self.pool, plan, start, silent))
-            cut = outcome.decomposition.components(self.pool.network)
-            reached = self.disagreement(
-                lambda batch: scores_of(cut, batch), self.study.split.held_out
-            )
-            self.engine_runs[plan.id] = reached, seconds
-        return self.engine_runs[plan.id]
+    def result(self, learn: Callable[[int], Scorer]) -> tuple[float, float]:
+        trials = (timed(partial(learn, seed)) for seed in self.seeds)
+        held_out = self.study.split.held_out
+        reached, seconds = np.mean([(self.disagreement(s, held_out), t) for s, t in trials], 0)
+        return float(reached), float(seconds)
 
-    def against(self, plan: Plan, target: float, seconds: float) -> dict[str, Any]:
+    def _engine(self, warm: bool, eta: float, steps: int) -> tuple[float, float]:
+        """The first ranking, the head refit and the cutting are counted."""
+        root, contract = self.root.plan, self.root.contract.changed(eta=eta)
+        plan = root.warm(contract) if warm else Plan.cold(root.subject, root.settings, contract)
+        start = start_of(self.root.store, plan)
+
+        def learn(seed: int) -> Scorer:
+            own = replace(plan, settings=replace(plan.settings, steps=steps, seed=seed))
+            found = find_masks(self.pool, own, start, silent).decomposition
+            return partial(scores_of, found.components(self.pool.network))
+
+        return self.result(learn)
+
+    def against(self, warm: bool, eta: float, target: float, seconds: float) -> dict[str, Any]:
+        """The engine's time is interpolated between the lengths on either side of the target."""
+        rungs = []
         for steps in LADDER:
-            reached, ours = self.engine(plan, steps)
-            if reached <= target:
+            rungs.append((*self.engine(warm, eta, steps), steps))
+            if rungs[-1][0] <= target:
                 break
-        rival = {"rival_disagreement": target, "rival_seconds": seconds}
-        engine = {"engine_disagreement": reached, "engine_seconds": ours, "engine_steps": steps}
-        return rival | engine | {"speedup": seconds / ours if reached <= target else None}
+        reached, times, lengths = np.array(rungs[:-3:-1]).T
+        ends = {"engine_seconds": times, "engine_steps": lengths}
+        equal = {name: float(np.interp(target, reached, pair)) for name, pair in ends.items()}
+        speedup = seconds / equal["engine_seconds"] if reached[0] <= target else None
+        return {"rival_disagreement": target, "rival_seconds": seconds, **equal, "speedup": speedup}
 
     def rival(
-        self, learn: Callable[[int, float], Scorer], rates: tuple[float, ...], steps: int
+        self, learn: Callable[[int, float, int], Scorer], rates: tuple[float, ...], steps: int
     ) -> dict[str, Any]:
-        split = self.study.split
-        rate = min(
-            rates, key=lambda r: self.disagreement(learn(max(1, steps // 3), r), split.validation)
-        )
-        scorer, seconds = timed(lambda: learn(steps, rate))
-        return self.against(self.root.plan, self.disagreement(scorer, split.held_out), seconds) | {
-            "rate": rate
-        }
+        short, validation = max(1, steps // 3), self.study.split.validation
+        rate = min(rates, key=lambda rate: self.disagreement(learn(short, rate, 0), validation))
+        theirs = self.result(partial(learn, steps, rate))
+        return self.against(False, self.root.plan.eta, *theirs) | {"rate": rate}
 
     def warm(self) -> dict[str, Any]:
-        sparser = self.root.contract.changed(eta=WARM_ETA)
-        cold = Plan.cold(self.root.plan.subject, self.root.plan.settings, sparser)
-        return self.against(self.root.plan.warm(sparser), *self.engine(cold, WARM_STEPS))
+        return self.against(True, WARM_ETA, *self.engine(False, WARM_ETA, WARM_STEPS))
 
 
 def measure(model: Any, source: str, args: argparse.Namespace) -> dict[str, Any]:
@@ -109,7 +116,7 @@ def measure(model: Any, source: str, args: argparse.Namespace) -> dict[str, Any]
                 lambda: saved_engine.decompose(reference, data, store=empty, device=args.device)
             )
         whole = {"seconds": seconds, "stages": root.manifest["seconds"], "peak_gb": peak[0]}
-        race = Race(root, args.device)
+        race = Race(root, args.device, args.seeds)
         start = cold_start(race.pool, BATCH, Recipe(), np.random.default_rng(0))
         rivals = Rivals(
             Original(race.study.model), race.pool, start, 1 - root.plan.eta, root.plan.gamma
@@ -132,7 +139,8 @@ def main() -> None:
     parser.add_argument("--data", help="a table of texts, in place of the examples")
     parser.add_argument("--model", help="with --data; default: train bert-tiny on it")
     parser.add_argument("--only", choices=EXAMPLES, help="one of the examples")
-    parser.add_argument("--steps", type=int, default=90, help="that each rival gets")
+    parser.add_argument("--steps", type=int, default=60, help="that each rival gets")
+    parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--device")
     parser.add_argument("--json", action="store_true")
     args = parser.parse_args()

@@ -20,10 +20,8 @@ def path_scores(view: "CloseUp", classes: list[str]) -> go.Figure:
         for (model, dash), values in zip(
             MODELS.items(), (view.path_logits, view.path_scores), strict=True
         ):
-            name, line = (
-                f"{label(classes[index], 16)}, {model}",
-                {"color": colours[index], "dash": dash},
-            )
+            name = f"{label(classes[index], 16)}, {model}"
+            line = {"color": colours[index], "dash": dash}
             figure.add_scatter(x=view.stops, y=values[:, index], name=name, line=line)
     figure.add_vline(1, line={"color": MUTED, "width": 1})
     return styled(figure, x="Along the path (0: the input, 1: the boundary)", y="Score", height=400)

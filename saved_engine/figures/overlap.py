@@ -123,11 +123,9 @@ def by_layer(run: Run) -> go.Figure:
 
 
 def pair_units(run: Run, pair: tuple[int, int]) -> go.Figure:
-    counts, colours, figure = (
-        units.pair_units(run, pair),
-        class_colours(len(run.classes)),
-        go.Figure(),
-    )
+    counts = units.pair_units(run, pair)
+    colours = class_colours(len(run.classes))
+    figure = go.Figure()
     first, second = (f"only {label(run.classes[index], 16)}" for index in pair)
     parts = {
         "first": (first, colours[pair[0]]),

@@ -26,10 +26,8 @@ def lay_out(run: Run, progress: Progress = silent) -> None:
     """Map what the reference's head reads, since the boundary is linear there."""
 
     def build(folder: Path) -> dict[str, Any]:
-        inputs, rows = (
-            Study.open(run.store, run.plan.subject).inputs,
-            run.evidence.rows[mapped(run)],
-        )
+        inputs = Study.open(run.store, run.plan.subject).inputs
+        rows = run.evidence.rows[mapped(run)]
         features = inputs.map(
             lambda batch, _: inputs.network.features(batch)[:, 0], rows, progress, "Features"
         )

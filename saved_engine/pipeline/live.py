@@ -61,10 +61,8 @@ class Live:
                 f"Every row of {data.name} was used to make this run or train its model. Bring "
                 "new rows, or leave out --data to judge the run on its own held-out set."
             )
-        fresh, natural = (
-            self.score(data.subset(rows), progress),
-            replace(contract, judged_on="natural"),
-        )
+        fresh = self.score(data.subset(rows), progress)
+        natural = replace(contract, judged_on="natural")
         structure = {"overlap": self.run.overlap, "size": float(self.run.sizes.max())}
         return judge(natural, fresh.logits, fresh.scores, **structure), fresh
 

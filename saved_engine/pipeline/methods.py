@@ -16,6 +16,7 @@ from saved_engine.runs.plan import Plan
 
 LEARNED = ("lbmask", "lbmask-no-boundary", "lbmask-no-overlap", "common")
 STEPS_A_PROBE = 9  # so that the first ranking stays a small part of a short run
+SCORE_TRAVEL, HIGHEST_RATE = 2.8, 0.07  # steps × score rate, in a short cold run on text
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,9 +57,7 @@ def _learned(
     progress: Progress,
 ) -> Outcome:
     method, steps, batch = plan.settings.method, plan.settings.steps, max(2, batch)
-    probe_steps = min(Recipe.probe_steps, 1 + steps // STEPS_A_PROBE)
-    settled = start is not None and start.overlap <= plan.gamma
-    recipe = replace(Recipe.suiting(pool.network, settled=settled), probe_steps=probe_steps)
+    recipe = _recipe(pool, plan, start)
     if start is None:
         start = cold_start(pool, batch, recipe, rng)
     if method == "common":
@@ -68,6 +67,16 @@ def _learned(
     curve = learn(learner, pool, steps=steps, batch=batch, rng=rng, progress=progress)
     state = learner.state()
     return Outcome(Decomposition(learner.masks(), state.heads), state, curve)
+
+
+def _recipe(pool: Pool, plan: Plan, start: State | None) -> Recipe:
+    """Larger steps make up for fewer on text. On images they do harm."""
+    steps, rate = plan.settings.steps, Recipe.score_rate
+    if start is None and pool.inputs.kind == "text":
+        rate = float(np.clip(SCORE_TRAVEL / steps, rate, HIGHEST_RATE))
+    usual = Recipe.suiting(pool.network, settled=start is not None and start.overlap <= plan.gamma)
+    probe_steps = min(usual.probe_steps, 1 + steps // STEPS_A_PROBE)
+    return replace(usual, score_rate=rate, probe_steps=probe_steps)
 
 
 def _pruned(pool: Pool, plan: Plan, rng: np.random.Generator) -> Decomposition:

@@ -35,11 +35,9 @@ class Handmade(nn.Module):
 
     def __init__(self):
         super().__init__()
-        self.stem, self.a, self.b = (
-            nn.Conv2d(3, 4, 3, 1, 1),
-            nn.Conv2d(4, 6, 3, 2, 1),
-            nn.Conv2d(6, 8, 1),
-        )
+        self.stem = nn.Conv2d(3, 4, 3, 1, 1)
+        self.a = nn.Conv2d(4, 6, 3, 2, 1)
+        self.b = nn.Conv2d(6, 8, 1)
         self.norm, self.depthwise = nn.BatchNorm2d(6), nn.Conv2d(6, 6, 3, 1, 1, groups=6)
         self.last, self.hidden, self.out = nn.Conv2d(8, 5, 3), nn.Linear(45, 7), nn.Linear(7, 3)
 
