@@ -1,4 +1,4 @@
-"""Decomposition-aware training, before and after: the table of docs/findings.md.
+"""Decomposition-aware training, before and after: the tables of docs/findings.md.
 
     python -m benchmarks.aware resnet co-activation deit
     python -m benchmarks.aware resnet20 --weights FILE [--cifar-train D --cifar-test D]
@@ -7,7 +7,6 @@ Each new model is decomposed from a cold start, with the settings of the run bef
 """
 
 import argparse
-from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -27,7 +26,11 @@ EXAMPLES = {
     "deit-long": ("example:fashion-deit", AwareOptions(steps=3_000, batch=128)),
 }
 RESNET20 = f"{Path(__file__).with_name('resnet20.py')}:build"
-RESNET20_OPTIONS = AwareOptions(steps=30_000, alpha=1.0, batch=128, blend=True)
+# Name → how the ResNet-20 is trained, and how its masks are then learned.
+CIFAR = {
+    "resnet20": (AwareOptions(steps=2_500, alpha=1.0), {"steps": 300, "points": 64}),
+    "resnet20-long": (AwareOptions(steps=30_000, alpha=1.0, batch=128, blend=True), {}),
+}
 
 
 def pair(name: str, args: argparse.Namespace, progress: Progress) -> list[Run]:
@@ -37,29 +40,22 @@ def pair(name: str, args: argparse.Namespace, progress: Progress) -> list[Run]:
         before = open_run(EXAMPLES[name][0])
         return [before, retrained(before, EXAMPLES[name][1], progress=progress)]
     # The weights saw every training image, so masks are learned and judged on test images.
-    given = {"weights": args.weights, "progress": progress}
+    (training, masks), given = CIFAR[name], {"weights": args.weights, "progress": progress}
     aware = api.train(
-        None,
-        args.cifar_train,
-        held_out=args.cifar_test,
-        model=RESNET20,
-        aware=replace(RESNET20_OPTIONS, steps=args.steps, alpha=args.alpha),
-        **given,
+        None, args.cifar_train, held_out=args.cifar_test, model=RESNET20, aware=training, **given
     )
-    return [api.decompose(model, args.cifar_test, **given) for model in (RESNET20, aware)]
+    return [api.decompose(model, args.cifar_test, **masks, **given) for model in (RESNET20, aware)]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="+", choices=["resnet", *EXAMPLES, "resnet20"])
+    parser.add_argument("names", nargs="+", choices=["resnet", *EXAMPLES, *CIFAR])
     parser.add_argument("--weights", help="of the ResNet-20")
-    parser.add_argument("--steps", type=int, default=RESNET20_OPTIONS.steps, help="of the same")
-    parser.add_argument("--alpha", type=float, default=RESNET20_OPTIONS.alpha, help="of the same")
     parser.add_argument("--cifar-train", default=Sources.cifar_train)
     parser.add_argument("--cifar-test", default=Sources.cifar_test)
     args = parser.parse_args()
-    if "resnet20" in args.names and not args.weights:
-        parser.error("resnet20 needs --weights")
+    if CIFAR.keys() & args.names and not args.weights:
+        parser.error("the ResNet-20 needs --weights")
     tables = {}
     with console() as progress:
         for name in args.names:

@@ -61,6 +61,12 @@ def decomposed(model: Any, data: Dataset, home: str, **settings: Any) -> tuple[R
     return run, {"seconds": seconds, "stages": stages, "peak_gb": peak[0], "device": device}
 
 
+def by_example(name: str) -> dict[str, Any]:
+    with tempfile.TemporaryDirectory() as home:
+        run = saved_engine.open_run(name, Store(home))
+        return step_rate(Study.open(run.store, run.plan.subject).pool(run.plan, silent), steps=96)
+
+
 def by_classes(classes: int) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as home:
         run, _ = decomposed(*random_bert(classes, 300, BERT_TINY), home, steps=1, points=64)
@@ -110,12 +116,13 @@ def on_gpu(case: str, steps: int, batch: int) -> dict[str, Any]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["classes", "rows", "largest", "gpu"])
+    parser.add_argument("part", choices=["step", "classes", "rows", "largest", "gpu"])
     parser.add_argument("--steps", type=int, default=COLD_STEPS, help="of the gpu part")
     parser.add_argument("--batch", type=int, default=128, help="of the gpu part")
     args = parser.parse_args()
     examples = [f"example:{name}" for name in ("wordnet-bert", "fashion-resnet", "fashion-deit")]
     parts: dict[str, Any] = {
+        "step": (by_example, examples, ()),
         "classes": (by_classes, [4, 14, 100], ()),
         "rows": (by_rows, [3_000, 30_000], ()),
         "largest": (largest, [100], ()),

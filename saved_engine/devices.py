@@ -1,8 +1,11 @@
 """Choosing a device, and living within its precision and memory."""
 
+import ctypes
 import itertools
+import platform
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from functools import cache
 from typing import TypeVar
 
 import torch
@@ -10,6 +13,7 @@ import torch
 from saved_engine.errors import InputError
 
 T = TypeVar("T")
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
 
 
 def pick_device(name: str | None = None) -> torch.device:
@@ -41,6 +45,19 @@ def exact_float32() -> Iterator[None]:
     finally:
         for backend, precision in zip(backends, before, strict=True):
             backend.fp32_precision = precision
+
+
+@cache
+def keep_freed_memory() -> None:
+    """Let the process hold on to 256 MB of what it frees.
+
+    glibc otherwise returns each step's activations to the kernel and faults them in again, which
+    takes up to a quarter of the step.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(M_TRIM_THRESHOLD, 256 << 20)
+        mallopt(M_MMAP_THRESHOLD, 32 << 20)
 
 
 def halving(work: Callable[[int], T], batch: int) -> tuple[T, int]:

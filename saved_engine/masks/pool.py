@@ -10,6 +10,7 @@ from torch import Tensor
 from saved_engine.boundary.points import Points
 from saved_engine.boundary.search import displace
 from saved_engine.contract import margin_threshold, margins
+from saved_engine.devices import keep_freed_memory
 from saved_engine.models.inputs import Inputs
 from saved_engine.models.network import Batch, Network
 from saved_engine.training.loop import batches_of_like_length
@@ -52,6 +53,7 @@ class Pool:
         points: Points | None,
     ) -> None:
         """Without `points`, the pool knows nothing of the boundary and draws rows uniformly."""
+        keep_freed_memory()
         self.inputs = inputs
         self.network = inputs.network
         self.natural = len(rows)

@@ -24,14 +24,9 @@ from saved_engine.storage.store import Store
 POLL_SECONDS = 0.1
 REPORT_SECONDS = 0.25
 HISTORY_ROWS = 400
-DEFAULTS = {
-    # One core is left to the server and the browser. Threads that wait for a busy core are far
-    # slower than one thread fewer.
-    "OMP_NUM_THREADS": str(max(1, (psutil.cpu_count(logical=False) or 1) - 1)),
-    # glibc otherwise returns each step's activations to the kernel, and faults them in again.
-    "MALLOC_TRIM_THRESHOLD_": str(256 << 20),
-    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
-}
+# One core is left to the server and the browser. Threads that wait for a busy core are far slower
+# than one thread fewer.
+DEFAULTS = {"OMP_NUM_THREADS": str(max(1, (psutil.cpu_count(logical=False) or 1) - 1))}
 
 
 class Worker:
