@@ -8,6 +8,7 @@ Each new model is decomposed from a cold start, with the settings of the run bef
 
 import argparse
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -23,14 +24,10 @@ from saved_engine.runs.run import Run
 EXAMPLES = {
     "co-activation": ("example:fashion-resnet", AwareOptions("co-activation", alpha=1.0)),
     "deit": ("example:fashion-deit", AwareOptions()),
-    "deit-long": ("example:fashion-deit", AwareOptions(steps=3_000, batch=128)),
 }
 RESNET20 = f"{Path(__file__).with_name('resnet20.py')}:build"
-# Name → how the ResNet-20 is trained, and how its masks are then learned.
-CIFAR = {
-    "resnet20": (AwareOptions(steps=2_500, alpha=1.0), {"steps": 300, "points": 64}),
-    "resnet20-long": (AwareOptions(steps=30_000, alpha=1.0, batch=128, blend=True), {}),
-}
+RESNET20_TRAINING = AwareOptions(steps=2_500, alpha=1.0)
+RESNET20_MASKS = {"steps": 300, "points": 64}  # few, so that a CPU is enough
 
 
 def pair(name: str, args: argparse.Namespace, progress: Progress) -> list[Run]:
@@ -40,21 +37,27 @@ def pair(name: str, args: argparse.Namespace, progress: Progress) -> list[Run]:
         before = open_run(EXAMPLES[name][0])
         return [before, retrained(before, EXAMPLES[name][1], progress=progress)]
     # The weights saw every training image, so masks are learned and judged on test images.
-    (training, masks), given = CIFAR[name], {"weights": args.weights, "progress": progress}
+    given: dict[str, Any] = {"weights": args.weights, "progress": progress}
     aware = api.train(
-        None, args.cifar_train, held_out=args.cifar_test, model=RESNET20, aware=training, **given
+        None,
+        args.cifar_train,
+        held_out=args.cifar_test,
+        model=RESNET20,
+        aware=RESNET20_TRAINING,
+        **given,
     )
-    return [api.decompose(model, args.cifar_test, **masks, **given) for model in (RESNET20, aware)]
+    given |= RESNET20_MASKS
+    return [api.decompose(model, args.cifar_test, **given) for model in (RESNET20, aware)]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="+", choices=["resnet", *EXAMPLES, *CIFAR])
+    parser.add_argument("names", nargs="+", choices=["resnet", *EXAMPLES, "resnet20"])
     parser.add_argument("--weights", help="of the ResNet-20")
     parser.add_argument("--cifar-train", default=Sources.cifar_train)
     parser.add_argument("--cifar-test", default=Sources.cifar_test)
     args = parser.parse_args()
-    if CIFAR.keys() & args.names and not args.weights:
+    if "resnet20" in args.names and not args.weights:
         parser.error("the ResNet-20 needs --weights")
     tables = {}
     with console() as progress:

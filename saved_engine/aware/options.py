@@ -18,7 +18,6 @@ class AwareOptions:
     steps: int = 2_000
     alpha: float = 8.0  # the weight of the penalty, against staying accurate
     batch: int = 32
-    blend: bool = False  # train every layer, on blends of two images: for long runs on few images
 
     def __post_init__(self) -> None:
         if self.penalty not in PENALTIES:

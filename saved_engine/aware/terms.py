@@ -55,21 +55,6 @@ def distillation(logits: Tensor, earlier: Tensor) -> Tensor:
     return F.kl_div(new, old, reduction="batchmean", log_target=True) * TEMPERATURE**2
 
 
-def blended(images: Tensor) -> Tensor:
-    """Each image with up to half of the one before it: by turns as a patch, and faded in."""
-    count, device = len(images), images.device
-    share = torch.rand(count, 1, device=device) / 2
-
-    def band(length: int) -> Tensor:
-        start = torch.rand(count, 1, device=device) * (1 - share.sqrt())
-        position = (torch.arange(length, device=device) + 0.5) / length
-        return (position >= start) & (position < start + share.sqrt())
-
-    weights = (band(images.shape[2])[:, :, None] & band(images.shape[3])[:, None]).float()
-    weights[1::2] = share[1::2, :, None]
-    return images.lerp(images.roll(1, 0), weights[:, None])
-
-
 def contenders(logits: Tensor) -> Tensor:
     """[input, row] the top two classes and a random other, as LBMask samples them."""
     top = logits.topk(2).indices

@@ -19,7 +19,6 @@ from saved_engine.aware.trunk import split_off_trunk
 from saved_engine.contract import Contract
 from saved_engine.data.dataset import Dataset
 from saved_engine.devices import learning_precision
-from saved_engine.errors import InputError
 from saved_engine.masks.lbmask import Learner, Recipe, cold_start
 from saved_engine.masks.overlap import feasible_density
 from saved_engine.masks.pool import Pool
@@ -66,8 +65,6 @@ class Trainer:
     def __init__(
         self, model: Model, data: Dataset, options: AwareOptions, contract: Contract, seed: int
     ) -> None:
-        if options.blend and model.kind != "image":
-            raise InputError("--blend mixes images, and this model reads none. Leave it out.")
         rng = np.random.default_rng(seed)
         self.model, self.options, self.seed = model, options, seed
         self.inputs, self.labels = Inputs(model, data), data.label_indices(model.classes)
@@ -77,7 +74,7 @@ class Trainer:
         size = min(1 - contract.eta, feasible_density(contract.gamma, len(model.classes)))
         self.learner = _learner(self.inputs, SIZE_USED * size, contract, rng)
         common = 2 * contract.gamma / (1 + contract.gamma) * size
-        self.earlier = split_off_trunk(model.network, 0 if options.blend else TRUNK_SHARE * common)
+        self.earlier = split_off_trunk(model.network, TRUNK_SHARE * common)
         copies = {name: tensor.clone() for name, tensor in model.network.tensors.items()}
         self.network = self.earlier.rest.with_tensors(copies).requires_grad_()
         groups = [
@@ -106,15 +103,11 @@ class Trainer:
     ) -> Tensor:
         network, options = self.network, self.options
         activity = terms.Activity(batch.present) if options.penalty != "components" else None
-        points = self.augment(batch.points)
-        points = terms.blended(points) if options.blend else points
         with learning_precision(network.device):
-            batch = self.earlier.past_trunk(batch.moved(points))
+            batch = self.earlier.past_trunk(batch.moved(self.augment(batch.points)))
             features, earlier = network.features(batch, probe=activity), self.earlier.rest(batch)
         logits = network.linear(features[:, 0].float(), "head")
-        loss = terms.distillation(logits, earlier.float())
-        if not options.blend:  # a blend has no label
-            loss = (F.cross_entropy(logits, labels) + loss) / 2
+        loss = (F.cross_entropy(logits, labels) + terms.distillation(logits, earlier.float())) / 2
         if activity:
             loss = loss + strength * terms.co_activation(activity.groups, labels)
         if options.penalty == "co-activation":

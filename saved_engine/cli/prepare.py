@@ -11,7 +11,7 @@ from saved_engine.contract import Contract
 from saved_engine.errors import InputError
 from saved_engine.progress import console
 
-AWARE_FLAGS = ("penalty", "steps", "alpha", "batch", "blend", "gamma", "eta")
+AWARE_FLAGS = ("penalty", "steps", "alpha", "batch", "gamma", "eta")
 
 
 def register(commands: Commands) -> None:
@@ -33,9 +33,6 @@ def register(commands: Commands) -> None:
     group.add_argument("--steps", type=arguments.positive, help=f"default: {AwareOptions.steps}")
     group.add_argument("--alpha", type=float, help=f"the penalty's weight ({AwareOptions.alpha})")
     group.add_argument("--batch", type=arguments.positive, help=f"default: {AwareOptions.batch}")
-    group.add_argument(
-        "--blend", action="store_true", default=None, help="train every layer, on blended images"
-    )
     for name in ("gamma", "eta"):
         meaning = f"{arguments.THRESHOLDS[name]} ({getattr(Contract, name)})"
         group.add_argument(f"--{name}", type=float, help=meaning)

@@ -84,7 +84,9 @@ def family(name):
 def test_every_family_trains_a_copy_repeatably_and_records_its_rows(name):
     model, data = family(name)
     saved = {key: tensor.clone() for key, tensor in model.network.tensors.items()}
-    first, second = (train_aware(model, data, AwareOptions("both", 2), Contract()) for _ in "12")
+    first, second = (
+        train_aware(model, data, AwareOptions("both", 2, batch=10), Contract()) for _ in "12"
+    )
     assert all(torch.equal(saved[key], tensor) for key, tensor in model.network.tensors.items())
     assert first.id == second.id
     assert not torch.equal(saved["head/weight"], first.network.tensors["head/weight"])
@@ -116,27 +118,6 @@ def test_co_activation_is_the_mean_cosine_between_class_profiles():
     assert terms.co_activation(groups, labels) == pytest.approx(float(expected))
     apart = nn.functional.one_hot(labels).float()
     assert terms.co_activation([apart], labels) == 0
-
-
-def test_a_blend_takes_up_to_half_of_the_image_before_as_a_patch_or_faded():
-    images = (torch.arange(400) % 4 >= 2).float().view(-1, 1, 1, 1).expand(-1, 3, 40, 30)
-    with seeded(0):
-        patches = (terms.blended(images) - images)[0::2].abs()
-        faded = (terms.blended(images.roll(1, 0)) - images.roll(1, 0))[1::2].abs()
-    assert set(patches.unique().tolist()) == {0, 1}
-    assert (faded == faded[:, :1, :1, :1]).all()
-    for taken in (patches.mean((1, 2, 3)), faded.mean((1, 2, 3))):
-        assert taken.max() < 0.54 and taken.mean() == pytest.approx(0.25, abs=0.03)
-
-
-def test_blending_trains_the_trunk_too_and_is_refused_for_text():
-    model, data = family("resnet")
-    stem = next(f"{n['name']}/weight" for n in model.network.config["nodes"] if n["op"] == "conv")
-    for blend in (False, True):
-        trained = train_aware(model, data, AwareOptions(steps=2, batch=6, blend=blend), Contract())
-        assert torch.equal(trained.network.tensors[stem], model.network.tensors[stem]) != blend
-    with pytest.raises(InputError, match="mixes images"):
-        train_aware(*family("bert"), AwareOptions(blend=True), Contract())
 
 
 def test_the_co_activation_penalty_lowers_co_activation(store):

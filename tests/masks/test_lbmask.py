@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
 import torch
+from scipy.stats import spearmanr
 
 from saved_engine import InputError
 from saved_engine.masks.heads import Heads, refit_heads
-from saved_engine.masks.lbmask import Learner, Recipe, cold_start, learn
+from saved_engine.masks.lbmask import OVERLAP_MARGIN, Learner, Recipe, cold_start, learn
+from saved_engine.masks.overlap import jaccard, shared_costs
 from saved_engine.pipeline.study import Study
 from saved_engine.progress import silent
 
@@ -69,3 +71,37 @@ def test_refitting_recovers_a_spoiled_head(pool):
     np.testing.assert_allclose(
         features @ fitted.weight.T + fitted.bias, pool.logits[:200], atol=0.05
     )
+
+
+def test_a_pairs_multiplier_grows_by_its_excess_overlap_and_never_falls_below_zero(pool):
+    learner = learner_for(pool)
+    masks = learner.gates().detach().numpy() > 0.5
+    overlaps = jaccard(shared_costs(masks, pool.network.layout).sum(0))
+    learner.gamma = float(np.median(overlaps[np.triu_indices(4, 1)]))
+    for _ in range(3):
+        learner.overlap_penalty(learner.gates())
+    excess = np.triu(overlaps - learner.gamma + OVERLAP_MARGIN, 1).clip(min=0)
+    assert 0 < np.count_nonzero(excess) < 6
+    np.testing.assert_allclose(learner.multipliers, 3 * Recipe.multiplier_rate * excess, atol=1e-5)
+
+
+def test_a_cold_start_ranks_the_last_layer_by_what_each_unit_adds_to_the_logit(pool):
+    start = cold_start(pool, 32, Recipe(noise=0, probe_steps=40), np.random.default_rng(0))
+    last = pool.network.layout.spans[-1]
+    for index, weights in enumerate(start.heads.weight):
+        entries = pool.entries_for(index, 200, np.random.default_rng(1))
+        added = ((pool.features(pool.network, entries) * weights) ** 2).mean(0)
+        assert spearmanr(start.scores[index, last], added).statistic > 0.9
+
+
+@pytest.mark.parametrize(("pace", "steady"), [(1.0, False), (0.9, True)])
+def test_a_small_gradient_moves_a_score_less_only_while_scores_are_steady(pool, pace, steady):
+    start = cold_start(pool, 32, Recipe(), np.random.default_rng(0))
+    learner = Learner(pool.network, start, 0.4, 0.5, Recipe(steady_below=1))
+    for _ in range(5):
+        before = learner.scores.detach().clone()
+        learner.scores.grad = torch.ones_like(before)
+        learner.scores.grad[:, 0] = 0.01
+        learner.update(pace)
+    moved = (before - learner.scores.detach())[0]
+    assert float(moved[0] / moved[1]) == pytest.approx(0.01 if steady else 1, rel=0.2)

@@ -11,8 +11,9 @@ from sklearn.metrics import f1_score
 
 import saved_engine
 from saved_engine import Contract, InputError, Store
-from saved_engine.data import concat
+from saved_engine.data import Dataset, concat
 from saved_engine.masks.decomposition import Decomposition
+from saved_engine.masks.lbmask import Recipe
 from saved_engine.pipeline import scoring
 from saved_engine.pipeline.live import Live
 from saved_engine.pipeline.repeat import repeat
@@ -98,7 +99,9 @@ def test_changing_held_out_inputs_changes_no_mask_head_or_threshold(store, blob_
         )
         for rows in (200, 350)
     ]
-    runs += [search(run, Contract(epsilon=0, eta=0.6), device="cpu")[0] for run in runs]
+    searches = [search(run, Contract(epsilon=0, eta=0.6), device="cpu") for run in runs]
+    assert len({tuple(one.disagreement for one in attempts) for _, attempts in searches}) == 1
+    runs += [winner for winner, _ in searches]
     assert [len(run.evidence) for run in runs] == [200, 350, 200, 350]
     for first, second in (runs[:2], runs[2:]):
         assert all(np.array_equal(first.arrays[name], second.arrays[name]) for name in first.arrays)
@@ -207,3 +210,24 @@ def test_a_run_is_judged_and_drawn_without_the_heavy_libraries(blob_run):
         assert not {{"torch", "transformers", "umap", "streamlit"}} & set(sys.modules)
     """
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_stress_scores_are_those_of_the_generated_points(blob_run):
+    study = Study.open(blob_run.store, blob_run.plan.subject, "cpu")
+    points, live = study.stress_points(blob_run.plan), Live.of(blob_run)
+    moved = tiny.blobs().items[points.sources] + points.weights[:, None] * points.directions
+    again = live.score(Dataset.from_arrays(moved))
+    np.testing.assert_allclose(blob_run.stress.logits, again.logits, atol=1e-3)
+    np.testing.assert_allclose(blob_run.stress.scores, again.scores, atol=1e-3)
+
+
+def test_with_no_units_the_control_always_answers_one_class(blob_run):
+    controls, samples = blob_run.manifest["controls"], blob_run.verdict().samples
+    constant = [(blob_run.evidence.reference[:samples] != k).mean() for k in range(4)]
+    assert controls["no_units"]["disagreement"] in constant
+    assert controls["random"]["disagreement"] < min(constant)
+
+
+def test_a_refinement_goes_on_from_its_parents_scores(blob_run):
+    moved = saved_engine.refine(blob_run, steps=1).arrays["scores"] - blob_run.arrays["scores"]
+    assert 0 < np.abs(moved).max() <= Recipe.score_rate + 1e-6  # one step of Adam
