@@ -46,22 +46,19 @@ class Victim(ExitStack):
 
     def kill_worker(self) -> None:
         self.worker.kill()
-        self.await_workers_end()
-        self.visit()
+        killed = self.worker
+        while self.worker == killed:  # it takes a moment to die
+            self.visit()
 
     def kill_server(self) -> None:
         self.close()
-        self.await_workers_end()
-        self.server = self.enter_context(serve(self.home))
-        self.visit()
-
-    def await_workers_end(self) -> None:
         deadline = time.monotonic() + GRACE_SECONDS
         while self.worker.is_running() and self.worker.status() != psutil.STATUS_ZOMBIE:
             if time.monotonic() > deadline:
                 sys.exit(f"Worker {self.worker.pid} outlived its server.")
             time.sleep(0.01)
-        time.sleep(0.2)  # its other threads end a moment after the main one
+        self.server = self.enter_context(serve(self.home))
+        self.visit()
 
 
 def main() -> None:

@@ -70,6 +70,9 @@ def input_map(run: Run, shown: Evidence, row: int) -> None:
 
 
 def table(run: Run, shown: Evidence, hidden: tuple[str, ...] = ("differs",)) -> None:
+    if not len(shown):
+        st.caption("There is no such boundary input.")
+        return
     frame = samples.table(run, shown)
     columns: dict[str, Any] = {"margin": st.column_config.NumberColumn(format="%.2f")}
     columns |= dict.fromkeys(hidden)

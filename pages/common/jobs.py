@@ -74,7 +74,8 @@ def _watch(slot: str, live: Callable[[Job], None] | None) -> None:
 
 def _status(job: Job) -> str:
     if job.state == "queued":
-        return f"waiting behind {job.ahead} other job(s)" if job.ahead else "starting"
+        others = "another job" if job.ahead == 1 else f"{job.ahead} other jobs"
+        return f"waiting behind {others}" if job.ahead else "starting"
     left = job.report.seconds_left
     if left is None:
         return plain(job.report.stage)

@@ -22,7 +22,7 @@ def restorations(run: Run, diagnosis: Diagnosis | None) -> None:
         best, baseline = diagnosis.best_layer.name, diagnosis.baseline(diagnosis.best_layer)
         chart(
             figures.restorations(run, diagnosis),
-            "Against the same steps with no layer restored, which flip "
+            "Against the better of this run and the same steps with no layer restored: "
             f"{baseline.disagreement:.1%} of {len(baseline.differs):,} low-margin fit inputs. "
             "Green is beyond its 95% interval; dashed lines are the contract's limits.",
         )

@@ -1,4 +1,7 @@
-"""The form. Each half returns keyword arguments for the library, or None while incomplete."""
+"""The form. Each half returns keyword arguments for the library, or None while incomplete.
+
+Fields carry their command-line flag, because the engine's messages name them by it.
+"""
 
 from pathlib import Path
 from typing import Any
@@ -44,17 +47,20 @@ def data() -> dict[str, Any] | None:
         if source and Path(source).suffix.lower() in TABLE_SUFFIXES:
             columns = _columns(source, Path(source).stat().st_mtime)
             for side, part in zip(st.columns(2), ("text", "label"), strict=True):
-                title = f"{part.capitalize()} column"
+                title = f"{part.capitalize()} column `--{part}-column`"
                 chosen[f"{part}_column"] = side.selectbox(
                     title, columns, None, placeholder="Found by name"
                 )
         chosen["classes"] = (
-            _listed(st.text_input("Only these classes", placeholder="cat, dog")) or None
+            _listed(st.text_input("Only these classes `--classes`", placeholder="cat, dog")) or None
         )
         chosen["held_out"] = (
-            st.text_input("Separate held-out data", placeholder="40% of the data") or None
+            st.text_input("Separate held-out data `--held-out`", placeholder="40% of the data")
+            or None
         )
-        chosen["max_rows"] = st.number_input("At most this many rows", 50, MAX_ROWS, None, 1000)
+        chosen["max_rows"] = st.number_input(
+            "At most this many rows `--max-rows`", 50, MAX_ROWS, None, 1000
+        )
         st.caption(f"Up to {MAX_ROWS:,} rows and {MAX_CLASSES:,} classes.")
     return chosen if source else None
 
@@ -80,13 +86,19 @@ def model() -> dict[str, Any] | None:
     chosen: dict[str, Any] = {"model": source}
     with st.expander("Weights, preprocessing and labels"):
         weights = st.file_uploader(
-            "Weights (tensors only)", ["safetensors", "pt", "pth", "bin", "th"]
+            "Weights, tensors only `--weights`", ["safetensors", "pt", "pth", "bin", "th"]
         )
         chosen["weights"] = str(keep(weights)) if weights else None
         for side, name in zip(st.columns(2), ("mean", "std"), strict=True):
-            chosen[name] = _numbers(side.text_input(f"Pixel {name}", placeholder="The model's own"))
-        chosen["size"] = st.number_input("Image side", 4, 1024, None, placeholder="The model's own")
-        labels = st.text_input("Label to class", placeholder="0=NEGATIVE, 1=POSITIVE, or: in-order")
+            chosen[name] = _numbers(
+                side.text_input(f"Pixel {name} `--{name}`", placeholder="The model's own")
+            )
+        chosen["size"] = st.number_input(
+            "Image side `--size`", 4, 1024, None, placeholder="The model's own"
+        )
+        labels = st.text_input(
+            "Label to class `--labels`", placeholder="0=NEGATIVE, 1=POSITIVE, or: in-order"
+        )
         chosen["labels"] = parse_label_map(labels) if labels else None
     return chosen if source else None
 

@@ -20,11 +20,12 @@ CURVES = {
 SMOOTHING = 3  # reports; batches differ in length, and so in loss
 MOST_TICKS = 40
 MOST_PRINTED = 200  # cells that still have room for their number
+MOST_COLUMNS = 15  # of such cells, in a chart half the page wide
 
 
-def name_axis(names: Sequence[str], limit: int = 24) -> dict[str, Any]:
-    """Axis settings for rows or columns 0, 1, …. Past MOST_TICKS, only some are named."""
-    ticks = range(0, len(names), -(-len(names) // MOST_TICKS))
+def name_axis(names: Sequence[str], limit: int = 24, most: int = MOST_TICKS) -> dict[str, Any]:
+    """Axis settings for rows or columns 0, 1, …. Past `most`, only some are named."""
+    ticks = range(0, len(names), -(-len(names) // most))
     text = [label(names[at], limit) for at in ticks]
     return {"tickvals": list(ticks), "ticktext": text, "showgrid": False, "zeroline": False}
 
@@ -55,22 +56,23 @@ def unit_heatmap(run: Run, groups: list[int], *, by_use: bool = True) -> go.Figu
 
 def kept_by_layer(run: Run) -> go.Figure:
     share = units.kept_share(run).T
+    roomy = share.size <= MOST_PRINTED and len(run.classes) <= MOST_COLUMNS
     heatmap = go.Heatmap(
         z=share,
         zmin=0,
         zmax=1,
         colorscale=SEQUENTIAL,
-        showscale=share.size > MOST_PRINTED,
-        texttemplate="%{z:.0%}" if share.size <= MOST_PRINTED else None,
+        showscale=not roomy,
+        texttemplate="%{z:.0%}" if roomy else None,
         textfont={"size": 11},
-        xgap=1,
+        xgap=int(roomy),
         ygap=1,
         hovertemplate="%{z:.0%} kept<extra></extra>",
     )
     figure = styled(
         go.Figure(heatmap), x="Class", y="Units", height=rows_height(len(share), 32, 150)
     )
-    figure.update_xaxes(**name_axis(run.classes, 14), tickangle=-45)
+    figure.update_xaxes(**name_axis(run.classes, 14, MOST_COLUMNS), tickangle=-45)
     return figure.update_yaxes(
         **name_axis([g.name for g in run.layout.groups], 32), autorange="reversed"
     )

@@ -9,6 +9,8 @@ import sys
 import threading
 import time
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from typing import Any
 
@@ -24,6 +26,7 @@ from saved_engine.storage.store import Store
 POLL_SECONDS = 0.1
 REPORT_SECONDS = 0.25
 HISTORY_ROWS = 400
+PATIENCE_SECONDS = 5  # for a cancelled job to stop by itself
 # One core is left to the server and the browser. Threads that wait for a busy core are far slower
 # than one thread fewer.
 DEFAULTS = {"OMP_NUM_THREADS": str(max(1, (psutil.cpu_count(logical=False) or 1) - 1))}
@@ -102,8 +105,28 @@ def serve(home: str) -> None:
     while True:
         with turn:
             if job := queue.take():
-                run_job(queue, job)
+                with _exiting_if_stuck(queue, job):
+                    run_job(queue, job)
         time.sleep(POLL_SECONDS)
+
+
+@contextmanager
+def _exiting_if_stuck(queue: Queue, job: Job) -> Iterator[None]:
+    """A job hears of its cancellation when it next reports, which inside UMAP or a download may
+    take minutes. The worker then exits, and the next page that wants one starts another."""
+    over = threading.Event()
+
+    def watch() -> None:
+        while not over.wait(1):
+            now = queue.get(job.id)
+            if not (now and now.state == "running") and not over.wait(PATIENCE_SECONDS):
+                os._exit(0)
+
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        yield
+    finally:
+        over.set()
 
 
 def _warm_up() -> None:

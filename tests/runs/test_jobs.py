@@ -90,3 +90,19 @@ def test_a_damaged_queue_says_how_to_mend_it(store):
     (store.home / "jobs.sqlite").write_text("not a database, though long enough to be read as one")
     with pytest.raises(InputError, match="delete"):
         Queue(store)
+
+
+def test_a_cancelled_job_that_never_reports_does_not_hold_up_the_queue(store):
+    stuck = (
+        "import sys, threading; from saved_engine.runs import worker; "
+        "worker._warm_up = lambda: None; worker.PATIENCE_SECONDS = 0.1; "
+        "worker.run_job = lambda *_: (print(flush=True), threading.Event().wait()); "
+        "worker.serve(sys.argv[1])"
+    )
+    queue, pipes = Queue(store), {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    queue.submit("map", {}, label="", visitor="one", slot="map")
+    with subprocess.Popen([sys.executable, "-c", stuck, str(store.home)], **pipes) as process:
+        process.stdout.readline()
+        assert process.poll() is None
+        queue.release(visitor="one", slot="map")
+        assert process.wait(timeout=60) == 0
