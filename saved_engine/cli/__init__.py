@@ -33,6 +33,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = parser.parse_args(argv)
     try:
         return args.handler(args) or 0
+    except BrokenPipeError:  # as after `| head`
+        return 141
     except (InputError, OSError) as error:
         print(f"saved: {explain(error)}", file=sys.stderr)
         return 2
