@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# The tests start many processes, and each would otherwise compile torch and Streamlit anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test lint assets
 
@@ -7,7 +9,7 @@ run: .venv/run.done
 	$(BIN)/saved app
 
 test: .venv/dev.done
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=2 --dist=loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=2 --dist=loadfile --no-loadscope-reorder
 
 lint: .venv/dev.done
 	$(BIN)/ruff check .
