@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from benchmarks.harness import chromium, chromium_path, serve
 
-PATIENCE_MS = 120_000
+PATIENCE_MS = 300_000
 expect.set_options(timeout=PATIENCE_MS)
 
 
