@@ -1,0 +1,104 @@
+"""A store that a release wrote opens whole, predicts the same and can be worked on."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import saved_engine
+from saved_engine.runs.jobs import Queue
+from saved_engine.runs.worker import Worker
+from tests.release import interface, tour
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+
+
+class Release:
+    def __init__(self, folder):
+        stored = json.loads((folder / "store.json").read_bytes())
+        self.ids, self.printed = stored["ids"], stored["printed"]
+        self.links = json.loads((folder / "interface.json").read_bytes())["links"]
+
+
+@pytest.fixture(params=sorted(FIXTURES.glob("release-*")), ids=lambda folder: folder.name)
+def release(request, store, tmp_path, monkeypatch):
+    """Its store is `store`, and what it wrote with `--out` is in the current folder."""
+    shutil.unpack_archive(request.param / "store.zip", tmp_path)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(Worker, "ensure_running", lambda self: None)
+    return Release(request.param)
+
+
+def assert_holds(now, before, where):
+    """Keys may have been added."""
+    if isinstance(before, dict):
+        for key in before:
+            assert_holds(now[key], before[key], f"{where}.{key}")
+    elif isinstance(before, list):
+        for item, earlier in zip(now, before, strict=True):
+            assert_holds(item, earlier, where)
+    else:
+        assert now == (pytest.approx(before) if isinstance(before, float) else before), where
+
+
+def test_commands_print_what_they_printed(release):
+    for command, before in release.printed.items():
+        assert_holds(interface.printed(command), before, command)
+
+
+def test_every_entry_is_intact_and_every_run_is_listed(release, store):
+    for path in store.home.glob("*/*/manifest.json"):
+        assert store.get(path.parent.parent.name, path.parent.name).verified()
+    names = {run["run"]: run["name"] for run in interface.printed("runs")["runs"]}
+    assert {path.name for path in (store.home / "runs").iterdir()} <= set(names)
+    assert names[release.ids["mlp"]] == "Blobs, première"
+    assert names[release.ids["repaired"]].endswith("c0 repaired")
+
+
+@pytest.mark.parametrize("name", tour.RUNS)
+def test_a_run_predicts_the_same_and_can_be_refined(release, name):
+    run = saved_engine.open_run(release.ids[name])
+    stored = run.evidence[:: max(1, len(run.evidence) // 200)]
+    predicted = saved_engine.predict(run, run.data.subset(stored.rows), device="cpu")
+    assert predicted["decomposed"].tolist() == [run.classes[at] for at in stored.decomposed]
+    np.testing.assert_allclose(predicted["margin"], stored.margins, atol=1e-4)
+    assert run.figures()["masks"].data[0].z.shape[0] == len(run.classes)
+    if name != "refined_example":  # the tour refines an example, which takes far longer
+        refined = saved_engine.refine(run, eta=0.8, steps=5, device="cpu")
+        assert refined.summary()["parent"] == run.root.id
+        assert refined.verdict().size <= 0.2
+
+
+def test_written_folders_still_serve(release):
+    assert saved_engine.refine("run-folder", eta=0.7).summary()["parent"] == release.ids["mlp"]
+    assert saved_engine.inspect("blobs.csv", "mlp")["accuracy"] > 0.5
+    again = interface.printed(f"export {release.ids['mlp']} --classes c0 --out parts")
+    assert again["exported"] == json.loads(Path("parts/manifest.json").read_bytes())["exported"]
+
+
+def test_links_lead_where_they_led(release):
+    for link, shown in release.links.items():
+        assert set(shown) <= interface.shown(interface.opened(link)), link
+
+
+def test_pages_find_what_was_derived_and_start_no_job(release, store):
+    def page(link):
+        return interface.opened(link.format(**release.ids))
+
+    assert "Run the trials" not in [button.label for button in page("diagnose?run={mlp}").button]
+    assert "torch.export.load" in page("components?run={mlp}&tool=Export").code[0].value
+    assert "decomposed model was" in page("components?run={mlp}&tool=Verify").info[0].value
+    assert "The repair fixed" in page("components?run={repaired}&tool=Repair").info[0].value
+    assert page("compare").radio[0].value == "Yours"
+    assert Queue(store).recent() == []
+
+
+def test_the_kernel_lab_reuses_its_entries(release, store):
+    before = sorted((store.home / "kernel").iterdir())
+    model = saved_engine.open_run(release.ids["resnet"]).manifest["model"]
+    for name in ("kernel-layers", "kernel-train"):
+        assert interface.printed(tour.COMMANDS[name].format(resnet_model=model))
+    assert len(before) == 2
+    assert sorted((store.home / "kernel").iterdir()) == before
