@@ -3,13 +3,18 @@ BIN := .venv/bin
 # The tests start many processes, and each would otherwise compile torch and Streamlit anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test lint assets
+CORE_TESTS := $(addprefix tests/,boundary data masks models pipeline runs test_contract.py)
+
+.PHONY: run test test-fast lint assets
 
 run: .venv/run.done
 	$(BIN)/saved app
 
 test: .venv/dev.done
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=2 --dist=loadfile --no-loadscope-reorder
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=2 --dist=loadfile --no-loadscope-reorder -rs
+
+test-fast: .venv/dev.done
+	HF_HUB_OFFLINE=1 OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=2 $(CORE_TESTS)
 
 lint: .venv/dev.done
 	$(BIN)/ruff check .

@@ -12,14 +12,15 @@ from typing import Any
 
 import pandas as pd
 
+import saved_engine
 from saved_engine import api
 from saved_engine.aware.options import AwareOptions
-from saved_engine.aware.runs import retrained
+from saved_engine.aware.retraining import retrained
 from saved_engine.comparison import side_by_side
-from saved_engine.comparison.cases import Sources
+from saved_engine.comparison.cases import StudySources
 from saved_engine.progress import Progress, console
-from saved_engine.runs.catalogue import open_run
-from saved_engine.runs.run import Run
+from saved_engine.run import open_run
+from saved_engine.runs.stored_run import StoredRun
 
 EXAMPLES = {
     "co-activation": ("example:fashion-resnet", AwareOptions("co-activation", alpha=1.0)),
@@ -30,7 +31,7 @@ RESNET20_TRAINING = AwareOptions(steps=2_500, alpha=1.0)
 RESNET20_MASKS = {"steps": 300, "points": 64}  # few, so that a CPU is enough
 
 
-def pair(name: str, args: argparse.Namespace, progress: Progress) -> list[Run]:
+def pair(name: str, args: argparse.Namespace, progress: Progress) -> list[StoredRun]:
     if name == "resnet":
         return [open_run("example:fashion-resnet"), open_run("example:fashion-resnet-aware")]
     if name in EXAMPLES:
@@ -38,7 +39,7 @@ def pair(name: str, args: argparse.Namespace, progress: Progress) -> list[Run]:
         return [before, retrained(before, EXAMPLES[name][1], progress=progress)]
     # The weights saw every training image, so masks are learned and judged on test images.
     given: dict[str, Any] = {"weights": args.weights, "progress": progress}
-    aware = api.train(
+    aware = saved_engine.train(
         None,
         args.cifar_train,
         held_out=args.cifar_test,
@@ -54,8 +55,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="+", choices=["resnet", *EXAMPLES, "resnet20"])
     parser.add_argument("--weights", help="of the ResNet-20")
-    parser.add_argument("--cifar-train", default=Sources.cifar_train)
-    parser.add_argument("--cifar-test", default=Sources.cifar_test)
+    parser.add_argument("--cifar-train", default=StudySources.cifar_train)
+    parser.add_argument("--cifar-test", default=StudySources.cifar_test)
     args = parser.parse_args()
     if "resnet20" in args.names and not args.weights:
         parser.error("the ResNet-20 needs --weights")

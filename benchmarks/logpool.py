@@ -16,7 +16,7 @@ import numpy as np
 
 from saved_engine.labs.logpool.components import Splitter
 from saved_engine.labs.logpool.examine import partition_scores
-from saved_engine.labs.logpool.gaps import Scorer
+from saved_engine.labs.logpool.gaps import GapScorer
 from saved_engine.labs.logpool.models import open_model
 from saved_engine.labs.logpool.partitions import Floats, Labels
 from saved_engine.labs.logpool.score import score_documents
@@ -48,13 +48,13 @@ def search_speed(preset: str, texts: int) -> None:
 
     start = time.process_time()
     components = Splitter(model).split([document.ids for document in documents])
-    scorer = Scorer(components)
+    scorer = GapScorer(components)
     list(evolve(score, len(source.components), settings, np.random.default_rng(0)))
     batched = time.process_time() - start
     whole = afresh(
         lambda labels: score_documents(model, documents, labels, settings).estimate.score
     )
-    kept = afresh(lambda labels: partition_scores(Scorer(components), "unit", labels[None])[0])
+    kept = afresh(lambda labels: partition_scores(GapScorer(components), "unit", labels[None])[0])
     print(
         f"{preset} search, {len(met)} partitions, {len(components.vectors)} positions: "
         f"{batched:.1f} s; afresh {whole:.0f} s ({whole / batched:.1f}×); "

@@ -13,7 +13,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from saved_engine.devices import learning_precision
 from saved_engine.masks.lbmask import Learner, Recipe, cold_start
-from saved_engine.masks.pool import Pool
+from saved_engine.masks.pool import TrainingPool
 
 T = TypeVar("T")
 
@@ -44,7 +44,7 @@ def peak_memory() -> Iterator[list[float]]:
         stop.set()
 
 
-def step_rate(pool: Pool, steps: int = 32, batch: int = 32) -> dict[str, float]:
+def step_rate(pool: TrainingPool, steps: int = 32, batch: int = 32) -> dict[str, float]:
     """The time of one learning step, and its GFLOP/s beside a plain matrix product's."""
     rng, device = np.random.default_rng(0), pool.network.device
     learner = Learner(

@@ -13,8 +13,8 @@ import torch
 from torch import Tensor, nn
 
 from saved_engine.masks.heads import Heads
-from saved_engine.masks.lbmask import Learner, Recipe, State, pace_at
-from saved_engine.masks.pool import Draw, Pool
+from saved_engine.masks.lbmask import Learner, LearnerState, Recipe, pace_at
+from saved_engine.masks.pool import TrainingBatch, TrainingPool
 from saved_engine.models import transformer_import as imports
 from saved_engine.models.graph import GraphNetwork
 from saved_engine.models.model import Model
@@ -111,7 +111,7 @@ def _imported(module: Any, model: Model) -> Network:
 class PlainLearner(Learner):
     """LBMask with a masked pass of the whole unmodified model for every class."""
 
-    def __init__(self, original: Original, pool: Pool, *args: Any) -> None:
+    def __init__(self, original: Original, pool: TrainingPool, *args: Any) -> None:
         super().__init__(pool.network, *args)
         self.original = copy.deepcopy(original)
         self.logits = torch.as_tensor(pool.logits).to(self.bias)
@@ -126,10 +126,10 @@ class PlainLearner(Learner):
 
         return gate
 
-    def step(self, draw: Draw, pace: Number) -> Tensor:
+    def step(self, draw: TrainingBatch, pace: Number) -> Tensor:
         return super().step(replace(draw, targets=self.logits[draw.entries]), pace)
 
-    def outputs(self, draw: Draw, gates: Tensor) -> Tensor:
+    def outputs(self, draw: TrainingBatch, gates: Tensor) -> Tensor:
         scores = []
         for mask, weight, bias in zip(gates, self.weight, self.bias, strict=True):
             self.current = mask.split(self.network.layout.counts)
@@ -140,8 +140,8 @@ class PlainLearner(Learner):
 @dataclass(frozen=True, eq=False)
 class Rivals:
     original: Original
-    pool: Pool
-    start: State  # the engine's first ranking, given to the plain version for free
+    pool: TrainingPool
+    start: LearnerState  # the engine's first ranking, given to the plain version for free
     size: float
     gamma: float
 

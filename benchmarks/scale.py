@@ -19,14 +19,15 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 import saved_engine
 from benchmarks.measures import peak_memory, step_rate, timed
-from saved_engine import Run, Store
+from saved_engine import Store
 from saved_engine.data import Dataset, read_data
 from saved_engine.models.loading import load_model
 from saved_engine.models.model import Model
 from saved_engine.models.transformer_import import from_text_model
-from saved_engine.pipeline.study import Study
+from saved_engine.pipeline.loaded_subject import LoadedSubject
 from saved_engine.progress import silent
 from saved_engine.runs.plan import COLD_STEPS
+from saved_engine.runs.stored_run import StoredRun
 from saved_engine.training.loop import seeded
 
 BERT_TINY = {
@@ -53,24 +54,28 @@ def random_bert(classes: int, rows: int, shape: dict[str, int]) -> tuple[Model, 
     ), data
 
 
-def decomposed(model: Any, data: Dataset, home: str, **settings: Any) -> tuple[Run, dict[str, Any]]:
+def decomposed(
+    model: Any, data: Dataset, home: str, **settings: Any
+) -> tuple[StoredRun, dict[str, Any]]:
     store = Store(home, with_shipped=False)
     with peak_memory() as peak:
         run, seconds = timed(lambda: saved_engine.decompose(model, data, store=store, **settings))
-    stages, device = run.manifest["seconds"], run.manifest["device"]
+    stages, device = run.record.seconds, run.record.device
     return run, {"seconds": seconds, "stages": stages, "peak_gb": peak[0], "device": device}
 
 
 def by_example(name: str) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as home:
         run = saved_engine.open_run(name, Store(home))
-        return step_rate(Study.open(run.store, run.plan.subject).pool(run.plan, silent), steps=96)
+        return step_rate(
+            LoadedSubject.open(run.store, run.plan.subject).pool(run.plan, silent), steps=96
+        )
 
 
 def by_classes(classes: int) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as home:
         run, _ = decomposed(*random_bert(classes, 300, BERT_TINY), home, steps=1, points=64)
-        return step_rate(Study.open(run.store, run.plan.subject).pool(run.plan, silent))
+        return step_rate(LoadedSubject.open(run.store, run.plan.subject).pool(run.plan, silent))
 
 
 def by_rows(rows: int) -> dict[str, Any]:
@@ -100,7 +105,7 @@ def on_gpu(case: str, steps: int, batch: int) -> dict[str, Any]:
             root = saved_engine.open_run(case, Store(home))
             saved_engine.refine(root, eta=0.55)  # loads the model, as a waiting worker has
             run, seconds = timed(lambda: saved_engine.refine(root, eta=0.65))
-            return {"refinement_seconds": seconds, "device": run.manifest["device"]}
+            return {"refinement_seconds": seconds, "device": run.record.device}
         rows = min(20_000, 25 * steps)
         if case == "bert-base":
             return decomposed(

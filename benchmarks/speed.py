@@ -24,16 +24,17 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 import saved_engine
 from benchmarks.measures import peak_memory, step_rate, timed
 from benchmarks.rivals import BATCH, Original, Rivals, Scorer
-from saved_engine import Run, Store
+from saved_engine import Store
 from saved_engine.data import read_data
 from saved_engine.masks.lbmask import Recipe, cold_start
 from saved_engine.models.loading import load_model
 from saved_engine.pipeline.execute import start_of
+from saved_engine.pipeline.loaded_subject import LoadedSubject
 from saved_engine.pipeline.methods import find_masks
 from saved_engine.pipeline.scoring import scores_of
-from saved_engine.pipeline.study import Study
 from saved_engine.progress import silent
 from saved_engine.runs.plan import WARM_STEPS, Plan
+from saved_engine.runs.stored_run import StoredRun
 
 EXAMPLES = {
     "text": ("wordnet-bert", "wordnet"),
@@ -48,8 +49,8 @@ WARM_ETA = 0.6
 class Race:
     """A result is a held-out boundary disagreement and its seconds, each the mean over seeds."""
 
-    def __init__(self, root: Run, device: str | None, seeds: int) -> None:
-        self.root, self.study = root, Study.open(root.store, root.plan.subject, device)
+    def __init__(self, root: StoredRun, device: str | None, seeds: int) -> None:
+        self.root, self.study = root, LoadedSubject.open(root.store, root.plan.subject, device)
         self.pool, self.seeds = self.study.pool(root.plan, silent), range(seeds)
         self.engine = cache(self._engine)
 
@@ -115,7 +116,7 @@ def measure(model: Any, source: str, args: argparse.Namespace) -> dict[str, Any]
             root, seconds = timed(
                 lambda: saved_engine.decompose(reference, data, store=empty, device=args.device)
             )
-        whole = {"seconds": seconds, "stages": root.manifest["seconds"], "peak_gb": peak[0]}
+        whole = {"seconds": seconds, "stages": root.record.seconds, "peak_gb": peak[0]}
         race = Race(root, args.device, args.seeds)
         start = cold_start(race.pool, BATCH, Recipe(), np.random.default_rng(0))
         rivals = Rivals(
@@ -128,7 +129,7 @@ def measure(model: Any, source: str, args: argparse.Namespace) -> dict[str, Any]
             print('The peer is left out. Install it: pip install ".[benchmark]"', file=sys.stderr)
         about = {
             "classes": len(root.classes),
-            "device": root.manifest["device"],
+            "device": root.record.device,
             "disagreement": root.verdict().disagreement,
         }
         return about | whole | step_rate(race.pool) | {"races": races}

@@ -2,8 +2,8 @@
 
 import streamlit as st
 
-from pages.analysis import closeup, sample_list
-from pages.common import chart, setup, view
+from pages.boundary_sections import closeup
+from pages.common import chart, sample_list, setup, view
 from pages.common.inputs import show_answers, show_input
 from pages.common.state import state
 from saved_engine.analysis import samples

@@ -3,9 +3,9 @@
 import streamlit as st
 
 from pages.common import guard, setup
-from pages.comparison import runs, study
+from pages.compare_sections import paper_questions, runs
 
-SECTIONS = {"The paper's questions": study.draw, "Runs side by side": runs.draw}
+SECTIONS = {"The paper's questions": paper_questions.draw, "Runs side by side": runs.draw}
 
 setup(
     "Compare",

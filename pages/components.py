@@ -3,7 +3,7 @@
 import streamlit as st
 
 from pages.common import guard, setup, view
-from pages.component_tools import export, repair, report, reuse, verify
+from pages.components_sections import export, repair, report, reuse, verify
 
 TOOLS = {
     "Export": export.draw,

@@ -2,9 +2,8 @@
 
 import streamlit as st
 
-from pages.aware_panel import panel
 from pages.common import setup, view
-from pages.diagnosis import actions, controls, layers, summary, units, where
+from pages.diagnose_sections import actions, aware, controls, layers, summary, units, where
 from saved_engine.diagnosis.stored import find_diagnosis
 
 SECTIONS = {
@@ -14,7 +13,7 @@ SECTIONS = {
     "shared": units.shared,
     "drift": layers.drift,
     "controls": controls.draw,
-    "aware": lambda run, _: panel.draw(run),
+    "aware": lambda run, _: aware.draw(run),
 }
 
 setup("Why this verdict, and what to try")

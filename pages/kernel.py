@@ -3,7 +3,7 @@
 import streamlit as st
 
 from pages.common import guard, setup
-from pages.kernel_lab import deep, own_features, own_task, theory
+from pages.kernel_sections import deep, own_features, own_task, theory
 
 TOPICS = {
     "Addition": theory.addition,

@@ -1,7 +1,7 @@
-"""The ten-minute lesson. Its steps are in pages/lesson/."""
+"""The ten-minute lesson. Its steps are in pages/learn_sections/."""
 
 from pages.common import setup
-from pages.lesson import frame
+from pages.learn_sections import frame
 
 step = frame.current_step()
 setup(step.title)

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from pages.common import guard, setup
-from pages.logpool_lab import about, choice, request, results
+from pages.logpool_sections import about, choice, request, results
 
 SECTIONS = {
     "Components": results.atomic,

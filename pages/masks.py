@@ -36,11 +36,11 @@ with right:
     st.subheader("Private, shared and unused", anchor=False)
     chart(figures.usage(run), "Units that every class needs are what holds overlap up.")
 
-if run.manifest["curve"]:
+if run.record.curve:
     st.subheader("How the masks were learned", anchor=False)
     start = "its parent's masks" if run.plan.parent else "a ranking by gradient"
     chart(
-        figures.learning_curves(run.manifest["curve"], run.plan.gamma),
+        figures.learning_curves(run.record.curve, run.plan.gamma),
         f"Learning started from {start}. These are fit inputs, a third of them generated near the "
         "boundary; the dashed line is the overlap limit.",
     )

@@ -4,8 +4,7 @@ from typing import Any
 
 import streamlit as st
 
-from pages.analysis import sample_list
-from pages.common import chart, plain, setup, view
+from pages.common import chart, plain, sample_list, setup, view
 from pages.common.state import state
 from saved_engine.analysis import samples, units
 from saved_engine.figures import overlap as figures

@@ -2,8 +2,8 @@
 
 import streamlit as st
 
-from pages.analysis import next_step, verdict
 from pages.common import chart, setup, view
+from pages.overview_sections import next_step, verdict
 from saved_engine.analysis.caveats import caveats
 from saved_engine.figures import verdict as figures
 

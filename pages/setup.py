@@ -3,7 +3,7 @@
 import streamlit as st
 
 from pages.common import guard, read_only, setup
-from pages.own_model import choices, steps, stored
+from pages.setup_sections import choices, steps, stored
 
 setup(
     "Your model and data",

@@ -2,9 +2,9 @@
 
 import streamlit as st
 
-from pages.analysis import sweep
 from pages.common import chart, setup, view
 from pages.common.state import load
+from pages.tradeoff_sections import sweep
 from saved_engine.analysis import curve
 from saved_engine.data.tables import to_csv
 from saved_engine.figures import tradeoff as figures

@@ -1,11 +1,13 @@
 """SAVED: split a classifier into one sub-network per class and check its decision boundary."""
 
-from saved_engine.api import check, decompose, inspect, predict, refine, sweep, train
+from saved_engine.api import check, decompose, inspect, predict, refine, sweep
 from saved_engine.aware.options import AwareOptions
+from saved_engine.components.api import export, repair, verify
 from saved_engine.contract import Contract, Verdict
+from saved_engine.diagnosis.api import diagnose
 from saved_engine.errors import InputError
-from saved_engine.runs.catalogue import open_run
-from saved_engine.runs.run import Run
+from saved_engine.reference_models.api import train
+from saved_engine.run import Run, open_run
 from saved_engine.storage.store import Store
 
 __all__ = [
@@ -17,10 +19,14 @@ __all__ = [
     "Verdict",
     "check",
     "decompose",
+    "diagnose",
+    "export",
     "inspect",
     "open_run",
     "predict",
     "refine",
+    "repair",
     "sweep",
     "train",
+    "verify",
 ]

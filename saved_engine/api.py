@@ -1,4 +1,4 @@
-"""The library's front door. The commands and the dashboard's jobs call these same functions.
+"""The core's library functions. The commands and the dashboard's jobs call these same ones.
 
 `**options` are the fields of `DataOptions`, `ModelOptions` and, where masks are learned,
 `Settings`; docs/reference.md lists them. torch is imported by the first call that needs it.
@@ -9,24 +9,21 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from saved_engine.aware.options import AwareOptions
 from saved_engine.contract import Contract
-from saved_engine.errors import InputError
+from saved_engine.data.dataset import Dataset
+from saved_engine.data.options import DataOptions
 from saved_engine.models.options import ModelOptions
+from saved_engine.options import sort_options
 from saved_engine.progress import Progress, silent
-from saved_engine.runs.catalogue import open_run, refinement
-from saved_engine.runs.exchange import require_free, write_folder
+from saved_engine.run import Run, RunSource, delivered, open_run
+from saved_engine.runs.catalogue import keep, refinement
+from saved_engine.runs.exchange import require_free
 from saved_engine.runs.plan import Plan, Settings
-from saved_engine.runs.run import Run
 from saved_engine.runs.sweeps import DEFAULT_SIZES, sweep_plans
 from saved_engine.storage.store import Store
 
 if TYPE_CHECKING:
     import pandas as pd
-
-    from saved_engine.models.model import Model
-
-RunSource = str | Path | Run
 
 
 def decompose(
@@ -44,9 +41,7 @@ def decompose(
     from saved_engine.pipeline import sources
 
     store, contract = store or Store(), contract or Contract()
-    settings, of_data, of_model = sources.sort_options(
-        options, Settings, sources.DataOptions, ModelOptions
-    )
+    settings, of_data, of_model = sort_options(options, Settings, DataOptions, ModelOptions)
     if out:
         require_free(Path(out))
     read = sources.prepare_data(data, of_data, store, progress)
@@ -75,12 +70,12 @@ def refine(
     contract = (contract or run.contract).changed(**thresholds)
     if out:
         require_free(Path(out))
-    run.store.ensure("runs", run.root.id, run.root.entry.copier())
+    keep(run.root)
     if search:
         from saved_engine.pipeline.search import search as find
 
         found, _ = find(run, contract, device=device, progress=progress)
-        return _saved(found, out)
+        return delivered(found, out)
     plan = refinement(run, contract, steps, seed)
     return _executed(run.store, plan, contract, out, device, progress)
 
@@ -105,9 +100,10 @@ def sweep(
     plans = sweep_plans(
         root, contract, sizes, seeds, [root.settings.method] if methods is None else methods
     )
-    return run_sweep(
+    made = run_sweep(
         run.store, plans, contract, scheduler=scheduler, device=device, progress=progress
     )
+    return [Run.from_stored(one) for one in made]
 
 
 def check(
@@ -124,10 +120,10 @@ def check(
     run = run.under(contract or run.contract)
     if data is None:
         return run.summary()
-    from saved_engine.pipeline.live import Live
+    from saved_engine.pipeline.loaded_run import LoadedRun
 
-    rows = _unlabelled(data, options, run.store, progress)
-    verdict, fresh = Live.of(run, device).confirm(rows, run.contract, progress)
+    rows = read_rows(data, options, run.store, progress)
+    verdict, fresh = LoadedRun.of(run, device).confirm(rows, run.contract, progress)
     used = {"fresh_rows": len(fresh), "seen_rows": len(rows) - len(fresh), "exploratory": False}
     return run.summary() | verdict.to_json() | fresh.accuracies() | used
 
@@ -141,11 +137,11 @@ def predict(
     **options: Any,
 ) -> "pd.DataFrame":
     """Per row: its position, its label, the reference's class, the components', and the margin."""
-    from saved_engine.pipeline.live import Live
+    from saved_engine.pipeline.loaded_run import LoadedRun
 
     run = open_run(run)
-    rows = _unlabelled(data, options, run.store, progress)
-    scored = Live.of(run, device).score(rows, progress)
+    rows = read_rows(data, options, run.store, progress)
+    scored = LoadedRun.of(run, device).score(rows, progress)
     return rows.rows[["row", "label"]].assign(
         reference=[run.classes[index] for index in scored.reference],
         decomposed=[run.classes[index] for index in scored.decomposed],
@@ -168,73 +164,13 @@ def inspect(
     from saved_engine.pipeline.inspection import inspect_prepared
 
     store = store or Store()
-    settings, of_data, of_model = sources.sort_options(
-        options, Settings, sources.DataOptions, ModelOptions
-    )
+    settings, of_data, of_model = sort_options(options, Settings, DataOptions, ModelOptions)
     prepared = sources.prepare_data(data, of_data, store, progress)
     if model is None:
         prepared, _ = sources.narrowed(prepared, prepared.data.classes, of_data, {})
     else:
         prepared = sources.with_model(prepared, model, of_data, of_model, store)
     return inspect_prepared(prepared, contract or Contract(), settings, device, progress)
-
-
-def train(
-    arch: str | None,
-    data: Any,
-    *,
-    model: Any = None,
-    aware: bool | AwareOptions = False,
-    contract: Contract | None = None,
-    out: str | Path | None = None,
-    epochs: int | None = None,
-    seed: int = 0,
-    device: str | None = None,
-    store: Store | None = None,
-    progress: Progress = silent,
-    **options: Any,
-) -> "Model":
-    """Train a reference on the fit split less its validation slice, and record those rows.
-
-    With `aware`, go on to train it, or a copy of `model`, to decompose under `contract`.
-    """
-    from saved_engine.pipeline import sources
-
-    store = store or Store()
-    of_data, of_model = sources.sort_options(options, sources.DataOptions, ModelOptions)
-    if (arch is None) == (model is None) or (arch is None and (not aware or epochs)):
-        raise InputError(
-            "Give --arch to train a new model, or --model with --aware (and no --epochs) to "
-            "start from one that you have."
-        )
-    if out and Path(out).exists() and (Path(out).is_file() or any(Path(out).iterdir())):
-        raise InputError(f"{out} already exists, and is left as it is. Choose another --out.")
-    read = sources.prepare_data(data, of_data, store, progress)
-    if arch is None:
-        prepared = sources.with_model(read, model, of_data, of_model, store)
-    else:
-        prepared, _ = sources.narrowed(read, read.data.classes, of_data, {})
-    rows = prepared.data.subset(prepared.split.checked().train)
-
-    from saved_engine.aware.training import train_aware
-    from saved_engine.devices import pick_device
-    from saved_engine.training.references import Trained, train_reference
-
-    chosen = pick_device(device)
-    how: dict[str, Any] = {"seed": seed, "progress": progress}
-    if prepared.model:
-        trained = Trained(prepared.model)
-    else:
-        trained = train_reference(
-            str(arch), rows, epochs=epochs, options=of_model, device=chosen, **how
-        )
-    if aware:
-        wanted = AwareOptions() if aware is True else aware
-        tuned = train_aware(trained.model.to(chosen), rows, wanted, contract or Contract(), **how)
-        trained = Trained(tuned.to(pick_device("cpu")))
-    if out:
-        write_folder(Path(out), trained.model.id, trained.write)
-    return trained.model
 
 
 def _executed(
@@ -249,20 +185,12 @@ def _executed(
 
     if out:
         require_free(Path(out), plan.id)
-    return _saved(execute(store, plan, contract, device=device, progress=progress), out)
+    return delivered(execute(store, plan, contract, device=device, progress=progress), out)
 
 
-def _saved(run: Run, out: str | Path | None) -> Run:
-    if out:
-        try:
-            run.save(out)
-        except InputError as error:
-            raise InputError(f"{error} The run itself is stored, as {run.id}.") from error
-    return run
-
-
-def _unlabelled(data: Any, options: dict[str, Any], store: Store, progress: Progress) -> Any:
+def read_rows(data: Any, options: dict[str, Any], store: Store, progress: Progress) -> Dataset:
+    """New rows, whose labels are optional. `options` are fields of `DataOptions`."""
     from saved_engine.pipeline import sources
 
-    (of_data,) = sources.sort_options(options, sources.DataOptions)
+    (of_data,) = sort_options(options, DataOptions)
     return sources.read_source(data, of_data, store, progress, labelled=False)

@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from saved_engine.errors import InputError
+from saved_engine.options import option
 
 Status = Literal["pass", "fail", "inconclusive"]
 THRESHOLDS = ("epsilon", "kappa", "gamma", "eta", "delta")
@@ -19,13 +20,15 @@ ROUNDING = 1e-9  # so that a size of 3/10 meets 1 − 0.7
 class Contract:
     """What a decomposition has to meet."""
 
-    epsilon: float = 0.10  # the most disagreement allowed on the boundary set
-    kappa: float = 0.20  # the share of held-out inputs, lowest margin first, that forms that set
-    gamma: float = 0.50  # the most overlap allowed between two components
-    eta: float = 0.50  # the least share of unit parameters that each component must lose
-    delta: float = 0.05  # the chance that the bound is wrong
-    bound: str = "hoeffding"
-    judged_on: str = "natural"
+    epsilon: float = option(0.10, "the most disagreement allowed on the boundary set", type=float)
+    kappa: float = option(
+        0.20, "the share of held-out inputs, lowest margin first, in the boundary set", type=float
+    )
+    gamma: float = option(0.50, "the most overlap allowed between two components", type=float)
+    eta: float = option(0.50, "the least share of unit parameters a component loses", type=float)
+    delta: float = option(0.05, "the chance that the bound is wrong", type=float)
+    bound: str = option("hoeffding", "the kind of bound", choices=BOUNDS)
+    judged_on: str = option("natural", "the inputs to judge on", choices=JUDGED_SETS)
 
     def __post_init__(self) -> None:
         ranges = {

@@ -1,7 +1,6 @@
 """Choosing a device, and living within its precision and memory."""
 
 import ctypes
-import itertools
 import platform
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -19,7 +18,7 @@ M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
 def pick_device(name: str | None = None) -> torch.device:
     """The named device, or else CUDA, MPS or the CPU, whichever is there first."""
     present = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
-    present += ["mps"] * torch.backends.mps.is_available() + ["cpu"]
+    present += ["mps", "cpu"] if torch.backends.mps.is_available() else ["cpu"]
     wanted = {None: present[0], "auto": present[0], "cuda": "cuda:0"}.get(name, name)
     if wanted not in present:
         raise InputError(f"There is no device '{name}' here. Use one of: {', '.join(present)}.")
@@ -60,11 +59,16 @@ def keep_freed_memory() -> None:
         mallopt(M_MMAP_THRESHOLD, 32 << 20)
 
 
+def import_optimisers() -> None:
+    """torch's first optimiser imports its compiler, for seconds. Call this while nobody waits."""
+    torch.optim.Adam([torch.zeros(1)])
+
+
 def halving(work: Callable[[int], T], batch: int) -> tuple[T, int]:
     """Call `work(batch)`, halving the batch while memory runs out. Returns the size that fitted."""
-    for size in itertools.takewhile(bool, (batch >> shift for shift in itertools.count())):
+    while batch:
         try:
-            return work(size), size
+            return work(batch), batch
         except torch.OutOfMemoryError:
-            continue
+            batch //= 2
     raise InputError("One input does not fit in the device's memory. Try --device cpu.")

@@ -10,11 +10,15 @@ from websockets.sync.client import connect
 
 from benchmarks.harness import serve
 from pages.common import jobs, services
-from saved_engine.cli import app, main
+from saved_engine.classroom import QUEUE_JOBS, ROOMS, Room, copy_of
+from saved_engine.cli import main
+from saved_engine.commands import app
+from saved_engine.components.feature import RepairFromFileJob
+from saved_engine.contract import Contract
+from saved_engine.core import InspectJob, RefineJob
 from saved_engine.errors import InputError
-from saved_engine.lesson.classroom import QUEUE_JOBS, ROOM_TASKS, ROOMS, Room, copy_of
+from saved_engine.registry import JOBS
 from saved_engine.runs.jobs import Queue
-from saved_engine.runs.tasks import TASKS
 from saved_engine.storage.folders import digest
 from saved_engine.storage.store import SHIPPED
 
@@ -50,7 +54,7 @@ def visit(store, monkeypatch):
 
 
 def refine(eta):
-    jobs.submit("refine", {"run": "r", "eta": eta}, label="Refining", slot="refine")
+    jobs.submit(RefineJob("r", 0.2, 0.5, eta), label="Refining", slot="refine")
 
 
 def hosts(flags):
@@ -117,15 +121,22 @@ def test_submitting_enforces_the_disk_cap(store, visit):
     assert not made.path.exists()
 
 
-def test_a_room_runs_only_the_listed_tasks(visit):
+def test_a_room_runs_only_the_jobs_declared_for_visitors(visit):
     visit("ann")
-    assert set(ROOM_TASKS) < set(TASKS)
-    assert not {"decompose", "train", "inspect", "logpool"} & set(ROOM_TASKS)
-    for task in set(TASKS) - set(ROOM_TASKS):
+    assert {task for task, job in JOBS.items() if job.for_visitors} == {
+        "refine",
+        "map",
+        "diagnose-maps",
+        "export",
+        "repair",
+        "verify",
+        "kernel",
+        "kernel-layers",
+    }
+    from_file = RepairFromFileJob("r", Contract(), "cat", 20, path="marks.csv")
+    for request in (from_file, InspectJob({"data": "marks.csv"})):
         with pytest.raises(InputError, match="read-only"):
-            jobs.submit(task, {}, label=task, slot=task)
-    with pytest.raises(InputError, match="read-only"):
-        jobs.submit("repair", {"run": "r", "path": "marks.csv"}, label="Repair", slot="repair")
+            jobs.submit(request, label="", slot=request.task)
     assert not services.queue().recent()
 
 

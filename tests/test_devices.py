@@ -6,18 +6,18 @@ import torch
 
 import saved_engine
 from saved_engine import InputError, Store
+from saved_engine.boundary.ball import Ball
 from saved_engine.boundary.points import Points
-from saved_engine.boundary.search import Ball
 from saved_engine.data import read_data
 from saved_engine.devices import halving, pick_device
 from saved_engine.masks.heads import Heads
-from saved_engine.masks.lbmask import Learner, Recipe, State, cold_start, pace_at
-from saved_engine.masks.pool import Pool, fitting_batch
+from saved_engine.masks.lbmask import Learner, LearnerState, Recipe, cold_start, pace_at
+from saved_engine.masks.pool import TrainingPool, fitting_batch
 from saved_engine.models.inputs import Inputs
 from saved_engine.models.loading import load_model
 from saved_engine.models.options import ModelOptions
 from saved_engine.pipeline import methods
-from saved_engine.pipeline.live import Live
+from saved_engine.pipeline.loaded_run import LoadedRun
 from saved_engine.replay import replayed
 from saved_engine.training.architectures import deit, resnet
 from tests import tiny
@@ -45,11 +45,11 @@ def test_a_step_stays_on_the_device_and_never_reads_from_it(subject):
     points = Points(
         rows, np.ones((len(rows), *inputs.shape), np.int8), logits[:, 0], logits, 0, Ball(1)
     )
-    start = State(rng.random((3, model.network.layout.units)), heads, np.zeros((3, 3)))
+    start = LearnerState(rng.random((3, model.network.layout.units)), heads, np.zeros((3, 3)))
     learner = Learner(inputs.network, start, 0.5, 0.5, Recipe())
     groups = [{"params": g["params"], "peak": g["peak"]} for g in learner.optimiser.param_groups]
     learner.optimiser = torch.optim.Adam(groups)
-    for draw in Pool(inputs, rows, logits, 0.2, points).draws(2, 8, rng):
+    for draw in TrainingPool(inputs, rows, logits, 0.2, points).draws(2, 8, rng):
         assert learner.step(draw, 1.0).is_meta
     assert inputs.network.cut(start.scores[0] > 0.5)(draw.batch).is_meta
 
@@ -84,7 +84,7 @@ def test_a_run_made_on_a_gpu_is_exact_and_agrees_with_the_cpu(subject, tmp_path)
     assert run.manifest["device"] != "cpu"
     assert run.manifest["surgery_error"] <= 1e-4
     elsewhere = saved_engine.open_run(run.save(tmp_path / "run.zip"), Store(tmp_path / "other"))
-    on_cpu = Live.of(elsewhere, "cpu").score(data.subset(run.evidence.rows))
+    on_cpu = LoadedRun.of(elsewhere, "cpu").score(data.subset(run.evidence.rows))
     np.testing.assert_allclose(on_cpu.logits, run.evidence.logits, atol=1e-3)
     np.testing.assert_allclose(on_cpu.scores, run.evidence.scores, atol=1e-3)
 
@@ -93,7 +93,10 @@ def test_a_run_made_on_a_gpu_is_exact_and_agrees_with_the_cpu(subject, tmp_path)
 def test_replayed_steps_learn_what_plain_steps_do(subject):
     model, data = subject
     inputs, rows = Inputs(model.to(pick_device()), data), np.arange(len(data))
-    pool, recipe = Pool(inputs, rows, inputs.logits(rows), 0.2, None), Recipe(steady_below=1)
+    pool, recipe = (
+        TrainingPool(inputs, rows, inputs.logits(rows), 0.2, None),
+        Recipe(floor_below_pace=1),
+    )
     start = cold_start(pool, 8, recipe, np.random.default_rng(0))
 
     def learned(wrap):

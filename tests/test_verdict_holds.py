@@ -6,7 +6,7 @@ import pytest
 import saved_engine
 from saved_engine import Contract
 from saved_engine.contract import judge
-from saved_engine.pipeline.live import Live
+from saved_engine.pipeline.loaded_run import LoadedRun
 from saved_engine.pipeline.search import search
 from tests import tiny
 
@@ -37,7 +37,7 @@ def test_masks_that_break_the_contract_pass_at_most_delta_of_the_time(store, blo
     """The search runs once: tests/pipeline shows that held-out data cannot change its winner."""
     root = saved_engine.decompose(blob_model, tiny.blobs(), device="cpu", **tiny.QUICK)
     winner, _ = search(root, Contract(eta=0.9), device="cpu")
-    world = Live.of(winner).score(tiny.blobs(30_000, seed=7))
+    world = LoadedRun.of(winner).score(tiny.blobs(30_000, seed=7))
     noise = 2 * (0.05 * 0.95 / TRIALS) ** 0.5
     assert false_pass_rate(world, bound) <= 0.05 + noise
     if bound == "clopper-pearson":  # the simulation does notice a leak

@@ -6,7 +6,7 @@ from pages.common.display import chart, plain
 from saved_engine.data import Dataset
 from saved_engine.data.pictures import thumbnail
 from saved_engine.figures import boundary
-from saved_engine.runs.run import Evidence
+from saved_engine.runs.evidence import Evidence
 
 LONGEST = 600
 

@@ -5,25 +5,25 @@ same slot replaces it.
 """
 
 from collections.abc import Callable
-from typing import Any
 
 import streamlit as st
 
 from pages.common.display import plain
 from pages.common.services import queue, read_only, room, visitor, worker
-from saved_engine.lesson.classroom import require_allowed
+from saved_engine.classroom import require_allowed
+from saved_engine.feature import JobRequest
 from saved_engine.runs.jobs import Job
 
 POLL_SECONDS = 1.0
 
 
-def submit(task: str, params: dict[str, Any], *, label: str, slot: str) -> None:
+def submit(request: JobRequest, *, label: str, slot: str) -> None:
     """Queue a job, or raise InputError: a classroom refuses some, and caps its queue and disk."""
     if read_only():
-        require_allowed(task, params)
+        require_allowed(request)
         room().make_space(queue())
     worker().ensure_running()
-    queue().submit(task, params, label=label, visitor=visitor(), slot=slot)
+    queue().submit(request.task, request.params, label=label, visitor=visitor(), slot=slot)
 
 
 def claimed(slot: str) -> Job | None:

@@ -4,18 +4,18 @@ from typing import TYPE_CHECKING
 
 import streamlit as st
 
-from saved_engine.runs.run import Run
+from saved_engine.runs.stored_run import StoredRun
 
 if TYPE_CHECKING:
-    from saved_engine.pipeline.live import Live
+    from saved_engine.pipeline.loaded_run import LoadedRun
 
 
-def live(run: Run) -> "Live":
-    return _live(run.id, run)
+def loaded_run(run: StoredRun) -> "LoadedRun":
+    return _loaded_run(run.masks_id, run)
 
 
 @st.cache_resource(max_entries=3, show_spinner="Loading the model…")
-def _live(run_id: str, _run: Run) -> "Live":
-    from saved_engine.pipeline.live import Live
+def _loaded_run(masks_id: str, _run: StoredRun) -> "LoadedRun":
+    from saved_engine.pipeline.loaded_run import LoadedRun
 
-    return Live.of(_run)
+    return LoadedRun.of(_run)

@@ -7,10 +7,11 @@ from pages.common.jobs import claimed, job_panel, release, submit
 from pages.common.services import store
 from pages.common.state import load, show, state
 from saved_engine.contract import Verdict
+from saved_engine.core import RefineJob
 from saved_engine.figures.masks import learning_curves
 from saved_engine.runs.catalogue import refinement
-from saved_engine.runs.jobs import Job, job_id
-from saved_engine.runs.run import Run
+from saved_engine.runs.jobs import Job
+from saved_engine.runs.stored_run import StoredRun
 
 SLOT = "refine"
 
@@ -37,7 +38,7 @@ def follow_sliders() -> None:
         state().asked = None
 
 
-def banner(run: Run) -> None:
+def banner(run: StoredRun) -> None:
     job_panel(SLOT, _live)
     if not pending():
         return
@@ -50,16 +51,16 @@ def banner(run: Run) -> None:
     )
 
 
-def _request(run: Run) -> bool:
+def _request(run: StoredRun) -> bool:
     now = state()
-    params = {"run": run.root.id} | {k: getattr(now.contract, k) for k in ("kappa", "gamma", "eta")}
-    if now.asked == job_id("refine", params):
+    request = RefineJob(run.root.id, now.contract.kappa, now.contract.gamma, now.contract.eta)
+    if now.asked == request.id:
         job = claimed(SLOT)
         return job is not None and job.id == now.asked
     with guard():
         label = f"Refining for overlap {now.contract.gamma:g} and sparsity {now.contract.eta:g}"
-        submit("refine", params, label=label, slot=SLOT)
-        now.asked = job_id("refine", params)
+        submit(request, label=label, slot=SLOT)
+        now.asked = request.id
         return True
     return False
 

@@ -5,11 +5,11 @@ import uuid
 
 import streamlit as st
 
-from saved_engine.lesson.classroom import QUEUE_JOBS, Room
+from saved_engine.classroom import QUEUE_JOBS, Room
 from saved_engine.runs.jobs import Queue
-from saved_engine.runs.run import Run
-from saved_engine.runs.worker import Worker
+from saved_engine.runs.stored_run import StoredRun
 from saved_engine.storage.store import Store
+from saved_engine.worker import Worker
 
 VISITOR_COOKIE = "saved_visitor"
 
@@ -27,7 +27,7 @@ def room() -> Room:
     return _room(str(store().home))
 
 
-def is_prepared(run: Run) -> bool:
+def is_prepared(run: StoredRun) -> bool:
     """Whether every visitor may see a run: it is shipped, or was stored before any visitor came."""
     return room().is_prepared(run.entry.path)
 

@@ -1,7 +1,6 @@
 """The run picker and the contract's sliders."""
 
 import threading
-from collections import Counter
 
 import streamlit as st
 
@@ -9,7 +8,7 @@ from pages.common import refinement, view
 from pages.common.glossary import explain
 from pages.common.state import load, read_url, show, state, write_url
 from saved_engine.contract import BOUNDS
-from saved_engine.runs.catalogue import name_of
+from saved_engine.runs.catalogue import distinct_names, name_of
 
 # Threshold → its name, and the usual ends of its slider.
 SLIDERS = {
@@ -57,11 +56,7 @@ def _picker() -> None:
     """It lists root runs and edits. Refinements are reached by the sliders and the curve."""
     shown = load(state().run_id)
     entries = [run for run in view.runs() if run.plan.parent is None or run.plan.edit]
-    names = {run.id: name_of(run) for run in entries}
-    repeated = Counter(names.values())
-    for run in entries:
-        if repeated[names[run.id]] > 1:
-            names[run.id] += f" (γ {run.plan.gamma:g}, η {run.plan.eta:g}, {run.id[:4]})"
+    names = dict(zip((run.id for run in entries), distinct_names(entries), strict=True))
     chosen = shown.id if shown.id in names else shown.plan.root or shown.id
     names.setdefault(chosen, name_of(shown))
     st.session_state["run"] = chosen

@@ -11,8 +11,7 @@ from pages.common.services import store
 from saved_engine.contract import THRESHOLDS, Contract
 from saved_engine.errors import InputError
 from saved_engine.runs.catalogue import FIRST_EXAMPLE, stored_run
-from saved_engine.runs.run import Run
-from saved_engine.storage.store import Store
+from saved_engine.runs.stored_run import StoredRun
 
 CONTRACT_KEYS = tuple(asdict(Contract()))
 URL_KEYS = ("run", *CONTRACT_KEYS, "refine", "sample", "pair")
@@ -34,13 +33,13 @@ def state() -> State:
     return st.session_state["view"]
 
 
-def load(name: str) -> Run:
+def load(name: str) -> StoredRun:
     """A run never changes, so every visitor shares one copy of its arrays."""
     found = stored_run(name, store())
-    return _cached(found.id, str(store().home))
+    return _cached(found.masks_id, str(store().home), found)
 
 
-def show(run: Run, contract: Contract | None = None) -> None:
+def show(run: StoredRun, contract: Contract | None = None) -> None:
     """Make `run` the current one. The sliders move to the γ and η that it was made for."""
     before: State | None = st.session_state.get("view")
     contract = (contract or run.contract).changed(gamma=run.plan.gamma, eta=run.plan.eta)
@@ -48,7 +47,7 @@ def show(run: Run, contract: Contract | None = None) -> None:
     if before:
         after.written, after.asked = before.written, before.asked
         previous = store().find("runs", before.run_id)
-        if previous and previous.manifest["plan"]["subject"] == run.manifest["plan"]["subject"]:
+        if previous and StoredRun.of(previous, store()).plan.subject == run.plan.subject:
             after.sample, after.pair = before.sample, before.pair
     st.session_state["view"] = after
     st.session_state.setdefault("visited", set()).add(run.id)
@@ -107,7 +106,6 @@ def _adopt(url: dict[str, str]) -> None:
 
 
 @st.cache_resource(max_entries=64, show_spinner=False)
-def _cached(run_id: str, home: str) -> Run:
-    run = stored_run(run_id, Store(home))
-    run.entry.verified()
-    return run
+def _cached(masks_id: str, home: str, _run: StoredRun) -> StoredRun:
+    _run.entry.verified()
+    return _run

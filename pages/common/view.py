@@ -12,20 +12,20 @@ from pages.common.state import load, show, state
 from saved_engine.errors import InputError
 from saved_engine.runs import catalogue
 from saved_engine.runs.plan import METHODS
-from saved_engine.runs.run import Run
+from saved_engine.runs.stored_run import StoredRun
 
 __all__ = ["current", "header", "link", "runs", "show", "siblings"]
 
 BADGES: dict[str, Any] = {"pass": "green", "fail": "red", "inconclusive": "orange"}
 
 
-def current() -> Run:
+def current() -> StoredRun:
     """The run on screen. While new masks are on their way, it keeps its own γ and η."""
     run = load(state().run_id)
     return run.under(state().contract.changed(gamma=run.plan.gamma, eta=run.plan.eta))
 
 
-def runs() -> list[Run]:
+def runs() -> list[StoredRun]:
     """The runs that this visitor may see: in a classroom, the prepared ones and their own."""
     visited, found = st.session_state.get("visited", set()), []
     for run in catalogue.all_runs(store()):
@@ -35,25 +35,27 @@ def runs() -> list[Run]:
     return found
 
 
-def siblings(run: Run) -> list[Run]:
+def siblings(run: StoredRun) -> list[StoredRun]:
     """Those of `runs` that are on the same model and data."""
     return [other for other in runs() if other.plan.subject == run.plan.subject]
 
 
-def header(run: Run) -> None:
-    status, about = run.verdict().status, run.manifest
+def header(run: StoredRun) -> None:
+    status, about = run.verdict().status, run.record
     with st.container(horizontal=True, vertical_alignment="center", gap="small"):
         st.badge(status.capitalize(), color=BADGES[status])
         st.caption(
-            f"{plain(about['model_name'])} on {plain(about['data_name'])} · {len(run.classes)} "
-            f"classes · {METHODS[run.plan.settings.method]} · {about['split']['held_out']:,} "
-            f"held-out inputs · made on {plain(about['device'].upper())}"
+            f"{plain(about.model_name)} on {plain(about.data_name)} · {len(run.classes)} "
+            f"classes · {METHODS[run.plan.settings.method]} · {about.split['held_out']:,} "
+            f"held-out inputs · made on {plain(about.device.upper())}"
         )
     with st.container():  # one fixed slot, so that nothing below is redrawn when it fills
         refinement.banner(run)
 
 
-def link(run: Run, page: str = "overview", label: str = "Open this run", **query: object) -> None:
+def link(
+    run: StoredRun, page: str = "overview", label: str = "Open this run", **query: object
+) -> None:
     wanted = {"run": run.id, **run.contract.thresholds(), **query}
     if run.contract.judged_on != "natural":
         wanted["judged_on"] = run.contract.judged_on

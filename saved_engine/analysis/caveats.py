@@ -4,42 +4,42 @@ import numpy as np
 
 from saved_engine.masks.overlap import chance_overlap, overlap_floor
 from saved_engine.runs.catalogue import is_exploratory, times_scored
-from saved_engine.runs.run import Run
+from saved_engine.runs.record import Measure
+from saved_engine.runs.stored_run import StoredRun
 
 CLOSEST = 0.1  # of the boundary set
 
 
-def caveats(run: Run) -> list[tuple[str, str]]:
+def caveats(run: StoredRun) -> list[tuple[str, str]]:
     """Each is a title and a few sentences. No user's text is in them."""
     return [_controls(run), _margins(run), _stress(run), _overlap(run), _size(run), _reuse(run)]
 
 
-def density(run: Run) -> float:
+def density(run: StoredRun) -> float:
     """The mean share of the units' cost that a mask keeps."""
     own = np.diagonal(run.shared.sum(0)).mean()
     return float(own / (run.layout.costs.sum() if run.structured else run.layout.total))
 
 
-def total_cost(run: Run, measure: str) -> tuple[float, float]:
+def total_cost(run: StoredRun, measure: Measure) -> tuple[float, float]:
     """The largest component's parameters or FLOPs, and all components', against the reference's."""
-    counts = run.manifest["counts"]
-    each = np.array([part[measure] for part in counts["components"]]) / counts["reference"][measure]
+    each = run.record.counts.shares(measure)
     return float(each.max()), float(each.sum())
 
 
-def _controls(run: Run) -> tuple[str, str]:
-    random, empty = (run.manifest["controls"][name] for name in ("random", "no_units"))
-    easy = random["disagreement"] <= run.contract.epsilon
+def _controls(run: StoredRun) -> tuple[str, str]:
+    random, empty = run.record.controls.random, run.record.controls.no_units
+    easy = random.disagreement <= run.contract.epsilon
     meaning = "is within the limit too, so a pass says little" if easy else "is over the limit"
     return (
         "Would any masks do?",
-        f"Random masks of this size, heads refitted, disagree on {random['disagreement']:.1%}, "
-        f"which {meaning}. With no units at all it is {empty['disagreement']:.1%}. Both are "
-        f"on {random['samples']:,} inputs from the lowest {run.plan.kappa:.0%} of margins.",
+        f"Random masks of this size, heads refitted, disagree on {random.disagreement:.1%}, "
+        f"which {meaning}. With no units at all it is {empty.disagreement:.1%}. Both are "
+        f"on {random.samples:,} inputs from the lowest {run.plan.kappa:.0%} of margins.",
     )
 
 
-def _margins(run: Run) -> tuple[str, str]:
+def _margins(run: StoredRun) -> tuple[str, str]:
     verdict = run.verdict(judged_on="natural")
     closest = run.evidence.differs[: max(1, int(CLOSEST * verdict.samples))]
     return (
@@ -50,7 +50,7 @@ def _margins(run: Run) -> tuple[str, str]:
     )
 
 
-def _stress(run: Run) -> tuple[str, str]:
+def _stress(run: StoredRun) -> tuple[str, str]:
     stress = run.verdict(judged_on="stress")
     return (
         "Generated inputs are another test",
@@ -60,7 +60,7 @@ def _stress(run: Run) -> tuple[str, str]:
     )
 
 
-def _overlap(run: Run) -> tuple[str, str]:
+def _overlap(run: StoredRun) -> tuple[str, str]:
     kept, classes = density(run), len(run.classes)
     text = (
         f"Independent random masks of this size overlap by {chance_overlap(kept):.2f}, and no "
@@ -74,19 +74,19 @@ def _overlap(run: Run) -> tuple[str, str]:
     return "Overlap has a chance level", text
 
 
-def _size(run: Run) -> tuple[str, str]:
-    whole = run.manifest["counts"]["reference"]
+def _size(run: StoredRun) -> tuple[str, str]:
+    whole = run.record.counts.reference
     (largest, together), (flops, all_flops) = (total_cost(run, m) for m in ("parameters", "flops"))
     return (
         "Size counts units only",
-        f"Units hold {whole['unit_parameters'] / whole['parameters']:.0%} of the parameters. With "
+        f"Units hold {whole.unit_parameters / whole.parameters:.0%} of the parameters. With "
         f"the shared ones counted, the largest component has {largest:.0%} of the reference's "
         f"parameters and needs up to {flops:.0%} of its FLOPs. All {len(run.classes)} together "
         f"have {together:.1f}× the parameters and {all_flops:.1f}× the FLOPs.",
     )
 
 
-def _reuse(run: Run) -> tuple[str, str]:
+def _reuse(run: StoredRun) -> tuple[str, str]:
     text = f"Runs scored on this held-out set so far: {times_scored(run)}. "
     if is_exploratory(run):
         text += (
@@ -95,6 +95,6 @@ def _reuse(run: Run) -> tuple[str, str]:
         )
     else:
         text += "This run was judged by thresholds that were set before it was scored."
-    if not run.manifest["training_rows_known"]:
+    if not run.record.training_rows_known:
         text += " The model's training rows are unknown; the bound assumes none is held out."
     return "Each try weakens the bound", text

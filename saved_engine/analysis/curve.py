@@ -8,10 +8,10 @@ from saved_engine.analysis.caveats import density
 from saved_engine.contract import Contract
 from saved_engine.masks.overlap import chance_overlap
 from saved_engine.runs.plan import METHODS
-from saved_engine.runs.run import Run
+from saved_engine.runs.stored_run import StoredRun
 
 
-def points(runs: Sequence[Run], contract: Contract) -> pd.DataFrame:
+def points(runs: Sequence[StoredRun], contract: Contract) -> pd.DataFrame:
     """A row per run, by rising sparsity."""
     rows = []
     for run in runs:
@@ -19,7 +19,7 @@ def points(runs: Sequence[Run], contract: Contract) -> pd.DataFrame:
         rows.append(
             {
                 "run": run.id,
-                "method": plan.edit.get("title") or METHODS[plan.settings.method],
+                "method": plan.edit.title if plan.edit else METHODS[plan.settings.method],
                 "seed": plan.settings.seed,
                 "steps": plan.settings.steps,
                 "gamma": plan.gamma,

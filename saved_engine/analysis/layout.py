@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from saved_engine.runs.run import Run
+from saved_engine.runs.stored_run import StoredRun
 from saved_engine.storage.folders import digest
 from saved_engine.storage.tables import read_columns
 
@@ -13,27 +13,27 @@ NEAREST, OTHERS = 2_500, 2_500  # the lowest margins are all drawn, the rest sam
 
 
 @dataclass(frozen=True, eq=False)
-class Map:
+class InputMap:
     rows: np.ndarray  # [input] positions in the data
     places: np.ndarray  # [input, 2]
     method: str
 
 
-def map_id(run: Run) -> str:
+def map_id(run: StoredRun) -> str:
     return digest("map", run.plan.subject.id)
 
 
-def mapped(run: Run) -> np.ndarray:
+def mapped(run: StoredRun) -> np.ndarray:
     """Positions in the run's evidence of the inputs on the map."""
     near, far = np.split(np.arange(len(run.evidence)), [NEAREST])
     return np.concatenate([near, np.random.default_rng(0).permutation(far)[:OTHERS]])
 
 
-def map_of(run: Run) -> Map:
+def map_of(run: StoredRun) -> InputMap:
     """The stored UMAP layout or, until there is one, the logits' first two principal axes."""
     if entry := run.store.find("stages", map_id(run)):
-        return Map(**read_columns(entry.file(MAP)), method="UMAP")
+        return InputMap(**read_columns(entry.file(MAP)), method="UMAP")
     evidence = run.evidence[mapped(run)]
     centred = evidence.logits - evidence.logits.mean(0)
     axes = np.linalg.svd(centred, full_matrices=False)[2][:2]
-    return Map(evidence.rows, centred @ axes.T, "PCA")
+    return InputMap(evidence.rows, centred @ axes.T, "PCA")

@@ -4,12 +4,13 @@ import numpy as np
 import pandas as pd
 
 from saved_engine.contract import rate_bounds
-from saved_engine.runs.run import Evidence, Run
+from saved_engine.runs.evidence import Evidence
+from saved_engine.runs.stored_run import StoredRun
 
 MARGIN_BINS = 24
 
 
-def judged(run: Run) -> Evidence:
+def judged(run: StoredRun) -> Evidence:
     """The boundary set, or the stress set if the contract is judged on that."""
     evidence = run.stress if run.contract.judged_on == "stress" else run.evidence
     return evidence[evidence.margins < run.verdict().margin_threshold]
@@ -21,7 +22,7 @@ def between(evidence: Evidence, pair: tuple[int, int]) -> np.ndarray:
     return np.isin(evidence.reference, pair) & np.isin(rival, pair)
 
 
-def chosen(run: Run, *, pair: tuple[int, int] | None = None, flips: bool = False) -> Evidence:
+def chosen(run: StoredRun, *, pair: tuple[int, int] | None = None, flips: bool = False) -> Evidence:
     """The judged inputs, the surest flips first."""
     evidence = judged(run)
     if pair:
@@ -33,13 +34,16 @@ def chosen(run: Run, *, pair: tuple[int, int] | None = None, flips: bool = False
     ]
 
 
-def find(run: Run, row: int) -> tuple[Evidence, bool] | None:
+def find(run: StoredRun, row: int) -> tuple[Evidence, bool] | None:
     """The evidence on one row of the data, and whether it is of a point generated from that row."""
-    sets = [(run.stress, True)] * (run.contract.judged_on == "stress") + [(run.evidence, False)]
-    return next(((e[e.rows == row], generated) for e, generated in sets if row in e.rows), None)
+    if run.contract.judged_on == "stress" and row in run.stress.rows:
+        return run.stress[run.stress.rows == row], True
+    if row in run.evidence.rows:
+        return run.evidence[run.evidence.rows == row], False
+    return None
 
 
-def table(run: Run, evidence: Evidence) -> pd.DataFrame:
+def table(run: StoredRun, evidence: Evidence) -> pd.DataFrame:
     names, rows = np.array(run.classes, dtype=object), run.data.rows.iloc[evidence.rows]
     unnamed = "row " + rows["row"].astype(str)
     return pd.DataFrame(
@@ -56,7 +60,7 @@ def table(run: Run, evidence: Evidence) -> pd.DataFrame:
     )
 
 
-def pair_counts(run: Run) -> pd.DataFrame:
+def pair_counts(run: StoredRun) -> pd.DataFrame:
     """Judged inputs and flips for each pair of classes that compete, the most flips first."""
     evidence = judged(run)
     rival = np.where(evidence.differs, evidence.decomposed, evidence.runner_up)

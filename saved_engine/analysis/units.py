@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 
 from saved_engine.masks.overlap import jaccard
-from saved_engine.runs.run import Run
+from saved_engine.runs.stored_run import StoredRun
 
 MOST_COLUMNS = 1_024
 
 
-def unit_map(run: Run, groups: list[int], *, by_use: bool) -> tuple[np.ndarray, np.ndarray]:
+def unit_map(run: StoredRun, groups: list[int], *, by_use: bool) -> tuple[np.ndarray, np.ndarray]:
     """[class, column] the share kept, and the unit at the start of each column.
 
     A column is one unit, or a run of neighbours when there are too many to draw.
@@ -23,12 +23,12 @@ def unit_map(run: Run, groups: list[int], *, by_use: bool) -> tuple[np.ndarray, 
     return totals / np.diff(starts, append=len(units)), units[starts] - units.min()
 
 
-def kept_share(run: Run) -> np.ndarray:
+def kept_share(run: StoredRun) -> np.ndarray:
     """[class, group]"""
     return np.stack([run.masks[:, span].mean(1) for span in run.layout.spans], axis=1)
 
 
-def usage(run: Run) -> pd.DataFrame:
+def usage(run: StoredRun) -> pd.DataFrame:
     """Per group: how many units one class keeps, several, all and none."""
     keepers, classes = (run.masks > 0).sum(0), len(run.classes)
     kinds = {
@@ -43,13 +43,13 @@ def usage(run: Run) -> pd.DataFrame:
     return pd.DataFrame(counts, index=[group.name for group in run.layout.groups])
 
 
-def layer_overlaps(run: Run) -> dict[str, np.ndarray]:
+def layer_overlaps(run: StoredRun) -> dict[str, np.ndarray]:
     """Layer → [class, class]"""
     layer_of = np.array([group.layer for group in run.layout.groups])
     return {layer: jaccard(run.shared[layer_of == layer].sum(0)) for layer in run.layout.layers}
 
 
-def layer_densities(run: Run) -> dict[str, float]:
+def layer_densities(run: StoredRun) -> dict[str, float]:
     layer_of = np.array([group.layer for group in run.layout.groups])[run.layout.group_of]
     kept, costs = run.masks.mean(0), run.layout.costs
     return {
@@ -58,7 +58,7 @@ def layer_densities(run: Run) -> dict[str, float]:
     }
 
 
-def pair_units(run: Run, pair: tuple[int, int]) -> pd.DataFrame:
+def pair_units(run: StoredRun, pair: tuple[int, int]) -> pd.DataFrame:
     """Per group: the units that only the first keeps, both keep, and only the second keeps."""
     first, second = run.masks[list(pair)] > 0
     kinds = {"first": first & ~second, "both": first & second, "second": ~first & second}

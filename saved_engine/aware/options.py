@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 from saved_engine.errors import InputError
+from saved_engine.options import option, positive
 
 PENALTIES = {
     "components": "Components in the loop",
@@ -14,10 +15,10 @@ PENALTIES = {
 
 @dataclass(frozen=True)
 class AwareOptions:
-    penalty: str = "components"
-    steps: int = 2_000
-    alpha: float = 8.0  # the weight of the penalty, against staying accurate
-    batch: int = 32
+    penalty: str = option("components", "what pushes the classes apart", choices=PENALTIES)
+    steps: int = option(2_000, "of training", type=positive)
+    alpha: float = option(8.0, "the penalty's weight, against staying accurate", type=float)
+    batch: int = option(32, "inputs a step", type=positive)
 
     def __post_init__(self) -> None:
         if self.penalty not in PENALTIES:

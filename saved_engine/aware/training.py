@@ -18,10 +18,10 @@ from saved_engine.aware.options import AwareOptions
 from saved_engine.aware.trunk import split_off_trunk
 from saved_engine.contract import Contract
 from saved_engine.data.dataset import Dataset
-from saved_engine.devices import learning_precision
+from saved_engine.devices import keep_freed_memory, learning_precision
 from saved_engine.masks.lbmask import Learner, Recipe, cold_start
 from saved_engine.masks.overlap import feasible_density
-from saved_engine.masks.pool import Pool
+from saved_engine.masks.pool import TrainingPool
 from saved_engine.models.inputs import Inputs
 from saved_engine.models.model import Model
 from saved_engine.models.network import Batch
@@ -50,6 +50,7 @@ def train_aware(
     progress: Progress = silent,
 ) -> Model:
     """A new reference, trained on every row of `data`, which it records. `model` is untouched."""
+    keep_freed_memory()
     with seeded(seed):
         progress("Ranking the units", 0, 1)
         trainer = Trainer(model, data, options, contract, seed)
@@ -160,7 +161,7 @@ class Trainer:
 
 def _learner(inputs: Inputs, size: float, contract: Contract, rng: np.random.Generator) -> Learner:
     rows = rng.permutation(len(inputs.lengths))[:START_ROWS]
-    pool, recipe = Pool(inputs, rows, inputs.logits(rows), contract.kappa, None), Recipe()
+    pool, recipe = TrainingPool(inputs, rows, inputs.logits(rows), contract.kappa, None), Recipe()
     start = cold_start(pool, START_BATCH, recipe, rng)
     return Learner(inputs.network, start, size, contract.gamma, recipe)
 

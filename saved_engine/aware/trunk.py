@@ -14,7 +14,7 @@ from saved_engine.models.network import Batch, Network
 
 
 @dataclass(frozen=True, eq=False)
-class Parts:
+class TrunkSplit:
     trunk: Network | None
     rest: Network  # reads the trunk's output, and has the whole network's tensors
     units: int  # in the trunk: the first so many of a mask
@@ -24,9 +24,9 @@ class Parts:
             return batch.moved(self.trunk.features(batch)[:, 0]) if self.trunk else batch
 
 
-def split_off_trunk(network: Network, share: float) -> Parts:
+def split_off_trunk(network: Network, share: float) -> TrunkSplit:
     """The longest trunk whose units cost at most `share` of all units. There may be none."""
-    best = Parts(None, network, 0)
+    best = TrunkSplit(None, network, 0)
     if not isinstance(network, GraphNetwork):
         return best
     nodes, costs = network.config["nodes"], network.layout.costs
@@ -41,5 +41,5 @@ def split_off_trunk(network: Network, share: float) -> Parts:
         rest = GraphNetwork({"nodes": [stand_in, *nodes[at:]]}, network.tensors)
         units = network.layout.units - rest.layout.units
         if units and np.sum(costs[:units]) <= share * costs.sum():
-            best = Parts(trunk, rest, units)
+            best = TrunkSplit(trunk, rest, units)
     return best

@@ -22,7 +22,7 @@ SWAPS_TRIED = 5
 
 
 @dataclass(frozen=True)
-class Edit:
+class WordEdit:
     removed: str
     added: str  # "" for a deletion
     sentence: str  # after this edit and those before it
@@ -31,11 +31,11 @@ class Edit:
         return f"“{self.removed}” → “{self.added}”" if self.added else f"delete “{self.removed}”"
 
 
-def word_edits(model: Model, sentence: str) -> list[Edit]:
+def word_edits(model: Model, sentence: str) -> list[WordEdit]:
     """Edits that each narrow the reference's lead, until it flips or MOST_EDITS are spent."""
     logits = _logits(model, [sentence])
     own = int(logits.argmax())
-    lead, edits = _leads(logits, own)[0], list[Edit]()
+    lead, edits = _leads(logits, own)[0], list[WordEdit]()
     while lead > 0 and len(edits) < MOST_EDITS and (tries := _candidates(model, sentence, own)):
         leads = _leads(_logits(model, [edit.sentence for edit in tries]), own)
         # Of the edits that flip it, the gentlest ends nearest the boundary.
@@ -57,7 +57,7 @@ def _leads(logits: np.ndarray, own: int) -> np.ndarray:
     return logits[:, own] - np.delete(logits, own, axis=1).max(1)
 
 
-def _candidates(model: Model, sentence: str, own: int) -> list[Edit]:
+def _candidates(model: Model, sentence: str, own: int) -> list[WordEdit]:
     assert model.tokenizer is not None
     network, encoding = model.network, model.tokenizer.encode(sentence)
     batch = network.embed(torch.tensor([encoding.ids], device=network.device))
@@ -77,7 +77,8 @@ def _candidates(model: Model, sentence: str, own: int) -> list[Edit]:
         helpful = near[(table[near] @ slopes[token]).argsort()].tolist()
         spelled = [model.tokenizer.decode([index]).strip() for index in helpful]
         swaps = [word for word in spelled if word.isalpha() and word.lower() != match[0].lower()]
-        for added in swaps[:SWAPS_TRIED] + [""] * (len(words) > 1):
+        deletion = [""] if len(words) > 1 else []
+        for added in swaps[:SWAPS_TRIED] + deletion:
             changed = sentence[: match.start()] + added + sentence[match.end() :]
-            edits.append(Edit(match[0], added, " ".join(changed.split())))
+            edits.append(WordEdit(match[0], added, " ".join(changed.split())))
     return edits

@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -11,11 +10,13 @@ import pyarrow.parquet as pq
 import torch
 from torch import Tensor
 
-from saved_engine.boundary.search import Ball, displace, search
+from saved_engine.boundary.ball import Ball
+from saved_engine.boundary.search import displace, search
 from saved_engine.models.inputs import Inputs
 from saved_engine.models.network import Batch
 from saved_engine.progress import Progress
 from saved_engine.storage.folders import Entry
+from saved_engine.storage.records import Record
 from saved_engine.storage.tables import read_columns, write_columns
 
 PIXEL_RADIUS = 8 / 255
@@ -25,6 +26,14 @@ TOLERANCE = 0.02  # of τ
 LEAST_TOLERANCE = 1e-3
 MEMORY_BYTES = 256 << 20  # caps the number of points where inputs are large
 POINTS, DIRECTIONS = "points.parquet", "directions.parquet"
+
+
+class PointsRecord(Record, frozen=True):
+    subject: str
+    shape: tuple[int, ...]  # of the directions
+    failed: int
+    ball: Ball
+    kind: str = "points"
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,19 +58,19 @@ class Points:
         )
         return displace(sources, direction, weight) if len(positions) else sources
 
-    def write(self, folder: Path) -> dict[str, Any]:
+    def write(self, folder: Path, subject: str) -> PointsRecord:
         write_columns(folder / POINTS, source=self.sources, weight=self.weights, logits=self.logits)
         table = pa.table({"direction": pa.array(map(bytes, self.directions), pa.large_binary())})
         pq.write_table(table, folder / DIRECTIONS, compression="zstd", use_dictionary=False)
-        return {"shape": self.directions.shape, "failed": self.failed, "ball": vars(self.ball)}
+        return PointsRecord(subject, self.directions.shape, self.failed, self.ball)
 
     @classmethod
     def read(cls, entry: Entry) -> "Points":
-        columns, about = read_columns(entry.file(POINTS)), entry.manifest
+        columns, about = read_columns(entry.file(POINTS)), entry.record(PointsRecord)
         cells = pq.ParquetFile(entry.file(DIRECTIONS)).read()["direction"].to_pylist()
-        directions = np.frombuffer(bytearray().join(cells), np.int8).reshape(about["shape"])
+        directions = np.frombuffer(bytearray().join(cells), np.int8).reshape(about.shape)
         arrays = columns["source"], directions, columns["weight"], columns["logits"]
-        return cls(*arrays, about["failed"], Ball(**about["ball"]))
+        return cls(*arrays, about.failed, about.ball)
 
 
 def default_ball(inputs: Inputs, rows: np.ndarray, norm: str = "linf") -> Ball:

@@ -9,25 +9,15 @@ from dataclasses import dataclass, field
 import torch
 from torch import Tensor
 
+from saved_engine.boundary.ball import Ball
 from saved_engine.models.network import Batch, Network
 
 BISECTIONS = 24
 LEVELS = 127  # a displacement is stored as int8 times one number
 
 
-@dataclass(frozen=True)
-class Ball:
-    """Where the search may go, in the input's own space: before any normalisation."""
-
-    radius: float
-    norm: str = "linf"  # or "l2"
-    clip: bool = False  # keep pixels in [0, 1]
-    steps: int = 12
-    stride: float = 0.25  # of the radius
-
-
 @dataclass(frozen=True, eq=False)
-class Found:
+class SearchResult:
     """Each result is its source + weight × direction. Failed searches stay in, to be counted."""
 
     direction: Tensor  # [input, ...] int8
@@ -54,7 +44,7 @@ def search(
     tolerance: Tensor,
     ball: Ball,
     trail: Trail | None = None,
-) -> Found:
+) -> SearchResult:
     """All tensors are [input]: the source's class, the class to move towards, the signed margin."""
     direction, unit, side, passed = _descend(network, batch, own, rival, target, ball, trail)
     with torch.no_grad():
@@ -73,7 +63,7 @@ def search(
             high[active] = high[active].where(short, middle)
             active = active[excess.abs() > 0.9 * tolerance[active]]
         logits = network(displace(batch, direction, weight))
-    return Found(
+    return SearchResult(
         direction, weight, logits, (signed_margin(logits, own) - target).abs() <= tolerance
     )
 

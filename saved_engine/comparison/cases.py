@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from saved_engine.options import option
+
 SEEDS = 3
 MAX_TOKENS = 32
 
@@ -10,7 +12,7 @@ MAX_TOKENS = 32
 class Case:
     title: str
     arch: str
-    data: str  # a field of `Sources`
+    data: str  # a field of `StudySources`
     steps: int
     points: int
     max_rows: int | None = None
@@ -18,15 +20,17 @@ class Case:
 
 
 @dataclass(frozen=True)
-class Sources:
+class StudySources:
     """Where the data is: by default, on the hub."""
 
-    dbpedia: str = "dbpedia14"
-    ag_news: str = "ag_news"
-    cifar_train: str = "cifar10:train"  # image models are trained on it, and nothing else is
-    cifar_test: str = "cifar10:test"  # masks are learned on 60% of it, and judged on the rest
-    resnet: str | None = None  # a model trained on CIFAR-10's training images, in place of ours
-    resnet_weights: str | None = None
+    dbpedia: str = option("dbpedia14", "DBPedia-14")
+    ag_news: str = option("ag_news", "AG News")
+    cifar_train: str = option("cifar10:train", "CIFAR-10 images to train the image models on")
+    cifar_test: str = option("cifar10:test", "CIFAR-10 images to decompose them on")
+    resnet: str | None = option(
+        None, "a ResNet trained on CIFAR-10's training images, in place of ours"
+    )
+    resnet_weights: str | None = option(None, "its weights")
 
 
 PRUNING = ("wanda", "structured-wanda")

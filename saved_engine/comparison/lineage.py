@@ -7,16 +7,17 @@ from saved_engine.aware.options import PENALTIES
 from saved_engine.comparison.results import Series
 from saved_engine.contract import Contract
 from saved_engine.models.options import ORIGIN
-from saved_engine.runs.run import Run
+from saved_engine.models.record import ModelRecord
+from saved_engine.runs.stored_run import StoredRun
 
 
-def aware_origin(run: Run) -> dict[str, Any] | None:
+def aware_origin(run: StoredRun) -> dict[str, Any] | None:
     """The record of aware training in the run's model, if it had any."""
     model = run.store.find("models", run.plan.subject.model)
-    return model.manifest["config"].get(ORIGIN) if model else None
+    return model.record(ModelRecord).config.get(ORIGIN) if model else None
 
 
-def before_and_after(run: Run, others: Sequence[Run]) -> list[Run]:
+def before_and_after(run: StoredRun, others: Sequence[StoredRun]) -> list[StoredRun]:
     """A run of a model, then the latest cold run of each model that aware training made from it.
 
     `run` is among them, on either side. With no such pair among `others`, the list is empty.
@@ -31,15 +32,15 @@ def before_and_after(run: Run, others: Sequence[Run]) -> list[Run]:
     return []
 
 
-def _comparable(run: Run, other: Run) -> bool:
+def _comparable(run: StoredRun, other: StoredRun) -> bool:
     return (
-        other.manifest["held_out"] == run.manifest["held_out"]
+        other.record.held_out == run.record.held_out
         and other.plan.parent is None
         and other.plan.settings.method == "lbmask"
     )
 
 
-def stage_names(line: Sequence[Run]) -> list[str]:
+def stage_names(line: Sequence[StoredRun]) -> list[str]:
     """For the runs of `before_and_after`."""
     origins = [aware_origin(run) or {} for run in line[1:]]
     names = [f"After: {PENALTIES[one['penalty']].lower()}" for one in origins]

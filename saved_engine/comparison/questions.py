@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from saved_engine.comparison.cases import CASES
-from saved_engine.comparison.record import Record
+from saved_engine.comparison.paper_study import PaperStudy
 from saved_engine.comparison.results import Series
 from saved_engine.contract import Contract
 
@@ -100,17 +100,17 @@ class Answer:
         )
 
 
-def answers(question: Question, record: Record) -> list[Answer]:
+def answers(question: Question, record: PaperStudy) -> list[Answer]:
     """For the cases that the record holds."""
     return [answer for answer in _asked(question, record) if answer.series.results]
 
 
-def sentences(question: Question, record: Record) -> list[str]:
+def sentences(question: Question, record: PaperStudy) -> list[str]:
     """One for each claim, so that a case that was left out is named too."""
     return [answer.sentence for answer in _asked(question, record)]
 
 
-def _asked(question: Question, record: Record) -> list[Answer]:
+def _asked(question: Question, record: PaperStudy) -> list[Answer]:
     return [
         Answer(claim, record.series(claim.case, claim.method, by_method=question.by_method))
         for claim in question.claims
@@ -133,7 +133,7 @@ def answers_table(found: Sequence[Answer]) -> pd.DataFrame:
     return pd.DataFrame.from_dict(rows, orient="index")
 
 
-def setups_table(record: Record) -> pd.DataFrame:
+def setups_table(record: PaperStudy) -> pd.DataFrame:
     rows = {
         case.title: {
             "Model": setup["model_name"],

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from saved_engine.contract import Contract, Verdict
-from saved_engine.runs.run import Run
+from saved_engine.runs.stored_run import StoredRun
 
 
 @dataclass(frozen=True)
-class Result:
+class RunFigures:
     """Counts and shares only, so that it can be published where the data cannot."""
 
     run: str
@@ -23,8 +23,8 @@ class Result:
     no_units: float  # and of this one
 
     @classmethod
-    def of(cls, run: Run) -> "Result":
-        verdict, controls = run.verdict(), run.manifest["controls"]
+    def of(cls, run: StoredRun) -> "RunFigures":
+        verdict, controls = run.verdict(), run.record.controls
         return cls(
             run.id,
             verdict.disagreeing,
@@ -32,8 +32,8 @@ class Result:
             verdict.overlap,
             verdict.size,
             **run.evidence.accuracies(),
-            random_masks=controls["random"]["disagreement"],
-            no_units=controls["no_units"]["disagreement"],
+            random_masks=controls.random.disagreement,
+            no_units=controls.no_units.disagreement,
         )
 
     @property
@@ -50,7 +50,7 @@ class Series:
     """Results that differ in their seed alone; or one run."""
 
     name: str
-    results: Sequence[Result]
+    results: Sequence[RunFigures]
 
     def mean(self, figure: str) -> float:
         return fmean(getattr(result, figure) for result in self.results)

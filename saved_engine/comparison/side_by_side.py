@@ -1,48 +1,34 @@
 """Tables of any runs: a column to a run."""
 
-from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
 
 from saved_engine.comparison.lineage import aware_origin
-from saved_engine.comparison.results import Result, Series
+from saved_engine.comparison.results import RunFigures, Series
 from saved_engine.contract import Contract
-from saved_engine.runs.catalogue import name_of
 from saved_engine.runs.plan import METHODS
-from saved_engine.runs.run import Run
+from saved_engine.runs.stored_run import StoredRun
 
 
-def names_of(runs: Sequence[Run]) -> list[str]:
-    """Runs of one name are told apart by their structural thresholds and their id."""
-    names = [name_of(run) for run in runs]
-    counts = Counter(names)
-    return [
-        f"{name} (γ {run.plan.gamma:g}, η {run.plan.eta:g}, {run.id[:6]})"
-        if counts[name] > 1
-        else name
-        for name, run in zip(names, runs, strict=True)
-    ]
-
-
-def series_of(runs: Sequence[Run], names: Sequence[str], contract: Contract) -> list[Series]:
+def series_of(runs: Sequence[StoredRun], names: Sequence[str], contract: Contract) -> list[Series]:
     """All under one contract, whatever each was made for."""
     pairs = zip(names, runs, strict=True)
-    return [Series(name, [Result.of(run.under(contract))]) for name, run in pairs]
+    return [Series(name, [RunFigures.of(run.under(contract))]) for name, run in pairs]
 
 
 def figures_table(series: Sequence[Series], contract: Contract) -> pd.DataFrame:
     return pd.DataFrame({one.name: _figures(one.results[0], contract) for one in series})
 
 
-def differing_settings(runs: Sequence[Run], names: Sequence[str]) -> pd.DataFrame:
+def differing_settings(runs: Sequence[StoredRun], names: Sequence[str]) -> pd.DataFrame:
     """The settings on which the runs do not all agree."""
     table = pd.DataFrame(dict(zip(names, map(_settings, runs), strict=True))).astype(str)
     return table[table.nunique(axis=1) > 1]
 
 
-def _figures(result: Result, contract: Contract) -> dict[str, str]:
+def _figures(result: RunFigures, contract: Contract) -> dict[str, str]:
     verdict = result.verdict(contract)
     failed = [clause.name for clause in verdict.clauses if clause.status == "fail"]
     shares = {
@@ -63,21 +49,21 @@ def _figures(result: Result, contract: Contract) -> dict[str, str]:
     return {"Verdict": status, **dict(rows)}
 
 
-def _settings(run: Run) -> dict[str, Any]:
-    plan, settings, manifest = run.plan, run.plan.settings, run.manifest
+def _settings(run: StoredRun) -> dict[str, Any]:
+    plan, settings, record = run.plan, run.plan.settings, run.record
     origin = aware_origin(run)
     return {
-        "Model": f"{manifest['model_name']} ({plan.subject.model[:6]})",
+        "Model": f"{record.model_name} ({plan.subject.model[:6]})",
         "Decomposition-aware training": (
             "{penalty}, {steps:,} steps".format(**origin) if origin else "none"
         ),
-        "Data": f"{manifest['data_name']} ({plan.subject.data[:6]})",
-        "Held-out inputs": f"{manifest['split']['held_out']:,} ({manifest['held_out'][:6]})",
+        "Data": f"{record.data_name} ({plan.subject.data[:6]})",
+        "Held-out inputs": f"{record.split['held_out']:,} ({record.held_out[:6]})",
         "Classes": len(run.classes),
         "Method": METHODS[settings.method],
         "Seed": settings.seed,
         "Steps": f"{settings.steps:,}",
-        "Batch": settings.batch,
+        "Batch": record.batch or settings.batch,
         "Generated boundary inputs": f"{settings.points:,}",
         "Norm of the boundary search": settings.norm,
         "Share of the allowed size used": f"{settings.shrink:g}",
@@ -85,7 +71,8 @@ def _settings(run: Run) -> dict[str, Any]:
         "Overlap learned for (γ)": f"{plan.gamma:g}",
         "Sparsity learned for (η)": f"{plan.eta:g}",
         "Started from": f"run {plan.parent[:6]}" if plan.parent else "nothing",
-        "Edit": plan.edit.get("title", "none"),
-        "Device": manifest["device"],
-        "torch": manifest["versions"]["torch"],
+        "Edit": plan.edit.title if plan.edit else "none",
+        "Engine": plan.engine,
+        "Device": record.device,
+        "torch": record.versions["torch"],
     }

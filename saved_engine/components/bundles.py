@@ -4,44 +4,63 @@ import io
 import zipfile
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from typing import Any
 
 import pandas as pd
 
 from saved_engine.components.names import class_indices
 from saved_engine.errors import InputError
-from saved_engine.runs.run import Run
-from saved_engine.storage.folders import MANIFEST, Entry, digest
+from saved_engine.runs.derived import Derived
+from saved_engine.runs.stored_run import StoredRun
+from saved_engine.storage.folders import MANIFEST, Entry
+from saved_engine.storage.records import Record
 
 KIND = "exports"
 FORMATS = ("pt2", "onnx")
 TIMED_BATCH = 32
 
 
+class ExportRecord(Record, frozen=True):
+    run: str
+    exported: list[dict[str, Any]]  # for each file, what its card says of it alone
+    reference: dict[str, Any]  # the same measurements, of the reference in the same format
+    example: list[str]  # lines of Python that run a file
+    checked_inputs: int
+    threads: int
+    torch: str
+    notes: list[str]
+    kind: str = "export"
+
+
 @dataclass(frozen=True, eq=False)
-class Order:
-    run: Run
+class ExportRequest:
+    run: StoredRun
     chosen: list[int]
     format: str
     combined: bool  # one classifier over the chosen classes, in place of a file for each
 
     @classmethod
     def of(
-        cls, run: Run, classes: Sequence[str] | None, format: str = "pt2", combined: bool = False
-    ) -> "Order":
+        cls,
+        run: StoredRun,
+        classes: Sequence[str] | None,
+        format: str = "pt2",
+        combined: bool = False,
+    ) -> "ExportRequest":
         if format not in FORMATS:
             raise InputError(f"There is no format '{format}'. Use {' or '.join(FORMATS)}.")
         return cls(run, class_indices(run.classes, classes), format, combined)
 
     @property
-    def id(self) -> str:
-        """The contract is part of it, because the cards state it."""
-        contract = asdict(self.run.contract)
-        return digest(KIND, self.run.id, contract, self.chosen, self.format, self.combined)
+    def stored(self) -> Derived:
+        """The contract is part of its key, because the cards state it."""
+        key = (asdict(self.run.contract), self.chosen, self.format, self.combined)
+        return Derived(KIND, self.run, key)
 
 
-def measurements(bundle: Entry) -> pd.DataFrame:
+def measurements(record: ExportRecord) -> pd.DataFrame:
     """The reference in the same format, then each file."""
-    whole = bundle.manifest["reference"] | {"file": "(the reference)"}
+    whole = record.reference | {"file": "(the reference)"}
     return pd.DataFrame(
         {
             "File": one["file"],
@@ -52,13 +71,13 @@ def measurements(bundle: Entry) -> pd.DataFrame:
             f"ms for {TIMED_BATCH}": one["batch_latency_ms"],
             "Speed-up": one.get("speed_up", 1.0),
         }
-        for one in (whole, *bundle.manifest["exported"])
+        for one in (whole, *record.exported)
     )
 
 
 def zipped(bundle: Entry) -> bytes:
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
-        for name in (*bundle.verified().manifest["files"], MANIFEST):
+        for name in (*bundle.verified().files, MANIFEST):
             archive.write(bundle.path / name, name)
     return buffer.getvalue()

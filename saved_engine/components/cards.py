@@ -9,7 +9,7 @@ from tokenizers import Tokenizer
 
 from saved_engine.models.model import TOKENIZER, Model
 from saved_engine.runs.catalogue import is_exploratory, times_scored
-from saved_engine.runs.run import Run
+from saved_engine.runs.stored_run import StoredRun
 
 PADDING_TOKENS = ("[PAD]", "<pad>")
 FEEDS = {
@@ -76,7 +76,7 @@ def preprocessing(model: Model) -> dict[str, Any]:
 
 
 def write_card(
-    folder: Path, file: str, output: str, run: Run, model: Model, own: dict[str, Any]
+    folder: Path, file: str, output: str, run: StoredRun, model: Model, own: dict[str, Any]
 ) -> None:
     """`own` is what is particular to this file."""
     verdict = run.verdict().to_json()
@@ -92,7 +92,10 @@ def write_card(
             "runs_scored_on_held_out": times_scored(run),
         },
         "run": run.id,
-        **{key: run.manifest[key] for key in ("model", "model_name", "data", "data_name")},
+        "model": run.record.model,
+        "model_name": run.record.model_name,
+        "data": run.record.data,
+        "data_name": run.record.data_name,
     }
     text = json.dumps(card, indent=2, ensure_ascii=False, allow_nan=False)
     (folder / f"{Path(file).stem}.card.json").write_text(text + "\n", encoding="utf-8")

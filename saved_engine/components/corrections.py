@@ -8,9 +8,9 @@ from saved_engine.components.names import class_indices
 from saved_engine.data import Dataset
 from saved_engine.data.splits import unseen_rows
 from saved_engine.errors import InputError
-from saved_engine.pipeline.live import Live
-from saved_engine.pipeline.study import Study
-from saved_engine.runs.run import Run
+from saved_engine.pipeline.loaded_run import LoadedRun
+from saved_engine.pipeline.loaded_subject import LoadedSubject
+from saved_engine.runs.stored_run import StoredRun
 
 SEARCHED_ROWS = 1_000
 MOST_MISTAKES = 32
@@ -31,7 +31,7 @@ class Corrections:
         return self.data.rows["key"].to_numpy()
 
 
-def given(run: Run, data: Dataset, name: str | None) -> Corrections:
+def given(run: StoredRun, data: Dataset, name: str | None) -> Corrections:
     """A row without a label belongs to class `name`. Without a name, the labels must agree."""
     present = sorted(set(data.rows["label"]) - {""})
     if unknown := [label for label in present if label not in run.classes]:
@@ -62,19 +62,20 @@ def given(run: Run, data: Dataset, name: str | None) -> Corrections:
     return Corrections(index, labelled.subset(usable), int(np.isin(keys, judged).sum()))
 
 
-def own_mistakes(live: Live, study: Study, name: str | None) -> Corrections:
+def own_mistakes(loaded_run: LoadedRun, loaded: LoadedSubject, name: str | None) -> Corrections:
     """Fit rows of the class that the components get wrong: for trying a repair without new data."""
     if name is None:
         raise InputError("Name the component to repair with --class, or give examples with --data.")
-    (index,) = class_indices(live.run.classes, [name])
-    fit = np.concatenate([study.split.validation, study.split.train])
-    rows = fit[study.labels[fit] == index][:SEARCHED_ROWS]
+    (index,) = class_indices(loaded_run.run.classes, [name])
+    fit = np.concatenate([loaded.split.validation, loaded.split.train])
+    rows = fit[loaded.labels[fit] == index][:SEARCHED_ROWS]
     if len(rows):
-        rows = rows[live.score(study.data.subset(rows)).decomposed != index]
+        rows = rows[loaded_run.score(loaded.data.subset(rows)).decomposed != index]
     if not len(rows):
         raise InputError(
-            f"The components miss no fit row of '{live.run.classes[index]}' that was searched, "
-            "so there is nothing to correct. Give examples of your own, or choose another class."
+            f"The components miss no fit row of '{loaded_run.run.classes[index]}' that was "
+            "searched, so there is nothing to correct. Give examples of your own, or choose "
+            "another class."
         )
-    found = replace(study.data.subset(rows[:MOST_MISTAKES]), name="the run's own mistakes")
-    return given(live.run, found, name)
+    found = replace(loaded.data.subset(rows[:MOST_MISTAKES]), name="the run's own mistakes")
+    return given(loaded_run.run, found, name)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from saved_engine.runs.run import Run
+from saved_engine.runs.stored_run import StoredRun
 
 
 @dataclass(frozen=True)
@@ -35,30 +35,28 @@ def share(flags: np.ndarray) -> float | None:
     return float(flags.mean()) if len(flags) else None
 
 
-def detectors(run: Run) -> list[Detector]:
+def detectors(run: StoredRun) -> list[Detector]:
     evidence, found = run.evidence, []
     for at, name in enumerate(run.classes):
-        counts, threshold = run.manifest["counts"]["components"][at], run.arrays["thresholds"][at]
+        counts, threshold = run.record.counts.components[at], run.arrays["thresholds"][at]
         wanted = evidence.labels == at
         own = Detection.of(evidence.scores[:, at] > threshold, wanted)
         whole = Detection.of(evidence.reference == at, wanted)
-        found.append(
-            Detector(name, float(threshold), counts["parameters"], counts["flops"], own, whole)
-        )
+        found.append(Detector(name, float(threshold), counts.parameters, counts.flops, own, whole))
     return found
 
 
-def detector_table(run: Run) -> pd.DataFrame:
+def detector_table(run: StoredRun) -> pd.DataFrame:
     """A row per component. Shares are of the reference."""
-    whole = run.manifest["counts"]["reference"]
+    whole = run.record.counts.reference
     return pd.DataFrame(
         {
             "Class": one.name,
             "Parameters": one.parameters,
-            "Parameter share": one.parameters / whole["parameters"],
+            "Parameter share": one.parameters / whole.parameters,
             "Unit share": float(size),
             "FLOPs": one.flops,
-            "FLOP share": one.flops / whole["flops"],
+            "FLOP share": one.flops / whole.flops,
             "Threshold": one.threshold,
             "Precision": one.own.precision,
             "Recall": one.own.recall,
@@ -69,15 +67,15 @@ def detector_table(run: Run) -> pd.DataFrame:
     )
 
 
-def cost_notes(run: Run) -> list[str]:
+def cost_notes(run: StoredRun) -> list[str]:
     """What the counts would otherwise let a reader get wrong."""
-    whole = run.manifest["counts"]["reference"]
+    whole = run.record.counts.reference
     if not run.structured:
         return [
             "This method zeroes single weights and cuts nothing, so a component has the "
             "reference's shape, file size and speed."
         ]
-    outside = 1 - whole["unit_parameters"] / whole["parameters"]
+    outside = 1 - whole.unit_parameters / whole.parameters
     if outside < 0.25:
         return []
     return [

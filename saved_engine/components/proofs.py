@@ -9,8 +9,11 @@ import numpy as np
 import pandas as pd
 
 from saved_engine.errors import InputError
-from saved_engine.runs.run import Run
-from saved_engine.storage.folders import digest
+from saved_engine.models.record import ModelRecord
+from saved_engine.options import comma_separated, natural, option, positive
+from saved_engine.runs.derived import Derived
+from saved_engine.runs.stored_run import StoredRun
+from saved_engine.storage.records import Record
 
 KIND = "proofs"
 RESHAPES = ("flatten.using_ints", "reshape.default")
@@ -27,28 +30,39 @@ SCOPE = (
 
 
 @dataclass(frozen=True)
-class Question:
+class VerifyOptions:
     """Does the prediction hold for every input within `radius` in each coordinate?"""
 
     radius: float  # in the data's own units; pixels run from 0 to 1, and stay there
-    samples: int = 20  # held-out inputs, drawn by `seed`
-    time_limit: float = 5.0  # seconds for one input and one subject
-    seed: int = 0
-    rows: tuple[int, ...] = ()  # positions in the run's data, in place of a draw
+    samples: int = option(20, "held-out inputs to draw", type=positive)
+    time_limit: float = option(5.0, "for one proof", type=float, metavar="SECONDS")
+    seed: int = option(0, "of the draw", type=natural)
+    rows: tuple[int, ...] = option(
+        (), "verify these rows of the data instead", type=comma_separated(natural), metavar="I,J"
+    )
 
     def __post_init__(self) -> None:
         for name in ("radius", "samples", "time_limit"):
             if not 0 < getattr(self, name) < math.inf:
                 raise InputError(f"{name} is {getattr(self, name)}, and must be a number above 0.")
 
-    def id(self, run: Run) -> str:
-        return digest(KIND, run.id, asdict(self))
+    def stored(self, run: StoredRun) -> Derived:
+        return Derived(KIND, run, (asdict(self),))
 
-    def chosen(self, run: Run) -> np.ndarray:
+    def chosen(self, run: StoredRun) -> np.ndarray:
         if beyond := [row for row in self.rows if not 0 <= row < len(run.data)]:
             raise InputError(f"There is no row {beyond[0]}. Use 0 to {len(run.data) - 1}.")
         drawn = np.random.default_rng(self.seed).permutation(np.sort(run.evidence.rows))
         return np.array(self.rows) if self.rows else drawn[: self.samples]
+
+
+class ProofsRecord(Record, frozen=True):
+    run: str
+    question: VerifyOptions
+    totals: dict[str, dict[str, int | float]]
+    finding: str
+    scope: str
+    proofs: list[dict[str, Any]]  # a row for each input and subject
 
 
 def obstacle(config: Mapping[str, Any]) -> str | None:
@@ -68,17 +82,17 @@ def obstacle(config: Mapping[str, Any]) -> str | None:
     return None
 
 
-def unsupported(run: Run) -> str | None:
+def unsupported(run: StoredRun) -> str | None:
     """Why this run cannot be verified; None if it can."""
-    reason = obstacle(run.store.get("models", run.plan.subject.model).manifest["config"])
+    reason = obstacle(run.store.get("models", run.plan.subject.model).record(ModelRecord).config)
     return reason and (
         f"Verification is not supported for this model: it {reason}. Exact proofs cover ReLU MLPs "
         "only, such as `saved train --arch mlp` makes."
     )
 
 
-def default_radius(run: Run) -> float:
-    if run.manifest["inputs"] == "image":
+def default_radius(run: StoredRun) -> float:
+    if run.record.inputs == "image":
         return RADIUS_SHARE
     ranges = np.ptp(np.asarray(run.data.items), axis=0)
     typical = float(np.median(ranges[ranges > 0])) if ranges.any() else 1.0

@@ -8,7 +8,11 @@ import numpy as np
 import pandas as pd
 
 from saved_engine.components.detectors import share
-from saved_engine.runs.run import Run
+from saved_engine.run import Run
+from saved_engine.runs.derived import Derived
+from saved_engine.runs.edits import RepairEdit
+from saved_engine.runs.stored_run import StoredRun
+from saved_engine.storage.records import Record, to_json
 
 KIND = "repairs"
 STEPS = 80
@@ -46,32 +50,49 @@ class Change:
         return right / self.inputs, (right + self.fixed - self.regressed) / self.inputs
 
 
+class FineTuning(Record, frozen=True):
+    """What one of WAYS did."""
+
+    examples: Change
+    held_out: Change
+    parameters_changed: int
+    seconds: float
+
+
+class RepairMeasures(Record, frozen=True):
+    component: FineTuning
+    whole: FineTuning
+    digests: dict[str, dict[str, str]]  # class → its weights' SHA-256, "before" and "after"
+    moved: dict[str, list[int]]  # held-out "rows" fixed or broken: "labels", "before" and "after"
+
+
+class RepairRecord(Record, frozen=True):
+    record: RepairMeasures
+    kind: str = "repair"
+
+
 @dataclass(frozen=True, eq=False)
 class Repair:
     run: Run  # the repaired one
-    record: dict[str, Any]
+    record: RepairMeasures
 
     @classmethod
-    def find(cls, run: Run) -> "Repair | None":
-        entry = run.store.find(KIND, run.id)
-        return cls(run, entry.manifest["record"]) if entry else None
+    def find(cls, run: StoredRun) -> "Repair | None":
+        entry = Derived(KIND, run).find()
+        return cls(Run.from_stored(run), entry.record(RepairRecord).record) if entry else None
 
     @property
     def name(self) -> str:
-        return self.run.plan.edit["class"]
-
-    def change(self, way: str, on: str) -> Change:
-        """`way` is a key of WAYS, and `on` is "examples" or "held_out"."""
-        return Change(**self.record[way][on])
+        return _edit(self.run).class_name
 
     @property
     def others_identical(self) -> bool:
-        digests = self.record["digests"]
+        digests = self.record.digests
         return all(one["before"] == one["after"] for n, one in digests.items() if n != self.name)
 
     @property
     def notes(self) -> list[str]:
-        count = self.run.plan.edit["held_out_left_out"]
+        count = _edit(self.run).held_out_left_out
         left_out = (
             f"{count:,} of the examples are held-out rows. They were left out of the repair, so "
             "that the verdict still rests on inputs it has not seen."
@@ -80,7 +101,7 @@ class Repair:
 
     @property
     def in_words(self) -> str:
-        examples, held_out = (self.change("component", on) for on in ("examples", "held_out"))
+        examples, held_out = self.record.component.examples, self.record.component.held_out
         others = "Every other component is" if self.others_identical else "The others are NOT all"
         return (
             f"The repair fixed {examples.fixed:,} of the {examples.wrong_before:,} examples that "
@@ -90,7 +111,7 @@ class Repair:
 
     def comparison(self) -> pd.DataFrame:
         """Text cells: a row per measure, and a column per way."""
-        columns = {title: self._column(way) for way, title in WAYS.items()}
+        columns = {title: self._column(getattr(self.record, way)) for way, title in WAYS.items()}
         return pd.DataFrame(columns).rename_axis("Measure").reset_index()
 
     def digests(self) -> pd.DataFrame:
@@ -101,12 +122,12 @@ class Repair:
                 "Weights after": one["after"][:16],
                 "Bit-identical": one["before"] == one["after"],
             }
-            for name, one in self.record["digests"].items()
+            for name, one in self.record.digests.items()
         )
 
     def moved(self) -> pd.DataFrame:
         """The held-out inputs that the repair fixed or broke. `Row` is a position in run.data."""
-        moved, classes = self.record["moved"], np.array(self.run.classes)
+        moved, classes = self.record.moved, np.array(self.run.classes)
         labels, after = np.array(moved["labels"], int), np.array(moved["after"], int)
         return pd.DataFrame(
             {
@@ -120,13 +141,13 @@ class Repair:
         )
 
     def to_json(self) -> dict[str, Any]:
-        own = {key: value for key, value in self.record.items() if key != "moved"}
+        own = {key: value for key, value in to_json(self.record).items() if key != "moved"}
         about = {"class": self.name, "others_identical": self.others_identical, "notes": self.notes}
-        left_out = {"held_out_left_out": self.run.plan.edit["held_out_left_out"]}
+        left_out = {"held_out_left_out": _edit(self.run).held_out_left_out}
         return self.run.summary() | own | about | left_out
 
-    def _column(self, way: str) -> dict[str, str]:
-        examples, held_out = self.change(way, "examples"), self.change(way, "held_out")
+    def _column(self, way: FineTuning) -> dict[str, str]:
+        examples, held_out = way.examples, way.held_out
         recalls = (held_out.recall_before, held_out.recall_after)
         return {
             "Examples fixed": f"{examples.fixed:,} of {examples.wrong_before:,}",
@@ -136,25 +157,26 @@ class Repair:
             "Answers moved between other classes": f"{held_out.elsewhere:,}",
             "Held-out accuracy": "{:.2%} → {:.2%}".format(*held_out.accuracy()),
             "Recall of the class": "–" if None in recalls else "{:.1%} → {:.1%}".format(*recalls),
-            "Parameters changed": f"{self.record[way]['parameters_changed']:,}",
-            "Seconds of fine-tuning": f"{self.record[way]['seconds']:.1f}",
+            "Parameters changed": f"{way.parameters_changed:,}",
+            "Seconds of fine-tuning": f"{way.seconds:.1f}",
         }
 
 
-def weakest_class(run: Run) -> int:
+def weakest_class(run: StoredRun) -> int:
     """The class of which the components miss the largest share."""
     evidence, count = run.evidence, len(run.classes)
     missed = np.bincount(evidence.labels, evidence.decomposed != evidence.labels, count)
     return int(np.argmax(missed / np.maximum(1, np.bincount(evidence.labels, minlength=count))))
 
 
-def is_repair(run: Run) -> bool:
-    return "examples" in run.plan.edit
-
-
-def repair_command(run: Run) -> str:
+def repair_command(run: StoredRun) -> str:
     """What makes a repaired run from its parent, in the store that holds the examples."""
-    edit = run.plan.edit
-    words = ["saved", "repair", str(run.plan.parent), f"--class={edit['class']}"]
-    words += [f"--data=stored:{edit['examples']}"]
-    return shlex.join([*words, f"--steps={edit['steps']}", f"--seed={edit['seed']}"])
+    edit = _edit(run)
+    words = ["saved", "repair", str(run.plan.parent), f"--class={edit.class_name}"]
+    words += [f"--data=stored:{edit.examples}"]
+    return shlex.join([*words, f"--steps={edit.steps}", f"--seed={edit.seed}"])
+
+
+def _edit(run: StoredRun) -> RepairEdit:
+    assert isinstance(run.plan.edit, RepairEdit)
+    return run.plan.edit

@@ -9,7 +9,8 @@ import numpy as np
 
 from saved_engine.components.detectors import share
 from saved_engine.components.names import class_indices
-from saved_engine.runs.run import Run
+from saved_engine.runs.record import Measure
+from saved_engine.runs.stored_run import StoredRun
 
 NONE = "none of these"
 
@@ -24,11 +25,11 @@ def decide(scores: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
 class Combination:
     """Judged on the run's held-out inputs. An answer is a position in `answers`."""
 
-    run: Run
+    run: StoredRun
     chosen: list[int]
 
     @classmethod
-    def of(cls, run: Run, classes: Sequence[str] | None) -> "Combination":
+    def of(cls, run: StoredRun, classes: Sequence[str] | None) -> "Combination":
         return cls(run, class_indices(run.classes, classes))
 
     @property
@@ -67,11 +68,9 @@ class Combination:
         count = len(self.answers)
         return np.bincount(self.truth * count + given, minlength=count**2).reshape(count, count)
 
-    def cost(self, measure: str) -> float:
+    def cost(self, measure: Measure) -> float:
         """The components' `flops` or `parameters` added up, over the reference's."""
-        counts = self.run.manifest["counts"]
-        total = sum(counts["components"][at][measure] for at in self.chosen)
-        return total / counts["reference"][measure]
+        return float(self.run.record.counts.shares(measure)[self.chosen].sum())
 
     @property
     def dearer(self) -> bool:

@@ -13,7 +13,7 @@ from saved_engine.data import Dataset, concat
 from saved_engine.models.inputs import Inputs
 from saved_engine.models.model import Model
 from saved_engine.models.network import Network
-from saved_engine.pipeline.study import Study
+from saved_engine.pipeline.loaded_subject import LoadedSubject
 from saved_engine.progress import Progress
 from saved_engine.training.loop import finite, warm_up_then_decay
 
@@ -26,7 +26,7 @@ LEAST_SCALE = 0.02  # so that a tensor of zeros can move too
 
 
 @dataclass(frozen=True, eq=False)
-class Lesson:
+class TuningSet:
     """The anchors, then the examples."""
 
     data: Dataset
@@ -36,14 +36,14 @@ class Lesson:
 
     @classmethod
     def of(
-        cls, study: Study, examples: Corrections, kappa: float, steps: int, seed: int
-    ) -> "Lesson":
+        cls, loaded: LoadedSubject, examples: Corrections, kappa: float, steps: int, seed: int
+    ) -> "TuningSet":
         """Half the anchors lie near the boundary, where a change shows first."""
-        rng, train = np.random.default_rng(seed), study.split.train
-        parts = (study.low_margin(train, kappa), train)
+        rng, train = np.random.default_rng(seed), loaded.split.train
+        parts = (loaded.low_margin(train, kappa), train)
         rows = np.unique(np.concatenate([rng.permutation(p)[: ANCHORS // 2] for p in parts]))
-        rows = rows[~np.isin(study.keys[rows], examples.keys)]
-        return cls(concat(study.data.subset(rows), examples.data), examples.labels, steps, seed)
+        rows = rows[~np.isin(loaded.keys[rows], examples.keys)]
+        return cls(concat(loaded.data.subset(rows), examples.data), examples.labels, steps, seed)
 
     @property
     def anchors(self) -> int:
@@ -53,7 +53,7 @@ class Lesson:
 def fine_tune(
     model: Model,
     names: Sequence[str],
-    lesson: Lesson,
+    tuning_set: TuningSet,
     before: np.ndarray,
     outputs: slice,
     progress: Progress,
@@ -65,16 +65,19 @@ def fine_tune(
     columns `outputs`, and the others stay as they are. `frozen` marks weights that may not move.
     """
     student = model.network.with_tensors({n: model.network.tensors[n].clone() for n in names})
-    inputs, device = Inputs(replace(model, network=student), lesson.data), student.device
-    old, labels = torch.tensor(before, device=device), torch.tensor(lesson.labels, device=device)
+    inputs, device = Inputs(replace(model, network=student), tuning_set.data), student.device
+    old, labels = (
+        torch.tensor(before, device=device),
+        torch.tensor(tuning_set.labels, device=device),
+    )
     held = {name: torch.tensor(keep, device=device) for name, keep in (frozen or {}).items()}
     optimiser = torch.optim.Adam([_group(student.weights[name]) for name in names], fused=True)
-    pace = torch.optim.lr_scheduler.LambdaLR(optimiser, warm_up_then_decay(lesson.steps))
-    rng = np.random.default_rng(lesson.seed)
-    for step in range(1, lesson.steps + 1):
-        anchors = rng.permutation(lesson.anchors)[: 2 * BATCH]
+    pace = torch.optim.lr_scheduler.LambdaLR(optimiser, warm_up_then_decay(tuning_set.steps))
+    rng = np.random.default_rng(tuning_set.seed)
+    for step in range(1, tuning_set.steps + 1):
+        anchors = rng.permutation(tuning_set.anchors)[: 2 * BATCH]
         examples = rng.permutation(len(labels))[:BATCH]
-        rows = np.concatenate([anchors, lesson.anchors + examples])
+        rows = np.concatenate([anchors, tuning_set.anchors + examples])
         scores = old[rows]
         scores[:, outputs] = student(inputs.batch(rows))
         kept, taught = scores.split([len(anchors), len(examples)])
@@ -86,7 +89,7 @@ def fine_tune(
                 gradient.masked_fill_(still, 0)
         optimiser.step()
         pace.step()
-        progress("Fine-tuning", step, lesson.steps, loss=finite(loss, "Fine-tuning", step))
+        progress("Fine-tuning", step, tuning_set.steps, loss=finite(loss, "Fine-tuning", step))
     return student.with_tensors({})
 
 

@@ -10,7 +10,6 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from saved_engine import limits
-from saved_engine.data.archives import damaged
 from saved_engine.data.class_names import name_labels
 from saved_engine.data.columns import from_table
 from saved_engine.data.dataset import Dataset
@@ -19,6 +18,7 @@ from saved_engine.data.image_files import scan_images
 from saved_engine.data.tables import as_strings
 from saved_engine.errors import InputError
 from saved_engine.progress import Progress
+from saved_engine.storage.archives import damaged
 
 PRESETS = {
     "dbpedia14": "fancyzhx/dbpedia_14",

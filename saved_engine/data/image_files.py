@@ -12,7 +12,6 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 
 from saved_engine import limits
-from saved_engine.data.archives import read_member
 from saved_engine.data.class_names import label_text, sorted_classes
 from saved_engine.data.dataset import Dataset, make_rows
 from saved_engine.data.image_sets import DECODERS, ImageSet
@@ -20,6 +19,7 @@ from saved_engine.data.images import IMAGE_SUFFIXES, open_image, to_pixels
 from saved_engine.data.keys import image_key
 from saved_engine.errors import InputError
 from saved_engine.progress import Progress
+from saved_engine.storage.archives import read_member
 
 _SYSTEM_FILES = {"__macosx", "thumbs.db", "desktop.ini"}
 _SPLITS = {"train", "test", "val", "valid", "validation"}

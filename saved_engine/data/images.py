@@ -47,7 +47,7 @@ class ImageSpec:
         return self.channels, self.height, self.width
 
     def to_json(self) -> dict[str, Any]:
-        """`squash` appears only where it is set."""
+        """This is part of a model's id, and ids were made without `squash` unless it was set."""
         return {name: to for name, to in asdict(self).items() if name != "squash" or to}
 
 

@@ -10,9 +10,9 @@ import numpy as np
 
 from saved_engine import limits
 from saved_engine.data import image_sets
-from saved_engine.data.archives import DAMAGED, damaged, open_zip
 from saved_engine.data.dataset import Dataset
 from saved_engine.errors import InputError
+from saved_engine.storage.archives import DAMAGED, damaged, open_zip
 
 INPUTS = ("images", "x", "data", "features", "vectors", "inputs", "x_train", "train_images")
 LABELS = ("labels", "label", "y", "target", "targets", "y_train", "train_labels")

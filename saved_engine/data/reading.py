@@ -9,7 +9,6 @@ from typing import TypeAlias
 import pandas as pd
 
 from saved_engine import limits
-from saved_engine.data.archives import open_zip
 from saved_engine.data.columns import from_table, keep_rows
 from saved_engine.data.dataset import Dataset
 from saved_engine.data.headers import KNOWN_NAMES
@@ -21,6 +20,7 @@ from saved_engine.data.storage import load_example
 from saved_engine.data.tables import TABLE_SUFFIXES, as_strings, read_table
 from saved_engine.errors import InputError
 from saved_engine.progress import Progress, silent
+from saved_engine.storage.archives import open_zip
 
 DATA_SUFFIXES = (*TABLE_SUFFIXES, ".npz", ".zip")
 

@@ -17,16 +17,28 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from saved_engine.data.dataset import Dataset
+from saved_engine.data.dataset import Dataset, Kind
 from saved_engine.data.image_sets import ImageSet
 from saved_engine.data.images import ImageSpec
 from saved_engine.storage.folders import Entry, digest
+from saved_engine.storage.records import Record
 from saved_engine.storage.store import Store
 
 KIND = "data"
 ROWS, ITEMS = "rows.parquet", "items.parquet"
 _GROUP_BYTES = 2**20
 _LARGEST_KEPT_SIDE = 512
+
+
+class DataRecord(Record, frozen=True):
+    kind: Kind
+    classes: tuple[str, ...]
+    features: tuple[str, ...]
+    shape: tuple[int, ...]  # of one image or vector
+    name: str
+    skipped: dict[str, int]  # rows, by reason
+    counts: dict[str, int]  # rows, by class
+    rows: int
 
 
 def store_data(store: Store, dataset: Dataset, spec: ImageSpec | None = None) -> str:
@@ -40,14 +52,14 @@ def store_data(store: Store, dataset: Dataset, spec: ImageSpec | None = None) ->
         spec = spec or _own_spec(dataset)
         rows = rows.assign(history=pd.Series(dataset.images.history_at(spec), dtype=str))
         shape = list(spec.shape)
-    content = {
+    content: dict[str, Any] = {
         "kind": dataset.kind,
-        "classes": list(dataset.classes),
-        "features": list(dataset.features),
+        "classes": dataset.classes,
+        "features": dataset.features,
         "shape": shape,
     }
 
-    def build(folder: Path) -> dict[str, Any]:
+    def build(folder: Path) -> DataRecord:
         table = pa.Table.from_pandas(rows, preserve_index=False).replace_schema_metadata()
         options = {"compression": "zstd", "compression_level": 9, "use_dictionary": ["label"]}
         pq.write_table(table, folder / ROWS, **options)
@@ -55,8 +67,13 @@ def store_data(store: Store, dataset: Dataset, spec: ImageSpec | None = None) ->
             _write_items(folder / ITEMS, dataset.items.astype("<f4"))
         elif dataset.items is not None and spec is not None:
             _write_items(folder / ITEMS, dataset.pixels(spec))
-        about = {"name": dataset.name, "skipped": dataset.skipped, "counts": dataset.counts()}
-        return content | about | {"rows": len(rows)}
+        return DataRecord(
+            **content,
+            name=dataset.name,
+            skipped=dataset.skipped,
+            counts=dataset.counts(),
+            rows=len(rows),
+        )
 
     data_id = digest(KIND, content, _rows_digest(rows, dataset.kind))
     store.ensure(KIND, data_id, build)
@@ -110,21 +127,20 @@ def _as_array(table: pa.Table, dtype: str, shape: Sequence[int]) -> np.ndarray:
 
 
 def _load(entry: Entry) -> Dataset:
-    about = entry.manifest
+    about = entry.record(DataRecord)
     rows = pq.ParquetFile(entry.file(ROWS)).read().to_pandas()
     items: ImageSet | np.ndarray | None = None
-    if about["kind"] == "vector":
-        items = _as_array(pq.ParquetFile(entry.file(ITEMS)).read(), "<f4", about["shape"]).copy()
-    elif about["kind"] == "image":
+    if about.kind == "vector":
+        items = _as_array(pq.ParquetFile(entry.file(ITEMS)).read(), "<f4", about.shape).copy()
+    elif about.kind == "image":
         history = rows.pop("history").to_numpy(dtype=object)
-        items = replace(_lazy_images(entry, len(rows)), history=history)
-    classes, features = tuple(about["classes"]), tuple(about["features"])
-    return Dataset(about["name"], about["kind"], rows, items, classes, about["skipped"], features)
+        items = replace(_lazy_images(entry, about.shape, len(rows)), history=history)
+    return Dataset(
+        about.name, about.kind, rows, items, about.classes, about.skipped, about.features
+    )
 
 
-def _lazy_images(entry: Entry, count: int) -> ImageSet:
-    shape = entry.manifest["shape"]
-
+def _lazy_images(entry: Entry, shape: tuple[int, ...], count: int) -> ImageSet:
     @cache
     def checked() -> tuple[Path, pq.FileMetaData]:
         path = entry.file(ITEMS)

@@ -13,12 +13,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from saved_engine import limits
-from saved_engine.data.archives import DAMAGED, damaged, open_zip
 from saved_engine.data.class_names import cell_text
 from saved_engine.data.delimited import read_delimited
 from saved_engine.data.headers import KNOWN_NAMES, header_index, known_cells
 from saved_engine.data.text_files import decode
 from saved_engine.errors import InputError
+from saved_engine.storage.archives import DAMAGED, damaged, open_zip
 
 _JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".xlsx", ".xlsm", *_JSON_SUFFIXES)

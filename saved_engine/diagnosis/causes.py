@@ -6,7 +6,7 @@ from typing import Literal
 from saved_engine.diagnosis.follow_ups import finished, follow_ups
 from saved_engine.diagnosis.stored import Diagnosis, TrialKind
 from saved_engine.runs.plan import COLD_STEPS, METHODS
-from saved_engine.runs.run import Run
+from saved_engine.runs.stored_run import StoredRun
 
 Blame = Literal["nothing", "samples", "method", "settings", "model", "unknown"]
 PROMISING = 0.5  # the share of the way to a pass that a short trial has to go
@@ -31,7 +31,7 @@ class Cause:
 AWARE = Step("aware", "Train the model to come apart")
 
 
-def cause(run: Run, diagnosis: Diagnosis | None) -> Cause:
+def cause(run: StoredRun, diagnosis: Diagnosis | None) -> Cause:
     """The first explanation that holds. The model is blamed only when no other does."""
     verdict = run.verdict()
     if verdict.status == "pass":
@@ -48,14 +48,14 @@ def cause(run: Run, diagnosis: Diagnosis | None) -> Cause:
     )
 
 
-def needed_cut(run: Run) -> float:
+def needed_cut(run: StoredRun) -> float:
     """The share of its disagreement that the run must lose for the bound to come within ε."""
     verdict = run.verdict()
     over = verdict.bound - run.contract.epsilon
     return min(1.0, max(0.0, over / verdict.disagreement)) if verdict.disagreeing else 0.0
 
 
-def _structure(run: Run) -> Cause | None:
+def _structure(run: StoredRun) -> Cause | None:
     missed = [clause for clause in run.verdict().clauses[1:] if clause.status == "fail"]
     if not missed:
         return None
@@ -70,7 +70,7 @@ def _structure(run: Run) -> Cause | None:
     return Cause("settings", "The masks were learned for other limits", text, step)
 
 
-def _passing_follow_up(run: Run) -> Cause | None:
+def _passing_follow_up(run: StoredRun) -> Cause | None:
     for name, other in finished(run).items():
         if (verdict := other.verdict()).status == "pass":
             blame: Blame = "method" if name in ("lbmask", "common") else "settings"
@@ -83,7 +83,7 @@ def _passing_follow_up(run: Run) -> Cause | None:
     return None
 
 
-def _samples(run: Run) -> Cause | None:
+def _samples(run: StoredRun) -> Cause | None:
     verdict = run.verdict()
     if verdict.status != "inconclusive":
         return None
@@ -93,7 +93,7 @@ def _samples(run: Run) -> Cause | None:
     return Cause("samples", "There are too few samples to tell", verdict.explanation, step)
 
 
-def _method(run: Run, diagnosis: Diagnosis | None) -> Cause | None:
+def _method(run: StoredRun, diagnosis: Diagnosis | None) -> Cause | None:
     if "lbmask" not in follow_ups(run):
         return None
     step, method = _follow(run, "lbmask"), METHODS[run.plan.settings.method]
@@ -108,7 +108,7 @@ def _method(run: Run, diagnosis: Diagnosis | None) -> Cause | None:
     return Cause("unknown", "The method has not been ruled out", text, step)
 
 
-def _settings(run: Run, diagnosis: Diagnosis) -> Cause | None:
+def _settings(run: StoredRun, diagnosis: Diagnosis) -> Cause | None:
     """A promising trial stands until a full run has put it to the test."""
     enough = PROMISING * needed_cut(run) * diagnosis.own.disagreement
     for trial in sorted(diagnosis.of_kind(*CONFIRMED_BY), key=lambda trial: trial.disagreement):
@@ -122,7 +122,7 @@ def _settings(run: Run, diagnosis: Diagnosis) -> Cause | None:
     return None
 
 
-def _length(run: Run) -> Cause | None:
+def _length(run: StoredRun) -> Cause | None:
     steps = max(run.root.plan.settings.steps, run.plan.settings.steps)
     if steps >= COLD_STEPS or not _untried(run, "longer"):
         return None
@@ -131,7 +131,7 @@ def _length(run: Run) -> Cause | None:
     return Cause("unknown", title, text, _follow(run, "longer"))
 
 
-def _model(run: Run, diagnosis: Diagnosis | None) -> Cause:
+def _model(run: StoredRun, diagnosis: Diagnosis | None) -> Cause:
     verdict = run.verdict()
     text = (
         f"To pass, the disagreement of {verdict.disagreement:.1%} has to fall by "
@@ -154,11 +154,11 @@ def _model(run: Run, diagnosis: Diagnosis | None) -> Cause:
     return Cause("model", "The evidence points to the model", text, AWARE)
 
 
-def _untried(run: Run, name: str) -> bool:
+def _untried(run: StoredRun, name: str) -> bool:
     return name in follow_ups(run) and name not in finished(run)
 
 
-def _follow(run: Run, name: str) -> Step:
+def _follow(run: StoredRun, name: str) -> Step:
     title = follow_ups(run)[name].title
     if other := finished(run).get(name):
         return Step("compare", f"Compare with the other run: {title}", other.id)

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from saved_engine.contract import rate_bounds
 from saved_engine.diagnosis.follow_ups import finished, follow_ups
 from saved_engine.diagnosis.stored import Diagnosis, Gain
-from saved_engine.runs.run import Run
+from saved_engine.runs.stored_run import StoredRun
 
-STORED = {"random": "Random masks", "no_units": "No units at all"}
+CONTROLS = {"random": "Random masks", "no_units": "No units at all"}
 
 
 @dataclass(frozen=True)
@@ -18,25 +18,27 @@ class Rate:
     high: float
 
     @classmethod
-    def of(cls, name: str, disagreement: float, samples: int, run: Run) -> "Rate":
-        how = (run.contract.delta, run.contract.bound)
-        return cls(name, disagreement, *rate_bounds(round(disagreement * samples), samples, *how))
+    def of(cls, name: str, disagreement: float, samples: int, run: StoredRun) -> "Rate":
+        count = round(disagreement * samples)
+        return cls(
+            name, disagreement, *rate_bounds(count, samples, run.contract.delta, run.contract.bound)
+        )
 
 
-def held_out_rates(run: Run) -> dict[str, Rate]:
+def held_out_rates(run: StoredRun) -> dict[str, Rate]:
     """The run, its finished follow-ups and its controls, all at the κ of its masks."""
     titles = {"run": "This run"} | {name: other.title for name, other in follow_ups(run).items()}
     rates = {}
     for name, other in ({"run": run} | finished(run)).items():
         verdict = other.verdict(kappa=run.plan.kappa, judged_on="natural")
         rates[name] = Rate.of(titles[name], verdict.disagreement, verdict.samples, run)
-    for name, title in STORED.items():
-        control = run.manifest["controls"][name]
-        rates[name] = Rate.of(title, control["disagreement"], control["samples"], run)
+    for name, title in CONTROLS.items():
+        control = getattr(run.record.controls, name)
+        rates[name] = Rate.of(title, control.disagreement, control.samples, run)
     return rates
 
 
-def answers(run: Run, diagnosis: Diagnosis | None) -> dict[str, str]:
+def answers(run: StoredRun, diagnosis: Diagnosis | None) -> dict[str, str]:
     """Question → answer."""
     rates = held_out_rates(run)
     own, chance, empty = rates["run"], rates["random"], rates["no_units"]
@@ -75,7 +77,7 @@ def _from_trials(diagnosis: Diagnosis) -> dict[str, str]:
     return found
 
 
-def _samples(run: Run) -> dict[str, str]:
+def _samples(run: StoredRun) -> dict[str, str]:
     verdict = run.verdict()
     if verdict.status != "inconclusive":
         answer = f"There is no need: {verdict.samples:,} are enough to say '{verdict.status}'."

@@ -10,7 +10,7 @@ from saved_engine.diagnosis.causes import cause
 from saved_engine.diagnosis.controls import answers, held_out_rates
 from saved_engine.diagnosis.entanglement import COVERAGE, MEASURES
 from saved_engine.diagnosis.stored import Diagnosis, text_example
-from saved_engine.runs.run import Run
+from saved_engine.runs.stored_run import StoredRun
 
 Section = Literal["where", "layer", "entanglement", "drift", "controls"]
 
@@ -25,7 +25,7 @@ class Finding:
     share: float = 0.0  # of the disagreement that it accounts for, if it accounts for any
 
 
-def findings(run: Run, diagnosis: Diagnosis | None) -> list[Finding]:
+def findings(run: StoredRun, diagnosis: Diagnosis | None) -> list[Finding]:
     """The cause; then what locates the disagreement, the largest share first; then the rest."""
     why = cause(run, diagnosis)
     found = [_chance(run), _pair(run), _margin(run)]
@@ -35,7 +35,7 @@ def findings(run: Run, diagnosis: Diagnosis | None) -> list[Finding]:
     return [Finding(why.title, why.text, "controls", 1.0), *ranked]
 
 
-def summary(run: Run, diagnosis: Diagnosis) -> dict[str, Any]:
+def summary(run: StoredRun, diagnosis: Diagnosis) -> dict[str, Any]:
     """What `saved diagnose --json` prints."""
     why, evidence, tangle = cause(run, diagnosis), flips.judged(run), diagnosis.entanglement
     columns = {name: getattr(tangle, name) for name in MEASURES}
@@ -65,7 +65,7 @@ def summary(run: Run, diagnosis: Diagnosis) -> dict[str, Any]:
     }
 
 
-def _chance(run: Run) -> Finding | None:
+def _chance(run: StoredRun) -> Finding | None:
     rates = held_out_rates(run)
     easiest = min(rates["random"], rates["no_units"], key=lambda rate: rate.disagreement)
     text = (
@@ -79,7 +79,7 @@ def _chance(run: Run) -> Finding | None:
     return None
 
 
-def _pair(run: Run) -> Finding | None:
+def _pair(run: StoredRun) -> Finding | None:
     evidence = flips.judged(run)
     if len(run.classes) == 2 or not (pairs := flips.worst_pairs(evidence)):
         return None
@@ -93,7 +93,7 @@ def _pair(run: Run) -> Finding | None:
     return Finding(f"The worst pair is {first} and {second}", text, "where", worst.flips / total)
 
 
-def _margin(run: Run) -> Finding | None:
+def _margin(run: StoredRun) -> Finding | None:
     bands = flips.margin_bands(flips.judged(run))
     if len(bands) < flips.BANDS or not (total := sum(band.flips for band in bands)):
         return None
@@ -109,7 +109,7 @@ def _margin(run: Run) -> Finding | None:
     return None
 
 
-def _layer(run: Run, diagnosis: Diagnosis) -> Finding | None:
+def _layer(run: StoredRun, diagnosis: Diagnosis) -> Finding | None:
     best = diagnosis.best_layer
     own = diagnosis.baseline(best)
     if not own.differs.any() or len(diagnosis.layout.layers) == 1:
@@ -131,7 +131,7 @@ def _layer(run: Run, diagnosis: Diagnosis) -> Finding | None:
     return Finding(f"Restoring {best.name} undoes {share:.0%} of the flips", text, "layer", share)
 
 
-def _entanglement(run: Run, diagnosis: Diagnosis) -> Finding:
+def _entanglement(run: StoredRun, diagnosis: Diagnosis) -> Finding:
     tangle = diagnosis.entanglement
     text = (
         f"That many carry {COVERAGE:.0%} of its attribution, and most widely so in "

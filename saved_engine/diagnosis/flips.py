@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from saved_engine.masks.overlap import jaccard, worst_pair
-from saved_engine.runs.run import Evidence, Run
+from saved_engine.runs.evidence import Evidence
+from saved_engine.runs.stored_run import StoredRun
 
 BANDS = 5
 
@@ -25,7 +26,7 @@ class Band:
     samples: int
 
 
-def judged(run: Run) -> Evidence:
+def judged(run: StoredRun) -> Evidence:
     """The inputs that the verdict rests on, under the run's present contract."""
     source = run.evidence if run.contract.judged_on == "natural" else run.stress
     return source[source.margins < run.verdict().margin_threshold]
@@ -47,7 +48,7 @@ def worst_pairs(evidence: Evidence) -> list[Pair]:
     return sorted(pairs, key=lambda pair: -pair.flips)
 
 
-def pairs_to_inspect(run: Run) -> dict[tuple[int, int], int]:
+def pairs_to_inspect(run: StoredRun) -> dict[tuple[int, int], int]:
     """Pair → flips, worst first. The pair that overlaps most is there even without a flip."""
     pairs = {pair.classes: pair.flips for pair in worst_pairs(judged(run))}
     pairs.setdefault(worst_pair(run.overlaps), 0)
@@ -70,7 +71,7 @@ def margin_bands(evidence: Evidence) -> list[Band]:
     ]
 
 
-def overlap_by_layer(run: Run, pair: tuple[int, int]) -> np.ndarray:
+def overlap_by_layer(run: StoredRun, pair: tuple[int, int]) -> np.ndarray:
     """[layer] the pair's overlap within each layer."""
     names = np.array([group.layer for group in run.layout.groups])
     return np.array([jaccard(run.shared[names == at].sum(0))[pair] for at in run.layout.layers])

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from saved_engine.models.network import HEAD_WEIGHT, Batch, Network, Probe
-from saved_engine.pipeline.study import Study
+from saved_engine.pipeline.loaded_subject import LoadedSubject
 from saved_engine.progress import Progress
 
 INPUTS = 1_600  # shared by all classes
@@ -23,18 +23,18 @@ class Responses(NamedTuple):
     top_rows: np.ndarray
 
 
-def measure_responses(study: Study, progress: Progress) -> Responses:
+def measure_responses(loaded: LoadedSubject, progress: Progress) -> Responses:
     """Class by class, so that memory does not grow with the number of inputs in all."""
-    classes, units = len(study.model.classes), study.model.network.layout.units
+    classes, units = len(loaded.model.classes), loaded.model.network.layout.units
     count = int(np.clip(INPUTS // classes, LEAST_INPUTS, MOST_INPUTS))
-    train = np.random.default_rng(0).permutation(study.split.train)
-    predicted = study.logits()[train].argmax(1)
+    train = np.random.default_rng(0).permutation(loaded.split.train)
+    predicted = loaded.logits()[train].argmax(1)
     activity, attribution = np.zeros((2, classes, units))
     top_rows = np.full((classes, units, TOP), -1)
     for index in range(classes):
         progress("Watching the units", index, classes)
         if len(rows := train[predicted == index][:count]):
-            magnitudes, slopes = _of_class(study, rows, index)
+            magnitudes, slopes = _of_class(loaded, rows, index)
             activity[index], attribution[index] = magnitudes.mean(0), np.abs(slopes).mean(0)
             best = np.argsort(-magnitudes, axis=0, kind="stable")[:TOP]
             fired = np.take_along_axis(magnitudes, best, 0) > 0
@@ -53,8 +53,8 @@ def respond(network: Network, batch: Batch, index: int) -> Tensor:
     return torch.stack([squares.sqrt(), slopes[:, 0]], 1)
 
 
-def _of_class(study: Study, rows: np.ndarray, index: int) -> tuple[np.ndarray, np.ndarray]:
-    both = study.inputs.map(lambda batch, _: respond(study.model.network, batch, index), rows)
+def _of_class(loaded: LoadedSubject, rows: np.ndarray, index: int) -> tuple[np.ndarray, np.ndarray]:
+    both = loaded.inputs.map(lambda batch, _: respond(loaded.model.network, batch, index), rows)
     return both[:, 0], both[:, 1]
 
 

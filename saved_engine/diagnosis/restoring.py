@@ -1,6 +1,6 @@
 """Giving every component one whole layer back.
 
-Learned masks lean on each other: where one layer loses units, the others keep units that make up
+Learned masks depend on each other: where one layer loses units, the others keep units that make up
 for it. Putting the layer back under those masks would count its effect twice, and hide the gain.
 So the other layers learn on for a few steps, within their own share of the size and the overlap.
 """
@@ -12,17 +12,19 @@ import numpy as np
 from saved_engine.diagnosis.entanglement import layer_members
 from saved_engine.masks.decomposition import Decomposition
 from saved_engine.masks.lbmask import Learner, Recipe, learn
-from saved_engine.masks.pool import Pool
+from saved_engine.masks.pool import TrainingPool, fitting_batch
 from saved_engine.pipeline.execute import start_of
 from saved_engine.pipeline.methods import refitted
 from saved_engine.progress import Progress
-from saved_engine.runs.run import Run
+from saved_engine.runs.stored_run import StoredRun
 
 SETTLING_STEPS, SETTLING_RATE = 75, 0.06  # few steps, so larger ones than a full run takes
 PINNED = 1e3  # a score so far above any cut-off that its gradient is zero
 
 
-def restored(run: Run, pool: Pool, layer: str | None, progress: Progress) -> Decomposition:
+def restored(
+    run: StoredRun, pool: TrainingPool, layer: str | None, progress: Progress
+) -> Decomposition:
     """With no layer, the same steps on the same batches: the baseline for every layer's gain."""
     layout = run.layout
     whole = layer_members(layout)[layout.layers.index(layer)] if layer else False
@@ -35,15 +37,16 @@ def restored(run: Run, pool: Pool, layer: str | None, progress: Progress) -> Dec
     found = Decomposition(found.masks | whole, found.heads, weights)
     found = refitted(pool, found, plan, rng, progress)
     if (start := start_of(run.store, plan)) is None:
-        return found  # nothing was learned, so nothing leans
+        return found  # masks that were not learned do not make up for each other
     share = (layout.costs * whole).sum() / layout.costs.sum()
     # A method that ignored γ is not made to meet it here, which would be a second change.
     limits = widened(plan.size(pool.classes), max(plan.gamma, run.overlap), share)
     start = replace(start, scores=start.scores + PINNED * whole, heads=found.heads)
     learner = Learner(
-        pool.network, start, *limits, Recipe(score_rate=SETTLING_RATE, steady_below=np.inf)
+        pool.network, start, *limits, Recipe(score_rate=SETTLING_RATE, floor_below_pace=np.inf)
     )
-    learn(learner, pool, steps=steps, batch=plan.settings.batch, rng=rng, progress=progress)
+    batch, _ = fitting_batch(pool.inputs, pool.sources, plan.settings.batch)
+    learn(learner, pool, steps=steps, batch=batch, rng=rng, progress=progress)
     settled = Decomposition(learner.masks() | whole, learner.state().heads)
     return refitted(pool, settled, plan, rng, progress)
 

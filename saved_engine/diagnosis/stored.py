@@ -12,14 +12,35 @@ import safetensors.numpy
 from saved_engine.diagnosis.entanglement import Entanglement
 from saved_engine.models.units import Layout
 from saved_engine.runs.catalogue import FIRST_EXAMPLE
-from saved_engine.runs.run import MASKS, Run
+from saved_engine.runs.stored_run import MASKS, StoredRun
 from saved_engine.storage.folders import Entry, digest
+from saved_engine.storage.records import Record, to_json
 
 KIND, ARRAYS = "diagnoses", "arrays.safetensors"
 VERSION = 1  # raise it when the same run would be measured differently
 SURE = 1.96  # standard errors in a 95% interval
 
 TrialKind = Literal["run", "unrestored", "layer", "longer", "seed", "common"]
+
+
+class TrialRecord(Record, frozen=True):
+    kind: TrialKind
+    name: str
+    size: float
+    overlap: float
+
+
+class DiagnosisRecord(Record, frozen=True):
+    run: str
+    device: str
+    layout: Layout
+    trials: list[TrialRecord]
+    kind: str = "diagnosis"
+
+
+class LayerMapsRecord(Record, frozen=True):
+    run: str
+    kind: str = "layer maps"
 
 
 @dataclass(frozen=True)
@@ -97,7 +118,7 @@ class Diagnosis:
     def entanglement(self) -> Entanglement:
         return Entanglement.of(self.activity, self.attribution, self.layout)
 
-    def write(self, folder: Path) -> dict[str, Any]:
+    def write(self, folder: Path, run: str, device: str) -> DiagnosisRecord:
         rows, places = np.unique(self.top_rows, return_inverse=True)
         write_arrays(
             folder,
@@ -108,16 +129,17 @@ class Diagnosis:
             places=places.reshape(self.top_rows.shape).astype(np.min_scalar_type(len(rows))),
             similarity=self.similarity.astype(np.float32),
         )
-        trials = [trial.to_json() for trial in self.trials]
-        return {"kind": "diagnosis", "layout": self.layout.to_json(), "trials": trials}
+        trials = [TrialRecord(**trial.to_json()) for trial in self.trials]
+        return DiagnosisRecord(run, device, self.layout, trials)
 
     @classmethod
     def read(cls, entry: Entry) -> "Diagnosis":
         arrays = safetensors.numpy.load_file(entry.file(ARRAYS))
-        trials = zip(entry.manifest["trials"], arrays["differs"], strict=True)
+        record = entry.record(DiagnosisRecord)
+        trials = zip(record.trials, arrays["differs"], strict=True)
         return cls(
-            Layout.from_json(entry.manifest["layout"]),
-            tuple(Trial(**about, differs=differs) for about, differs in trials),
+            record.layout,
+            tuple(Trial(**to_json(about), differs=differs) for about, differs in trials),
             arrays["activity"].astype(np.float32),
             arrays["attribution"].astype(np.float32),
             arrays["rows"][arrays["places"]],
@@ -126,7 +148,7 @@ class Diagnosis:
 
 
 @dataclass(frozen=True, eq=False)
-class Maps:
+class LayerMaps:
     """Each layer's features in two dimensions."""
 
     rows: np.ndarray  # [input]
@@ -134,27 +156,27 @@ class Maps:
     places: np.ndarray  # [layer, 2, input, 2] in the reference, then in that class's component
 
 
-def entry_id(run: Run, part: str) -> str:
+def entry_id(run: StoredRun, part: str) -> str:
     """The masks' checksum is part of it: one plan gives other masks on another device."""
-    return digest(VERSION, part, run.id, run.manifest["files"][MASKS])
+    return digest(VERSION, part, run.id, run.entry.files[MASKS])
 
 
-def find_diagnosis(run: Run) -> Diagnosis | None:
+def find_diagnosis(run: StoredRun) -> Diagnosis | None:
     entry = run.store.find(KIND, entry_id(run, "diagnosis"))
-    return _read(entry.path, entry.manifest["files"][ARRAYS]) if entry else None
+    return _read(entry.path, entry.files[ARRAYS]) if entry else None
 
 
-def find_maps(run: Run) -> Maps | None:
+def find_maps(run: StoredRun) -> LayerMaps | None:
     entry = run.store.find(KIND, entry_id(run, "maps"))
-    return Maps(**safetensors.numpy.load_file(entry.file(ARRAYS))) if entry else None
+    return LayerMaps(**safetensors.numpy.load_file(entry.file(ARRAYS))) if entry else None
 
 
-def text_example(run: Run) -> Diagnosis | None:
+def text_example(run: StoredRun) -> Diagnosis | None:
     """That of the shipped text model, to show beside another model's, provided that it passes."""
     entry = run.store.find("runs", run.store.examples("runs").get(FIRST_EXAMPLE, ""))
-    if entry is None or entry.manifest["model"] == run.manifest["model"]:
+    example = StoredRun.of(entry, run.store) if entry else None
+    if example is None or example.record.model == run.record.model:
         return None
-    example = Run.of(entry, run.store)
     return find_diagnosis(example) if example.verdict().status == "pass" else None
 
 

@@ -10,18 +10,16 @@ import numpy as np
 from saved_engine.devices import exact_float32
 from saved_engine.diagnosis.restoring import restored
 from saved_engine.diagnosis.stored import Trial, TrialKind
-from saved_engine.masks.baselines import weight_statistics
 from saved_engine.masks.decomposition import Decomposition
-from saved_engine.masks.overlap import jaccard, shared_costs, worst_pair
-from saved_engine.masks.pool import Pool
+from saved_engine.masks.pool import TrainingPool
 from saved_engine.models.network import Network
 from saved_engine.pipeline.execute import start_of
+from saved_engine.pipeline.loaded_subject import LoadedSubject
 from saved_engine.pipeline.methods import find_masks
 from saved_engine.pipeline.scoring import score_rows
-from saved_engine.pipeline.study import Study
 from saved_engine.progress import Progress, prefixed
 from saved_engine.runs.plan import Plan
-from saved_engine.runs.run import Run
+from saved_engine.runs.stored_run import StoredRun
 
 SCORING_PASSES = 10_000  # a trial, shared by all classes
 LEAST_INPUTS, MOST_INPUTS = 300, 1_000
@@ -30,11 +28,11 @@ FRESH_SEEDS = 2
 
 
 @dataclass(eq=False)
-class Bench:
+class TrialScorer:
     """A run's masks, and the fit inputs on which they and their rivals are scored."""
 
-    run: Run
-    study: Study
+    run: StoredRun
+    loaded: LoadedSubject
 
     @cached_property
     def found(self) -> Decomposition:
@@ -42,52 +40,41 @@ class Bench:
 
     @property
     def network(self) -> Network:
-        return self.study.model.network
+        return self.loaded.model.network
 
     @cached_property
     def rows(self) -> np.ndarray:
         """The validation slice's low margins; that being few, the training rows' fill them up."""
-        rng, split = np.random.default_rng(0), self.study.split
+        rng, split = np.random.default_rng(0), self.loaded.split
         parts = [part for part in (split.validation, split.train) if len(part)]
-        low = [rng.permutation(self.study.low_margin(part, self.run.plan.kappa)) for part in parts]
+        low = [rng.permutation(self.loaded.low_margin(part, self.run.plan.kappa)) for part in parts]
         count = np.clip(SCORING_PASSES // len(self.run.classes), LEAST_INPUTS, MOST_INPUTS)
         return np.concatenate(low)[:count]
 
     def score(self, kind: TrialKind, name: str, found: Decomposition, progress: Progress) -> Trial:
         components = found.components(self.network)
         with exact_float32():
-            scores = score_rows(components, self.study.inputs, self.rows, progress, "Scoring")
-        differs = scores.argmax(1) != self.study.logits()[self.rows].argmax(1)
-        return Trial(kind, name, *structure(found, self.network), differs)
+            scores = score_rows(components, self.loaded.inputs, self.rows, progress, "Scoring")
+        differs = scores.argmax(1) != self.loaded.logits()[self.rows].argmax(1)
+        return Trial(kind, name, *found.size_and_overlap(self.network), differs)
 
 
-def structure(found: Decomposition, network: Network) -> tuple[float, float]:
-    """The size of the largest component, and the overlap of the worst pair."""
-    layout = network.layout
-    kept, shared = layout.parameters(found.masks), shared_costs(found.masks, layout)
-    if found.weight_masks:
-        kept = kept - sum((~m).reshape(len(m), -1).sum(1) for m in found.weight_masks.values())
-        shared = weight_statistics(network, found.weight_masks)["shared"]
-    overlaps = jaccard(shared.sum(0))
-    return float(kept.max() / layout.total), float(overlaps[worst_pair(overlaps)])
-
-
-def run_trials(bench: Bench, pool: Pool, progress: Progress) -> Iterator[Trial]:
+def run_trials(scorer: TrialScorer, pool: TrainingPool, progress: Progress) -> Iterator[Trial]:
     """The run's own masks, then each layer restored, then the masks learned in other ways."""
-    run, layers = bench.run, [None, *bench.network.layout.layers]
+    run, layers = scorer.run, [None, *scorer.network.layout.layers]
     plans = list(_plans(run))
     total = len(layers) + len(plans)
     reports = (prefixed(progress, f"Trial {number + 1} of {total}") for number in range(total))
-    yield bench.score("run", "This run", bench.found, progress)
+    yield scorer.score("run", "This run", scorer.found, progress)
     for layer, report in zip(layers, reports, strict=False):
         found = restored(run, pool, layer, report)
-        yield bench.score("layer" if layer else "unrestored", layer or "No layer", found, report)
+        yield scorer.score("layer" if layer else "unrestored", layer or "No layer", found, report)
     for (kind, name, plan), report in zip(plans, reports, strict=True):
-        outcome = find_masks(pool, plan, start_of(run.store, plan), report)
-        yield bench.score(kind, name, outcome.decomposition, report)
+        result = find_masks(pool, plan, start_of(run.store, plan), report)
+        yield scorer.score(kind, name, result.decomposition, report)
 
 
-def _plans(run: Run) -> Iterator[tuple[TrialKind, str, Plan]]:
+def _plans(run: StoredRun) -> Iterator[tuple[TrialKind, str, Plan]]:
     """Short, to keep a diagnosis near the cost of a run. `follow_ups` has the full-length ones."""
     settings, steps = run.plan.settings, run.root.plan.settings.steps
     more, few = (max(1, round(steps * share)) for share in (LONGER_SHARE, FRESH_SHARE))
@@ -95,7 +82,7 @@ def _plans(run: Run) -> Iterator[tuple[TrialKind, str, Plan]]:
     def plan(parent: str | None = None, **changes: Any) -> Plan:
         return replace(run.plan, settings=replace(settings, **changes), parent=parent)
 
-    if "scores" in run.arrays:
+    if run.record.has_scores:
         yield "longer", f"{more:,} more steps", plan(run.id, steps=more)
     for seed in range(settings.seed + 1, settings.seed + 1 + FRESH_SEEDS):
         name = f"LBMask, seed {seed}, {few:,} steps"

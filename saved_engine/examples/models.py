@@ -1,7 +1,7 @@
 """The example references."""
 
-from saved_engine import api
 from saved_engine.progress import Progress, prefixed
+from saved_engine.reference_models.api import train
 from saved_engine.storage.store import Store
 
 EXAMPLES = {
@@ -14,5 +14,5 @@ EXAMPLES = {
 def build(store: Store, progress: Progress) -> None:
     """Weights are rounded to float16 here, before any evidence is computed from them."""
     for name, (arch, data) in EXAMPLES.items():
-        model = api.train(arch, data, store=store, progress=prefixed(progress, name))
+        model = train(arch, data, store=store, progress=prefixed(progress, name))
         store.mark_example("models", name, model.rounded().store_in(store))

@@ -6,7 +6,7 @@ import numpy as np
 import plotly.graph_objects as go
 
 from saved_engine.analysis import samples
-from saved_engine.analysis.layout import Map
+from saved_engine.analysis.layout import InputMap
 from saved_engine.figures.theme import (
     ACCENT,
     BAD,
@@ -17,13 +17,16 @@ from saved_engine.figures.theme import (
     label,
     styled,
 )
-from saved_engine.runs.run import Evidence, Run
+from saved_engine.runs.evidence import Evidence
+from saved_engine.runs.stored_run import StoredRun
 
 MOST_BARS = 10
 MOST_NAMED = 14
 
 
-def input_map(run: Run, layout: Map, shown: Evidence, selected: int | None = None) -> go.Figure:
+def input_map(
+    run: StoredRun, layout: InputMap, shown: Evidence, selected: int | None = None
+) -> go.Figure:
     """All mapped inputs in pale colour, `shown` in full colour, and their flips as crosses."""
     position = np.full(len(run.data), -1)
     position[layout.rows] = np.arange(len(layout.rows))
@@ -106,7 +109,7 @@ def scores(classes: list[str], one: Evidence) -> go.Figure:
     return styled(figure, x="Score", height=110 + 28 * len(order), bargap=0.25)
 
 
-def margin_histogram(run: Run) -> go.Figure:
+def margin_histogram(run: StoredRun) -> go.Figure:
     evidence = run.evidence
     edges = np.histogram_bin_edges(evidence.margins, 50, (0, evidence.margins.max()))
     figure = go.Figure()
@@ -120,7 +123,7 @@ def margin_histogram(run: Run) -> go.Figure:
     return _with_band(figure, run)
 
 
-def disagreement_by_margin(run: Run) -> go.Figure:
+def disagreement_by_margin(run: StoredRun) -> go.Figure:
     figure = go.Figure()
     for name, colour, evidence in (
         ("held-out", ACCENT, run.evidence),
@@ -148,7 +151,7 @@ def disagreement_by_margin(run: Run) -> go.Figure:
     return _with_band(styled(figure, x="Margin of the reference", y="Disagreement"), run)
 
 
-def _with_band(figure: go.Figure, run: Run) -> go.Figure:
+def _with_band(figure: go.Figure, run: StoredRun) -> go.Figure:
     tau = run.verdict().margin_threshold
     return figure.add_vrect(
         0,

@@ -6,10 +6,10 @@ from saved_engine.analysis import curve, samples
 from saved_engine.analysis.layout import map_of
 from saved_engine.figures import boundary, masks, overlap, tradeoff, verdict
 from saved_engine.runs.catalogue import siblings
-from saved_engine.runs.run import Run
+from saved_engine.runs.stored_run import StoredRun
 
 
-def gallery(run: Run) -> dict[str, go.Figure]:
+def gallery(run: StoredRun) -> dict[str, go.Figure]:
     table, everything = curve.points(siblings(run), run.contract), range(len(run.layout.groups))
     figures = {
         "accuracy": verdict.accuracy_and_boundary(run),
@@ -25,7 +25,7 @@ def gallery(run: Run) -> dict[str, go.Figure]:
         "tradeoff": tradeoff.disagreement(table, run.contract, run.id),
         "tradeoff_overlap": tradeoff.overlap(table, run.contract, run.id, len(run.classes)),
     }
-    if run.manifest["curve"]:
-        figures["learning"] = masks.learning_curves(run.manifest["curve"], run.plan.gamma)
+    if run.record.curve:
+        figures["learning"] = masks.learning_curves(run.record.curve, run.plan.gamma)
     # Importing Streamlit swaps Plotly's default template for one that only its own pages can draw.
     return {name: figure.update_layout(template="plotly_white") for name, figure in figures.items()}

@@ -10,7 +10,7 @@ from plotly.subplots import make_subplots
 
 from saved_engine.analysis import units
 from saved_engine.figures.theme import ACCENT, BAD, GOOD, MUTED, SECOND, SEQUENTIAL, label, styled
-from saved_engine.runs.run import Run
+from saved_engine.runs.stored_run import StoredRun
 
 CURVES = {
     "loss": "Loss",
@@ -34,7 +34,7 @@ def rows_height(rows: int, each: int = 28, frame: int = 110) -> int:
     return min(820, frame + each * max(rows, 4))
 
 
-def unit_heatmap(run: Run, groups: list[int], *, by_use: bool = True) -> go.Figure:
+def unit_heatmap(run: StoredRun, groups: list[int], *, by_use: bool = True) -> go.Figure:
     kept, first_unit = units.unit_map(run, groups, by_use=by_use)
     count = sum(run.layout.counts[group] for group in groups)
     heatmap = go.Heatmap(
@@ -54,7 +54,7 @@ def unit_heatmap(run: Run, groups: list[int], *, by_use: bool = True) -> go.Figu
     return figure.update_yaxes(**name_axis(run.classes), autorange="reversed")
 
 
-def kept_by_layer(run: Run) -> go.Figure:
+def kept_by_layer(run: StoredRun) -> go.Figure:
     share = units.kept_share(run).T
     roomy = share.size <= MOST_PRINTED and len(run.classes) <= MOST_COLUMNS
     heatmap = go.Heatmap(
@@ -78,7 +78,7 @@ def kept_by_layer(run: Run) -> go.Figure:
     )
 
 
-def usage(run: Run) -> go.Figure:
+def usage(run: StoredRun) -> go.Figure:
     counts, figure = units.usage(run), go.Figure()
     for kind, colour in zip(counts, (GOOD, ACCENT, SECOND, MUTED), strict=True):
         figure.add_bar(

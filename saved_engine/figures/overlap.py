@@ -8,13 +8,13 @@ from saved_engine.analysis.caveats import density
 from saved_engine.figures.masks import MOST_PRINTED, name_axis, rows_height
 from saved_engine.figures.theme import ACCENT, BAD, MUTED, SECOND, class_colours, label, styled
 from saved_engine.masks.overlap import chance_overlap
-from saved_engine.runs.run import Run
+from saved_engine.runs.stored_run import StoredRun
 
 PALE_BLUE, PALE_ORANGE = "rgba(61, 127, 217, 0.1)", "rgba(224, 138, 30, 0.1)"
 
 
 def matrix(
-    run: Run,
+    run: StoredRun,
     layer: str | None = None,
     *,
     clustered: bool = False,
@@ -81,7 +81,7 @@ def matrix(
     return figure.update_yaxes(**name_axis(ordered, 14), range=[count - 0.5, -0.5])
 
 
-def by_layer(run: Run) -> go.Figure:
+def by_layer(run: StoredRun) -> go.Figure:
     pairs = np.triu_indices(len(run.classes), 1)
     overlaps = {"Whole network": run.overlaps} | units.layer_overlaps(run)
     values = np.array([layer[pairs] for layer in overlaps.values()])
@@ -122,7 +122,7 @@ def by_layer(run: Run) -> go.Figure:
     )
 
 
-def pair_units(run: Run, pair: tuple[int, int]) -> go.Figure:
+def pair_units(run: StoredRun, pair: tuple[int, int]) -> go.Figure:
     counts = units.pair_units(run, pair)
     colours = class_colours(len(run.classes))
     figure = go.Figure()

@@ -3,10 +3,10 @@
 import plotly.graph_objects as go
 
 from saved_engine.figures.theme import ACCENT, MUTED, PASSING, SECOND, styled
-from saved_engine.runs.run import Run
+from saved_engine.runs.stored_run import StoredRun
 
 
-def accuracy_and_boundary(run: Run) -> go.Figure:
+def accuracy_and_boundary(run: StoredRun) -> go.Figure:
     accuracies = run.evidence.accuracies()
     bars = {
         "Errors of the reference": (1 - (accuracies["reference_accuracy"] or 0), MUTED),
@@ -17,8 +17,8 @@ def accuracy_and_boundary(run: Run) -> go.Figure:
     return _bars(bars, "Share of held-out inputs")
 
 
-def controls(run: Run) -> go.Figure:
-    measured = run.manifest["controls"]
+def controls(run: StoredRun) -> go.Figure:
+    measured = run.record.controls
     bars = {
         "These masks": (
             run.verdict(judged_on="natural", kappa=run.plan.kappa).disagreement,
@@ -28,8 +28,8 @@ def controls(run: Run) -> go.Figure:
             float(run.stress.differs.sum() / max(1, len(run.stress))),
             SECOND,
         ),
-        "Random masks": (measured["random"]["disagreement"], MUTED),
-        "No units": (measured["no_units"]["disagreement"], MUTED),
+        "Random masks": (measured.random.disagreement, MUTED),
+        "No units": (measured.no_units.disagreement, MUTED),
     }
     figure = _bars(bars, "Disagreement near the boundary")
     allowed = {

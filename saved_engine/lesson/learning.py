@@ -4,7 +4,6 @@ import threading
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import safetensors.numpy
@@ -13,14 +12,15 @@ import torch
 from saved_engine.boundary.points import default_ball, generate
 from saved_engine.contract import Contract, margin_threshold, margins
 from saved_engine.data import Dataset
+from saved_engine.devices import import_optimisers
 from saved_engine.lesson import prepared
-from saved_engine.lesson.nets import Split
-from saved_engine.lesson.prepared import Lesson
+from saved_engine.lesson.nets import ToyComponents
+from saved_engine.lesson.prepared import Lesson, LessonRecord
 from saved_engine.lesson.toys import Toy
 from saved_engine.masks.decomposition import Decomposition
 from saved_engine.masks.heads import Heads
-from saved_engine.masks.lbmask import Learner, Recipe, State, learn
-from saved_engine.masks.pool import Pool
+from saved_engine.masks.lbmask import Learner, LearnerState, Recipe, learn
+from saved_engine.masks.pool import TrainingPool
 from saved_engine.models.graph import GraphNetwork
 from saved_engine.models.inputs import Inputs
 from saved_engine.models.model import Model
@@ -40,7 +40,7 @@ MOMENTS = (0, 10, 20, 30, 50, 80, 120, 200, 300, 400, 500, SETTINGS.steps)
 STATE = ("scores", "weight", "bias", "multipliers")
 
 
-def prepare(toy: Toy, folder: Path) -> dict[str, Any]:
+def prepare(toy: Toy, folder: Path) -> LessonRecord:
     """Write all that `Lesson` reads."""
     networks = [train(toy, seed) for seed in range(1 + prepared.TWINS)]
     reference, pool = networks[0], pool_of(toy, networks[0])
@@ -58,13 +58,7 @@ def prepare(toy: Toy, folder: Path) -> dict[str, Any]:
     arrays |= {f"state:{name}": part for name, part in zip(STATE, parts, strict=True)}
     (folder / prepared.ARRAYS).write_bytes(safetensors.numpy.save(arrays))
     hidden = [node["name"] for node in reference.config["nodes"] if node["op"] == "linear"]
-    return {
-        "toy": vars(toy),
-        "config": reference.config,
-        "layers": [*hidden, "head"],
-        "layout": reference.layout.to_json(),
-        "moments": MOMENTS,
-    }
+    return LessonRecord(toy, reference.config, [*hidden, "head"], reference.layout, list(MOMENTS))
 
 
 def train(toy: Toy, seed: int) -> Network:
@@ -78,7 +72,7 @@ def train(toy: Toy, seed: int) -> Network:
     return trace(module.requires_grad_(False), (2,), {})
 
 
-def pool_of(toy: Toy, network: Network) -> Pool:
+def pool_of(toy: Toy, network: Network) -> TrainingPool:
     """Fit points, and boundary points that PGD and bisection made from the closest calls."""
     data = Dataset.from_arrays(toy.sample(prepared.FIT, prepared.FIT_SEED).points)
     inputs = Inputs(Model(toy.shape, network, tuple(toy.names), features=("", "")), data)
@@ -86,9 +80,11 @@ def pool_of(toy: Toy, network: Network) -> Pool:
     logits = inputs.logits(rows)
     tau = margin_threshold(margins(logits), Contract.kappa)
     sources = np.resize(rows[margins(logits) < tau], SETTINGS.points)
-    how: dict[str, Any] = {"tau": tau, "rng": rng, "progress": silent, "stage": ""}
-    points = generate(inputs, sources, logits[sources], ball=default_ball(inputs, rows), **how)
-    return Pool(inputs, rows, logits, Contract.kappa, points)
+    ball = default_ball(inputs, rows)
+    points = generate(
+        inputs, sources, logits[sources], tau=tau, ball=ball, rng=rng, progress=silent, stage=""
+    )
+    return TrainingPool(inputs, rows, logits, Contract.kappa, points)
 
 
 @cache
@@ -99,25 +95,27 @@ def network_of(lesson: Lesson) -> Network:
         for name, values in lesson.arrays.items()
         if name.startswith("network:")
     }
-    return GraphNetwork(lesson.entry.manifest["config"], tensors)
+    return GraphNetwork(lesson.record.config, tensors)
 
 
-def refine(lesson: Lesson, contract: Contract, progress: Progress = silent) -> Split:
+def refine(lesson: Lesson, contract: Contract, progress: Progress = silent) -> ToyComponents:
     """Masks for the contract's γ and η. The start is always the same, and so is the answer."""
     scores, weight, bias, multipliers = (lesson.arrays[f"state:{name}"] for name in STATE)
-    start = State(scores, Heads(weight, bias), multipliers)
+    start = LearnerState(scores, Heads(weight, bias), multipliers)
     found = _refined(_pool(lesson), start, contract, progress)
-    return Split(lesson.reference, lesson.layout, found.masks, found.heads.weight, found.heads.bias)
+    return ToyComponents(
+        lesson.reference, lesson.layout, found.masks, found.heads.weight, found.heads.bias
+    )
 
 
 @cache
 def warm_up() -> None:
-    """PyTorch's first optimiser imports for seconds. Get that over with before a refinement."""
-    threading.Thread(target=torch.optim.Adam, args=([torch.zeros(1)],)).start()
+    """Get torch's slow imports over with before the visitor asks for a refinement."""
+    threading.Thread(target=import_optimisers).start()
 
 
 @cache
-def _pool(lesson: Lesson) -> Pool:
+def _pool(lesson: Lesson) -> TrainingPool:
     return pool_of(lesson.toy, network_of(lesson))
 
 
@@ -125,18 +123,20 @@ def _plan(contract: Contract, steps: int) -> Plan:
     return Plan.cold(Subject("toy", "toy"), replace(SETTINGS, steps=steps), contract)
 
 
-def _refined(pool: Pool, start: State, contract: Contract, progress: Progress) -> Decomposition:
+def _refined(
+    pool: TrainingPool, start: LearnerState, contract: Contract, progress: Progress
+) -> Decomposition:
     return find_masks(pool, _plan(contract, REFINEMENT_STEPS), start, progress).decomposition
 
 
-def _filmed(pool: Pool) -> tuple[list[Decomposition], State]:
+def _filmed(pool: TrainingPool) -> tuple[list[Decomposition], LearnerState]:
     """LBMask seen at each of MOMENTS, with its heads refitted. Only the last masks are repaired.
 
     It starts from random scores: a run's own start is so good on a toy that nothing would move.
     """
     plan, rng = _plan(prepared.FILMED, SETTINGS.steps), np.random.default_rng(SETTINGS.seed)
     scores = rng.uniform(0, 2, (pool.classes, pool.network.layout.units))
-    start = State(scores, Heads.of(pool.network), np.zeros((pool.classes, pool.classes)))
+    start = LearnerState(scores, Heads.of(pool.network), np.zeros((pool.classes, pool.classes)))
     learner = Learner(pool.network, start, plan.size(pool.classes), plan.gamma, Recipe())
     film = []
 

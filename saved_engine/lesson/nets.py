@@ -40,7 +40,7 @@ class Mlp:
 
 
 @dataclass(frozen=True, eq=False)
-class Split:
+class ToyComponents:
     """A reference split into one component per class."""
 
     reference: Mlp
@@ -54,7 +54,7 @@ class Split:
         parts = zip(self.masks, self.head_weight, self.head_bias, strict=True)
         return np.hstack([self.reference.component(*part)(points) for part in parts])
 
-    def without(self, neurons: Iterable[int]) -> "Split":
+    def without(self, neurons: Iterable[int]) -> "ToyComponents":
         """These neurons are switched off in every component, and nothing is relearned."""
         masks = self.masks.copy()
         masks[:, list(neurons)] = False

@@ -1,20 +1,19 @@
 """What was learned on one toy, read from the store, and the measurements made on it."""
 
 from dataclasses import dataclass
-from functools import cache, cached_property
-from pathlib import Path
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import safetensors.numpy
 
 from saved_engine.contract import Contract, Verdict, judge, margin_threshold, margins
-from saved_engine.lesson.nets import Mlp, Split
+from saved_engine.lesson.nets import Mlp, ToyComponents
 from saved_engine.lesson.plane import Classifier, Plane
 from saved_engine.lesson.toys import Sample, Toy
 from saved_engine.models.units import Layout
 from saved_engine.storage.folders import Entry, digest
-from saved_engine.storage.store import Store
+from saved_engine.storage.records import Record
 
 KIND, ARRAYS = "lesson", "arrays.safetensors"
 RECIPE = 1  # raise it when the toys or their training change, so that no stale entry is reused
@@ -29,6 +28,14 @@ FIT, HELD_OUT, POPULATION = 2_000, 10_000, 100_000
 
 def lesson_id(toy: Toy) -> str:
     return digest(KIND, RECIPE, toy.shape, toy.classes)
+
+
+class LessonRecord(Record, frozen=True):
+    toy: Toy
+    config: dict[str, Any]  # of the reference network
+    layers: list[str]
+    layout: Layout
+    moments: list[int]  # the steps of LBMask after which its masks were recorded
 
 
 @dataclass(frozen=True)
@@ -46,25 +53,17 @@ class Lesson:
     toy: Toy
     entry: Entry
 
-    @staticmethod
-    @cache
-    def of(store: Store, toy: Toy) -> "Lesson":
-        """Every toy is shipped; one that is missing is learned first."""
-
-        def build(folder: Path) -> dict[str, Any]:
-            from saved_engine.lesson.learning import prepare
-
-            return prepare(toy, folder)
-
-        return Lesson(toy, store.ensure(KIND, lesson_id(toy), build))
-
     @cached_property
     def arrays(self) -> dict[str, np.ndarray]:
         return safetensors.numpy.load_file(self.entry.file(ARRAYS))
 
     @cached_property
+    def record(self) -> LessonRecord:
+        return self.entry.record(LessonRecord)
+
+    @property
     def layout(self) -> Layout:
-        return Layout.from_json(self.entry.manifest["layout"])
+        return self.record.layout
 
     @cached_property
     def reference(self) -> Mlp:
@@ -72,7 +71,7 @@ class Lesson:
 
     def network(self, number: int) -> Mlp:
         """The reference, or a twin: the same recipe on another sample from another start."""
-        layers = self.entry.manifest["layers"]
+        layers = self.record.layers
         weights, biases = (
             tuple(self.arrays[f"network:{layer}/{part}"][number] for layer in layers)
             for part in ("weight", "bias")
@@ -81,26 +80,25 @@ class Lesson:
 
     @property
     def moments(self) -> list[int]:
-        """The steps of LBMask after which its masks were recorded."""
-        return self.entry.manifest["moments"]
+        return self.record.moments
 
-    def at(self, moment: int) -> Split:
+    def at(self, moment: int) -> ToyComponents:
         return self._split("film", self.moments.index(moment))
 
     @cached_property
-    def learned(self) -> Split:
+    def learned(self) -> ToyComponents:
         return self.at(self.moments[-1])
 
     @cached_property
-    def deep_cut(self) -> Split:
+    def deep_cut(self) -> ToyComponents:
         """The refinement for DEEP_CUT."""
         return self._split("deep", 0)
 
     @cached_property
-    def copies(self) -> Split:
+    def copies(self) -> ToyComponents:
         """Every class keeps the whole network."""
         head = self.reference.weights[-1], self.reference.biases[-1]
-        return Split(self.reference, self.layout, np.ones_like(self.learned.masks), *head)
+        return ToyComponents(self.reference, self.layout, np.ones_like(self.learned.masks), *head)
 
     @cached_property
     def held_out(self) -> Sample:
@@ -125,7 +123,7 @@ class Lesson:
         shares = ours == labels, theirs == labels, ours != theirs, (ours != theirs)[close]
         return Comparison(*(float(share.mean()) for share in shares))
 
-    def verdict(self, split: Split, contract: Contract) -> Verdict:
+    def verdict(self, split: ToyComponents, contract: Contract) -> Verdict:
         scores = split(self.held_out.points)
         return judge(contract, self.logits, scores, overlap=split.overlap, size=split.size)
 
@@ -140,6 +138,6 @@ class Lesson:
         close = margins(logits) < margin_threshold(margins(logits), Contract.kappa)
         return logits[close].argmax(1) != self.deep_cut(points[close]).argmax(1)
 
-    def _split(self, name: str, index: int) -> Split:
+    def _split(self, name: str, index: int) -> ToyComponents:
         parts = (self.arrays[f"{name}:{part}"][index] for part in ("masks", "weight", "bias"))
-        return Split(self.reference, self.layout, *parts)
+        return ToyComponents(self.reference, self.layout, *parts)

@@ -32,7 +32,8 @@ def walk(lesson: Lesson, start: tuple[float, float], radius: float) -> Walk:
     """PGD towards the runner-up inside a circle, and bisection if that crosses the boundary."""
     import torch
 
-    from saved_engine.boundary.search import Ball, Trail, search
+    from saved_engine.boundary.ball import Ball
+    from saved_engine.boundary.search import Trail, search
     from saved_engine.lesson.learning import network_of
     from saved_engine.models.network import Batch
 

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from saved_engine.masks.pool import Pool
+from saved_engine.masks.pool import TrainingPool
 from saved_engine.masks.selection import best_units
 from saved_engine.models.network import HEAD_WEIGHT, Axis, Network, Probe
 
@@ -23,7 +23,7 @@ def magnitude_masks(network: Network, classes: int, size: float) -> np.ndarray:
     return best_units(np.tile(_ranked(strengths), (classes, 1)), network.layout, size)
 
 
-def structured_wanda_masks(pool: Pool, size: float, rng: np.random.Generator) -> np.ndarray:
+def structured_wanda_masks(pool: TrainingPool, size: float, rng: np.random.Generator) -> np.ndarray:
     """Units by their activation on the class's inputs × the norm of the weights that read them."""
     network, scores = pool.network, []
     for index, norms in enumerate(_class_norms(pool, rng)):
@@ -38,7 +38,7 @@ def structured_wanda_masks(pool: Pool, size: float, rng: np.random.Generator) ->
     return best_units(np.stack(scores), network.layout, size)
 
 
-def wanda_masks(pool: Pool, size: float, rng: np.random.Generator) -> dict[str, np.ndarray]:
+def wanda_masks(pool: TrainingPool, size: float, rng: np.random.Generator) -> dict[str, np.ndarray]:
     """Single weights by |weight| × the norm of their input, compared within each output row."""
     network = pool.network
     tensors = {name: network.tensors[name] for name in network.unit_tensors()}
@@ -74,7 +74,7 @@ def weight_statistics(network: Network, masks: dict[str, np.ndarray]) -> dict[st
     return {"kept": np.concatenate(kept, 1).astype(np.float32), "shared": np.stack(shared)}
 
 
-def _class_norms(pool: Pool, rng: np.random.Generator) -> Iterator[dict[Any, Tensor]]:
+def _class_norms(pool: TrainingPool, rng: np.random.Generator) -> Iterator[dict[Any, Tensor]]:
     """Per class, the root mean square of every probed channel on inputs given to that class."""
     for index in range(pool.classes):
         rows = pool.sources[: pool.natural]

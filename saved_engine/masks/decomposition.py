@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 import torch
 
+from saved_engine.masks.baselines import weight_statistics
 from saved_engine.masks.heads import Heads
+from saved_engine.masks.overlap import jaccard, shared_costs, worst_pair
 from saved_engine.models.network import Network
 
 RESIDENT_BYTES = 2 << 30
@@ -45,6 +47,22 @@ class Decomposition:
         each = _OnDemand(self, reference)
         fits = 4 * reference.layout.parameters(self.masks).sum() <= RESIDENT_BYTES
         return list(each) if fits else each
+
+    def size_and_overlap(self, reference: Network) -> tuple[float, float]:
+        """Of the largest component, and of the worst pair."""
+        layout = reference.layout
+        kept, shared = layout.parameters(self.masks), shared_costs(self.masks, layout)
+        if self.weight_masks:
+            kept = kept - self.zeroed_weights
+            shared = weight_statistics(reference, self.weight_masks)["shared"]
+        overlaps = jaccard(shared.sum(0))
+        return float(kept.max() / layout.total), float(overlaps[worst_pair(overlaps)])
+
+    @property
+    def zeroed_weights(self) -> np.ndarray:
+        """[class] how many weights unstructured pruning has set to zero."""
+        zeroed = [(~keep).reshape(len(self), -1).sum(1) for keep in self.weight_masks.values()]
+        return sum(zeroed, np.zeros(len(self), int))
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         return {

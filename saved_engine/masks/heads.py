@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from saved_engine.masks.pool import Pool
+from saved_engine.masks.pool import TrainingPool
 from saved_engine.models.network import HEAD_BIAS, HEAD_WEIGHT, Network
 from saved_engine.progress import Progress
 
@@ -31,7 +31,7 @@ class Heads:
 
 
 def refit_heads(
-    pool: Pool,
+    pool: TrainingPool,
     bodies: Sequence[Network],
     masks: np.ndarray,
     start: Heads,

@@ -9,8 +9,8 @@ from torch import Tensor
 
 from saved_engine.devices import learning_precision
 from saved_engine.masks.heads import Heads
-from saved_engine.masks.overlap import repair
-from saved_engine.masks.pool import Draw, Pool
+from saved_engine.masks.overlap import enforce_overlap_limit
+from saved_engine.masks.pool import TrainingBatch, TrainingPool
 from saved_engine.masks.selection import Selector
 from saved_engine.models.graph import GraphNetwork
 from saved_engine.models.network import Network
@@ -31,20 +31,21 @@ class Recipe:
     stiffness: float = 10.0  # of the overlap penalty; it damps the multipliers' swings
     noise: float = 0.1
     probe_steps: int = 12  # batches that the first scores are measured on
-    steady_below: float = 0.0  # scores are steady while the pace is below this: see `update`
+    floor_below_pace: float = 0.0  # the second-moment floor applies below this pace: see `update`
 
     @classmethod
-    def suiting(cls, network: Network, *, settled: bool = False) -> "Recipe":
-        """Steady scores help convolutional networks and MLPs from the first step.
+    def suiting(cls, network: Network, *, within_gamma: bool = False) -> "Recipe":
+        """The second-moment floor helps convolutional networks and MLPs from the first step.
 
-        A transformer needs restless ones to sort its units out among the classes. It gains from
-        steady ones once learning slows down, or if its start is `settled`: within γ already.
+        A transformer's scores must first move freely, to share its units out among the classes.
+        It gains from the floor once the learning rate decays, or if it starts within γ already.
         """
-        return cls(steady_below=math.inf if settled or isinstance(network, GraphNetwork) else 1.0)
+        from_the_start = within_gamma or isinstance(network, GraphNetwork)
+        return cls(floor_below_pace=math.inf if from_the_start else 1.0)
 
 
 @dataclass(frozen=True, eq=False)
-class State:
+class LearnerState:
     """All that learning changes, and so all that a warm start needs."""
 
     scores: np.ndarray  # [class, unit], or [1, unit] for one mask common to all classes
@@ -57,7 +58,7 @@ class Learner:
     """The scores, heads and overlap multipliers, and one step of learning them."""
 
     def __init__(
-        self, network: Network, start: State, size: float, gamma: float, recipe: Recipe
+        self, network: Network, start: LearnerState, size: float, gamma: float, recipe: Recipe
     ) -> None:
         def tensor(values: np.ndarray) -> Tensor:
             return torch.tensor(values, dtype=torch.float32, device=network.device)
@@ -83,11 +84,11 @@ class Learner:
         soft = torch.sigmoid(self.scores - cut_off)
         return (hard + (soft - soft.detach())).expand(len(self.bias), -1)
 
-    def outputs(self, draw: Draw, gates: Tensor) -> Tensor:
+    def outputs(self, drawn: TrainingBatch, gates: Tensor) -> Tensor:
         """[input, row] the score of each sampled class's component."""
         with learning_precision(self.network.device):
-            features = self.network.features(draw.batch, _rows(gates, draw.classes))
-        weight, bias = _rows(self.weight, draw.classes), _rows(self.bias, draw.classes)
+            features = self.network.features(drawn.batch, _rows(gates, drawn.classes))
+        weight, bias = _rows(self.weight, drawn.classes), _rows(self.bias, drawn.classes)
         return (features.float() * weight).sum(-1) + bias
 
     def overlap_penalty(self, gates: Tensor) -> tuple[Tensor, Tensor]:
@@ -106,11 +107,11 @@ class Learner:
             self.usual_error = error.detach().clone()
         return self.usual_error.lerp_(error.detach(), 0.1).clamp(min=1e-8)
 
-    def step(self, draw: Draw, pace: Number) -> Tensor:
+    def step(self, drawn: TrainingBatch, pace: Number) -> Tensor:
         """Returns the error, the batch's disagreement and the worst overlap, on the device."""
         gates = self.gates()
-        outputs = self.outputs(draw, gates)
-        loss = (outputs - draw.targets).square().mean()
+        outputs = self.outputs(drawn, gates)
+        loss = (outputs - drawn.targets).square().mean()
         penalty, overlap = self.overlap_penalty(gates)
         (loss / self.error_scale(loss) + penalty).backward()
         self.update(pace)
@@ -120,49 +121,51 @@ class Learner:
         """Apply the gradients at this share of the full learning rates.
 
         Adam moves a useless unit's score as fast as a needed one's, so the two can keep changing
-        places. Steady scores have a floor under the second moment, at the class's mean, which
-        lets a small gradient stay small.
+        places. A floor under its second moment, at the class's mean, keeps the step small where
+        the gradient is small.
         """
         if state := self.optimiser.state.get(self.scores):
             moment = state["exp_avg_sq"]
-            moment.clamp_(min=moment.mean(1, keepdim=True) * (pace < self.recipe.steady_below))
+            moment.clamp_(min=moment.mean(1, keepdim=True) * (pace < self.recipe.floor_below_pace))
         descend(self.optimiser, pace)
 
-    def state(self) -> State:
+    def state(self) -> LearnerState:
         scores, weight, bias, multipliers = (
             tensor.detach().cpu().numpy().copy()
             for tensor in (self.scores, self.weight, self.bias, self.multipliers)
         )
-        return State(scores, Heads(weight, bias), multipliers)
+        return LearnerState(scores, Heads(weight, bias), multipliers)
 
     def masks(self) -> np.ndarray:
         """Bool [class, unit], meeting both structural clauses."""
         scores = self.scores.detach().expand(len(self.bias), -1)
         hard, cut_off = self.select(scores)
         merit = (scores - cut_off).cpu().numpy()
-        return repair(hard.cpu().numpy() > 0, merit, self.network.layout, self.gamma)
+        return enforce_overlap_limit(hard.cpu().numpy() > 0, merit, self.network.layout, self.gamma)
 
 
-def cold_start(pool: Pool, batch: int, recipe: Recipe, rng: np.random.Generator) -> State:
+def cold_start(
+    pool: TrainingPool, batch: int, recipe: Recipe, rng: np.random.Generator
+) -> LearnerState:
     """Rank each class's units by their squared gate gradient per cost, and add noise."""
     network, layout = pool.network, pool.network.layout
     heads = Heads.of(network)
     weight = torch.as_tensor(heads.weight, device=network.device)
     importance = torch.zeros(pool.classes, layout.units, device=network.device)
-    for draw in pool.draws(recipe.probe_steps, batch, rng):
-        gates = weight.new_ones(*draw.classes.shape, layout.units).requires_grad_()
-        total = (network.features(draw.batch, gates) * weight[draw.classes]).sum()
+    for drawn in pool.draws(recipe.probe_steps, batch, rng):
+        gates = weight.new_ones(*drawn.classes.shape, layout.units).requires_grad_()
+        total = (network.features(drawn.batch, gates) * weight[drawn.classes]).sum()
         slopes = torch.autograd.grad(total, gates)[0]
-        importance.index_add_(0, draw.classes.flatten(), slopes.flatten(0, 1).square())
+        importance.index_add_(0, drawn.classes.flatten(), slopes.flatten(0, 1).square())
     finite(importance.sum(), STAGE, 0)
     ranks = (importance.cpu().numpy() / layout.costs).argsort(1, kind="stable").argsort(1)
     scores = 2 * ranks / layout.units + recipe.noise * rng.standard_normal(ranks.shape)
-    return State(scores.astype(np.float32), heads, np.zeros((pool.classes,) * 2, np.float32))
+    return LearnerState(scores.astype(np.float32), heads, np.zeros((pool.classes,) * 2, np.float32))
 
 
 def learn(
     learner: Learner,
-    pool: Pool,
+    pool: TrainingPool,
     *,
     steps: int,
     batch: int,
@@ -173,8 +176,8 @@ def learn(
     curve, recent = [], []
     take_step = replayed(learner.step, pool.network.device)
     progress(STAGE, 0, steps)
-    for step, draw in enumerate(pool.draws(steps, batch, rng), 1):
-        recent.append(take_step(draw, pace_at(step - 1, steps)))
+    for step, drawn in enumerate(pool.draws(steps, batch, rng), 1):
+        recent.append(take_step(drawn, pace_at(step - 1, steps)))
         if step % REPORT_EVERY == 0 or step == steps:
             error, disagreement, _ = torch.stack(recent).mean(0)
             finite(learner.scores.sum(), STAGE, step)

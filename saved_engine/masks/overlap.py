@@ -48,7 +48,9 @@ def feasible_density(gamma: float, classes: int) -> float:
     return next(float(d) for d in grid if overlap_floor(d, classes) <= FLOOR_SHARE * gamma)
 
 
-def repair(masks: np.ndarray, merit: np.ndarray, layout: Layout, gamma: float) -> np.ndarray:
+def enforce_overlap_limit(
+    masks: np.ndarray, merit: np.ndarray, layout: Layout, gamma: float
+) -> np.ndarray:
     """Drop shared units, each from the class that values it less, until no pair is over γ.
 
     `merit` is [class, unit]. Masks only shrink, so the size clause still holds and this ends.

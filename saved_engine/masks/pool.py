@@ -10,7 +10,6 @@ from torch import Tensor
 from saved_engine.boundary.points import Points
 from saved_engine.boundary.search import displace
 from saved_engine.contract import margin_threshold, margins
-from saved_engine.devices import keep_freed_memory
 from saved_engine.models.inputs import Inputs
 from saved_engine.models.network import Batch, Network
 from saved_engine.training.loop import batches_of_like_length
@@ -34,14 +33,14 @@ def fitting_batch(inputs: Inputs, rows: np.ndarray, batch: int) -> tuple[int, in
 
 
 @dataclass(frozen=True, eq=False)
-class Draw:
+class TrainingBatch:
     batch: Batch
     classes: Tensor  # [input, row] the reference's top two classes and a random other
     targets: Tensor  # [input, row] the reference's logits for them
     entries: Tensor  # [input] positions in the pool
 
 
-class Pool:
+class TrainingPool:
     """Its entries are the training rows, then the generated points."""
 
     def __init__(
@@ -53,7 +52,6 @@ class Pool:
         points: Points | None,
     ) -> None:
         """Without `points`, the pool knows nothing of the boundary and draws rows uniformly."""
-        keep_freed_memory()
         self.inputs = inputs
         self.network = inputs.network
         self.natural = len(rows)
@@ -78,7 +76,7 @@ class Pool:
         self._sources, self._logits = self._upload(self.sources), self._upload(self.logits)
         self._directions, self._weights = self._upload(directions), self._upload(weights)
 
-    def draws(self, steps: int, size: int, rng: np.random.Generator) -> Iterator[Draw]:
+    def draws(self, steps: int, size: int, rng: np.random.Generator) -> Iterator[TrainingBatch]:
         """`steps` batches. All are planned and uploaded first, so no step waits for the host."""
         drawn = rng.choice(len(self.chances), steps * size, p=self.chances)
         batches = list(batches_of_like_length(drawn, self.lengths, size, rng))
@@ -89,7 +87,7 @@ class Pool:
             batch = self._displaced(
                 self.inputs.take(self._sources[at], int(self.lengths[rows].max())), at
             )
-            yield Draw(batch, asked, self._logits[at].gather(1, asked), at)
+            yield TrainingBatch(batch, asked, self._logits[at].gather(1, asked), at)
 
     def sampled_classes(self, entries: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """[entry, row] A step's cost is that of three classes, however many there are."""

@@ -10,7 +10,8 @@ import torch
 from tokenizers import Tokenizer
 from torch import Tensor, nn
 
-from saved_engine.data.dataset import Dataset, ImageSpec
+from saved_engine.data.dataset import Dataset
+from saved_engine.data.images import ImageSpec
 from saved_engine.errors import InputError
 from saved_engine.models import transformer_import as imports
 from saved_engine.models.model import Model

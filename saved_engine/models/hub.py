@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from huggingface_hub import hf_hub_download
 
-from saved_engine.data.dataset import ImageSpec
+from saved_engine.data.images import ImageSpec
 from saved_engine.errors import InputError
 from saved_engine.models import preprocessing
 from saved_engine.models.convert import require_text_family

@@ -6,17 +6,20 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 import safetensors.numpy
 import safetensors.torch
 import torch
 from tokenizers import Tokenizer
 
-from saved_engine.data.dataset import Dataset, ImageSpec, Kind
+from saved_engine.data.dataset import Dataset, Kind
+from saved_engine.data.images import ImageSpec
 from saved_engine.errors import InputError
 from saved_engine.models.graph import GraphNetwork
 from saved_engine.models.network import HEAD_BIAS, HEAD_WEIGHT, Network
 from saved_engine.models.options import ORIGIN
+from saved_engine.models.record import ModelRecord
 from saved_engine.models.transformer import Transformer
 from saved_engine.storage.folders import Entry, digest
 from saved_engine.storage.store import Store
@@ -81,32 +84,27 @@ class Model:
     def store_in(self, store: Store) -> str:
         return store.ensure("models", self.id, self.write).id
 
-    def write(self, folder: Path) -> dict[str, Any]:
+    def write(self, folder: Path) -> ModelRecord:
         tensors = {name: _compact(tensor) for name, tensor in self.network.tensors.items()}
         (folder / WEIGHTS).write_bytes(safetensors.torch.save(tensors))
         if self.tokenizer:
             (folder / TOKENIZER).write_text(self.tokenizer.to_str(), encoding="utf-8")
         if self.trained_on is not None:
             write_trained_on(folder, self.trained_on)
-        return self._description() | {"kind": "model", "name": self.name}
+        return msgspec.convert(self._description() | {"name": self.name}, ModelRecord)
 
     @classmethod
     def read(cls, entry: Entry) -> "Model":
-        manifest = entry.manifest
-        if manifest.get("kind") != "model":
+        if entry.manifest.get("kind") != "model":
             raise InputError(f"{entry.path} is not a model. Give the folder that `train` wrote.")
+        record = entry.record(ModelRecord)
         stored = safetensors.torch.load_file(entry.file(WEIGHTS))
         tensors = {name: tensor.float() for name, tensor in sorted(stored.items())}
-        model = cls(
-            name=manifest["name"],
-            network=FAMILIES[manifest["family"]](manifest["config"], tensors),
-            classes=tuple(manifest["classes"]),
-            image=ImageSpec(**manifest["image"]) if manifest["image"] else None,
-            features=tuple(manifest["features"]),
-        )
-        if entry.has(TOKENIZER):
+        network = FAMILIES[record.family](record.config, tensors)
+        model = cls(record.name, network, record.classes, record.image, features=record.features)
+        if TOKENIZER in entry.files:
             model = replace(model, tokenizer=Tokenizer.from_file(str(entry.file(TOKENIZER))))
-        if entry.has(TRAINED_ON):
+        if TRAINED_ON in entry.files:
             model = replace(model, trained_on=read_trained_on(entry.file(TRAINED_ON)))
         return model
 

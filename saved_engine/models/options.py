@@ -5,17 +5,22 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from saved_engine.errors import InputError
+from saved_engine.options import comma_separated, option, positive
 
 ORIGIN = "aware"  # the key of a network's config that says how it was trained, and from what
 
 
 @dataclass(frozen=True)
 class ModelOptions:
-    weights: str | None = None  # a safetensors file, or a torch file that holds only tensors
-    mean: Sequence[float] | None = None  # per channel, of pixels in [0, 1]
-    std: Sequence[float] | None = None
-    size: int | None = None  # the side of the images that the model reads
-    max_tokens: int | None = None
+    weights: str | None = option(None, "safetensors, or a torch file of tensors", metavar="FILE")
+    mean: Sequence[float] | None = option(
+        None, "of pixels in [0, 1]", type=comma_separated(float), metavar="R,G,B"
+    )
+    std: Sequence[float] | None = option(
+        None, "of pixels in [0, 1]", type=comma_separated(float), metavar="R,G,B"
+    )
+    size: int | None = option(None, "the side of the images", type=positive, metavar="N")
+    max_tokens: int | None = option(None, "cut longer texts", type=positive, metavar="N")
     tokenizer: Any = None  # goes with a live transformers model
 
     def defaulting_to(self, mean: Sequence[float], std: Sequence[float]) -> "ModelOptions":

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from saved_engine.data.dataset import ImageSpec
+from saved_engine.data.images import ImageSpec
 
 Preprocessing = tuple[ImageSpec, list[float], list[float]]  # with mean and std of pixels in [0, 1]
 SQUASHED_FROM = 384  # ConvNeXt's processor, which transformers' ResNets use, stops cropping here

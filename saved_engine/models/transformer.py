@@ -118,31 +118,46 @@ class Transformer(Network):
     def _block(
         self, at: int, hidden: Tensor, blocked: Tensor | None, gate: Gate, probe: Probe | None
     ) -> Tensor:
-        pre_norm, last = self.config["pre_norm"], at == len(self.config["blocks"]) - 1
-        source = asking = self._norm(hidden, f"{at}/norm1") if pre_norm else hidden
-        if last:  # nothing reads the other tokens any more
-            hidden, asking = (x[:, :, : self.config["read"]] for x in (hidden, source))
+        """Attention, then the feed-forward network, each added to the residual stream."""
+        if self.config["pre_norm"]:
+            attended = self._attention(at, self._norm(hidden, f"{at}/norm1"), blocked, gate, probe)
+            hidden = self._still_read(at, hidden) + attended
+            return hidden + self._feed_forward(at, self._norm(hidden, f"{at}/norm2"), gate, probe)
+        attended = self._attention(at, hidden, blocked, gate, probe)
+        hidden = self._norm(self._still_read(at, hidden) + attended, f"{at}/norm1")
+        return self._norm(hidden + self._feed_forward(at, hidden, gate, probe), f"{at}/norm2")
+
+    def _is_last(self, at: int) -> bool:
+        return at == len(self.config["blocks"]) - 1
+
+    def _still_read(self, at: int, hidden: Tensor) -> Tensor:
+        """The tokens whose outputs matter: after the last block, only those that the head reads."""
+        return hidden[:, :, : self.config["read"]] if self._is_last(at) else hidden
+
+    def _feed_forward(self, at: int, source: Tensor, gate: Gate, probe: Probe | None) -> Tensor:
+        neurons = ACTIVATIONS[self.config["activation"]](self.linear(source, f"{at}/up", probe))
+        return self.linear(gate(neurons), f"{at}/down", probe)
+
+    def _attention(
+        self, at: int, source: Tensor, blocked: Tensor | None, gate: Gate, probe: Probe | None
+    ) -> Tensor:
         # A pair is gated on its query alone: gating the key too would leave a removed pair
         # without a gradient.
-        queries = gate(self.linear(asking, f"{at}/query", probe))
+        queries = gate(self.linear(self._still_read(at, source), f"{at}/query", probe))
         if probe:
             probe.record(("input", f"{at}/key/weight"), source)
             probe.record(("input", f"{at}/value/weight"), source)
-        attend = self._attend_from_few if last else self._attend
+        attend = self._attend_from_few if self._is_last(at) else self._attend
         mixed = [
             attend(at, queries, source, blocked, key_span, value_span, heads)
             if key_span.stop > key_span.start
             else self._average(at, source, blocked, value_span).expand(*queries.shape[:3], -1)
             for key_span, value_span, heads in self._bundles(at)
         ]
-        values = mixed[0] if len(mixed) == 1 else torch.cat(mixed or [queries], -1)
-        hidden = hidden + self.linear(gate(values), f"{at}/out", probe)
-        hidden = hidden if pre_norm else self._norm(hidden, f"{at}/norm1")
-
-        source = self._norm(hidden, f"{at}/norm2") if pre_norm else hidden
-        neurons = ACTIVATIONS[self.config["activation"]](self.linear(source, f"{at}/up", probe))
-        hidden = hidden + self.linear(gate(neurons), f"{at}/down", probe)
-        return hidden if pre_norm else self._norm(hidden, f"{at}/norm2")
+        if not mixed:  # every head is cut, so the queries have width 0, as the values would
+            mixed = [queries]
+        values = mixed[0] if len(mixed) == 1 else torch.cat(mixed, -1)
+        return self.linear(gate(values), f"{at}/out", probe)
 
     def _bundles(self, at: int) -> Iterator[tuple[slice, slice, int]]:
         """Heads that can run as one product: (key channels, value channels, heads)."""

@@ -1,9 +1,8 @@
 """Units: the slices of a network that can be cut out exactly. This file needs no torch."""
 
 import itertools
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -41,14 +40,6 @@ class Layout:
 
     groups: tuple[UnitGroup, ...]
     links: tuple[Link, ...] = ()
-
-    @classmethod
-    def from_json(cls, value: dict[str, Any]) -> "Layout":
-        groups = tuple(UnitGroup(**group) for group in value["groups"])
-        return cls(groups, tuple(Link(**link) for link in value["links"]))
-
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self)
 
     @cached_property
     def counts(self) -> list[int]:

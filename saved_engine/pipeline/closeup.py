@@ -6,12 +6,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from saved_engine.boundary.search import Ball, displace, search
+from saved_engine.boundary.ball import Ball
+from saved_engine.boundary.search import displace, search
 from saved_engine.data import Dataset
 from saved_engine.errors import InputError
 from saved_engine.models.inputs import Inputs
 from saved_engine.models.network import Batch
-from saved_engine.pipeline.live import Live
+from saved_engine.pipeline.loaded_run import LoadedRun
 from saved_engine.pipeline.scoring import scores_of
 
 TOLERANCE = 0.01  # of the logits
@@ -41,14 +42,14 @@ class CloseUp:
         return self.path[self.stops.index(1)]
 
 
-def close_up(live: Live, one: Dataset) -> CloseUp:
-    inputs = Inputs(live.model, one)
-    source, ball = inputs.batch(np.zeros(1, int)), Ball(**live.run.manifest["searches"]["ball"])
+def close_up(loaded_run: LoadedRun, one: Dataset) -> CloseUp:
+    inputs = Inputs(loaded_run.model, one)
+    source, ball = inputs.batch(np.zeros(1, int)), loaded_run.run.record.searches.ball
     own, *others = np.argsort(-inputs.logits(np.zeros(1, int))[0]).tolist()
-    first = _way_to(live, source, own, others[0], ball)
+    first = _way_to(loaded_run, source, own, others[0], ball)
     if first is None:
         raise InputError("No boundary was found near this input. Pick one with a lower margin.")
-    second = _way_to(live, source, own, others[1], ball) if len(others) > 1 else None
+    second = _way_to(loaded_run, source, own, others[1], ball) if len(others) > 1 else None
     rival = None if second is None else others[1]
     if second is None:
         signs = np.random.default_rng(0).choice([-1.0, 1.0], first.shape)
@@ -64,13 +65,13 @@ def close_up(live: Live, one: Dataset) -> CloseUp:
     def judge(steps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         def both(_: Batch, at: np.ndarray) -> Tensor:
             batch = along(steps[at])
-            return torch.stack([inputs.network(batch), scores_of(live.components, batch)], 1)
+            return torch.stack([inputs.network(batch), scores_of(loaded_run.components, batch)], 1)
 
         answers = inputs.map(both, np.zeros(len(steps), int))
         return answers[:, 0], answers[:, 1]
 
-    counts = live.run.manifest["counts"]
-    flops = sum(part["flops"] for part in (counts["reference"], *counts["components"]))
+    counts = loaded_run.run.record.counts
+    flops = sum(part.flops for part in (counts.reference, *counts.components))
     axis = np.linspace(*PLANE_RANGE, int(np.clip((PLANE_FLOPS / flops) ** 0.5, *PLANE_SIDES)))
     grid = np.stack(np.meshgrid(axis, axis), -1)
     strip = np.column_stack([STRIP, np.zeros(len(STRIP))])
@@ -81,13 +82,15 @@ def close_up(live: Live, one: Dataset) -> CloseUp:
     return CloseUp((others[0], rival), distance, path, *judge(strip), axis, logits, scores)
 
 
-def _way_to(live: Live, source: Batch, own: int, rival: int, ball: Ball) -> Tensor | None:
+def _way_to(
+    loaded_run: LoadedRun, source: Batch, own: int, rival: int, ball: Ball
+) -> Tensor | None:
     """The displacement that puts the input on the boundary, heading for `rival`."""
     wanted = {"own": own, "rival": rival, "target": 0.0, "tolerance": TOLERANCE}
     given = {k: torch.tensor([v], device=source.points.device) for k, v in wanted.items()}
     for widening in WIDENINGS:
         wider = replace(ball, radius=ball.radius * widening)
-        found = search(live.model.network, source, **given, ball=wider, trail=None)
+        found = search(loaded_run.model.network, source, **given, ball=wider, trail=None)
         if found.reached[0]:
             return displace(source, found.direction, found.weight).points - source.points
     return None

@@ -3,20 +3,20 @@
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from saved_engine.contract import Contract
 from saved_engine.masks.heads import Heads
-from saved_engine.masks.lbmask import State
-from saved_engine.masks.pool import Pool
-from saved_engine.pipeline.evidence import Recorder
-from saved_engine.pipeline.methods import Outcome, find_masks
-from saved_engine.pipeline.study import Study
+from saved_engine.masks.lbmask import LearnerState
+from saved_engine.masks.pool import TrainingPool
+from saved_engine.pipeline.evidence import EvidenceWriter
+from saved_engine.pipeline.loaded_subject import LoadedSubject
+from saved_engine.pipeline.methods import MethodResult, find_masks
 from saved_engine.progress import Progress, silent
 from saved_engine.runs.plan import Plan
-from saved_engine.runs.run import Run
+from saved_engine.runs.record import RunRecord
+from saved_engine.runs.stored_run import StoredRun
 from saved_engine.storage.store import Store
 
 
@@ -27,8 +27,8 @@ def execute(
     *,
     device: str | None = None,
     progress: Progress = silent,
-    find: Callable[[Pool], Outcome] | None = None,
-) -> Run:
+    find: Callable[[TrainingPool], MethodResult] | None = None,
+) -> StoredRun:
     """The plan's run: from the store if it is there, and otherwise made and stored.
 
     `contract` adds ε and δ to the plan's thresholds. `find` stands in for the plan's method, for
@@ -36,28 +36,27 @@ def execute(
     """
     judged = replace(contract or Contract(), kappa=plan.kappa, gamma=plan.gamma, eta=plan.eta)
 
-    def build(folder: Path) -> dict[str, Any]:
+    def build(folder: Path) -> RunRecord:
         progress("Loading the model and the data", 0, 1)
-        study = Study.open(store, plan.subject, device)
-        recorder = Recorder(study, plan, judged, progress)
-        with recorder.timed("reference"):
-            study.logits(progress)
-        with recorder.timed("boundary"):
-            pool = study.pool(plan, progress)
-        with recorder.timed("masks"):
-            outcome = (
-                find(pool) if find else find_masks(pool, plan, start_of(store, plan), progress)
-            )
-        return recorder.write(folder, pool, outcome)
+        loaded = LoadedSubject.open(store, plan.subject, device)
+        writer = EvidenceWriter(loaded, plan, judged, progress)
+        with writer.timed("reference"):
+            loaded.logits(progress)
+        with writer.timed("boundary"):
+            pool = loaded.pool(plan, progress)
+        with writer.timed("masks"):
+            result = find(pool) if find else find_masks(pool, plan, start_of(store, plan), progress)
+        return writer.write(folder, pool, result)
 
-    return Run.of(store.ensure("runs", plan.id, build), store).under(judged)
+    return StoredRun.of(store.ensure("runs", plan.id, build), store).under(judged)
 
 
-def start_of(store: Store, plan: Plan) -> State | None:
+def start_of(store: Store, plan: Plan) -> LearnerState | None:
     """The state of the plan's parent, if it has a parent that learned its masks."""
-    parent = Run.of(store.get("runs", plan.parent), store) if plan.parent else None
-    if parent is None or "scores" not in (arrays := parent.arrays):
+    parent = StoredRun.of(store.get("runs", plan.parent), store) if plan.parent else None
+    if parent is None or not parent.record.has_scores:
         return None
+    arrays = parent.arrays
     heads = Heads(arrays["head_weight"], arrays["head_bias"])
     scores = np.broadcast_to(arrays["scores"], arrays["masks"].shape)
-    return State(scores, heads, arrays["multipliers"], parent.overlap)
+    return LearnerState(scores, heads, arrays["multipliers"], parent.overlap)

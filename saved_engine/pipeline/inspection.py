@@ -10,7 +10,7 @@ import psutil
 from saved_engine.contract import Contract, rate_bounds
 from saved_engine.data.pictures import data_url
 from saved_engine.data.splits import LEAST_ROWS
-from saved_engine.pipeline.sources import Prepared
+from saved_engine.pipeline.sources import MatchedSources
 from saved_engine.progress import Progress
 from saved_engine.runs.plan import Settings
 
@@ -25,7 +25,7 @@ CUT_COST = 0.6  # of a component at the default size, against the reference
 
 
 def inspect_prepared(
-    prepared: Prepared,
+    prepared: MatchedSources,
     contract: Contract,
     settings: Settings,
     device: str | None,
@@ -66,7 +66,7 @@ def inspect_prepared(
 
 
 def _measure(
-    prepared: Prepared, settings: Settings, device: str | None, progress: Progress
+    prepared: MatchedSources, settings: Settings, device: str | None, progress: Progress
 ) -> dict[str, Any]:
     from saved_engine.devices import pick_device
     from saved_engine.models.inputs import Inputs
@@ -116,7 +116,7 @@ def _samples(inputs: "Inputs", labels: list[str], tokenizer: Any) -> list[dict[s
 
 
 def _cost(
-    prepared: Prepared, settings: Settings, inputs: "Inputs", pass_seconds: float
+    prepared: MatchedSources, settings: Settings, inputs: "Inputs", pass_seconds: float
 ) -> dict[str, float]:
     """Passes are counted, and priced at the measured rate."""
     from saved_engine.masks.decomposition import RESIDENT_BYTES

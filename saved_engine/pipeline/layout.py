@@ -1,14 +1,14 @@
 """The UMAP stage, computed when it is first wanted."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from saved_engine.analysis.layout import MAP, map_id, mapped
-from saved_engine.pipeline.study import Study
+from saved_engine.pipeline.loaded_subject import LoadedSubject
 from saved_engine.progress import Progress, silent
-from saved_engine.runs.run import Run
+from saved_engine.runs.record import StageRecord
+from saved_engine.runs.stored_run import StoredRun
 from saved_engine.storage.tables import write_columns
 
 
@@ -22,17 +22,17 @@ def project(features: np.ndarray) -> np.ndarray:
     return reducer.fit_transform(features).astype(np.float32)
 
 
-def lay_out(run: Run, progress: Progress = silent) -> None:
+def lay_out(run: StoredRun, progress: Progress = silent) -> None:
     """Map what the reference's head reads, since the boundary is linear there."""
 
-    def build(folder: Path) -> dict[str, Any]:
-        inputs = Study.open(run.store, run.plan.subject).inputs
+    def build(folder: Path) -> StageRecord:
+        inputs = LoadedSubject.open(run.store, run.plan.subject).inputs
         rows = run.evidence.rows[mapped(run)]
         features = inputs.map(
             lambda batch, _: inputs.network.features(batch)[:, 0], rows, progress, "Features"
         )
         progress("UMAP, which takes up to a minute", 0, 1)
         write_columns(folder / MAP, rows=rows, places=project(features))
-        return {"kind": "map", "subject": run.plan.subject.id}
+        return StageRecord("map", run.plan.subject.id)
 
     run.store.ensure("stages", map_id(run), build)

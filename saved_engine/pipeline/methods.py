@@ -8,8 +8,8 @@ from saved_engine.devices import halving
 from saved_engine.masks import baselines
 from saved_engine.masks.decomposition import Decomposition
 from saved_engine.masks.heads import PASSES, Heads, refit_heads
-from saved_engine.masks.lbmask import Learner, Recipe, State, cold_start, learn
-from saved_engine.masks.pool import Pool, fitting_batch
+from saved_engine.masks.lbmask import Learner, LearnerState, Recipe, cold_start, learn
+from saved_engine.masks.pool import TrainingPool, fitting_batch
 from saved_engine.masks.selection import random_masks
 from saved_engine.progress import Progress
 from saved_engine.runs.plan import Plan
@@ -20,26 +20,31 @@ SCORE_TRAVEL, HIGHEST_RATE = 2.8, 0.07  # steps × score rate, in a short cold r
 
 
 @dataclass(frozen=True, eq=False)
-class Outcome:
+class MethodResult:
     decomposition: Decomposition
-    state: State | None = None  # for a later warm start
+    state: LearnerState | None = None  # for a later warm start
     curve: list[dict[str, float]] = field(default_factory=list)
+    batch: int | None = None  # that learning used
 
 
-def find_masks(pool: Pool, plan: Plan, start: State | None, progress: Progress) -> Outcome:
+def find_masks(
+    pool: TrainingPool, plan: Plan, start: LearnerState | None, progress: Progress
+) -> MethodResult:
     rng = np.random.default_rng(plan.settings.seed)
     if plan.settings.method in LEARNED:
         batch, _ = fitting_batch(pool.inputs, pool.sources, plan.settings.batch)
-        outcome, _ = halving(lambda size: _learned(pool, plan, start, size, rng, progress), batch)
+        result, _ = halving(lambda size: _learned(pool, plan, start, size, rng, progress), batch)
     else:
-        outcome = Outcome(_pruned(pool, plan, rng))
-    return replace(
-        outcome, decomposition=refitted(pool, outcome.decomposition, plan, rng, progress)
-    )
+        result = MethodResult(_pruned(pool, plan, rng))
+    return replace(result, decomposition=refitted(pool, result.decomposition, plan, rng, progress))
 
 
 def refitted(
-    pool: Pool, found: Decomposition, plan: Plan, rng: np.random.Generator, progress: Progress
+    pool: TrainingPool,
+    found: Decomposition,
+    plan: Plan,
+    rng: np.random.Generator,
+    progress: Progress,
 ) -> Decomposition:
     """A run of few steps is a quick look, and gets a refit of like cost."""
     passes = min(PASSES, 2 * plan.settings.steps * plan.settings.batch)
@@ -49,13 +54,13 @@ def refitted(
 
 
 def _learned(
-    pool: Pool,
+    pool: TrainingPool,
     plan: Plan,
-    start: State | None,
+    start: LearnerState | None,
     batch: int,
     rng: np.random.Generator,
     progress: Progress,
-) -> Outcome:
+) -> MethodResult:
     method, steps, batch = plan.settings.method, plan.settings.steps, max(2, batch)
     recipe = _recipe(pool, plan, start)
     if start is None:
@@ -66,20 +71,22 @@ def _learned(
     learner = Learner(pool.network, start, plan.size(pool.classes), gamma, recipe)
     curve = learn(learner, pool, steps=steps, batch=batch, rng=rng, progress=progress)
     state = learner.state()
-    return Outcome(Decomposition(learner.masks(), state.heads), state, curve)
+    return MethodResult(Decomposition(learner.masks(), state.heads), state, curve, batch)
 
 
-def _recipe(pool: Pool, plan: Plan, start: State | None) -> Recipe:
-    """Larger steps make up for fewer on text. On images they do harm."""
+def _recipe(pool: TrainingPool, plan: Plan, start: LearnerState | None) -> Recipe:
+    """On text, a higher learning rate makes up for fewer steps. On images it does harm."""
     steps, rate = plan.settings.steps, Recipe.score_rate
     if start is None and pool.inputs.kind == "text":
         rate = float(np.clip(SCORE_TRAVEL / steps, rate, HIGHEST_RATE))
-    usual = Recipe.suiting(pool.network, settled=start is not None and start.overlap <= plan.gamma)
+    usual = Recipe.suiting(
+        pool.network, within_gamma=start is not None and start.overlap <= plan.gamma
+    )
     probe_steps = min(usual.probe_steps, 1 + steps // STEPS_A_PROBE)
     return replace(usual, score_rate=rate, probe_steps=probe_steps)
 
 
-def _pruned(pool: Pool, plan: Plan, rng: np.random.Generator) -> Decomposition:
+def _pruned(pool: TrainingPool, plan: Plan, rng: np.random.Generator) -> Decomposition:
     network, size, heads = pool.network, plan.size(pool.classes), Heads.of(pool.network)
     match plan.settings.method:
         case "wanda":

@@ -13,6 +13,7 @@ from saved_engine.masks.decomposition import Decomposition
 from saved_engine.models.inputs import Inputs
 from saved_engine.models.network import Batch, Network
 from saved_engine.progress import Progress, silent
+from saved_engine.runs.record import NetworkCount
 
 SURGERY_TOLERANCE = 1e-4
 
@@ -98,15 +99,12 @@ def _in_float64(pair: Sequence[Network], mask: np.ndarray, batch: Batch) -> floa
     return _difference(wide, mask, Batch(batch.points.to(device).double(), present))
 
 
-def count(network: Network, unit_tensors: Sequence[str], example: Batch) -> dict[str, int]:
+def count(network: Network, unit_tensors: Sequence[str], example: Batch) -> NetworkCount:
     """Parameters in units, all parameters, and FLOPs on one input."""
     with FlopCounterMode(display=False) as flops:
         network(example)
-    return {
-        "unit_parameters": sum(network.weights[name].numel() for name in unit_tensors),
-        "parameters": network.parameter_count(),
-        "flops": flops.get_total_flops(),
-    }
+    in_units = sum(network.weights[name].numel() for name in unit_tensors)
+    return NetworkCount(in_units, network.parameter_count(), flops.get_total_flops())
 
 
 def detector_thresholds(scores: np.ndarray, predicted: np.ndarray) -> np.ndarray:

@@ -6,12 +6,12 @@ import numpy as np
 
 from saved_engine.contract import Contract, rate_bounds
 from saved_engine.pipeline.execute import execute, start_of
-from saved_engine.pipeline.methods import Outcome, find_masks
+from saved_engine.pipeline.loaded_subject import LoadedSubject
+from saved_engine.pipeline.methods import MethodResult, find_masks
 from saved_engine.pipeline.scoring import score_rows
-from saved_engine.pipeline.study import Study
 from saved_engine.progress import Progress, prefixed, silent
 from saved_engine.runs.plan import Plan
-from saved_engine.runs.run import Run
+from saved_engine.runs.stored_run import StoredRun
 
 SMALLER = 0.75
 
@@ -20,26 +20,26 @@ SMALLER = 0.75
 class Attempt:
     description: str
     plan: Plan
-    outcome: Outcome
+    result: MethodResult
     disagreement: float  # on the validation slice's low-margin inputs
 
 
 def search(
-    run: Run, contract: Contract, *, device: str | None = None, progress: Progress = silent
-) -> tuple[Run, list[Attempt]]:
+    run: StoredRun, contract: Contract, *, device: str | None = None, progress: Progress = silent
+) -> tuple[StoredRun, list[Attempt]]:
     """Try candidates on the validation slice, and score only the best on held-out inputs."""
-    study = Study.open(run.store, run.plan.subject, device)
-    logits = study.logits(progress)
-    rows = study.low_margin(study.split.validation, contract.kappa)
-    samples = len(study.low_margin(study.split.held_out, contract.kappa))
+    loaded = LoadedSubject.open(run.store, run.plan.subject, device)
+    logits = loaded.logits(progress)
+    rows = loaded.low_margin(loaded.split.validation, contract.kappa)
+    samples = len(loaded.low_margin(loaded.split.held_out, contract.kappa))
     attempts, plans = [], candidates(run.root.plan, contract)
     for number, (description, plan) in enumerate(plans.items(), 1):
         report = prefixed(progress, f"Attempt {number} of {len(plans)}")
-        pool = study.pool(plan, report)
-        outcome = find_masks(pool, plan, start_of(run.store, plan), report)
-        scores = score_rows(outcome.decomposition.components(pool.network), study.inputs, rows)
+        pool = loaded.pool(plan, report)
+        result = find_masks(pool, plan, start_of(run.store, plan), report)
+        scores = score_rows(result.decomposition.components(pool.network), loaded.inputs, rows)
         rate = float(np.sum(scores.argmax(1) != logits[rows].argmax(1)) / max(1, len(rows)))
-        attempts.append(Attempt(description, plan, outcome, rate))
+        attempts.append(Attempt(description, plan, result, rate))
         _, expected = rate_bounds(round(rate * samples), samples, contract.delta, contract.bound)
         if expected <= contract.epsilon:
             break
@@ -50,7 +50,7 @@ def search(
         contract,
         device=device,
         progress=progress,
-        find=lambda _: best.outcome,
+        find=lambda _: best.result,
     )
     return winner, attempts
 

@@ -8,9 +8,9 @@ from saved_engine.contract import Contract
 from saved_engine.errors import InputError
 from saved_engine.progress import Progress, prefixed, silent
 from saved_engine.runs import exchange
-from saved_engine.runs.catalogue import record_scoring
+from saved_engine.runs.catalogue import record_scoring, stored_run
 from saved_engine.runs.plan import Plan
-from saved_engine.runs.run import Run
+from saved_engine.runs.stored_run import StoredRun
 from saved_engine.storage.store import Store
 
 CONNECT_SECONDS = 10
@@ -24,7 +24,7 @@ def run_sweep(
     scheduler: str | None = None,
     device: str | None = None,
     progress: Progress = silent,
-) -> list[Run]:
+) -> list[StoredRun]:
     """Each run is stored as it ends and stored ones are skipped, so a killed sweep resumes."""
     from saved_engine.pipeline.execute import execute
 
@@ -81,11 +81,8 @@ def _on_cluster(
         progress("On the cluster", 0, len(missing))
         for done, future in enumerate(as_completed(missing), 1):
             exchange.unpack(future.result(), store)
-            record_scoring(
-                store,
-                store.get("runs", missing[future].id).manifest["held_out"],
-                missing[future].id,
-            )
+            made = stored_run(missing[future].id, store)
+            record_scoring(store, made.record.held_out, made.id)
             progress("On the cluster", done, len(missing))
 
 

@@ -3,10 +3,11 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
+from saved_engine.components import figures as component_figures
+from saved_engine.diagnosis import figures as diagnosis_figures
 from saved_engine.diagnosis.stored import Diagnosis
-from saved_engine.figures import components, gallery
-from saved_engine.figures import diagnosis as diagnosis_figures
-from saved_engine.runs.run import Run
+from saved_engine.figures import gallery
+from saved_engine.runs.stored_run import StoredRun
 
 # Section → a gallery's name for a figure → its title, and one line on how to read it.
 READINGS = {
@@ -115,11 +116,14 @@ class Chart:
     wide: bool
 
 
-def charts(run: Run, diagnosis: Diagnosis | None) -> dict[str, list[Chart]]:
+def charts(run: StoredRun, diagnosis: Diagnosis | None) -> dict[str, list[Chart]]:
     """By section."""
     figures = gallery.gallery(run)
     figures |= {f"diagnosis/{n}": f for n, f in diagnosis_figures.gallery(run, diagnosis).items()}
-    figures |= {"flops": components.flops(run), "detection": components.detection(run)}
+    figures |= {
+        "flops": component_figures.flops(run),
+        "detection": component_figures.detection(run),
+    }
     found = defaultdict(list)
     for section, readings in READINGS.items():
         for name in filter(figures.__contains__, readings):

@@ -14,7 +14,7 @@ from plotly.offline import get_plotlyjs
 from saved_engine.analysis.caveats import caveats
 from saved_engine.analysis.layout import map_of
 from saved_engine.components.detectors import cost_notes
-from saved_engine.components.repairs import Repair, is_repair, repair_command
+from saved_engine.components.repairs import Repair, repair_command
 from saved_engine.contract import BOUNDS, JUDGED_SETS, Contract
 from saved_engine.data.pictures import thumbnail
 from saved_engine.diagnosis.findings import findings
@@ -23,22 +23,24 @@ from saved_engine.errors import InputError
 from saved_engine.report import tables
 from saved_engine.report.charts import charts
 from saved_engine.runs import catalogue
+from saved_engine.runs.edits import RepairEdit
 from saved_engine.runs.plan import METHODS
-from saved_engine.runs.run import Run
+from saved_engine.runs.stored_run import StoredRun
+from saved_engine.runs.summary import run_summary
 from saved_engine.storage.files import write_whole
 
 FLIPS_SHOWN = 12
 EMBEDDED = ("clauses", "components", "overlaps", "boundary-inputs")
 
 
-def write_report(run: Run, path: Path) -> None:
+def write_report(run: StoredRun, path: Path) -> None:
     """An earlier report is replaced; the suffix keeps any other kind of file from being lost."""
     if path.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"A report is an HTML file, and {path} is not. End --out with .html.")
     write_whole(path, render(run).encode())
 
 
-def render(run: Run) -> str:
+def render(run: StoredRun) -> str:
     diagnosis, frames = find_diagnosis(run), {name: tables.TABLES[name](run) for name in EMBEDDED}
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
@@ -53,7 +55,7 @@ def render(run: Run) -> str:
         run=run,
         name=catalogue.name_of(run),
         verdict=run.verdict(),
-        summary=run.summary(),
+        summary=run_summary(run),
         caveats=caveats(run),
         charts=charts(run, diagnosis),
         map_method=map_of(run).method,
@@ -71,14 +73,14 @@ def render(run: Run) -> str:
     )
 
 
-def commands(run: Run) -> dict[str, str]:
+def commands(run: StoredRun) -> dict[str, str]:
     """What each does → the command."""
     judged = contract_flags(run.contract)
     again = {"Compute the run again from its stored model and data": run.command()}
-    if is_repair(run):
+    if isinstance(run.plan.edit, RepairEdit):
         again = {"Make this repair again, from its parent": repair_command(run)}
     elif run.plan.edit:
-        title = f"Compute the parent again, to which this run adds: {run.plan.edit['title']}"
+        title = f"Compute the parent again, to which this run adds: {run.plan.edit.title}"
         again = {title: shlex.join(["saved", "repeat", str(run.plan.parent)])}
     return again | {"Get this verdict again": shlex.join(["saved", "check", run.id, *judged])}
 
@@ -88,7 +90,7 @@ def contract_flags(contract: Contract) -> list[str]:
     return [f"--{name.replace('_', '-')}={to}" for name, to in asdict(contract).items()]
 
 
-def _flips(run: Run, judged: pd.DataFrame) -> list[dict[str, Any]]:
+def _flips(run: StoredRun, judged: pd.DataFrame) -> list[dict[str, Any]]:
     flips = judged[judged["differs"]].head(FLIPS_SHOWN).to_dict("records")
     pictured = run.data.kind == "image"
     return [
@@ -97,8 +99,8 @@ def _flips(run: Run, judged: pd.DataFrame) -> list[dict[str, Any]]:
     ]
 
 
-def _record(run: Run) -> dict[str, dict[str, object]]:
-    about, contract, settings = run.manifest, run.contract, asdict(run.plan.settings)
+def _record(run: StoredRun) -> dict[str, dict[str, object]]:
+    about, contract, settings = run.record, run.contract, asdict(run.plan.settings)
     lineage = {"parent run": run.plan.parent, "root run": run.plan.root}
     return {
         "Settings": contract.thresholds()
@@ -107,14 +109,14 @@ def _record(run: Run) -> dict[str, dict[str, object]]:
         | {"method": METHODS[settings["method"]]}
         | {"masks learned for": f"κ {run.plan.kappa:g}, γ {run.plan.gamma:g}, η {run.plan.eta:g}"},
         "Rows and versions": {
-            **{f"{part.replace('_', '-')} rows": f"{n:,}" for part, n in about["split"].items()},
+            **{f"{part.replace('_', '-')} rows": f"{n:,}" for part, n in about.split.items()},
             "runs scored on the held-out set": catalogue.times_scored(run),
-            "made": about["created"],
-            "device": about["device"],
-            **about["versions"],
+            "made": about.created,
+            "device": about.device,
+            **about.versions,
         },
         "Digests": {"run": run.id}
         | {name: to for name, to in lineage.items() if to}
-        | {"model": about["model"], "data": about["data"], "held-out set": about["held_out"]}
-        | {f"{name} (SHA-256)": to for name, to in about["files"].items()},
+        | {"model": about.model, "data": about.data, "held-out set": about.held_out}
+        | {f"{name} (SHA-256)": to for name, to in run.entry.files.items()},
     }

@@ -8,7 +8,7 @@ import pandas as pd
 from saved_engine.analysis import samples
 from saved_engine.components.detectors import detector_table
 from saved_engine.data.tables import to_csv
-from saved_engine.runs.run import Run
+from saved_engine.runs.stored_run import StoredRun
 
 CLAUSES = {
     "fidelity": "Disagreement on the boundary, upper bound (ε)",
@@ -17,7 +17,7 @@ CLAUSES = {
 }
 
 
-def clauses(run: Run) -> pd.DataFrame:
+def clauses(run: StoredRun) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "Clause": CLAUSES[clause.name],
@@ -30,19 +30,19 @@ def clauses(run: Run) -> pd.DataFrame:
     )
 
 
-def boundary_inputs(run: Run) -> pd.DataFrame:
+def boundary_inputs(run: StoredRun) -> pd.DataFrame:
     """The inputs that the verdict rests on, the surest flips first."""
     return samples.table(run, samples.chosen(run)).reset_index()
 
 
-def overlaps(run: Run) -> pd.DataFrame:
+def overlaps(run: StoredRun) -> pd.DataFrame:
     first, second = np.triu_indices(len(run.classes), 1)
     names = np.array(run.classes, dtype=object)
     pairs = {"First": names[first], "Second": names[second], "Overlap": run.overlaps[first, second]}
     return pd.DataFrame(pairs).sort_values("Overlap", ascending=False, kind="stable")
 
 
-def scores(run: Run) -> pd.DataFrame:
+def scores(run: StoredRun) -> pd.DataFrame:
     """Every held-out input with every logit and score, from which the verdict can be recomputed."""
     sides = {"reference": run.evidence.logits, "component": run.evidence.scores}
     numbers = [
@@ -52,7 +52,7 @@ def scores(run: Run) -> pd.DataFrame:
     return pd.concat([samples.table(run, run.evidence).reset_index(), *numbers], axis=1)
 
 
-TABLES: dict[str, Callable[[Run], pd.DataFrame]] = {
+TABLES: dict[str, Callable[[StoredRun], pd.DataFrame]] = {
     "clauses": clauses,
     "components": detector_table,
     "overlaps": overlaps,
@@ -66,5 +66,5 @@ def csv_bytes(table: pd.DataFrame) -> bytes:
     return to_csv(table).encode("utf-8-sig")
 
 
-def download(run: Run, name: str) -> bytes:
+def download(run: StoredRun, name: str) -> bytes:
     return csv_bytes(TABLES[name](run))

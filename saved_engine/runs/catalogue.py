@@ -1,95 +1,102 @@
 """Finding runs, and what changes about them: their names, and how often held-out data was used."""
 
-from pathlib import Path
+from collections import Counter
+from collections.abc import Sequence
 from typing import Any
 
 from saved_engine.contract import Contract
 from saved_engine.errors import DamagedError, InputError
-from saved_engine.runs.exchange import import_zip
 from saved_engine.runs.plan import METHODS, Plan
-from saved_engine.runs.run import Run
+from saved_engine.runs.record import StageRecord
+from saved_engine.runs.stored_run import StoredRun
 from saved_engine.storage.files import write_whole
-from saved_engine.storage.folders import Entry
 from saved_engine.storage.store import Store
 
 FIRST_EXAMPLE = "wordnet-bert"
 
 
-def open_run(source: "str | Path | Run", store: Store | None = None) -> Run:
-    """A run from its folder, its zip, its id or `example:NAME`."""
-    if isinstance(source, Run):
-        return source
-    store, path = store or Store(), Path(source).expanduser()
-    if path.is_dir():
-        entry = Entry.open(path)
-    elif path.is_file():
-        entry = import_zip(path, store)
-    else:
-        entry = stored_run(str(source), store).entry
-    return Run.of(entry.verified(), store)
-
-
-def stored_run(name: str, store: Store) -> Run:
+def stored_run(name: str, store: Store) -> StoredRun:
     """A run from its id or `example:NAME`, and never from a path."""
     if name.startswith("example:"):
-        return Run.of(store.example("runs", name.removeprefix("example:")), store)
+        return StoredRun.of(store.example("runs", name.removeprefix("example:")), store)
     if entry := store.find("runs", name):
-        return Run.of(entry, store)
+        return StoredRun.of(entry, store)
     raise InputError(
         f"There is no run '{name}'. Give a run's folder, its zip, an id from `saved runs`, "
         f"or example:{FIRST_EXAMPLE}."
     )
 
 
-def all_runs(store: Store) -> list[Run]:
+def all_runs(store: Store) -> list[StoredRun]:
     """Oldest first."""
-    runs = [Run.of(entry, store) for entry in store.entries("runs")]
-    return sorted(runs, key=lambda run: run.manifest["created"])
+    runs = [StoredRun.of(entry, store) for entry in store.entries("runs")]
+    return sorted(runs, key=lambda run: run.record.created)
 
 
-def siblings(run: Run) -> list[Run]:
+def siblings(run: StoredRun) -> list[StoredRun]:
     """The runs on the same model and data, this one included."""
     others = [o for o in all_runs(run.store) if o.plan.subject == run.plan.subject]
     return others if any(other.id == run.id for other in others) else [*others, run]
 
 
+def keep(run: StoredRun) -> None:
+    """Copy a run that was opened from a folder into the store, so that others can start from it."""
+    for needed in (run.root, run):
+        run.store.ensure("runs", needed.id, needed.entry.copier())
+
+
 def refinement(
-    run: Run, contract: Contract, steps: int | None = None, seed: int | None = None
+    run: StoredRun, contract: Contract, steps: int | None = None, seed: int | None = None
 ) -> Plan:
     """Always from the root, so that a slider position gives one answer whatever came before."""
     return run.root.plan.warm(contract, steps, seed)
 
 
-def name_of(run: Run) -> str:
+def name_of(run: StoredRun) -> str:
     given = run.store.home / "names" / run.id
     if given.exists():
         return given.read_text(encoding="utf-8")
     settings = run.plan.settings
-    parts = [f"{run.manifest['model_name']} on {run.manifest['data_name']}"]
-    parts += [METHODS[settings.method]] * (settings.method != "lbmask")
-    parts += [f"seed {settings.seed}"] * (settings.seed != 0)
-    parts += [run.plan.edit["title"]] if run.plan.edit else []
+    parts = [f"{run.record.model_name} on {run.record.data_name}"]
+    if settings.method != "lbmask":
+        parts.append(METHODS[settings.method])
+    if settings.seed != 0:
+        parts.append(f"seed {settings.seed}")
+    if run.plan.edit:
+        parts.append(run.plan.edit.title)
     return ", ".join(parts)
 
 
-def listing(run: Run) -> dict[str, Any]:
+def distinct_names(runs: Sequence[StoredRun]) -> list[str]:
+    """Runs of one name are told apart by their structural thresholds and their id."""
+    names = [name_of(run) for run in runs]
+    counts = Counter(names)
+    return [
+        f"{name} (γ {run.plan.gamma:g}, η {run.plan.eta:g}, {run.id[:6]})"
+        if counts[name] > 1
+        else name
+        for name, run in zip(names, runs, strict=True)
+    ]
+
+
+def listing(run: StoredRun) -> dict[str, Any]:
     """A line about a run, under its own contract. A damaged run is listed as such."""
     try:
         verdict = run.verdict()
         result: dict[str, Any] = {"status": verdict.status, "disagreement": verdict.disagreement}
     except DamagedError:
         result = {"status": "damaged", "disagreement": None}
-    about = {"run": run.id, "name": name_of(run), "created": run.manifest["created"]}
+    about = {"run": run.id, "name": name_of(run), "created": run.record.created}
     return about | result | run.contract.thresholds() | {"parent": run.plan.parent}
 
 
-def rename(run: Run, name: str) -> None:
+def rename(run: StoredRun, name: str) -> None:
     if not name.strip():
         raise InputError("A run's name cannot be empty. Type one.")
     write_whole(run.store.home / "names" / run.id, name.strip().encode())
 
 
-def delete(run: Run) -> None:
+def delete(run: StoredRun) -> None:
     """Delete a run with those that started from it, and the cached stages that no run needs."""
     store, subject = run.store, run.plan.subject
     if store.is_shipped(run.entry):
@@ -97,13 +104,14 @@ def delete(run: Run) -> None:
     for child in descendants(run)[::-1]:
         store.delete("runs", child.id)
     store.delete("runs", run.id)
-    left = [other.plan.subject for other in all_runs(store)]
-    for stage in [entry for entry in store.entries("stages") if subject not in left]:
-        if stage.manifest["subject"] == subject.id and not store.is_shipped(stage):
+    if any(other.plan.subject == subject for other in all_runs(store)):
+        return
+    for stage in list(store.entries("stages")):
+        if stage.record(StageRecord).subject == subject.id and not store.is_shipped(stage):
             store.delete("stages", stage.id)
 
 
-def descendants(run: Run) -> list[Run]:
+def descendants(run: StoredRun) -> list[StoredRun]:
     line, found = {run.id}, []
     for other in siblings(run):
         if other.plan.parent in line or other.plan.root == run.id:
@@ -119,13 +127,13 @@ def record_scoring(store: Store, held_out: str, run_id: str) -> None:
     (folder / run_id).touch()
 
 
-def times_scored(run: Run) -> int:
-    held_out = run.manifest["held_out"]
+def times_scored(run: StoredRun) -> int:
+    held_out = run.record.held_out
     recorded = {path.name for path in (run.store.home / "scored" / held_out).glob("*")}
-    stored = {e.id for e in run.store.entries("runs") if e.manifest["held_out"] == held_out}
+    stored = {other.id for other in all_runs(run.store) if other.record.held_out == held_out}
     return len(recorded | stored | {run.id})
 
 
-def is_exploratory(run: Run) -> bool:
+def is_exploratory(run: StoredRun) -> bool:
     """Whether the masks or the thresholds were chosen after a verdict had been seen."""
-    return run.plan.parent is not None or run.contract != Run.of(run.entry, run.store).contract
+    return run.plan.parent is not None or run.contract != run.record.contract

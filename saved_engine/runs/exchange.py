@@ -3,13 +3,13 @@
 import io
 import tempfile
 import zipfile
-from dataclasses import asdict
 from pathlib import Path
 
-from saved_engine.data.archives import DAMAGED, open_zip
 from saved_engine.errors import InputError
 from saved_engine.runs.plan import Subject
-from saved_engine.runs.run import Run
+from saved_engine.runs.record import RunRecord
+from saved_engine.runs.stored_run import StoredRun
+from saved_engine.storage.archives import DAMAGED, open_zip
 from saved_engine.storage.files import write_whole
 from saved_engine.storage.folders import MANIFEST, Builder, Entry, publish
 from saved_engine.storage.store import ENTRY_ID, Store
@@ -37,16 +37,13 @@ def write_folder(path: Path, entry_id: str, build: Builder) -> Entry:
     return publish(path.resolve(), entry_id, build)
 
 
-def save_run(run: Run, path: Path) -> Path:
+def save_run(run: StoredRun, path: Path) -> Path:
     if path.suffix.lower() == ".zip":
         require_free(path)
         write_whole(path, zipped(run))
         return path
-    declared = asdict(run.contract)
-    if (
-        write_folder(path, run.id, run.entry.copier(contract=declared)).manifest["contract"]
-        != declared
-    ):
+    written = write_folder(path, run.id, run.entry.copier(contract=run.contract))
+    if written.record(RunRecord).contract != run.contract:
         raise InputError(
             f"{path} holds these masks under other thresholds, and is left as it is. Judge it "
             "with `saved check` and the new thresholds, or choose another --out."
@@ -54,7 +51,7 @@ def save_run(run: Run, path: Path) -> Path:
     return path
 
 
-def zipped(run: Run) -> bytes:
+def zipped(run: StoredRun) -> bytes:
     """The run with its root, parent, model and data: all that another installation needs."""
     entries = subject_entries(run.store, run.plan.subject)
     ancestors = dict.fromkeys(filter(None, (run.plan.root, run.plan.parent)))
@@ -75,7 +72,7 @@ def pack(entries: list[tuple[str, Entry]]) -> bytes:
     with zipfile.ZipFile(buffer, "w") as archive:
         archive.writestr(MAIN_ENTRY, entries[-1][1].id)
         for kind, entry in entries:
-            for name in (*entry.verified().manifest["files"], MANIFEST):
+            for name in (*entry.verified().files, MANIFEST):
                 archive.write(entry.path / name, f"{kind}/{entry.id}/{name}")
     return buffer.getvalue()
 

@@ -29,7 +29,7 @@ WORKER_LOST = (
 
 
 @dataclass(frozen=True)
-class Report:
+class JobProgress:
     """How far a running job has come."""
 
     stage: str = "Starting"
@@ -50,7 +50,7 @@ class Job:
     label: str
     state: Literal["queued", "running", "done", "failed", "cancelled"]
     ahead: int  # jobs that run before this one
-    report: Report
+    report: JobProgress
     result: dict[str, Any]
     error: str
 
@@ -143,7 +143,7 @@ class Queue:
         return Job(
             **{key: row[key] for key in ("id", "task", "label", "state", "ahead", "error")},
             params=json.loads(row["params"]),
-            report=Report(**json.loads(row["report"])),
+            report=JobProgress(**json.loads(row["report"])),
             result=json.loads(row["result"]),
         )
 

@@ -1,14 +1,17 @@
-"""Everything that determines a run. Its digest is the run's name."""
+"""Everything that determines a run, and the id that follows from it."""
 
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any
+from functools import cached_property
 
 from saved_engine.contract import Contract
 from saved_engine.errors import InputError
 from saved_engine.masks.overlap import feasible_density
+from saved_engine.options import natural, option, positive
+from saved_engine.runs.edits import Edit, RepairEdit
 from saved_engine.storage.folders import digest
+from saved_engine.storage.records import to_json
 
-ENGINE = 1  # raise it when the same plan would give other masks, so that no stale run is reused
+ENGINE = 1  # raise it when the same plan would give other masks; tests/runs/test_drift.py checks
 COLD_STEPS, WARM_STEPS = 900, 200
 METHODS = {
     "lbmask": "LBMask",
@@ -21,6 +24,8 @@ METHODS = {
     "random": "Random masks",
 }
 NORMS = ("linf", "l2")
+# These are part of every id. A later setting counts only when it is not at its default.
+FIRST_SETTINGS = ("method", "seed", "steps", "batch", "norm", "points", "shrink")
 
 
 @dataclass(frozen=True)
@@ -33,19 +38,20 @@ class Subject:
 
     @property
     def id(self) -> str:
-        return digest(ENGINE, asdict(self))
+        """The same under every engine, so the 1 never changes."""
+        return digest(1, asdict(self))
 
 
 @dataclass(frozen=True)
 class Settings:
     """How masks are found."""
 
-    method: str = "lbmask"
+    method: str = option("lbmask", "how to find masks", choices=METHODS)
     seed: int = 0
-    steps: int = COLD_STEPS
-    batch: int = 32
-    norm: str = "linf"  # of the ball in which boundary inputs are sought
-    points: int = 2048  # boundary inputs generated for learning; the stress set has half as many
+    steps: int = option(COLD_STEPS, "of mask learning", type=positive)
+    batch: int = option(32, "inputs a step", type=positive)
+    norm: str = option("linf", "of the boundary search", choices=NORMS)
+    points: int = option(2048, "boundary inputs to generate for learning", type=natural)
     shrink: float = 1.0  # the share of the allowed size that is used
 
     def __post_init__(self) -> None:
@@ -76,23 +82,35 @@ class Plan:
     eta: float
     parent: str | None = None  # the run whose state this one starts from
     root: str | None = None  # the cold run that its line goes back to
-    edit: dict[str, Any] = field(default_factory=dict)  # a change to the parent, such as a repair
+    edit: Edit | None = None  # a change to the parent, such as a repair
+    # A stored plan names the engine that made it. Any new or changed plan is for today's.
+    engine: int = field(init=False, default_factory=lambda: ENGINE, compare=False)
 
     @classmethod
     def cold(cls, subject: Subject, settings: Settings, contract: Contract) -> "Plan":
         return cls(subject, settings, contract.kappa, contract.gamma, contract.eta)
 
-    @classmethod
-    def from_json(cls, value: dict[str, Any]) -> "Plan":
-        subject, settings = Subject(**value["subject"]), Settings(**value["settings"])
-        return replace(cls(**value), subject=subject, settings=settings)
+    @cached_property
+    def id(self) -> str:
+        """A stored run's plan never computes this: `StoredRun.plan` sets it to the stored id."""
+        return self.id_under(self.engine)
 
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+    def id_under(self, engine: int) -> str:
+        """Spelled as format 1 did, so that what was stored then is still found."""
+        plan, defaults = to_json(self), asdict(Settings())
+        del plan["engine"]
+        plan["settings"] = {
+            name: value
+            for name, value in plan["settings"].items()
+            if name in FIRST_SETTINGS or value != defaults[name]
+        }
+        plan["edit"] = {key: value for key, value in (plan["edit"] or {}).items() if key != "kind"}
+        return digest(engine, plan)
 
     @property
-    def id(self) -> str:
-        return digest(ENGINE, self.to_json())
+    def repair_keys(self) -> tuple[int, ...]:
+        """Of the examples, beyond its data, that the run has learned from."""
+        return self.edit.keys if isinstance(self.edit, RepairEdit) else ()
 
     def serves(self, contract: Contract) -> bool:
         """Whether its masks were learned for these thresholds."""

@@ -31,11 +31,12 @@ def sweep_plans(
     plans = []
     for method in methods:
         for seed in seeds:
-            plans.append(
-                cold := replace(root, settings=replace(root.settings, method=method, seed=seed))
-            )
+            settings = replace(root.settings, method=method, seed=seed)
+            cold = root if settings == root.settings else replace(root, settings=settings)
+            plans.append(cold)
             for arm in arms:
-                parent = cold
+                previous = cold
                 for eta in arm:
-                    plans.append(parent := parent.warm(replace(contract, eta=eta)))
+                    previous = previous.warm(replace(contract, eta=eta))
+                    plans.append(previous)
     return list({plan.id: plan for plan in plans}.values())

@@ -8,14 +8,17 @@ import tempfile
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
+
+import msgspec
 
 from saved_engine.errors import DamagedError, InputError
+from saved_engine.storage.records import FORMAT, Record, to_json, upgraded
 
-FORMAT = 1
 MANIFEST = "manifest.json"
 
-Builder = Callable[[Path], Mapping[str, Any]]
+AnyRecord = TypeVar("AnyRecord", bound=Record)
+Builder = Callable[[Path], Record | Mapping[str, Any]]
 """Writes files into an empty folder and returns what its manifest should say."""
 
 
@@ -52,25 +55,33 @@ class Entry:
             )
         if checksum != digest(manifest):
             raise _damaged(path, MANIFEST, "has been changed")
-        return cls(path, manifest)
+        return cls(path, upgraded(manifest))
+
+    def record(self, kind: type[AnyRecord]) -> AnyRecord:
+        try:
+            return msgspec.convert(self.manifest, kind)
+        except msgspec.ValidationError as error:
+            raise _damaged(self.path, MANIFEST, f"is not what was expected ({error})") from error
 
     @property
     def id(self) -> str:
         return self.manifest["id"]
 
-    def has(self, name: str) -> bool:
-        return name in self.manifest["files"]
+    @property
+    def files(self) -> dict[str, str]:
+        """Name → SHA-256."""
+        return self.manifest["files"]
 
     def file(self, name: str) -> Path:
         path = self.path / name
-        if not self.has(name) or path.parent != self.path or not path.is_file():
+        if name not in self.files or path.parent != self.path or not path.is_file():
             raise _damaged(self.path, name, "is missing")
-        if file_digest(path) != self.manifest["files"][name]:
+        if file_digest(path) != self.files[name]:
             raise _damaged(self.path, name, "does not match its checksum")
         return path
 
     def verified(self) -> "Entry":
-        for name in self.manifest["files"]:
+        for name in self.files:
             self.file(name)
         return self
 
@@ -78,7 +89,7 @@ class Entry:
         """A builder that writes this entry again, with `changes` to its manifest."""
 
         def build(folder: Path) -> dict[str, Any]:
-            for name in self.manifest["files"]:
+            for name in self.files:
                 shutil.copyfile(self.file(name), folder / name)
             return self.manifest | changes
 
@@ -91,7 +102,7 @@ def publish(target: Path, entry_id: str, build: Builder) -> Entry:
     with tempfile.TemporaryDirectory(prefix=f".partial-{os.getpid()}-", dir=target.parent) as work:
         folder = Path(work) / "entry"
         folder.mkdir()
-        manifest = dict(build(folder))
+        manifest = to_json(build(folder))
         files = {path.name: file_digest(path) for path in sorted(folder.iterdir())}
         manifest = json.loads(json.dumps(manifest | {"format": FORMAT, "id": entry_id}))
         manifest["files"] = files

@@ -5,7 +5,7 @@ from collections import OrderedDict
 
 from torch import Tensor, nn
 
-from saved_engine.data.dataset import ImageSpec
+from saved_engine.data.images import ImageSpec
 
 PATCHES_A_SIDE = 4
 

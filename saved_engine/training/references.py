@@ -9,13 +9,15 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from saved_engine.data.dataset import Dataset, ImageSpec
+from saved_engine.data.dataset import Dataset
+from saved_engine.data.images import ImageSpec
 from saved_engine.errors import InputError
 from saved_engine.models import hub, preprocessing
 from saved_engine.models.convert import convert, convert_text
 from saved_engine.models.inputs import encode
 from saved_engine.models.model import Model, write_trained_on
 from saved_engine.models.options import ModelOptions
+from saved_engine.models.record import ModelRecord
 from saved_engine.models.transformer import PADDING
 from saved_engine.progress import Progress
 from saved_engine.training import architectures
@@ -39,7 +41,7 @@ class Trained:
     model: Model
     pretrained: tuple[Any, ...] = ()  # the transformers model and tokenizer behind a text model
 
-    def write(self, folder: Path) -> dict[str, Any]:
+    def write(self, folder: Path) -> ModelRecord | dict[str, str]:
         """A text model is written in transformers' layout, so that other tools load it too."""
         if not self.pretrained or self.model.trained_on is None:
             return self.model.write(folder)

@@ -7,10 +7,11 @@ import pytest
 import torch
 from torch import nn
 
+import saved_engine
 from saved_engine import api
 from saved_engine.aware import terms
+from saved_engine.aware.feature import AwareJob
 from saved_engine.aware.options import AwareOptions
-from saved_engine.aware.runs import aware_task
 from saved_engine.aware.training import train_aware
 from saved_engine.aware.trunk import split_off_trunk
 from saved_engine.cli import main
@@ -32,13 +33,15 @@ from tests import tiny
 @pytest.fixture(scope="module")
 def before(tmp_path_factory):
     store, data = Store(tmp_path_factory.mktemp("home"), with_shipped=False), tiny.blobs(rows=3000)
-    model = api.train("mlp", data, epochs=4, store=store)
+    model = saved_engine.train("mlp", data, epochs=4, store=store)
     return api.decompose(model, data, Contract(eta=0.85), store=store, steps=60, points=0)
 
 
 @pytest.fixture(scope="module")
 def after(before):
-    made = aware_task(before.store, silent, run=before.id, steps=300)
+    made = AwareJob(before.id, before.contract, AwareOptions(steps=300)).perform(
+        before.store, silent
+    )
     return stored_run(made["run"], before.store)
 
 
@@ -122,7 +125,7 @@ def test_co_activation_is_the_mean_cosine_between_class_profiles():
 
 def test_the_co_activation_penalty_lowers_co_activation(store):
     data = tiny.blobs()
-    plain = api.train("mlp", data, epochs=3)
+    plain = saved_engine.train("mlp", data, epochs=3)
     trained = train_aware(plain, data, AwareOptions("co-activation", 80), Contract())
 
     def measured(model):

@@ -1,5 +1,6 @@
 from playwright.sync_api import expect
 
+import saved_engine
 from benchmarks.harness import settle
 from saved_engine import api
 from saved_engine.storage.store import Store
@@ -24,7 +25,7 @@ def test_the_page_opens_on_the_questions_and_a_link_reopens_a_comparison(page):
 
 def test_a_button_on_diagnose_trains_an_aware_model_and_shows_before_and_after(page, server):
     store, data = Store(server.home), tiny.blobs(rows=300)
-    model = api.train("mlp", data, epochs=1, store=store)
+    model = saved_engine.train("mlp", data, epochs=1, store=store)
     run = api.decompose(model, data, store=store, steps=5, points=0)
     page.goto(f"/diagnose?run={run.id}")
     page.get_by_role("tab", name="Aware training").click()

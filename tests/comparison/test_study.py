@@ -4,20 +4,21 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+import saved_engine
 from saved_engine import api
 from saved_engine.cli import main
 from saved_engine.comparison import questions, side_by_side
 from saved_engine.comparison.cases import CASES
-from saved_engine.comparison.record import SHIPPED_STUDY, Record, Trial, own_study
-from saved_engine.comparison.results import Result, Series
+from saved_engine.comparison.figures import plane
+from saved_engine.comparison.paper_study import SHIPPED_STUDY, CaseResult, PaperStudy, own_study
+from saved_engine.comparison.results import RunFigures, Series
 from saved_engine.contract import Contract
-from saved_engine.figures.compare import plane
-from saved_engine.runs.catalogue import stored_run
+from saved_engine.runs.catalogue import distinct_names, stored_run
 from tests import tiny
 
 
 def result(rate, overlap=0.4):
-    return Result("", round(2000 * rate), 2000, overlap, 0.5, 0.9, 0.9, 0.3, 0.5)
+    return RunFigures("", round(2000 * rate), 2000, overlap, 0.5, 0.9, 0.9, 0.3, 0.5)
 
 
 @pytest.mark.parametrize(
@@ -40,11 +41,11 @@ def test_a_claim_is_borne_out_only_by_every_seed_on_the_claimed_clause(failing, 
 
 
 def test_a_series_never_mixes_seeds_of_unlike_setups():
-    record = Record()
+    record = PaperStudy()
     for case, seed, steps in [("deit", 0, 5), ("resnet", 0, 5), ("resnet", 1, 5), ("resnet", 1, 5)]:
-        record.add(Trial(case, "lbmask", seed, result(0.1)), {"steps": steps})
+        record.add(CaseResult(case, "lbmask", seed, result(0.1)), {"steps": steps})
     assert len(record.series("resnet").results) == 2
-    record.add(Trial("resnet", "lbmask", 2, result(0.2)), {"steps": 9})
+    record.add(CaseResult("resnet", "lbmask", 2, result(0.2)), {"steps": 9})
     assert [(trial.case, trial.seed) for trial in record.trials] == [("deit", 0), ("resnet", 2)]
 
 
@@ -59,11 +60,11 @@ def test_the_plane_draws_each_bound_and_the_contracts_region():
 
 def test_only_differing_settings_are_listed_and_names_stay_apart(store):
     data = tiny.blobs(rows=200)
-    model = api.train("mlp", data, epochs=1)
+    model = saved_engine.train("mlp", data, epochs=1)
     runs = [api.decompose(model, data, Contract(eta=eta), steps=2, points=0) for eta in (0.5, 0.7)]
-    table = side_by_side.differing_settings(runs, side_by_side.names_of(runs))
+    table = side_by_side.differing_settings(runs, distinct_names(runs))
     assert table.to_numpy().tolist() == [["0.5", "0.7"]]
-    assert replace(Result.of(runs[0]).verdict(runs[0].contract), margin_threshold=1) == replace(
+    assert replace(RunFigures.of(runs[0]).verdict(runs[0].contract), margin_threshold=1) == replace(
         runs[0].verdict(), margin_threshold=1
     )
 
@@ -81,9 +82,9 @@ def test_the_command_records_the_runs_and_carries_on_without_repeating(
     (first,) = json.loads(capsys.readouterr().out)["trials"]
     monkeypatch.delattr(api, "train")
     assert main([*study, "--seeds=2"]) == 0
-    trials = Record.read(own_study(store)).trials
+    trials = PaperStudy.read(own_study(store)).trials
     assert [trial.seed for trial in trials] == [0, 1]
-    assert trials[0].result == Result.of(stored_run(first["result"]["run"], store))
+    assert trials[0].result == RunFigures.of(stored_run(first["result"]["run"], store))
 
 
 def test_a_file_that_is_no_study_is_left_alone(store, tmp_path, capsys):
@@ -94,14 +95,14 @@ def test_a_file_that_is_no_study_is_left_alone(store, tmp_path, capsys):
 
 
 def test_the_shipped_study_was_made_with_the_commands_defaults():
-    record = Record.read(SHIPPED_STUDY)
+    record = PaperStudy.read(SHIPPED_STUDY)
     assert record.setups
     for name, setup in record.setups.items():
         assert (setup["steps"], setup["points"]) == (CASES[name].steps, CASES[name].points)
 
 
 def test_a_case_that_was_left_out_is_named():
-    record = Record(trials=[Trial("dbpedia", "lbmask", 0, result(0.02))])
+    record = PaperStudy(trials=[CaseResult("dbpedia", "lbmask", 0, result(0.02))])
     measured, missing = questions.sentences(questions.QUESTIONS[0], record)
     assert "passes, with 2.0%" in measured
     assert "AG News: not measured" in missing

@@ -9,16 +9,17 @@ import numpy as np
 import pytest
 import torch
 
+import saved_engine
 from saved_engine.cli import main
-from saved_engine.components import bundles, export
-from saved_engine.components.bundles import Order
+from saved_engine.components import bundles, exporting
+from saved_engine.components.bundles import ExportRequest
 from saved_engine.components.names import class_indices, file_stems
 from saved_engine.components.reuse import Combination
 from saved_engine.components.standalone import Packed, Scorer, feed
 from saved_engine.data import ImageSpec
 from saved_engine.errors import InputError
 from saved_engine.paths import PACKAGE
-from saved_engine.pipeline.live import Live
+from saved_engine.pipeline.loaded_run import LoadedRun
 from tests.components.conftest import AWKWARD
 
 # It runs each card's own example, with the held-out inputs put in after the example's own.
@@ -50,7 +51,7 @@ for folder in sys.argv[1:]:
 
 @pytest.fixture(autouse=True)
 def brief_timing(monkeypatch):
-    monkeypatch.setattr(export, "TIMING_SECONDS", 0)
+    monkeypatch.setattr(exporting, "TIMING_SECONDS", 0)
 
 
 def held_out_inputs(run):
@@ -63,11 +64,14 @@ def held_out_inputs(run):
 
 
 def test_files_give_the_stored_results_in_a_process_without_saved(run_of, tmp_path):
-    orders = [Order.of(run_of(family), ["1"]) for family in ("bert", "resnet", "deit")]
-    orders.append(Order.of(run_of("mlp"), ["0", "2"], combined=True))
+    orders = [ExportRequest.of(run_of(family), ["1"]) for family in ("bert", "resnet", "deit")]
+    orders.append(ExportRequest.of(run_of("mlp"), ["0", "2"], combined=True))
     folders = [tmp_path / str(at) for at in range(len(orders))]
     for order, folder in zip(orders, folders, strict=True):
-        bundle = export.export(order, folder / "out")
+        classes = [str(index) for index in order.chosen]
+        bundle = saved_engine.export(
+            order.run, folder / "out", classes=classes, combined=order.combined
+        )
         (folder / "inputs.json").write_text(json.dumps(held_out_inputs(order.run)))
         (own,) = bundle.manifest["exported"]
         assert str(PACKAGE).encode() not in bundle.file(own["file"]).read_bytes()
@@ -90,7 +94,7 @@ def test_files_give_the_stored_results_in_a_process_without_saved(run_of, tmp_pa
 def test_an_onnx_text_component_takes_any_batch_and_length(run_of):
     pytest.importorskip("onnxruntime")
     run = run_of("bert")
-    live = Live.of(run)
+    live = LoadedRun.of(run)
     given = feed(live.model, run.data.subset(run.evidence.rows))
     packed = Packed.of(Scorer(live.components[:1]), live.model, given, "onnx", "scores")
     assert str(PACKAGE).encode() not in packed.content
@@ -124,7 +128,7 @@ def test_awkward_classes_export_to_safe_distinct_files_with_cards(run_of, tmp_pa
 def test_a_file_that_misses_the_stored_scores_is_not_written(run_of, tmp_path, monkeypatch):
     monkeypatch.setattr(Scorer, "forward", lambda self, *given: self.scores(*given)[:, 0] + 0.1)
     with pytest.raises(InputError, match="nothing was written"):
-        export.export(Order.of(run_of("mlp"), ["0"]), tmp_path / "out")
+        saved_engine.export(run_of("mlp"), tmp_path / "out", classes=["0"])
     assert not list(tmp_path.iterdir())
 
 
@@ -137,7 +141,7 @@ def test_bad_requests_are_refused_and_nothing_is_lost(run_of, tmp_path, capsys):
     assert "already exists" in errors and "no class 'zebra'" in errors
     assert [path.name for path in tmp_path.iterdir()] == ["notes.txt"]
     with pytest.raises(InputError, match="pt2 or onnx"):
-        bundles.Order.of(run, None, "pickle")
+        bundles.ExportRequest.of(run, None, "pickle")
 
 
 def test_a_name_goes_before_a_position():
@@ -167,7 +171,7 @@ def test_onnx_takes_a_component_that_lost_whole_groups(run_of, family):
     """Tensors of width zero are legal in torch, and ONNX refuses to reshape them."""
     pytest.importorskip("onnxruntime")
     run = run_of(family)
-    model, layout = Live.of(run, "cpu").model, run.layout
+    model, layout = LoadedRun.of(run, "cpu").model, run.layout
     masks = np.ones((3, layout.units), bool)
     for at, span in enumerate(layout.spans):
         masks[0, span] = at % 3 != 0  # in a transformer: no query/key pair

@@ -3,13 +3,13 @@
 import pytest
 from streamlit.testing.v1 import AppTest
 
-from saved_engine.components.repair import repair
+from saved_engine import repair
 from saved_engine.paths import DASHBOARD
 
 
 @pytest.fixture(autouse=True)
 def no_worker(monkeypatch):
-    monkeypatch.setattr("saved_engine.runs.worker.Worker.ensure_running", lambda self: None)
+    monkeypatch.setattr("saved_engine.worker.Worker.ensure_running", lambda self: None)
 
 
 def opened(tool, **query):

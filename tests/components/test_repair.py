@@ -7,12 +7,12 @@ import pytest
 import torch
 
 import saved_engine
+from saved_engine import repair
 from saved_engine.cli import main
-from saved_engine.components.repair import repair
 from saved_engine.components.repairs import Change, repair_command
 from saved_engine.data import Dataset, concat
 from saved_engine.errors import InputError
-from saved_engine.pipeline.live import Live
+from saved_engine.pipeline.loaded_run import LoadedRun
 from saved_engine.storage.store import Store
 from tests import tiny
 from tests.components.conftest import awkward_blobs
@@ -25,7 +25,7 @@ def new_cluster(count=24, seed=0, label=None):
 
 
 def neglected_class(run):
-    said = Live.of(run).score(new_cluster()).decomposed
+    said = LoadedRun.of(run).score(new_cluster()).decomposed
     return int(np.bincount(said, minlength=len(run.classes)).argmin())
 
 
@@ -35,7 +35,7 @@ def same_tensors(first, second):
 
 def test_one_component_learns_the_examples_and_no_other_changes(run_of, tmp_path):
     run = run_of("mlp")
-    at, reference = neglected_class(run), Live.of(run).model.network
+    at, reference = neglected_class(run), LoadedRun.of(run).model.network
     weights = {name: tensor.clone() for name, tensor in reference.tensors.items()}
     done = repair(run, run.classes[at], new_cluster())
     assert all(torch.equal(weights[name], one) for name, one in reference.tensors.items())
@@ -43,7 +43,7 @@ def test_one_component_learns_the_examples_and_no_other_changes(run_of, tmp_path
     elsewhere = saved_engine.open_run(
         done.run.save(tmp_path / "run.zip"), Store(tmp_path / "other")
     )
-    old, new = Live.of(run), Live.of(elsewhere)
+    old, new = LoadedRun.of(run), LoadedRun.of(elsewhere)
     assert elsewhere.plan.parent == run.id and elsewhere.summary()["exploratory"]
     same = [same_tensors(*pair) for pair in zip(old.components, new.components, strict=True)]
     assert same == [index != at for index in range(4)] == done.digests()["Bit-identical"].tolist()
@@ -51,10 +51,10 @@ def test_one_component_learns_the_examples_and_no_other_changes(run_of, tmp_path
 
     assert (new.score(new_cluster(seed=1)).decomposed == at).mean() > 0.9  # unseen, and alike
     for way in ("component", "whole"):
-        examples = done.change(way, "examples")
+        examples = getattr(done.record, way).examples
         assert examples.fixed == examples.wrong_before > 12
     right = [one.decomposed == one.labels for one in (run.evidence, elsewhere.evidence)]
-    held_out = done.change("component", "held_out")
+    held_out = done.record.component.held_out
     assert held_out.regressed == (right[0] & ~right[1]).sum() < 0.03 * held_out.inputs
     assert held_out.fixed == (~right[0] & right[1]).sum()
     assert len(done.moved()) == held_out.fixed + held_out.regressed
@@ -90,9 +90,9 @@ def test_a_second_repair_keeps_the_first(run_of):
     second = repair(first, "2", steps=5).run
     same = (first.evidence.scores == second.evidence.scores).all(0)
     assert same.tolist() == [True, True, False, True]
-    assert set(first.plan.edit["keys"]) < set(second.plan.edit["keys"])
+    assert set(first.plan.edit.keys) < set(second.plan.edit.keys)
     judged = run.data.rows["key"].to_numpy()[run.evidence.rows]
-    assert not set(second.plan.edit["keys"]) & set(judged.tolist())
+    assert not set(second.plan.edit.keys) & set(judged.tolist())
 
 
 @pytest.mark.parametrize("family", ["bert", "resnet", "deit"])
@@ -103,17 +103,17 @@ def test_every_family_can_be_repaired(run_of, family):
         fresh = Dataset.from_texts(["the bread is very near the river of the cat", "soup"])
     done = repair(run, run.classes[1], fresh, steps=3)
     assert done.digests()["Bit-identical"].tolist() == [True, False, True]
-    changed = [done.record[way]["parameters_changed"] for way in ("component", "whole")]
+    changed = [way.parameters_changed for way in (done.record.component, done.record.whole)]
     assert 0 < changed[0] < changed[1]
 
 
 def test_weights_that_wanda_zeroed_stay_zero(run_of):
     base = run_of("mlp")
     run = saved_engine.decompose(
-        Live.of(base).model, awkward_blobs(), method="wanda", store=base.store, **tiny.QUICK
+        LoadedRun.of(base).model, awkward_blobs(), method="wanda", store=base.store, **tiny.QUICK
     )
-    old, new = (Live.of(one).components[0] for one in (run, repair(run, "0", steps=5).run))
-    for name in Live.of(run).decomposition.weight_masks:
+    old, new = (LoadedRun.of(one).components[0] for one in (run, repair(run, "0", steps=5).run))
+    for name in LoadedRun.of(run).decomposition.weight_masks:
         assert (old.tensors[name] == 0).any()
         assert torch.equal(old.tensors[name] == 0, new.tensors[name] == 0)
     assert not same_tensors(old, new)

@@ -12,13 +12,13 @@ import saved_engine
 from saved_engine.cli import main
 from saved_engine.components import piecewise, solver
 from saved_engine.components.piecewise import Box, Layer
-from saved_engine.components.proofs import SUBJECTS, Question, obstacle, unsupported
-from saved_engine.components.verify import Prover, verify
+from saved_engine.components.proofs import SUBJECTS, VerifyOptions, obstacle, unsupported
+from saved_engine.components.proving import Prover
 from saved_engine.errors import InputError
 from saved_engine.models.loading import load_model
 from saved_engine.models.network import Batch
 from saved_engine.models.options import ModelOptions
-from saved_engine.pipeline.live import Live
+from saved_engine.pipeline.loaded_run import LoadedRun
 from saved_engine.pipeline.scoring import scores_of
 from tests import tiny
 
@@ -100,8 +100,8 @@ def plane(made):
 
 
 def test_each_subject_agrees_with_enumeration_on_the_real_networks(plane):
-    live, radius = Live.of(plane), 0.7
-    proofs = verify(plane, Question(radius, samples=16))["proofs"]
+    live, radius = LoadedRun.of(plane), 0.7
+    proofs = saved_engine.verify(plane, radius, samples=16)["proofs"]
 
     def answers(subject, centre, points):
         networks = [live.model.network] if subject == "reference" else live.components
@@ -140,7 +140,7 @@ def test_matrices_compute_what_a_cut_image_network_does(kept, store):
 
 
 def test_a_ball_of_pixels_stays_within_zero_and_one(run_of):
-    box = Prover(Live.of(run_of("resnet")), (3,)).ball(np.array([0.0, 0.5, 1.0]), 0.25)
+    box = Prover(LoadedRun.of(run_of("resnet")), (3,)).ball(np.array([0.0, 0.5, 1.0]), 0.25)
     assert (box.lower.tolist(), box.upper.tolist()) == ([0, 0.25, 0.75], [0.25, 0.75, 1])
 
 
@@ -164,4 +164,4 @@ def test_the_command_reports_each_subject_and_its_scope(plane, run_of, capsys):
     assert main(["verify", plane.id, "--rows", "600"]) == 2
     for radius in (0, -1, float("nan"), float("inf")):
         with pytest.raises(InputError, match="radius"):
-            Question(radius)
+            VerifyOptions(radius)

@@ -7,10 +7,10 @@ import pytest
 
 from saved_engine.cli import main
 from saved_engine.diagnosis import stored
+from saved_engine.diagnosis.figures import gallery
 from saved_engine.diagnosis.findings import findings
-from saved_engine.figures.diagnosis import gallery
+from saved_engine.run import Run
 from saved_engine.runs.catalogue import stored_run
-from saved_engine.runs.run import Run
 from saved_engine.storage.store import Store
 
 
@@ -68,7 +68,7 @@ def test_every_example_ships_diagnosed(store):
 
 def test_a_stored_diagnosis_is_read_without_torch(run):
     code = (
-        "import sys, saved_engine.figures.diagnosis; from saved_engine.cli import main;"
+        "import sys, saved_engine.diagnosis.figures; from saved_engine.cli import main;"
         f"assert main(['diagnose', '{run.id}']) == 0; assert 'torch' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

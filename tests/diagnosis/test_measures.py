@@ -11,16 +11,16 @@ from saved_engine import api
 from saved_engine.data import Dataset
 from saved_engine.diagnosis import entanglement, flips
 from saved_engine.diagnosis.drift import cka, layer_outputs
+from saved_engine.diagnosis.figures import MOST_CLASSES, gallery
 from saved_engine.diagnosis.findings import findings
 from saved_engine.diagnosis.measure import diagnose, restore_layer
 from saved_engine.diagnosis.responses import respond
 from saved_engine.diagnosis.stored import Trial
-from saved_engine.diagnosis.trials import Bench
-from saved_engine.figures.diagnosis import MOST_CLASSES, gallery
+from saved_engine.diagnosis.trials import TrialScorer
 from saved_engine.models.inputs import Inputs
 from saved_engine.models.loading import load_model
 from saved_engine.models.options import ModelOptions
-from saved_engine.pipeline.study import Study
+from saved_engine.pipeline.loaded_subject import LoadedSubject
 from saved_engine.training import architectures
 from tests import tiny
 from tests.diagnosis import planted
@@ -111,7 +111,7 @@ def test_top_inputs_excite_their_unit_most_among_their_class(entangled):
 
 def test_no_held_out_input_is_touched(entangled, monkeypatch):
     run = planted.decompose(entangled[0].store, "second", steps=4, seed=5)
-    study, seen, batch = Study.open(run.store, run.plan.subject), set(), Inputs._embedded
+    study, seen, batch = LoadedSubject.open(run.store, run.plan.subject), set(), Inputs._embedded
 
     def take(self, rows, tokens):
         seen.update(rows.tolist())
@@ -119,7 +119,7 @@ def test_no_held_out_input_is_touched(entangled, monkeypatch):
 
     monkeypatch.setattr(Inputs, "_embedded", take)
     diagnose(run)
-    assert set(Bench(run, study).rows) <= seen and seen.isdisjoint(run.evidence.rows)
+    assert set(TrialScorer(run, study).rows) <= seen and seen.isdisjoint(run.evidence.rows)
 
 
 def test_single_weights_are_restored_too(home):

@@ -3,14 +3,14 @@
 import pytest
 from streamlit.testing.v1 import AppTest
 
-from pages.diagnosis.actions import TITLES
+from pages.diagnose_sections.actions import TITLES
 from saved_engine.paths import DASHBOARD
 from tests.diagnosis import planted
 
 
 def visit(run, monkeypatch):
     monkeypatch.setenv("SAVED_HOME", str(run.store.home))
-    monkeypatch.setattr("saved_engine.runs.worker.Worker.ensure_running", lambda self: None)
+    monkeypatch.setattr("saved_engine.worker.Worker.ensure_running", lambda self: None)
     app = AppTest.from_file(str(DASHBOARD / "app.py"), default_timeout=60)
     app.query_params["run"], app.session_state["visitor"] = run.id, "visitor"
     app.run().switch_page("pages/diagnose.py")

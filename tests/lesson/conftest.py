@@ -1,6 +1,6 @@
 import pytest
 
-from saved_engine.lesson.prepared import Lesson
+from saved_engine.lesson.catalogue import lesson_of
 from saved_engine.lesson.toys import Toy
 from saved_engine.storage.store import Store
 
@@ -8,4 +8,4 @@ from saved_engine.storage.store import Store
 @pytest.fixture(scope="session")
 def lesson(tmp_path_factory):
     """The shipped toy that the lesson opens on."""
-    return Lesson.of(Store(tmp_path_factory.mktemp("lesson")), Toy())
+    return lesson_of(Store(tmp_path_factory.mktemp("lesson")), Toy())

@@ -6,11 +6,11 @@ import pytest
 from streamlit.testing.v1 import AppTest
 
 from pages.common.glossary import explain
-from pages.lesson.frame import NAMES
+from pages.learn_sections.frame import NAMES
 from saved_engine.glossary import TERMS
 from saved_engine.paths import DASHBOARD
 
-SCRIPT = "from pages.lesson import frame; frame.draw(frame.current_step())"
+SCRIPT = "from pages.learn_sections import frame; frame.draw(frame.current_step())"
 NUMBERS = "twin share x y radius move moment off cheat draws samples risk overlap cut allowed"
 
 

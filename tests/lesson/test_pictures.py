@@ -9,8 +9,8 @@ import torch
 from PIL import Image
 
 from saved_engine.contract import margins
-from saved_engine.figures import lesson_network, lesson_plane
 from saved_engine.figures.theme import class_colours
+from saved_engine.lesson import network_figures, plane_figures
 from saved_engine.lesson.learning import network_of
 from saved_engine.lesson.plane import GRID, TICKS, Plane
 from saved_engine.masks.decomposition import Decomposition
@@ -67,7 +67,7 @@ def test_the_references_line_has_no_margin(lesson):
 
 def test_the_shading_lies_where_the_answers_differ(lesson):
     twin = lesson.network(1)
-    (image,) = lesson_plane.overlaid(lesson, twin, ("one", "two")).layout.images
+    (image,) = plane_figures.overlaid(lesson, twin, ("one", "two")).layout.images
     pixels = np.array(Image.open(io.BytesIO(base64.b64decode(image.source.split(",")[1]))))
     points = GRID[::-1].reshape(-1, 2)  # an image starts at the top
     differs = twin(points).argmax(1) != lesson.reference(points).argmax(1)
@@ -77,7 +77,7 @@ def test_the_shading_lies_where_the_answers_differ(lesson):
 
 def test_the_neurons_drawn_are_the_masks_applied(lesson):
     off = np.flatnonzero(lesson.learned.masks[0])[:2]
-    figure = lesson_network.neurons(lesson.learned, lesson.toy.names, off)
+    figure = network_figures.neurons(lesson.learned, lesson.toy.names, off)
     targets = figure.data[-1]
     for mask, colour in zip(lesson.learned.without(off).masks, class_colours(3), strict=True):
         (wedges,) = figure.select_traces({"fillcolor": colour})

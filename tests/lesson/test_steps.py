@@ -9,8 +9,9 @@ from scipy.stats import binom
 from saved_engine.contract import Contract, margins, rate_bounds
 from saved_engine.errors import InputError
 from saved_engine.lesson import learning
+from saved_engine.lesson.catalogue import lesson_of
 from saved_engine.lesson.coverage import redraw
-from saved_engine.lesson.prepared import DEEP_CUT, FILMED, KIND, TWINS, Lesson, lesson_id
+from saved_engine.lesson.prepared import DEEP_CUT, FILMED, KIND, TWINS, lesson_id
 from saved_engine.lesson.toys import CLASS_COUNTS, REACH, SHAPES, Toy
 from saved_engine.lesson.walk import TOLERANCE, typical_start, walk
 
@@ -18,7 +19,7 @@ from saved_engine.lesson.walk import TOLERANCE, typical_start, walk
 @pytest.mark.parametrize("toy", [Toy(*each) for each in itertools.product(SHAPES, CLASS_COUNTS)])
 def test_every_toy_is_shipped_and_makes_the_lessons_points(store, toy):
     assert store.is_shipped(store.get(KIND, lesson_id(toy)))
-    lesson = Lesson.of(store, toy)
+    lesson = lesson_of(store, toy)
     assert (np.abs(lesson.held_out.points) < REACH).all(1).mean() > 0.95
     for number in range(1, TWINS + 1):
         twins = lesson.compare(lesson.network(number))
@@ -48,7 +49,7 @@ def test_a_toy_that_is_not_shipped_is_learned(store, monkeypatch):
     monkeypatch.setattr(learning, "SETTINGS", learning.Settings(steps=20, points=64))
     monkeypatch.setattr(learning, "MOMENTS", (0, 10, 20))
     monkeypatch.setattr(learning, "REFINEMENT_STEPS", 10)
-    lesson = Lesson.of(store, Toy("blobs", 2))
+    lesson = lesson_of(store, Toy("blobs", 2))
     assert lesson.compare(lesson.learned).reference_accuracy > 0.9
     assert lesson.learned.overlap <= Contract.gamma
     assert lesson.deep_cut.size <= 1 - DEEP_CUT.eta

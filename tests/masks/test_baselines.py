@@ -6,7 +6,7 @@ import torch
 from torch import nn
 
 from saved_engine.masks import baselines
-from saved_engine.masks.pool import Pool
+from saved_engine.masks.pool import TrainingPool
 from saved_engine.models.inputs import Inputs
 from saved_engine.models.loading import load_model
 from tests import tiny
@@ -14,7 +14,7 @@ from tests import tiny
 
 def pool_of(module, data):
     inputs, rows = Inputs(load_model(module, data, None), data), np.arange(len(data))
-    return Pool(inputs, rows, inputs.logits(rows), 0.2, None)
+    return TrainingPool(inputs, rows, inputs.logits(rows), 0.2, None)
 
 
 def centred(module, points):

@@ -7,13 +7,15 @@ from saved_engine import InputError
 from saved_engine.masks.heads import Heads, refit_heads
 from saved_engine.masks.lbmask import OVERLAP_MARGIN, Learner, Recipe, cold_start, learn
 from saved_engine.masks.overlap import jaccard, shared_costs
-from saved_engine.pipeline.study import Study
+from saved_engine.pipeline.loaded_subject import LoadedSubject
 from saved_engine.progress import silent
 
 
 @pytest.fixture
 def pool(blob_run):
-    return Study.open(blob_run.store, blob_run.plan.subject, "cpu").pool(blob_run.plan, silent)
+    return LoadedSubject.open(blob_run.store, blob_run.plan.subject, "cpu").pool(
+        blob_run.plan, silent
+    )
 
 
 def learner_for(pool, size=0.4, gamma=0.5):
@@ -97,7 +99,7 @@ def test_a_cold_start_ranks_the_last_layer_by_what_each_unit_adds_to_the_logit(p
 @pytest.mark.parametrize(("pace", "steady"), [(1.0, False), (0.9, True)])
 def test_a_small_gradient_moves_a_score_less_only_while_scores_are_steady(pool, pace, steady):
     start = cold_start(pool, 32, Recipe(), np.random.default_rng(0))
-    learner = Learner(pool.network, start, 0.4, 0.5, Recipe(steady_below=1))
+    learner = Learner(pool.network, start, 0.4, 0.5, Recipe(floor_below_pace=1))
     for _ in range(5):
         before = learner.scores.detach().clone()
         learner.scores.grad = torch.ones_like(before)

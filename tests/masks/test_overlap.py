@@ -54,7 +54,7 @@ def test_selection_and_repair_meet_any_limits(seed):
         row[mask].min(initial=9) > row[~mask].max(initial=0)
         for row, mask in zip(scores, masks, strict=True)
     )
-    repaired = overlap.repair(masks, scores, LAYOUT, gamma)
+    repaired = overlap.enforce_overlap_limit(masks, scores, LAYOUT, gamma)
     assert np.triu(overlaps(repaired), 1).max() <= gamma
     assert not (repaired & ~masks).any()
     assert (repaired.any(0) == masks.any(0)).all()  # a unit is taken from one class, not from all

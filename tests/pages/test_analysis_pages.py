@@ -14,7 +14,7 @@ from pages.common.display import plain
 from saved_engine.figures.masks import unit_heatmap
 from saved_engine.paths import DASHBOARD
 from saved_engine.runs.jobs import Queue
-from saved_engine.runs.worker import Worker, run_job
+from saved_engine.worker import Worker, run_job
 from tests import tiny
 
 PAGES = ["overview", "boundary", "masks", "overlap", "tradeoff", "setup"]

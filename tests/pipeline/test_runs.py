@@ -15,10 +15,10 @@ from saved_engine.data import Dataset, concat
 from saved_engine.masks.decomposition import Decomposition
 from saved_engine.masks.lbmask import Recipe
 from saved_engine.pipeline import scoring
-from saved_engine.pipeline.live import Live
+from saved_engine.pipeline.loaded_run import LoadedRun
+from saved_engine.pipeline.loaded_subject import LoadedSubject
 from saved_engine.pipeline.repeat import repeat
 from saved_engine.pipeline.search import search
-from saved_engine.pipeline.study import Study
 from saved_engine.runs.catalogue import delete, siblings, times_scored
 from tests import tiny
 
@@ -83,7 +83,7 @@ def test_the_same_seed_gives_the_same_run_and_another_seed_another(blob_run, blo
 
 def test_components_cut_on_demand_give_the_same_run(blob_run, monkeypatch):
     monkeypatch.setattr("saved_engine.masks.decomposition.RESIDENT_BYTES", 0)
-    assert not isinstance(Live.of(blob_run).components, list)
+    assert not isinstance(LoadedRun.of(blob_run).components, list)
     result = repeat(blob_run, device="cpu")
     assert result["repeated"] == result["stored"]
 
@@ -166,16 +166,20 @@ def test_confirming_uses_fresh_rows_only(blob_run):
 
 
 def test_the_surgery_check_catches_a_wrong_cut(blob_run):
-    live = Live.of(blob_run)
-    batch = Study.open(blob_run.store, blob_run.plan.subject, "cpu").inputs.batch(np.arange(8))
+    live = LoadedRun.of(blob_run)
+    batch = LoadedSubject.open(blob_run.store, blob_run.plan.subject, "cpu").inputs.batch(
+        np.arange(8)
+    )
     wrong = Decomposition(np.roll(blob_run.masks, 1, axis=1), live.decomposition.heads)
     with pytest.raises(InputError, match="changed its output"):
         scoring.surgery_error(wrong, live.components, live.model.network, batch)
 
 
 def test_the_surgery_check_tells_rounding_from_a_wrong_cut(blob_run):
-    live = Live.of(blob_run, "cpu")
-    batch = Study.open(blob_run.store, blob_run.plan.subject, "cpu").inputs.batch(np.arange(64))
+    live = LoadedRun.of(blob_run, "cpu")
+    batch = LoadedSubject.open(blob_run.store, blob_run.plan.subject, "cpu").inputs.batch(
+        np.arange(64)
+    )
     huge, parts = batch.moved(batch.points * 1e4), (live.components, live.model.network)
     assert scoring.surgery_error(live.decomposition, *parts, huge) > scoring.SURGERY_TOLERANCE
     heads = replace(live.decomposition.heads, bias=live.decomposition.heads.bias + 1e-3)
@@ -213,8 +217,8 @@ def test_a_run_is_judged_and_drawn_without_the_heavy_libraries(blob_run):
 
 
 def test_stress_scores_are_those_of_the_generated_points(blob_run):
-    study = Study.open(blob_run.store, blob_run.plan.subject, "cpu")
-    points, live = study.stress_points(blob_run.plan), Live.of(blob_run)
+    study = LoadedSubject.open(blob_run.store, blob_run.plan.subject, "cpu")
+    points, live = study.stress_points(blob_run.plan), LoadedRun.of(blob_run)
     moved = tiny.blobs().items[points.sources] + points.weights[:, None] * points.directions
     again = live.score(Dataset.from_arrays(moved))
     np.testing.assert_allclose(blob_run.stress.logits, again.logits, atol=1e-3)

@@ -11,7 +11,7 @@ from unittest import mock
 
 import saved_engine
 from saved_engine.runs.jobs import Queue
-from saved_engine.runs.worker import Worker, run_job
+from saved_engine.worker import Worker, run_job
 from tests.release import interface, tour
 
 LINKS = [

@@ -9,7 +9,7 @@ import pytest
 
 import saved_engine
 from saved_engine.runs.jobs import Queue
-from saved_engine.runs.worker import Worker
+from saved_engine.worker import Worker
 from tests.release import interface, tour
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"

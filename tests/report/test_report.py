@@ -14,11 +14,11 @@ import pandas as pd
 import pytest
 
 import saved_engine
+from saved_engine import repair
 from saved_engine.cli import main
-from saved_engine.components.repair import repair
 from saved_engine.contract import judge
+from saved_engine.diagnosis import figures as diagnosis_figures
 from saved_engine.diagnosis.measure import diagnose
-from saved_engine.figures import diagnosis as diagnosis_figures
 from saved_engine.figures.gallery import gallery
 from saved_engine.report import tables
 from saved_engine.report.document import commands, render

@@ -7,12 +7,14 @@ import pytest
 
 import saved_engine
 from saved_engine import InputError
+from saved_engine.core import RefineJob, SweepJob
 from saved_engine.runs.jobs import Queue
-from saved_engine.runs.worker import Worker, run_job
+from saved_engine.worker import Worker, run_job
 
 
 def ask(queue, visitor, eta, run="0" * 16):
-    return queue.submit("refine", {"run": run, "eta": eta}, label="", visitor=visitor, slot="s")
+    request = RefineJob(run, 0.2, 0.5, eta)
+    return queue.submit(request.task, request.params, label="", visitor=visitor, slot="s")
 
 
 def until(condition):
@@ -54,7 +56,7 @@ def test_a_cancelled_job_stores_nothing_and_a_failed_one_says_why(blob_run):
 
 def test_a_killed_worker_is_reported_and_replaced_and_no_run_is_harmed(blob_run):
     queue, worker = Queue(blob_run.store), Worker(blob_run.store)
-    params = {"run": blob_run.id, "gamma": 0.5, "sizes": [0.4, 0.3, 0.2, 0.1], "seeds": [0, 1]}
+    params = SweepJob(blob_run.id, 0.5, [0.4, 0.3, 0.2, 0.1], [0, 1], ["lbmask"]).params
     name = queue.submit("sweep", params, label="", visitor="ann", slot="s")
     try:
         worker.ensure_running()
@@ -73,7 +75,7 @@ def test_a_killed_worker_is_reported_and_replaced_and_no_run_is_harmed(blob_run)
 
 def test_the_worker_exits_when_its_server_is_killed(store):
     code = """if True:
-        from saved_engine.runs.worker import Store, Worker
+        from saved_engine.worker import Store, Worker
         worker = Worker(Store())
         worker.ensure_running()
         print(worker.process.pid, flush=True)
@@ -94,7 +96,7 @@ def test_a_damaged_queue_says_how_to_mend_it(store):
 
 def test_a_cancelled_job_that_never_reports_does_not_hold_up_the_queue(store):
     stuck = (
-        "import sys, threading; from saved_engine.runs import worker; "
+        "import sys, threading; from saved_engine import worker; "
         "worker._warm_up = lambda: None; worker.PATIENCE_SECONDS = 0.1; "
         "worker.run_job = lambda *_: (print(flush=True), threading.Event().wait()); "
         "worker.serve(sys.argv[1])"
@@ -106,3 +108,11 @@ def test_a_cancelled_job_that_never_reports_does_not_hold_up_the_queue(store):
         assert process.poll() is None
         queue.release(visitor="one", slot="map")
         assert process.wait(timeout=60) == 0
+
+
+def test_a_job_queued_by_another_version_says_so(store):
+    queue = Queue(store)
+    for task, params in (("map", {"run": "r", "colour": "red"}), ("forgotten", {})):
+        name = queue.submit(task, params, label="", visitor="ann", slot="s")
+        run_job(queue, queue.take())
+        assert "another version of SAVED" in queue.get(name).error

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import saved_engine
-from saved_engine.pipeline.live import Live
+from saved_engine.pipeline.loaded_run import LoadedRun
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
@@ -18,7 +18,7 @@ def test_a_released_run_opens_whole(store, name):
     printed = json.loads((FIXTURES / f"{name}.json").read_text())
     summary = run.summary()
     assert {key: summary[key] for key in printed} == pytest.approx(printed)
-    again = Live.of(run).score(run.data.subset(run.evidence.rows))
+    again = LoadedRun.of(run).score(run.data.subset(run.evidence.rows))
     np.testing.assert_allclose(again.scores, run.evidence.scores, atol=1e-4)
     assert run.figures()
     assert saved_engine.refine(run, eta=0.7).verdict().size <= 0.3

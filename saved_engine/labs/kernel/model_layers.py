@@ -6,9 +6,8 @@ components share a word or an image class: "a, b" would look like "b, a".
 """
 
 from contextlib import suppress
-from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -19,8 +18,10 @@ from saved_engine.labs.kernel.deep.images import DISTINCT_CLASSES
 from saved_engine.labs.kernel.deep.runner import fashion_images
 from saved_engine.labs.kernel.salience import Geometry
 from saved_engine.labs.kernel.tasks import Ints, grid
+from saved_engine.models.record import ModelRecord
 from saved_engine.progress import Progress, silent
 from saved_engine.storage.folders import Entry, digest
+from saved_engine.storage.records import Record
 from saved_engine.storage.store import Store
 
 if TYPE_CHECKING:
@@ -34,18 +35,22 @@ WORDS = (
 IMAGES_PER_ITEM = 16
 
 
+class LayersRecord(Record, frozen=True):
+    layers: dict[str, Geometry]
+
+
 def layers_id(model_id: str, n_components: int, seed: int = 0) -> str:
     return digest("layers", model_id, n_components, seed, WORDS, IMAGES_PER_ITEM)
 
 
 def stored_models(store: Store) -> dict[str, str]:
     """Id → name of the stored models that read text or images."""
-    entries = (entry for entry in store.entries("models") if not entry.manifest["features"])
-    return {entry.id: entry.manifest["name"] for entry in entries}
+    records = {entry.id: entry.record(ModelRecord) for entry in store.entries("models")}
+    return {name: record.name for name, record in records.items() if not record.features}
 
 
 def read_layers(entry: Entry) -> dict[str, Geometry]:
-    return {name: Geometry(**layer) for name, layer in entry.manifest["layers"].items()}
+    return entry.record(LayersRecord).layers
 
 
 def measure_model(
@@ -58,7 +63,7 @@ def measure_model(
             "features in a table and give that to `saved kernel features`."
         )
 
-    def build(folder: Path) -> dict[str, Any]:
+    def build(folder: Path) -> LayersRecord:
         if model.kind == "text":
             (data, items), sources = phrases(n_components), None
         else:
@@ -66,23 +71,12 @@ def measure_model(
         layers = {}
         for name, features in _activations(model, data, progress).items():
             with suppress(InputError):  # a layer that ignores its input has no saliences
-                layers[name] = asdict(salience.measure(features, items, sources))
+                layers[name] = salience.measure(features, items, sources)
         if not layers:
             raise InputError(f"No layer of {model.name} tells the items apart. Check its weights.")
-        return {"layers": layers}
+        return LayersRecord(layers)
 
     return store.ensure(KIND, layers_id(model.id, n_components, seed), build)
-
-
-def layers_task(
-    store: Store, progress: Progress, model: str, components: int, device: str | None = None
-) -> dict[str, Any]:
-    """The worker's task, for the id of a stored model."""
-    from saved_engine.devices import pick_device
-    from saved_engine.models.model import Model
-
-    loaded = Model.read(store.get("models", model)).to(pick_device(device))
-    return {"layers": measure_model(store, loaded, components, progress).id}
 
 
 def phrases(n_components: int) -> tuple[Dataset, Ints]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from saved_engine.labs.logpool.settings import Settings
+from saved_engine.labs.logpool.settings import LogpoolSettings
 from saved_engine.labs.logpool.texts import Corpus
 
 CHARACTERS_PER_TOKEN = 4
@@ -24,7 +24,7 @@ DISTILGPT2 = Shape(components=80, width=768, vocabulary=50257)
 
 
 def estimate_seconds(
-    shape: Shape, settings: Settings, corpora: int, positions: int, speed: float = TWO_CORES
+    shape: Shape, settings: LogpoolSettings, corpora: int, positions: int, speed: float = TWO_CORES
 ) -> float:
     """For `positions` in all, half of them searched, on the trained model and every control."""
     groups, count = settings.groups, shape.components
@@ -38,7 +38,7 @@ def estimate_seconds(
     return (settings.scrambles + 1) * operations / (EFFICIENCY * speed)
 
 
-def guess_seconds(corpora: Sequence[Corpus], settings: Settings) -> float:
+def guess_seconds(corpora: Sequence[Corpus], settings: LogpoolSettings) -> float:
     """Before any model is opened: the time for distilgpt2, with the tokens guessed from length."""
     lengths = [len(text) / CHARACTERS_PER_TOKEN for corpus in corpora for text in corpus.texts]
     positions = sum(min(length, settings.max_tokens or length) for length in lengths)

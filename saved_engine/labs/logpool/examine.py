@@ -9,10 +9,10 @@ import numpy as np
 from saved_engine.labs.logpool import partitions
 from saved_engine.labs.logpool.components import Splitter
 from saved_engine.labs.logpool.findings import HELD_OUT, SEARCH, Findings
-from saved_engine.labs.logpool.gaps import Scorer, TopTokens, top_tokens
+from saved_engine.labs.logpool.gaps import GapScorer, TopTokens, top_tokens
 from saved_engine.labs.logpool.partitions import Floats, Labels, group_weights
 from saved_engine.labs.logpool.search import evolve
-from saved_engine.labs.logpool.settings import Settings
+from saved_engine.labs.logpool.settings import LogpoolSettings
 from saved_engine.labs.logpool.texts import Document
 from saved_engine.progress import Progress, silent
 
@@ -21,7 +21,7 @@ TOP_TOKENS = 6
 SEARCH_STREAM, UNIFORM_STREAM, MATCHED_STREAM = range(3)
 
 
-def partition_scores(scorer: Scorer, convention: str, labels: Labels) -> Floats:
+def partition_scores(scorer: GapScorer, convention: str, labels: Labels) -> Floats:
     """[partition] the lowest of the groups' mean gaps, for labels [partition, component]."""
     means = scorer.gaps(group_weights(labels, convention)).mean(-1)
     return np.asarray(means.reshape(len(labels), -1).min(-1))
@@ -35,20 +35,20 @@ class Examination:
         model: Any,
         documents: Sequence[Document],
         corpora: Sequence[str],
-        settings: Settings,
+        settings: LogpoolSettings,
         progress: Progress = silent,
     ) -> None:
         self.documents, self.corpora = documents, corpora
         self.settings, self.progress = settings, progress
         splitter = Splitter(model)
         self.names = splitter.names
-        self.scorers: dict[tuple[int, int], Scorer] = {}
+        self.scorers: dict[tuple[int, int], GapScorer] = {}
         for corpus, half in np.ndindex(len(corpora), 2):
             progress("Splitting the logits", len(self.scorers), 2 * len(corpora))
             texts = [
                 each.ids for each in documents if (each.corpus, each.held_out) == (corpus, half)
             ]
-            self.scorers[corpus, half] = Scorer(splitter.split(texts))
+            self.scorers[corpus, half] = GapScorer(splitter.split(texts))
         self.masses = np.stack(
             [
                 self.scorers[corpus, SEARCH].components.masses.cpu().double().numpy()

@@ -22,7 +22,7 @@ TILE_LOGITS = {"cpu": 2**20, "gpu": 2**26}  # logits alive at once; on a CPU the
 LOWEST_EXPONENT = -60.0
 
 
-class Scorer:
+class GapScorer:
     """Scores groups on fixed components, a batch at a time, and never the same group twice."""
 
     def __init__(self, components: Components) -> None:

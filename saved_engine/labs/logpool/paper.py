@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from saved_engine.labs.logpool import summary
-from saved_engine.labs.logpool.stored import Study
+from saved_engine.labs.logpool.stored import LogpoolStudy
 
 CLAIMS = {
     "Random partitions": "Often feasible on Llama 3.1 8B, rarely on Pythia 1.4B and never on "
@@ -15,7 +15,7 @@ CLAIMS = {
 }
 
 
-def claims_table(studies: Sequence[Study]) -> pd.DataFrame:
+def claims_table(studies: Sequence[LogpoolStudy]) -> pd.DataFrame:
     """A row per question; the paper's answer in one column and each study's in its own."""
     columns = [pd.Series(CLAIMS, name="The paper claims")]
     columns += [
@@ -25,7 +25,7 @@ def claims_table(studies: Sequence[Study]) -> pd.DataFrame:
     return pd.concat(columns, axis=1)
 
 
-def _measured(study: Study) -> list[str]:
+def _measured(study: LogpoolStudy) -> list[str]:
     corpora, controls = range(len(study.corpora)), list(study.subjects)[1:]
     uniform, found = [], []
     for corpus, name in enumerate(study.corpora):

@@ -9,7 +9,7 @@ import pandas as pd
 from saved_engine.labs.logpool import summary
 from saved_engine.labs.logpool.findings import SEARCH
 from saved_engine.labs.logpool.intervals import Estimate, feasible
-from saved_engine.labs.logpool.stored import Study
+from saved_engine.labs.logpool.stored import LogpoolStudy
 
 MEANINGS = {
     "feasible": "every group does at least as well in the pool as alone",
@@ -32,7 +32,7 @@ def estimate_json(found: Estimate) -> dict[str, Any]:
     }
 
 
-def study_json(study: Study) -> dict[str, Any]:
+def study_json(study: LogpoolStudy) -> dict[str, Any]:
     """Everything the page shows, by model and then by corpus."""
     return {
         "study": study.id,
@@ -51,7 +51,7 @@ def study_json(study: Study) -> dict[str, Any]:
     }
 
 
-def _corpus_json(study: Study, subject: str, corpus: int) -> dict[str, Any]:
+def _corpus_json(study: LogpoolStudy, subject: str, corpus: int) -> dict[str, Any]:
     findings, atomic = study.subjects[subject], summary.atomic_estimate(study, subject, corpus)
     moved = [summary.transfer(study, subject, corpus, to) for to in range(len(study.corpora))]
     return {
@@ -79,7 +79,7 @@ def _corpus_json(study: Study, subject: str, corpus: int) -> dict[str, Any]:
     }
 
 
-def exactness(study: Study) -> dict[str, float]:
+def exactness(study: LogpoolStudy) -> dict[str, float]:
     """The largest relative errors over the trained model and every control."""
     residual, logits = zip(*(each.errors for each in study.subjects.values()), strict=True)
     return {"residual": float(max(residual)), "logits": float(max(logits))}
@@ -89,7 +89,7 @@ def with_interval(value: float, interval: Any, digits: int = 2) -> str:
     return f"{value:+.{digits}f} [{interval[0]:+.{digits}f}, {interval[1]:+.{digits}f}]"
 
 
-def headline(study: Study, corpus: int) -> str:
+def headline(study: LogpoolStudy, corpus: int) -> str:
     """The answer for one corpus, with the controls' beside it. It holds none of the user's text."""
     trained, *controls = (summary.reference_estimate(study, s, corpus) for s in study.subjects)
     whose = "The best partition found" if study.searched else "Your grouping"
@@ -105,14 +105,14 @@ def headline(study: Study, corpus: int) -> str:
     )
 
 
-def text_title(study: Study, document: int) -> str:
+def text_title(study: LogpoolStudy, document: int) -> str:
     """How a text begins, and which half it is in."""
     text = study.documents[document]
     start = textwrap.shorten("".join(text.tokens), 70, placeholder=" …")
     return f"{document + 1}. {start}{' (held out)' * text.held_out}"
 
 
-def reference_table(study: Study, corpus: int) -> pd.DataFrame:
+def reference_table(study: LogpoolStudy, corpus: int) -> pd.DataFrame:
     rows = []
     for subject in study.subjects:
         held_out = summary.reference_estimate(study, subject, corpus)
@@ -131,7 +131,7 @@ def reference_table(study: Study, corpus: int) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def null_table(study: Study, corpus: int) -> pd.DataFrame:
+def null_table(study: LogpoolStudy, corpus: int) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "Weights": subject,
@@ -146,7 +146,7 @@ def null_table(study: Study, corpus: int) -> pd.DataFrame:
     )
 
 
-def transfer_tables(study: Study, subject: str) -> dict[str, pd.DataFrame]:
+def transfer_tables(study: LogpoolStudy, subject: str) -> dict[str, pd.DataFrame]:
     """Measure → source × target table, with the held-out values on the diagonal."""
     corpora = range(len(study.corpora))
     cells = pd.DataFrame(
@@ -167,7 +167,7 @@ def transfer_tables(study: Study, subject: str) -> dict[str, pd.DataFrame]:
     }
 
 
-def study_text(study: Study) -> str:
+def study_text(study: LogpoolStudy) -> str:
     """The whole study for a terminal."""
     errors = exactness(study)
     parts = [

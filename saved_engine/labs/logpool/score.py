@@ -9,7 +9,7 @@ import numpy as np
 from saved_engine.devices import exact_float32, pick_device
 from saved_engine.labs.logpool import models
 from saved_engine.labs.logpool.components import Splitter
-from saved_engine.labs.logpool.gaps import Scorer
+from saved_engine.labs.logpool.gaps import GapScorer
 from saved_engine.labs.logpool.intervals import Estimate, estimate
 from saved_engine.labs.logpool.partitions import (
     Floats,
@@ -18,7 +18,7 @@ from saved_engine.labs.logpool.partitions import (
     mass_shares,
     parse_grouping,
 )
-from saved_engine.labs.logpool.settings import Settings
+from saved_engine.labs.logpool.settings import LogpoolSettings
 from saved_engine.labs.logpool.texts import Corpus, Document
 from saved_engine.progress import Progress, silent
 
@@ -49,7 +49,7 @@ def score_grouping(
     progress: Progress = silent,
 ) -> list[Scored]:
     """The trained model's result, followed by that of each scrambled control."""
-    settings = Settings(convention=convention, max_tokens=max_tokens, seed=seed)
+    settings = LogpoolSettings(convention=convention, max_tokens=max_tokens, seed=seed)
     place, source = pick_device(device), models.open_model(model)
     labels = parse_grouping(grouping, source.components)
     documents = source.tokenise(corpus, 0, max_tokens)
@@ -67,7 +67,7 @@ def score_documents(
     model: Any,
     documents: Sequence[Document],
     labels: Labels,
-    settings: Settings,
+    settings: LogpoolSettings,
     progress: Progress = silent,
 ) -> Scored:
     """Split and score a few texts at a time, keeping only their gaps."""
@@ -77,7 +77,7 @@ def score_documents(
     with exact_float32():
         for batch in _batches(documents):
             components = splitter.split([document.ids for document in batch])
-            gaps.append(Scorer(components).gaps(weights))
+            gaps.append(GapScorer(components).gaps(weights))
             errors = np.maximum(errors, (components.residual_error, components.logit_error))
             masses += len(components.vectors) * components.masses.cpu().numpy()
             done += len(batch)

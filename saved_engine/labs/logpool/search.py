@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from saved_engine.labs.logpool.partitions import Floats, Labels, uniform
-from saved_engine.labs.logpool.settings import Settings
+from saved_engine.labs.logpool.settings import LogpoolSettings
 
 ELITE = 2
 TOURNAMENT = 3
@@ -26,7 +26,10 @@ class Generation:
 
 
 def evolve(
-    score: Callable[[Labels], Floats], components: int, settings: Settings, rng: np.random.Generator
+    score: Callable[[Labels], Floats],
+    components: int,
+    settings: LogpoolSettings,
+    rng: np.random.Generator,
 ) -> Iterator[Generation]:
     """Yield the random start and then each generation; `score` takes a whole population."""
     population = uniform(rng, components, settings.groups, settings.population)

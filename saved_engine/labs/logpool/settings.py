@@ -3,21 +3,22 @@
 from dataclasses import dataclass
 
 from saved_engine.errors import InputError
+from saved_engine.options import natural, option
 
 CONVENTIONS = ("unit", "normalised")
 GROUP_RANGE = (2, 8)
 
 
 @dataclass(frozen=True)
-class Settings:
+class LogpoolSettings:
     """The budget and conventions of a study; the scrambled controls get exactly the same."""
 
-    groups: int = 3
+    groups: int = option(3, "groups in a partition, 2 to 8", type=natural)
     convention: str = "unit"
-    draws: int = 100  # random partitions per null
-    population: int = 24
-    generations: int = 20
-    scrambles: int = 3
+    draws: int = option(100, "random partitions per null", type=natural)
+    population: int = option(24, "partitions per generation", type=natural)
+    generations: int = option(20, "generations after the random start", type=natural)
+    scrambles: int = option(3, "scrambled controls", type=natural)
     max_tokens: int | None = None  # keep only the start of each text
     grouping: str | None = None  # the user's own partition, which replaces the search
     seed: int = 0
@@ -36,6 +37,6 @@ class Settings:
 
 
 PRESETS = {
-    "quick": Settings(draws=15, population=12, generations=6, scrambles=1),
-    "full": Settings(),
+    "quick": LogpoolSettings(draws=15, population=12, generations=6, scrambles=1),
+    "full": LogpoolSettings(),
 }

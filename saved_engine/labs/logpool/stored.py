@@ -10,13 +10,24 @@ from numpy.typing import NDArray
 
 from saved_engine.errors import InputError
 from saved_engine.labs.logpool.findings import Findings
-from saved_engine.labs.logpool.settings import Settings
+from saved_engine.labs.logpool.settings import LogpoolSettings
 from saved_engine.labs.logpool.texts import Document
 from saved_engine.storage.folders import Entry
+from saved_engine.storage.records import Record
 from saved_engine.storage.store import Store
 
 KIND = "logpool"
 TEXTS_FILE = "texts.json"
+
+
+class LogpoolRecord(Record, frozen=True):
+    model: str
+    family: str
+    weights_sha256: str
+    corpora: tuple[str, ...]
+    settings: LogpoolSettings
+    device: str
+    versions: dict[str, str]
 
 
 def findings_file(scramble: int) -> str:
@@ -25,13 +36,13 @@ def findings_file(scramble: int) -> str:
 
 
 @dataclass(frozen=True, eq=False)
-class Study:
+class LogpoolStudy:
     """The same examination of a trained model and of its scrambled controls."""
 
     id: str
     model: str
     family: str
-    settings: Settings
+    settings: LogpoolSettings
     corpora: tuple[str, ...]
     components: tuple[str, ...]
     documents: tuple[Document, ...]
@@ -39,16 +50,16 @@ class Study:
     subjects: dict[str, Findings]  # "trained" first, then "scrambled 1", …
 
     @classmethod
-    def read(cls, entry: Entry) -> "Study":
-        about, texts = entry.manifest, json.loads(entry.file(TEXTS_FILE).read_bytes())
-        settings = Settings(**about["settings"])
+    def read(cls, entry: Entry) -> "LogpoolStudy":
+        about, texts = entry.record(LogpoolRecord), json.loads(entry.file(TEXTS_FILE).read_bytes())
+        settings = about.settings
         names = ["trained", *(f"scrambled {index + 1}" for index in range(settings.scrambles))]
         return cls(
             id=entry.id,
-            model=about["model"],
-            family=about["family"],
+            model=about.model,
+            family=about.family,
             settings=settings,
-            corpora=tuple(about["corpora"]),
+            corpora=about.corpora,
             components=tuple(texts["components"]),
             documents=tuple(
                 Document(corpus, tuple(ids), tuple(tokens), held_out)
@@ -85,12 +96,12 @@ class Study:
         return np.flatnonzero([(d.corpus, d.held_out) == (corpus, half) for d in self.documents])
 
 
-def open_study(store: Store, name: str) -> Study:
+def open_study(store: Store, name: str) -> LogpoolStudy:
     """The study with this id, or the shipped `example:NAME`."""
     if name.startswith("example:"):
-        return Study.read(store.example(KIND, name.removeprefix("example:")))
+        return LogpoolStudy.read(store.example(KIND, name.removeprefix("example:")))
     if entry := store.find(KIND, name):
-        return Study.read(entry)
+        return LogpoolStudy.read(entry)
     raise InputError(f"There is no study {name!r} in this store. `saved logpool list` shows them.")
 
 
@@ -98,13 +109,14 @@ def catalogue(store: Store) -> dict[str, str]:
     """Id → a line that tells the stored studies apart, with the shipped ones first."""
     entries = sorted(
         store.entries(KIND),
-        key=lambda each: (not store.is_shipped(each), each.manifest["model"].lower()),
+        key=lambda each: (not store.is_shipped(each), each.record(LogpoolRecord).model.lower()),
     )
     return {entry.id: _describe(entry) for entry in entries}
 
 
 def _describe(entry: Entry) -> str:
-    about, settings = entry.manifest, Settings(**entry.manifest["settings"])
+    about = entry.record(LogpoolRecord)
+    settings = about.settings
     partition = f"search, {settings.groups} groups" if settings.grouping is None else "own grouping"
-    corpora = ", ".join(about["corpora"])
-    return f"{about['model']} · {corpora} · {partition} · {settings.convention} · {entry.id[:6]}"
+    corpora = ", ".join(about.corpora)
+    return f"{about.model} · {corpora} · {partition} · {settings.convention} · {entry.id[:6]}"

@@ -10,11 +10,16 @@ from numpy.typing import NDArray
 from saved_engine.labs.logpool.findings import HELD_OUT, SEARCH
 from saved_engine.labs.logpool.intervals import Estimate, estimate, feasible, p_value, wilson
 from saved_engine.labs.logpool.partitions import NULLS, Floats, mass_shares
-from saved_engine.labs.logpool.stored import Study
+from saved_engine.labs.logpool.stored import LogpoolStudy
 
 
 def reference_estimate(
-    study: Study, subject: str, source: int, *, half: int = HELD_OUT, target: int | None = None
+    study: LogpoolStudy,
+    subject: str,
+    source: int,
+    *,
+    half: int = HELD_OUT,
+    target: int | None = None,
 ) -> Estimate:
     """The frozen reference partition of `source`, on one half of `target` (by default itself)."""
     sums = np.add.reduceat(study.subjects[subject].reference_gaps[source], study.starts, axis=1)
@@ -23,7 +28,7 @@ def reference_estimate(
 
 
 def atomic_estimate(
-    study: Study, subject: str, corpus: int, halves: tuple[int, ...] = (SEARCH, HELD_OUT)
+    study: LogpoolStudy, subject: str, corpus: int, halves: tuple[int, ...] = (SEARCH, HELD_OUT)
 ) -> Estimate:
     """Every component as its own group. Nothing was selected here, so both halves may count."""
     chosen = np.concatenate([study.half(corpus, half) for half in halves])
@@ -37,7 +42,7 @@ class Group:
     mass_share: float
 
 
-def groups(study: Study, subject: str, source: int) -> list[Group]:
+def groups(study: LogpoolStudy, subject: str, source: int) -> list[Group]:
     """Who is in each reference group. A group with next to no mass passes for free."""
     findings = study.subjects[subject]
     labels, names = findings.reference[source], np.array(study.components)
@@ -66,7 +71,7 @@ class Null:
         return wilson(self.feasible, len(self.scores))
 
 
-def nulls(study: Study, subject: str, corpus: int) -> list[Null]:
+def nulls(study: LogpoolStudy, subject: str, corpus: int) -> list[Null]:
     findings = study.subjects[subject]
     reference = reference_estimate(study, subject, corpus).score
     drawn = (findings.uniform_scores[corpus, HELD_OUT], *findings.matched_scores[corpus])
@@ -85,7 +90,7 @@ class Transfer:
     kept_verdict: float  # share of the same uniform partitions
 
 
-def transfer(study: Study, subject: str, source: int, target: int) -> Transfer:
+def transfer(study: LogpoolStudy, subject: str, source: int, target: int) -> Transfer:
     uniform = feasible(study.subjects[subject].uniform_scores)
     before = atomic_estimate(study, subject, source, (SEARCH,)).gaps
     after = atomic_estimate(study, subject, target, (HELD_OUT,)).gaps
@@ -107,7 +112,7 @@ class Prediction:
     gap: float | None  # None for the full model
 
 
-def predictions(study: Study, document: int, position: int) -> list[Prediction]:
+def predictions(study: LogpoolStudy, document: int, position: int) -> list[Prediction]:
     """The full model, then each group, after reading token `position` (from 1) of a text."""
     trained, index = study.trained, study.starts[document] + position - 1
     gaps = trained.reference_gaps[study.documents[document].corpus, :, index].tolist()
@@ -123,7 +128,7 @@ def predictions(study: Study, document: int, position: int) -> list[Prediction]:
     ]
 
 
-def position_gaps(study: Study, subject: str, document: int) -> NDArray[Any]:
+def position_gaps(study: LogpoolStudy, subject: str, document: int) -> NDArray[Any]:
     """[group, position] along one text, for the reference partition of its corpus."""
     start, text = study.starts[document], study.documents[document]
     return study.subjects[subject].reference_gaps[text.corpus, :, start : start + text.positions]

@@ -12,7 +12,7 @@ from saved_engine.labs.kernel.deep import images, runner
 from saved_engine.labs.kernel.deep.experiment import NETWORKS, Experiment, Score
 from saved_engine.labs.kernel.deep.findings import findings, load_sweeps
 from saved_engine.labs.kernel.deep.networks import build_network
-from saved_engine.labs.kernel.deep.results import READ_WELL, Result, stored_experiments
+from saved_engine.labs.kernel.deep.results import READ_WELL, ExperimentResult, stored_experiments
 from saved_engine.labs.kernel.deep.sweeps import SHIPPED_EXPERIMENTS
 
 
@@ -68,7 +68,7 @@ def test_training_learns_reports_progress_and_is_stored(store):
     entry = runner.run_experiment(store, experiment, lambda *_, **more: reports.append(more), "cpu")
     losses = [report["loss"] for report in reports if report]
     assert np.mean(losses[-10:]) < np.mean(losses[:10]) / 2
-    assert Result.read(entry).quality("familiar")[0] > 0.9
+    assert ExperimentResult.read(entry).quality("familiar")[0] > 0.9
     assert stored_experiments(store)[entry.id] == experiment
     assert runner.run_experiment(store, experiment, lambda *_, **__: 1 / 0).id == entry.id
 

@@ -10,7 +10,7 @@ from safetensors.torch import load_file, save_file
 from saved_engine.cli import main
 from saved_engine.labs.logpool import score
 from saved_engine.labs.logpool.components import Splitter
-from saved_engine.labs.logpool.gaps import Scorer
+from saved_engine.labs.logpool.gaps import GapScorer
 from saved_engine.labs.logpool.models import ModelSource, open_model
 from saved_engine.labs.logpool.partitions import group_weights
 from saved_engine.labs.logpool.texts import Corpus, parse_corpus
@@ -42,7 +42,7 @@ def test_score_in_batches_equals_one_pass(saved, folders, texts, convention, mon
     source = open_model(folders["llama"])
     ids = [[0, *source.tokenizer(line).input_ids] for line in LINES]
     weights = group_weights(np.arange(11) % 3, convention)
-    expected = Scorer(Splitter(source.load("cpu")).split(ids)).gaps(weights).mean(1)
+    expected = GapScorer(Splitter(source.load("cpu")).split(ids)).gaps(weights).mean(1)
     flags = ("--texts", texts, "--labels", "0,1,2", "--convention", convention)
     result = saved("score", "--model", source.name, *flags)
     assert result["gaps"] == pytest.approx(expected, abs=1e-4)
@@ -141,7 +141,7 @@ def test_incomplete_folders_are_refused(saved, model, texts):
 
 def test_a_shipped_study_is_shown_and_drawn_without_torch(store):
     script = (
-        "import sys, saved_engine.figures.logpool_maps, saved_engine.figures.logpool;"
+        "import sys, saved_engine.labs.logpool.map_figures, saved_engine.labs.logpool.figures;"
         "from saved_engine.cli import main;"
         "main(['logpool', 'show', 'example:distilgpt2']);"
         "assert not {'torch', 'transformers', 'scipy.stats'} & set(sys.modules)"

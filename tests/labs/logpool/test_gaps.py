@@ -6,7 +6,7 @@ import torch
 
 from saved_engine.labs.logpool import gaps
 from saved_engine.labs.logpool.components import Components
-from saved_engine.labs.logpool.gaps import Scorer, top_tokens
+from saved_engine.labs.logpool.gaps import GapScorer, top_tokens
 from saved_engine.labs.logpool.partitions import group_weights, uniform
 
 LN2, LN3 = math.log(2), math.log(3)
@@ -55,7 +55,7 @@ def plain_gaps(components, weights):
 
 @pytest.mark.parametrize(("members", "labels", "cap", "unit", "normalised"), TOYS)
 def test_toy_reference_table(members, labels, cap, unit, normalised):
-    scorer = Scorer(from_logits([members], cap))
+    scorer = GapScorer(from_logits([members], cap))
     for convention, expected in (("unit", unit), ("normalised", normalised)):
         found = scorer.gaps(group_weights(np.array(labels), convention))
         assert found[:, 0] == pytest.approx(expected, abs=1e-6)
@@ -68,7 +68,7 @@ def test_batched_gaps_match_the_entropy_form(convention, cap, scale, draws):
     components = random_components(cap, scale)
     weights = group_weights(uniform(np.random.default_rng(1), 9, 3, draws), convention)
     expected = plain_gaps(components, weights)
-    assert Scorer(components).gaps(weights) == pytest.approx(expected, abs=1e-4 * scale)
+    assert GapScorer(components).gaps(weights) == pytest.approx(expected, abs=1e-4 * scale)
 
 
 def test_a_group_is_scored_once_whatever_its_number(monkeypatch):
@@ -76,7 +76,7 @@ def test_a_group_is_scored_once_whatever_its_number(monkeypatch):
     monkeypatch.setattr(
         gaps, "_own_expectations", lambda *args: batches.append(len(args[1])) or original(*args)
     )
-    scorer, labels = Scorer(random_components()), np.arange(9) % 3
+    scorer, labels = GapScorer(random_components()), np.arange(9) % 3
     first = scorer.gaps(group_weights(np.stack([labels, labels]), "unit"))
     renumbered = scorer.gaps(group_weights(2 - labels, "unit"))
     scorer.gaps(group_weights(labels, "normalised"))
@@ -86,7 +86,7 @@ def test_a_group_is_scored_once_whatever_its_number(monkeypatch):
 
 def test_with_two_outcomes_normalised_members_cannot_all_gain():
     logits = np.random.default_rng(0).normal(size=(500, 3, 2))
-    scorer = Scorer(from_logits(logits))
+    scorer = GapScorer(from_logits(logits))
     assert scorer.gaps(group_weights(np.arange(3), "normalised")).min(0).max() <= 1e-9
     assert scorer.gaps(group_weights(np.arange(3), "unit")).min(0).max() > 0.01
 
@@ -95,7 +95,7 @@ def test_a_constant_added_to_a_member_changes_nothing():
     rng = np.random.default_rng(0)
     logits, weights = rng.normal(size=(20, 4, 6)), group_weights(np.arange(4), "unit")
     shifted = logits + 30 * rng.normal(size=(20, 4, 1))
-    before, after = (Scorer(from_logits(each)).gaps(weights) for each in (logits, shifted))
+    before, after = (GapScorer(from_logits(each)).gaps(weights) for each in (logits, shifted))
     assert after == pytest.approx(before, abs=1e-9)
 
 

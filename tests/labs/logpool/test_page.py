@@ -3,7 +3,7 @@ from streamlit.testing.v1 import AppTest
 
 
 def request_form():
-    from pages.logpool_lab import request
+    from pages.logpool_sections import request
 
     request.draw()
 

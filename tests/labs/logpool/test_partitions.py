@@ -6,7 +6,7 @@ import pytest
 from saved_engine.errors import InputError
 from saved_engine.labs.logpool import partitions
 from saved_engine.labs.logpool.search import align, evolve, fill_empty_groups
-from saved_engine.labs.logpool.settings import Settings
+from saved_engine.labs.logpool.settings import LogpoolSettings
 
 NAMES = ("embed", "L0.H0", "L0.H1", "L0.MLP", "L1.H0", "L1.H1", "L1.MLP", "bias")
 
@@ -95,7 +95,7 @@ def test_the_search_beats_as_many_random_draws_and_never_falls(seed):
         assert all(len(set(labels)) == 3 for labels in population)
         return np.array([(align(labels, planted, 3) == planted).mean() for labels in population])
 
-    generations = list(evolve(agreement, 40, Settings(), rng))
+    generations = list(evolve(agreement, 40, LogpoolSettings(), rng))
     best = [generation.best for generation in generations]
     assert len(best) == 21
     assert best == sorted(best)

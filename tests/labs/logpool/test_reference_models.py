@@ -6,7 +6,7 @@ from huggingface_hub import hf_hub_download
 
 from saved_engine.labs.logpool import summary
 from saved_engine.labs.logpool.components import Splitter
-from saved_engine.labs.logpool.gaps import Scorer
+from saved_engine.labs.logpool.gaps import GapScorer
 from saved_engine.labs.logpool.models import open_model
 from saved_engine.labs.logpool.partitions import group_weights, parse_grouping, uniform
 from saved_engine.labs.logpool.stored import open_study
@@ -62,7 +62,7 @@ def source(request):
 def scorer_of(source, control):
     texts = [document.ids for document in source.tokenise(Corpus("two", TEXTS), 0, None)]
     assert [len(ids) for ids in texts] == [14, 10]
-    return Scorer(Splitter(source.load("cpu", control)).split(texts))
+    return GapScorer(Splitter(source.load("cpu", control)).split(texts))
 
 
 @pytest.fixture(scope="module")

@@ -5,20 +5,19 @@ import pytest
 import torch
 from scipy.stats import spearmanr
 
-from saved_engine.figures import logpool as figures
-from saved_engine.figures.logpool_maps import atomic_map, partition_map
-from saved_engine.labs.logpool import report, summary
+from saved_engine.labs.logpool import figures, report, summary
 from saved_engine.labs.logpool.components import Splitter
 from saved_engine.labs.logpool.findings import HELD_OUT, SEARCH
-from saved_engine.labs.logpool.gaps import Scorer
+from saved_engine.labs.logpool.gaps import GapScorer
+from saved_engine.labs.logpool.map_figures import atomic_map, partition_map
 from saved_engine.labs.logpool.models import open_model
 from saved_engine.labs.logpool.partitions import group_weights
-from saved_engine.labs.logpool.settings import Settings
-from saved_engine.labs.logpool.study import plan_study, run_study
+from saved_engine.labs.logpool.runner import plan_study, run_study
+from saved_engine.labs.logpool.settings import LogpoolSettings
 from saved_engine.labs.logpool.texts import Corpus
 from saved_engine.storage.store import Store
 
-SMALL = Settings(draws=8, population=6, generations=3, scrambles=1)
+SMALL = LogpoolSettings(draws=8, population=6, generations=3, scrambles=1)
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +30,7 @@ def rescore(study, control, labels, corpus, half):
     """Mean gaps from a fresh model and a fresh scorer."""
     model = open_model(study.model).load("cpu", control)
     components = Splitter(model).split([study.documents[i].ids for i in study.half(corpus, half)])
-    return Scorer(components).gaps(group_weights(labels, "unit")).mean(1)
+    return GapScorer(components).gaps(group_weights(labels, "unit")).mean(1)
 
 
 @pytest.mark.parametrize(("control", "subject"), [(0, "trained"), (1, "scrambled 1")])

@@ -1,14 +1,15 @@
 """What determines a deep-network experiment, and what one repeat of it records."""
 
 from dataclasses import asdict, dataclass
-from typing import Any
 
 from saved_engine.errors import InputError
 from saved_engine.labs.kernel import tasks
 from saved_engine.labs.kernel.deep.images import SIDE
 from saved_engine.labs.kernel.salience import Geometry
 from saved_engine.labs.kernel.theory import CONTEXT_TASKS
+from saved_engine.options import comma_separated, option
 from saved_engine.storage.folders import digest
+from saved_engine.storage.records import Record
 
 RECIPE = 1  # raise it when training changes, so that stored results are not reused
 TASKS = ("addition", *CONTEXT_TASKS)
@@ -22,7 +23,7 @@ LIMITS = {
 
 
 @dataclass(frozen=True)
-class Network:
+class NetworkSpec:
     title: str
     layers: tuple[str, ...]  # hidden layers, in order
     representation: str  # the layer whose untrained saliences feed the theory
@@ -30,11 +31,11 @@ class Network:
 
 
 NETWORKS = {
-    "convnet": Network("ConvNet", ("conv 1", "conv 2", "conv 3", "dense"), "conv 3", 5e-3),
-    "resnet": Network(
+    "convnet": NetworkSpec("ConvNet", ("conv 1", "conv 2", "conv 3", "dense"), "conv 3", 5e-3),
+    "resnet": NetworkSpec(
         "ResNet", ("stem", "block 1", "block 2", "block 3", "pooled"), "block 3", 8e-3
     ),
-    "vit": Network("ViT", ("patches", "block 1", "block 2", "pooled"), "block 2", 4e-3),
+    "vit": NetworkSpec("ViT", ("patches", "block 1", "block 2", "pooled"), "block 2", 4e-3),
 }
 
 
@@ -42,13 +43,15 @@ NETWORKS = {
 class Experiment:
     """A network and a task, trained `repeats` times with consecutive seeds."""
 
-    network: str = "convnet"
-    task: str = "addition"
-    anchors: tuple[int, ...] = (0,)  # for addition, among -4..4
-    distance: int = 0  # pixels between the images of neighbouring components
-    inputs: int = 10_000
-    epochs: int = 4
-    repeats: int = 1
+    network: str = option("convnet", "what to train", choices=NETWORKS)
+    task: str = option("addition", "what it learns", choices=TASKS)
+    anchors: tuple[int, ...] = option(
+        (0,), "for addition, among -4..4", type=comma_separated(int), metavar="A,B"
+    )
+    distance: int = option(0, "pixels between the images of neighbouring components", type=int)
+    inputs: int = option(10_000, "to train on", type=int)
+    epochs: int = option(4, "passes over them", type=int)
+    repeats: int = option(1, "networks to train", type=int)
     seed: int = 0
 
     def __post_init__(self) -> None:
@@ -88,6 +91,11 @@ class Experiment:
         return tasks.context(CONTEXT_TASKS[self.task])
 
 
+class ExperimentRecord(Record, frozen=True):
+    experiment: Experiment
+    device: str
+
+
 @dataclass(frozen=True)
 class Score:
     """How well one split's inputs are answered."""
@@ -98,7 +106,7 @@ class Score:
 
 
 @dataclass(frozen=True)
-class Trial:
+class TrainedNetwork:
     """One trained network."""
 
     seed: int
@@ -109,13 +117,3 @@ class Trial:
     untrained: dict[str, Geometry]  # by layer
     trained: dict[str, Geometry]
     seconds: float
-
-    @classmethod
-    def from_json(cls, saved: dict[str, Any]) -> "Trial":
-        scores = {split: Score(**saved[split]) for split in ("training", "familiar", "novel")}
-        layers = {
-            state: {name: Geometry(**layer) for name, layer in saved[state].items()}
-            for state in ("untrained", "trained")
-        }
-        fields: dict[str, Any] = saved | scores | layers
-        return cls(**fields)

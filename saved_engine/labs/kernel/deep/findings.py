@@ -9,7 +9,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from saved_engine.labs.kernel.deep.experiment import NETWORKS
-from saved_engine.labs.kernel.deep.results import SLOPE_GAP, Result, find_result, with_spread
+from saved_engine.labs.kernel.deep.results import (
+    SLOPE_GAP,
+    ExperimentResult,
+    find_result,
+    with_spread,
+)
 from saved_engine.labs.kernel.deep.sweeps import SWEEPS
 from saved_engine.labs.kernel.tasks import Bools, Floats
 from saved_engine.storage.store import Store
@@ -32,11 +37,11 @@ class Finding:
         return f"{self.holds.sum()} of {len(self.holds)}"
 
 
-def load_sweeps(store: Store) -> dict[str, list[Result]]:
+def load_sweeps(store: Store) -> dict[str, list[ExperimentResult]]:
     return {name: [find_result(store, each) for each in sweep] for name, sweep in SWEEPS.items()}
 
 
-def findings(sweeps: Mapping[str, Sequence[Result]]) -> list[Finding]:
+def findings(sweeps: Mapping[str, Sequence[ExperimentResult]]) -> list[Finding]:
     return [
         *_networks(sweeps["networks"]),
         *_distance(sweeps["distance"]),
@@ -52,7 +57,7 @@ def _rise(claim: str, steps: Sequence[Floats], digits: int = 2) -> Finding:
     return Finding(claim, measured, np.diff(steps, axis=0).min(axis=0) > 0)
 
 
-def _networks(results: Sequence[Result]) -> Iterator[Finding]:
+def _networks(results: Sequence[ExperimentResult]) -> Iterator[Finding]:
     for result in (each for each in results if len(each.experiment.anchors) == 1):
         name = NETWORKS[result.experiment.network].title
         familiar, novel = result.slope("familiar"), result.slope("novel")
@@ -69,21 +74,21 @@ def _networks(results: Sequence[Result]) -> Iterator[Finding]:
         )
 
 
-def _distance(results: Sequence[Result]) -> Iterator[Finding]:
+def _distance(results: Sequence[ExperimentResult]) -> Iterator[Finding]:
     ends = (results[0], results[-1])
     span = "from distance {} to {}".format(*(each.experiment.distance for each in ends))
     yield _rise(f"S(1;2) rises {span}", [each.saliences()[:, 0] for each in ends], 3)
     yield _rise(f"The slope rises {span}", [each.slope("novel") for each in ends])
 
 
-def _size(results: Sequence[Result]) -> Iterator[Finding]:
+def _size(results: Sequence[ExperimentResult]) -> Iterator[Finding]:
     slopes = [each.slope("novel") for each in results]
     yield _rise("The slope rises from 1 to 2 to 3 anchors", slopes[:3])
     fourth = _rise("4 anchors are an exception to that rise", slopes[2:])
     yield Finding(fourth.claim, fourth.measured, ~fourth.holds)
 
 
-def _placement(results: Sequence[Result]) -> Finding:
+def _placement(results: Sequence[ExperimentResult]) -> Finding:
     inner, outer = (each for each in results if len(each.experiment.anchors) == 2)
     return Finding(
         "Interpolation and extrapolation give the same slope (the theory's claim)",
@@ -95,7 +100,7 @@ def _placement(results: Sequence[Result]) -> Finding:
     )
 
 
-def _context(results: Sequence[Result]) -> Iterator[Finding]:
+def _context(results: Sequence[ExperimentResult]) -> Iterator[Finding]:
     for result in results:
         task, accuracy = result.experiment.task, result.quality("novel")
         shortcut = task == "CD-3"
@@ -107,7 +112,7 @@ def _context(results: Sequence[Result]) -> Iterator[Finding]:
         )
 
 
-def _context_distance(results: Sequence[Result]) -> Finding:
+def _context_distance(results: Sequence[ExperimentResult]) -> Finding:
     distance, accuracy = results[-1].experiment.distance, results[-1].quality("novel")
     claim = f"ConvNet: CD-3 is below chance at distance {distance}"
     return Finding(claim, f"accuracy {with_spread(accuracy)}", accuracy < 0.5)

@@ -17,7 +17,7 @@ DISTINCT_CLASSES = (1, 8, 7, 0, 9, 4, 5, 3, 2, 6)
 
 
 @dataclass(frozen=True, eq=False)
-class Pool:
+class ImagePool:
     """Images to draw from."""
 
     pixels: NDArray[np.float32]  # [image, SIDE, SIDE]
@@ -25,7 +25,7 @@ class Pool:
 
 
 @dataclass(frozen=True, eq=False)
-class Inputs:
+class ComposedInputs:
     """Composed images and where they came from."""
 
     pixels: NDArray[np.float32]  # [input, component, SIDE, width]
@@ -33,14 +33,14 @@ class Inputs:
     sources: Ints  # [input, component] index into the pool
 
 
-def shrink(images: NDArray[np.uint8], classes: Ints) -> Pool:
+def shrink(images: NDArray[np.uint8], classes: Ints) -> ImagePool:
     """A pool of [image, 28, 28] pictures, averaged down to half their side."""
     small = images.reshape(-1, SIDE, 2, SIDE, 2).mean(axis=(2, 4), dtype=np.float32)
     small /= 255 * PIXEL_SCALE
-    return Pool(small, classes)
+    return ImagePool(small, classes)
 
 
-def split_pools(pool: Pool) -> tuple[Pool, Pool]:
+def split_pools(pool: ImagePool) -> tuple[ImagePool, ImagePool]:
     """Disjoint training and test pools of clear images.
 
     The theory takes for granted that each component is recognised, as MNIST digits are. Clothes
@@ -60,10 +60,10 @@ def split_pools(pool: Pool) -> tuple[Pool, Pool]:
     return training, test
 
 
-def _clearer_half(pixels: NDArray[np.float32], classes: Ints, clarity: Floats) -> Pool:
+def _clearer_half(pixels: NDArray[np.float32], classes: Ints, clarity: Floats) -> ImagePool:
     medians = np.array([np.median(clarity[classes == c]) for c in range(classes.max() + 1)])
     keep = clarity >= medians[classes]
-    return Pool(pixels[keep], classes[keep])
+    return ImagePool(pixels[keep], classes[keep])
 
 
 def assign_classes(items: Ints, rng: np.random.Generator) -> Ints:
@@ -74,8 +74,8 @@ def assign_classes(items: Ints, rng: np.random.Generator) -> Ints:
 
 
 def compose(
-    pool: Pool, classes: Ints, item: Ints, distance: int, rng: np.random.Generator
-) -> Inputs:
+    pool: ImagePool, classes: Ints, item: Ints, distance: int, rng: np.random.Generator
+) -> ComposedInputs:
     """One input per entry of `item`, component c shifted right by c × `distance` pixels.
 
     Within a component no image comes back before its whole class has been used.
@@ -91,4 +91,4 @@ def compose(
             shuffled = rng.permutation(np.flatnonzero(pool.classes == image_class))
             sources[rows, c] = np.resize(shuffled, len(rows))
         pixels[:, c, :, c * distance : c * distance + SIDE] = pool.pixels[sources[:, c]]
-    return Inputs(pixels, item, sources)
+    return ComposedInputs(pixels, item, sources)

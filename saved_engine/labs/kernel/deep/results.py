@@ -1,14 +1,19 @@
 """Stored experiments, and what is read off them. Nothing here needs torch."""
 
-import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from saved_engine.labs.kernel import KIND, conjunctions, salience, theory
-from saved_engine.labs.kernel.deep.experiment import NETWORKS, Experiment, Trial
+from saved_engine.labs.kernel.deep.experiment import (
+    NETWORKS,
+    Experiment,
+    ExperimentRecord,
+    TrainedNetwork,
+)
 from saved_engine.labs.kernel.deep.runner import TRIALS
 from saved_engine.labs.kernel.salience import Geometry
 from saved_engine.labs.kernel.tasks import Floats
@@ -26,16 +31,18 @@ SPLITS = {
 
 
 @dataclass(frozen=True, eq=False)
-class Result:
+class ExperimentResult:
     """An experiment's trials. Each measure is an array [repeat], with NaN where undefined."""
 
     experiment: Experiment
-    trials: tuple[Trial, ...]
+    trials: tuple[TrainedNetwork, ...]
 
     @classmethod
-    def read(cls, entry: Entry) -> "Result":
-        trials = json.loads(entry.file(TRIALS).read_bytes())
-        return cls(Experiment(**entry.manifest["experiment"]), tuple(map(Trial.from_json, trials)))
+    def read(cls, entry: Entry) -> "ExperimentResult":
+        trials = msgspec.json.decode(
+            entry.file(TRIALS).read_bytes(), type=tuple[TrainedNetwork, ...]
+        )
+        return cls(entry.record(ExperimentRecord).experiment, trials)
 
     @property
     def is_addition(self) -> bool:
@@ -119,18 +126,18 @@ class Result:
         lines = [f"{name:18} {with_spread(values, 3)}" for name, values in self.measures().items()]
         return "\n".join(["{}: {}. {}".format(self.experiment.title, *self.verdict()), *lines])
 
-    def _each(self, measure: Callable[[Trial], float | None]) -> Floats:
+    def _each(self, measure: Callable[[TrainedNetwork], float | None]) -> Floats:
         return np.array([measure(trial) for trial in self.trials], dtype=float)
 
 
-def find_result(store: Store, experiment: Experiment) -> Result:
-    return Result.read(store.get(KIND, experiment.id))
+def find_result(store: Store, experiment: Experiment) -> ExperimentResult:
+    return ExperimentResult.read(store.get(KIND, experiment.id))
 
 
 def stored_experiments(store: Store) -> dict[str, Experiment]:
     """Every experiment of today's recipe in the store, by id, in the order of their titles."""
     entries = (entry for entry in store.entries(KIND) if "experiment" in entry.manifest)
-    found = {entry.id: Experiment(**entry.manifest["experiment"]) for entry in entries}
+    found = {entry.id: entry.record(ExperimentRecord).experiment for entry in entries}
     current = (each for name, each in found.items() if each.id == name)
     return {each.id: each for each in sorted(current, key=lambda each: each.title)}
 

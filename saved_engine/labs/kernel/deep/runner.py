@@ -4,14 +4,19 @@ import json
 from dataclasses import asdict
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from saved_engine.labs.kernel import KIND
-from saved_engine.labs.kernel.deep.experiment import Experiment
-from saved_engine.labs.kernel.deep.images import Pool, assign_classes, compose, shrink, split_pools
+from saved_engine.labs.kernel.deep.experiment import Experiment, ExperimentRecord
+from saved_engine.labs.kernel.deep.images import (
+    ImagePool,
+    assign_classes,
+    compose,
+    shrink,
+    split_pools,
+)
 from saved_engine.labs.kernel.tasks import Ints
 from saved_engine.progress import Progress, prefixed, silent
 from saved_engine.storage.folders import Entry
@@ -31,7 +36,7 @@ def fashion_images(first: int | None = None) -> tuple[NDArray[np.uint8], Ints]:
 
 
 @cache
-def fashion_pools() -> tuple[Pool, Pool]:
+def fashion_pools() -> tuple[ImagePool, ImagePool]:
     """The training pool and the test pool."""
     return split_pools(shrink(*fashion_images()))
 
@@ -49,7 +54,7 @@ def run_experiment(
 ) -> Entry:
     """The stored result of `experiment`, trained first if need be."""
 
-    def build(folder: Path) -> dict[str, Any]:
+    def build(folder: Path) -> ExperimentRecord:
         from saved_engine.devices import pick_device
         from saved_engine.labs.kernel.deep.training import run_trial
 
@@ -62,13 +67,6 @@ def run_experiment(
             json.dumps(trials), parse_float=lambda text: float(f"{float(text):.5g}")
         )
         (folder / TRIALS).write_text(json.dumps(rounded, separators=(",", ":")), encoding="utf-8")
-        return {"experiment": asdict(experiment), "device": chosen.type}
+        return ExperimentRecord(experiment, chosen.type)
 
     return store.ensure(KIND, experiment.id, build)
-
-
-def train_task(
-    store: Store, progress: Progress, device: str | None = None, **settings: Any
-) -> dict[str, Any]:
-    """The worker's task; `settings` are the fields of an Experiment."""
-    return {"experiment": run_experiment(store, Experiment(**settings), progress, device).id}

@@ -10,8 +10,8 @@ from torch import nn
 from torch.nn import functional
 
 from saved_engine.labs.kernel import salience
-from saved_engine.labs.kernel.deep.experiment import NETWORKS, Experiment, Score, Trial
-from saved_engine.labs.kernel.deep.images import Inputs, Pool, assign_classes, compose
+from saved_engine.labs.kernel.deep.experiment import NETWORKS, Experiment, Score, TrainedNetwork
+from saved_engine.labs.kernel.deep.images import ComposedInputs, ImagePool, assign_classes, compose
 from saved_engine.labs.kernel.deep.networks import build_network
 from saved_engine.labs.kernel.tasks import Floats, Task
 from saved_engine.labs.kernel.theory import line
@@ -26,10 +26,10 @@ PROBES_PER_ITEM = 10  # saliences cost the square of this, for every layer
 def run_trial(
     experiment: Experiment,
     seed: int,
-    pools: tuple[Pool, Pool],
+    pools: tuple[ImagePool, ImagePool],
     device: torch.device,
     progress: Progress,
-) -> Trial:
+) -> TrainedNetwork:
     """One repeat: `seed` draws the classes, the images, the weights and the batches."""
     started = time.perf_counter()
     task, rng = experiment.build_task(), np.random.default_rng(seed)
@@ -53,7 +53,7 @@ def run_trial(
     recalled = _outputs(network, training.pixels[sample])
     outputs, truth = _outputs(network, fresh.pixels), task.targets[fresh.item]
     familiar = task.train[fresh.item]
-    return Trial(
+    return TrainedNetwork(
         seed=seed,
         training=_score(recalled, task.targets[training.item[sample]], task),
         familiar=_score(outputs[familiar], truth[familiar], task),
@@ -67,7 +67,7 @@ def run_trial(
 
 def _train(
     network: nn.Sequential,
-    inputs: Inputs,
+    inputs: ComposedInputs,
     task: Task,
     experiment: Experiment,
     progress: Progress,
@@ -98,7 +98,7 @@ def _train(
 
 @torch.no_grad()
 def layer_geometries(
-    network: nn.Sequential, inputs: Inputs, task: Task
+    network: nn.Sequential, inputs: ComposedInputs, task: Task
 ) -> dict[str, salience.Geometry]:
     """The saliences of each hidden layer's flattened activations."""
     network.eval()

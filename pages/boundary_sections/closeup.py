@@ -1,0 +1,133 @@
+"""One input against the boundary: a held-out one, or the visitor's own."""
+
+from typing import TYPE_CHECKING
+
+import streamlit as st
+
+from pages.common import chart, guard, plain, read_only
+from pages.common.inputs import show_answers, show_input
+from pages.common.quick import loaded_run
+from saved_engine.data import Dataset
+from saved_engine.data.images import IMAGE_SUFFIXES, open_image
+from saved_engine.data.pictures import data_url
+from saved_engine.errors import InputError
+from saved_engine.figures import closeup as figures
+from saved_engine.runs.stored_run import StoredRun
+
+if TYPE_CHECKING:
+    from saved_engine.boundary.edits import WordEdit
+    from saved_engine.pipeline.closeup import CloseUp
+
+LONGEST_SENTENCE = 2_000
+
+
+def own_input(run: StoredRun) -> None:
+    if run.data.kind == "image" and read_only():
+        return
+    st.subheader("Try your own", anchor=False)
+    with guard():
+        left, right = st.columns([3, 2], gap="medium")
+        with left:
+            one = _ask(run.data.kind)
+        if one is not None:
+            with right, st.container(border=True, key="own-card"):
+                if one.kind == "image":
+                    show_input(one, 0)
+                show_answers(run.classes, loaded_run(run).score(one), "own")
+            draw(run, one, f"own-{one.rows['key'][0]}", "Cross the boundary from your input")
+
+
+def _ask(kind: str) -> Dataset | None:
+    if kind == "image":
+        upload = st.file_uploader("An image", type=sorted(IMAGE_SUFFIXES))
+        return Dataset.from_images([open_image(upload.getvalue())]) if upload else None
+    asked = "A sentence" if kind == "text" else "The input's numbers, separated by commas"
+    text = st.text_input(asked, max_chars=LONGEST_SENTENCE, placeholder="Type, then press Enter")
+    if not text.strip():
+        return None
+    if kind == "text":
+        return Dataset.from_texts([text])
+    try:
+        return Dataset.from_arrays([[float(number) for number in text.split(",")]])
+    except ValueError as error:
+        raise InputError(f"That is not a list of numbers ({error}).") from error
+
+
+def draw(run: StoredRun, one: Dataset, name: str, title: str) -> None:
+    """Closed at first, because it needs the model and the rest of the page does not."""
+    panel = st.expander(title, key=f"closeup-{name[:3]}", on_change="rerun")
+    if not panel.open:
+        return
+    with panel, guard():
+        if one.kind == "text":
+            _word_edits(run, one, name)
+        view = _close_up(run.masks_id, name, run, one)
+        if one.kind == "image":
+            _images(run, view)
+        space = (
+            "The path runs through embeddings, which are not sentences. "
+            if one.kind == "text"
+            else ""
+        )
+        left, right = st.columns(2, gap="large")
+        with left:
+            reading = f"{space}Each model changes its answer where its two lines cross."
+            chart(figures.path_scores(view, run.classes), reading, key=f"path-{name}")
+        with right:
+            reading = "A flat slice through the input. Between the two lines, the models disagree."
+            chart(figures.plane(view, run.classes), reading, key=f"plane-{name}")
+
+
+def _word_edits(run: StoredRun, one: Dataset, name: str) -> None:
+    edits = _edits(run.masks_id, name, run, one)
+    if not edits:
+        st.markdown("No swap or deletion of one word brings this sentence nearer the boundary.")
+        return
+    edited = Dataset.from_texts([edits[-1].sentence])
+    before, after = (loaded_run(run).score(data) for data in (one, edited))
+    outcome = "flips" if before.reference[0] != after.reference[0] else "nears the boundary of"
+    left, right = st.columns(2, gap="large")
+    with left:
+        st.markdown(f"**A real sentence that {outcome} the reference**")
+        st.text(edits[-1].sentence)
+        st.caption("Edits: " + plain("; ".join(map(str, edits))))
+    with right:
+        show_answers(run.classes, after, f"edited-{name}")
+
+
+def _images(run: StoredRun, view: "CloseUp") -> None:
+    images = (view.path[0], view.crossing, figures.amplified_difference(view))
+    captions = [
+        "Source",
+        "On the boundary",
+        f"Difference, amplified from {255 * view.distance:.1f}/255",
+    ]
+    with st.container(horizontal=True, gap="medium"):
+        for image, caption in zip(images, captions, strict=True):
+            st.image(data_url(image, 168), caption, width=168)
+    stops = zip(
+        st.columns(len(view.stops)),
+        view.stops,
+        view.path,
+        view.path_logits,
+        view.path_scores,
+        strict=True,
+    )
+    for column, stop, image, logits, scores in stops:
+        column.image(data_url(image, 96))
+        reference, components = (plain(run.classes[values.argmax()]) for values in (logits, scores))
+        column.caption(f"**At {stop:g}**  \nreference: {reference}  \ncomponents: {components}")
+
+
+@st.cache_data(max_entries=16, show_spinner="Searching for the boundary…")
+def _close_up(masks_id: str, name: str, _run: StoredRun, _one: Dataset) -> "CloseUp":
+    from saved_engine.pipeline.closeup import close_up
+
+    return close_up(loaded_run(_run), _one)
+
+
+@st.cache_data(max_entries=64, show_spinner="Trying word edits…")
+def _edits(masks_id: str, name: str, _run: StoredRun, _one: Dataset) -> "list[WordEdit]":
+    from saved_engine.boundary.edits import word_edits
+
+    return word_edits(loaded_run(_run).model, _one.rows["text"][0])

@@ -1,0 +1,129 @@
+"""Choosing among the boundary inputs: by filter, on the map, or in a table."""
+
+from itertools import combinations
+from typing import Any
+
+import streamlit as st
+
+from pages.common import chart, claimed, guard, job_panel, submit
+from pages.common.state import state
+from saved_engine.analysis import samples
+from saved_engine.analysis.layout import map_of
+from saved_engine.core import MapJob
+from saved_engine.data.pictures import thumbnail
+from saved_engine.data.tables import to_csv
+from saved_engine.figures import boundary
+from saved_engine.runs.evidence import Evidence
+from saved_engine.runs.stored_run import StoredRun
+
+MOST_THUMBNAILS = 60
+MOST_PAIRS = 200
+
+
+def filters(run: StoredRun) -> Evidence:
+    with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
+        pair_picker(run, optional=True)
+        flips = st.toggle("Disagreements only", key="flips", bind="query-params")
+    return samples.chosen(run, pair=state().pair, flips=flips)
+
+
+def pair_picker(run: StoredRun, *, optional: bool, default: tuple[int, int] | None = None) -> None:
+    """The choice is kept in the URL and follows the visitor from page to page."""
+    chosen = state().pair or default
+    if len(run.classes) ** 2 < 2 * MOST_PAIRS:
+        pairs = list(combinations(range(len(run.classes)), 2))
+    else:
+        counts = samples.pair_counts(run)[:MOST_PAIRS]
+        pairs = list(zip(counts["first"].tolist(), counts["second"].tolist(), strict=True))
+    options = dict.fromkeys([None, *pairs, chosen] if optional else [*pairs, chosen])
+
+    def picked() -> None:
+        state().pair = st.session_state["pair-picker"]
+
+    def named(pair: tuple[int, int] | None) -> str:
+        return " and ".join(run.classes[index] for index in pair) if pair else "All"
+
+    st.session_state["pair-picker"] = chosen
+    st.selectbox(
+        "Competing classes",
+        options,
+        format_func=named,
+        key="pair-picker",
+        on_change=picked,
+        placeholder="All",
+        width=300,
+    )
+
+
+def input_map(run: StoredRun, shown: Evidence, row: int) -> None:
+    layout = map_of(run)
+    asked = st.session_state.setdefault("maps-asked", set())
+    if layout.method != "UMAP" and run.plan.subject not in asked:
+        asked.add(run.plan.subject)
+        with guard():
+            submit(MapJob(run.root.id), label="Laying out the UMAP map", slot="map")
+    reading = (
+        f"A {layout.method} projection of {len(layout.rows):,} held-out inputs, the closest calls "
+        "and a sample of the rest, so distances are only a guide. Click any point."
+    )
+    chart(boundary.input_map(run, layout, shown, row), reading, key="map", on_click=_select)
+    if claimed("map"):
+        job_panel("map")
+
+
+def table(run: StoredRun, shown: Evidence, hidden: tuple[str, ...] = ("differs",)) -> None:
+    if not len(shown):
+        st.caption("There is no such boundary input.")
+        return
+    frame = samples.table(run, shown)
+    columns: dict[str, Any] = {"margin": st.column_config.NumberColumn(format="%.2f")}
+    columns |= dict.fromkeys(hidden)
+    visible = frame
+    if run.data.kind == "image":
+        visible = frame[:MOST_THUMBNAILS]
+        visible.insert(0, "image", [thumbnail(run.data, row, 48) for row in visible.index])
+        columns["image"] = st.column_config.ImageColumn()
+    elif run.data.kind == "text":
+        columns["input"] = st.column_config.TextColumn(width=260)
+
+    def picked() -> None:
+        for at in st.session_state["samples"].selection.rows:
+            _select(visible.index[at])
+
+    st.dataframe(
+        visible,
+        column_config=columns,
+        hide_index=True,
+        key="samples",
+        on_select=picked,
+        selection_mode="single-row",
+        height=360,
+    )
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.caption(
+            f"{len(visible):,} of {len(frame):,}, the surest flips first. Tick one to select it."
+        )
+        st.download_button("Download CSV", lambda: to_csv(frame), "samples.csv", "text/csv")
+
+
+def counts(run: StoredRun) -> None:
+    pairs, searches = samples.pair_counts(run), run.record.searches
+    names = [
+        f"{run.classes[a]}, {run.classes[b]}"
+        for a, b in zip(pairs["first"], pairs["second"], strict=True)
+    ]
+    st.dataframe(
+        pairs.assign(classes=names)[["classes", "inputs", "flips"]], hide_index=True, height=360
+    )
+    training, stress, ball = searches.training, searches.stress, searches.ball
+    norm = "L∞" if ball.norm == "linf" else "L2"
+    st.caption(
+        f"PGD and bisection made {training.found:,} points from fit inputs for learning "
+        f"({training.failed:,} searches failed), and {stress.found:,} from held-out inputs "
+        f"for the stress set ({stress.failed:,} failed), within {norm} distance "
+        f"{ball.radius:.3g}."
+    )
+
+
+def _select(row: Any) -> None:
+    state().sample = int(row)

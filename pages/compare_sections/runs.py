@@ -1,0 +1,57 @@
+"""Any runs side by side. The address holds the choice, as `?runs=ID1,ID2`."""
+
+import streamlit as st
+
+from pages.common import chart, plain, store, view
+from saved_engine.comparison import side_by_side
+from saved_engine.comparison.figures import plane
+from saved_engine.runs.catalogue import distinct_names
+from saved_engine.runs.stored_run import StoredRun
+
+HOW_TO_READ = (
+    "A marker is one run, and its whisker ends at the bound. To pass, the whole whisker has to "
+    "lie in the green region, and the components have to be small enough."
+)
+
+
+def draw() -> None:
+    known = {run.id: run for run in view.runs()}
+    names = dict(zip(known, distinct_names(list(known.values())), strict=True))
+    runs = [known[run_id] for run_id in _choose(names)]
+    if not runs:
+        st.info("Choose one or more runs above.")
+        return
+    contract, shown = runs[0].contract, distinct_names(runs)
+    series = side_by_side.series_of(runs, shown, contract)
+    st.caption(
+        f"All are judged by the first run's contract: disagreement up to {contract.epsilon:.0%} on "
+        f"the {contract.kappa:.0%} of inputs with the lowest margins, overlap up to "
+        f"{contract.gamma:.2f}, and size up to {1 - contract.eta:.0%}."
+    )
+    chart(plane(series, contract), HOW_TO_READ)
+    st.subheader("Results", anchor=False)
+    st.table(side_by_side.figures_table(series, contract).rename(columns=plain))
+    if len(runs) > 1:
+        st.subheader("Settings that differ", anchor=False)
+        st.table(side_by_side.differing_settings(runs, shown).map(plain).rename(columns=plain))
+    _links(runs, shown)
+
+
+def _choose(names: dict[str, str]) -> list[str]:
+    examples = store().examples("runs")
+    asked = [part for part in st.query_params.get("runs", "").split(",") if part]
+    wanted = [examples.get(part.removeprefix("example:"), part) for part in asked]
+    if missing := [part for part in wanted if part not in names]:
+        st.warning(f"This store has no run {plain(', '.join(missing))}. It is left out.")
+    if "compared" not in st.session_state:
+        start = dict.fromkeys(wanted or examples.values())
+        st.session_state["compared"] = [run_id for run_id in start if run_id in names]
+    chosen = st.multiselect("Runs", list(names), format_func=names.__getitem__, key="compared")
+    st.query_params["runs"] = ",".join(chosen)
+    return chosen
+
+
+def _links(runs: list[StoredRun], names: list[str]) -> None:
+    with st.container(horizontal=True, gap="medium"):
+        for run, name in zip(runs, names, strict=True):
+            view.link(run, label=f"Open {plain(name)}")

@@ -1,0 +1,86 @@
+"""Each component as a detector, and as a file."""
+
+import streamlit as st
+
+from pages.common import chart, job_panel, submit
+from pages.components_sections.shared import GROUPED, PERCENT, choose_classes, table
+from saved_engine.components import bundles, figures
+from saved_engine.components.detectors import cost_notes, detector_table
+from saved_engine.components.feature import ExportJob
+from saved_engine.runs.stored_run import StoredRun
+from saved_engine.storage.folders import Entry
+
+FORMAT_NAMES = {"pt2": "PyTorch (.pt2)", "onnx": "ONNX"}
+SHARES = ("Parameter share", "Unit share", "FLOP share", "Precision", "Recall")
+SHARES_OF_REFERENCE = ("Reference precision", "Reference recall")
+FIRST_CHOSEN = 2
+
+
+def draw(run: StoredRun) -> None:
+    st.markdown(
+        "Each component is a small dense network that gives one score an input. Above its "
+        "threshold it says **yes, my class**, so it works alone, and **without SAVED**."
+    )
+    left, right = st.columns(2, gap="large")
+    with left:
+        chart(figures.flops(run), "A bar is one component. The dotted line is the whole reference.")
+    with right:
+        chart(
+            figures.detection(run),
+            "A dot is a component alone, and its ring is the reference on that class. Both are "
+            "judged by the held-out labels; top right is best.",
+        )
+    with st.expander("Every figure, by component"):
+        formats = dict.fromkeys((*SHARES, *SHARES_OF_REFERENCE), PERCENT)
+        formats |= {"Parameters": GROUPED, "FLOPs": GROUPED, "Threshold": "%.2f"}
+        table(detector_table(run), "components", formats)
+
+    st.subheader("Export", anchor=False)
+    if chosen := choose_classes(run, "Components", run.classes[:FIRST_CHOSEN], "export"):
+        files(run, chosen, combined=False)
+    else:
+        st.info("Choose at least one component.")
+    for note in cost_notes(run):
+        st.caption(note)
+
+
+def files(run: StoredRun, classes: list[str], *, combined: bool) -> None:
+    """Ask for an export, watch it, and offer what it made."""
+    slot = "export-combined" if combined else "export"
+    job_panel(slot)
+    with st.container(horizontal=True, vertical_alignment="bottom", gap="large"):
+        format = st.radio(
+            "Format", bundles.FORMATS, format_func=FORMAT_NAMES.__getitem__, horizontal=True
+        )
+        request = bundles.ExportRequest.of(run, classes, format, combined)
+        bundle = request.stored.find()
+        if bundle:
+            st.download_button(
+                "Download the files",
+                lambda: bundles.zipped(bundle),
+                f"{'classifier' if combined else 'components'}-{run.id}-{format}.zip",
+                "application/zip",
+                on_click="ignore",
+                type="primary",
+                icon=":material/download:",
+            )
+        elif st.button("Export and measure", type="primary"):
+            job = ExportJob(run.id, run.contract, classes, format, combined)
+            submit(job, label="Export", slot=slot)
+            st.rerun()
+    if bundle:
+        _measured(bundle)
+
+
+def _measured(bundle: Entry) -> None:
+    about = bundle.record(bundles.ExportRecord)
+    frame = bundles.measurements(about)
+    formats = dict.fromkeys(frame.columns[1:], "%.2f")
+    table(frame, "measurements", formats | {"Parameters": GROUPED, "FLOPs": GROUPED})
+    st.caption(
+        f"Each file was loaded back and gave the run's stored results on {about.checked_inputs} "
+        f"held-out inputs. Times are medians on this CPU with {about.threads} thread(s), and "
+        f"a speed-up is for {bundles.TIMED_BATCH} inputs, timed in turns with the reference. A "
+        "file's card gives its preprocessing, threshold and contract. To run one:"
+    )
+    st.code("\n".join(about.example))

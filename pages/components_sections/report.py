@@ -1,0 +1,59 @@
+"""Taking a run away: as a report, as tables, as a zip, and as a gate in CI."""
+
+import shlex
+from collections.abc import Callable
+from functools import partial
+
+import streamlit as st
+
+from saved_engine.report import tables
+from saved_engine.report.document import contract_flags, render
+from saved_engine.runs.exchange import zipped
+from saved_engine.runs.stored_run import StoredRun
+
+
+def draw(run: StoredRun) -> None:
+    report, bundle, sheets = st.columns(3, border=True)
+    with report:
+        st.subheader("Report", anchor=False)
+        st.markdown(
+            "One HTML file that opens with no network: the verdict under the sidebar's "
+            "thresholds, the five views, the diagnosis, settings, versions and digests. It "
+            "quotes the inputs on the boundary."
+        )
+        _download("Download the report", lambda: render(run), f"report-{run.id}.html", "text/html")
+    with bundle:
+        st.subheader("The run", anchor=False)
+        st.markdown(
+            "A zip with the masks, the evidence, the model and **the data**. Another installation "
+            "opens it wherever a command takes a run."
+        )
+        _download("Download the run", lambda: zipped(run), f"run-{run.id}.zip", "application/zip")
+    with sheets:
+        st.subheader("Tables", anchor=False)
+        links = st.container(gap=None)
+        for name in tables.TABLES:
+            links.download_button(
+                f"{name}.csv",
+                partial(tables.download, run, name),
+                f"{name}.csv",
+                "text/csv",
+                on_click="ignore",
+                type="tertiary",
+                icon=":material/download:",
+            )
+
+    st.subheader("A gate in your CI", anchor=False)
+    st.markdown(
+        "`saved check` exits with 0 if the contract passes, 1 if it fails or is inconclusive, and "
+        "2 on bad input. With `--data` it judges the run on inputs that it has never seen, which "
+        "also confirms a verdict that you reached by moving sliders."
+    )
+    gate = ["saved", "check", f"run-{run.id}.zip", "--data", "FRESH_DATA"]
+    st.code(shlex.join([*gate, *contract_flags(run.contract)]), "sh", wrap_lines=True)
+
+
+def _download(label: str, make: Callable[[], str | bytes], name: str, mime: str) -> None:
+    st.download_button(
+        label, make, name, mime, on_click="ignore", type="primary", icon=":material/download:"
+    )

@@ -1,0 +1,66 @@
+"""A new classifier from some of the components."""
+
+import streamlit as st
+
+from pages.common import chart
+from pages.components_sections import export
+from pages.components_sections.shared import choose_classes
+from saved_engine.components import figures
+from saved_engine.components.reuse import Combination
+from saved_engine.runs.stored_run import StoredRun
+
+
+def draw(run: StoredRun) -> None:
+    st.markdown(
+        "Keep only the classes you need. Of the components above their thresholds, the highest "
+        "score wins; if there is none, the answer is **none of these**. Nothing is trained."
+    )
+    first = run.classes[: min(2, len(run.classes) - 1)]
+    chosen = choose_classes(run, "Classes to keep", first, "reuse")
+    if not chosen:
+        st.info("Choose at least one class.")
+        return
+    combination = Combination.of(run, chosen)
+    (st.warning if combination.dearer else st.success)(combination.cost_in_words)
+    _metrics(combination)
+
+    left, right = st.columns(2, gap="large")
+    with left:
+        st.subheader("The combined components", anchor=False)
+        chart(
+            figures.confusion(combination, combination.given),
+            "Held-out inputs by label and answer. The diagonal is right.",
+            key="combined",
+        )
+    with right:
+        st.subheader("The reference, on the same task", anchor=False)
+        chart(
+            figures.confusion(combination, combination.reference),
+            "Any class that was not chosen counts as “none of these”.",
+            key="reference",
+        )
+    st.subheader("What it costs", anchor=False)
+    chart(
+        figures.flops(run, combination.chosen),
+        "Components run one after another, so their costs add up. Past the dotted line, the "
+        "reference is cheaper.",
+    )
+    st.subheader("Export it as one file", anchor=False)
+    export.files(run, chosen, combined=True)
+
+
+def _metrics(combination: Combination) -> None:
+    found = combination.to_json()
+    shown = {
+        "Accuracy": ("accuracy", f"On {found['samples']:,} held-out inputs."),
+        "The reference's": ("reference_accuracy", "The whole model, on the same task."),
+        "Always one answer": ("commonest_answer_accuracy", "The accuracy to beat."),
+        "Disagreement": ("disagreement", "With the reference, on all held-out inputs."),
+        "On the boundary": (
+            "boundary_disagreement",
+            "Disagreement on the boundary set. The run's contract does not cover this classifier.",
+        ),
+    }
+    for column, (title, (key, meaning)) in zip(st.columns(len(shown)), shown.items(), strict=True):
+        value = "–" if found[key] is None else f"{found[key]:.1%}"
+        column.metric(title, value, help=meaning, border=True)

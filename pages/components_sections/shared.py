@@ -1,0 +1,45 @@
+"""What the tabs share: tables that download, choosing classes, and following a job."""
+
+from collections.abc import Mapping
+
+import pandas as pd
+import streamlit as st
+
+from pages.common import job_panel, view
+from pages.common.state import load
+from saved_engine.report.tables import csv_bytes
+from saved_engine.runs.stored_run import StoredRun
+
+PERCENT, GROUPED = "percent", "localized"
+
+
+def table(frame: pd.DataFrame, name: str, formats: Mapping[str, str] | None = None) -> None:
+    """Cells are drawn as text, never as Markdown."""
+    columns = {
+        title: st.column_config.NumberColumn(format=form) for title, form in (formats or {}).items()
+    }
+    st.dataframe(frame, hide_index=True, column_config=columns)
+    st.download_button(
+        "CSV",
+        lambda: csv_bytes(frame),
+        f"{name}.csv",
+        "text/csv",
+        key=f"csv-{name}",
+        on_click="ignore",
+        type="tertiary",
+        icon=":material/download:",
+    )
+
+
+def choose_classes(run: StoredRun, label: str, default: list[str], key: str) -> list[str]:
+    return st.multiselect(
+        label, run.classes, default, key=f"{key}-{run.plan.subject.id}", persist_state="session"
+    )
+
+
+def follow(slot: str) -> None:
+    """Watch the slot's job; once it is done, open the run that it names."""
+    job = job_panel(slot)
+    if job and job.result["run"] != view.current().id:
+        view.show(load(job.result["run"]))
+        st.rerun()

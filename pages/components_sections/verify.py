@@ -1,0 +1,101 @@
+"""Exact proofs for ReLU MLPs, and whether components make them cheaper."""
+
+from typing import Any
+
+import numpy as np
+import streamlit as st
+
+from pages.common import chart, plain, read_only, submit
+from pages.common.inputs import show_input
+from pages.components_sections.shared import follow, table
+from saved_engine.components import figures, proofs
+from saved_engine.components.feature import VerifyJob
+from saved_engine.components.proofs import VerifyOptions
+from saved_engine.data.pictures import data_url
+from saved_engine.runs.stored_run import StoredRun
+
+SLOT = "verify"
+
+
+def draw(run: StoredRun) -> None:
+    st.markdown(
+        "The paper claims that components are **cheaper to verify**. This tests it: a solver "
+        "proves that no input within a small distance changes the prediction, or finds one that "
+        "does."
+    )
+    follow(SLOT)
+    if reason := proofs.unsupported(run):
+        st.info(reason, icon=":material/block:")
+        if st.button("Try it on an MLP for handwritten digits", type="primary"):
+            _ask(None, VerifyOptions(proofs.RADIUS_SHARE))
+        st.caption(
+            "This trains a small MLP on the 8 × 8 digits that come with scikit-learn, decomposes "
+            f"it, opens that run and verifies {VerifyOptions.samples} inputs."
+        )
+        return
+    options = _options(run)
+    if entry := options.stored(run).find():
+        _result(run, entry.record(proofs.ProofsRecord))
+    elif st.button("Verify", type="primary"):
+        _ask(run.id, options)
+    st.caption(proofs.SCOPE)
+
+
+def _ask(run_id: str | None, options: VerifyOptions) -> None:
+    submit(VerifyJob(run_id, options), label="Verification", slot=SLOT)
+    st.rerun()
+
+
+def _options(run: StoredRun) -> VerifyOptions:
+    """A shared server allows less, since one visitor's proofs hold up everybody's jobs."""
+    most_samples, most_seconds = (
+        (VerifyOptions.samples, VerifyOptions.time_limit) if read_only() else (500, 600.0)
+    )
+    radius = proofs.default_radius(run)
+    left, middle, right = st.columns(3)
+    return VerifyOptions(
+        left.number_input(
+            "Radius (L∞)",
+            0.0,
+            value=radius,
+            step=radius / 5,
+            format="%.4f",
+            help="How far each pixel or feature may move. Pixels run from 0 to 1.",
+        ),
+        middle.number_input("Held-out inputs", 1, most_samples, VerifyOptions.samples),
+        right.number_input(
+            "Seconds for one proof", 1.0, most_seconds, VerifyOptions.time_limit, 1.0
+        ),
+    )
+
+
+def _result(run: StoredRun, result: proofs.ProofsRecord) -> None:
+    found = result.proofs
+    st.info(result.finding)
+    chart(
+        figures.proof_times(found),
+        "A mark is one input. Further left is cheaper; the leftmost needed no solver, since a "
+        "bound or one corner of the ball settled them.",
+    )
+    table(proofs.totals_table(found), "verification", {"Seconds": "%.2f"})
+    if refuted := [proof for proof in found if proof["counterexample"]]:
+        _counterexample(run, refuted)
+    with st.expander("Every proof"):
+        table(proofs.proofs_table(found), "proofs", {"Seconds": "%.3f"})
+
+
+def _counterexample(run: StoredRun, refuted: list[dict[str, Any]]) -> None:
+    st.subheader("Counterexamples", anchor=False)
+    names = [f"Row {one['row']}, {proofs.SUBJECTS[one['subject']].lower()}" for one in refuted]
+    choice, before, after = st.columns([2, 1, 1], gap="large")
+    proof = refuted[names.index(choice.selectbox("Counterexample", names))]
+    choice.caption("It lies within the radius, and the network itself was asked about it.")
+    with before:
+        st.markdown(f"The input: **{plain(proof['prediction'])}**")
+        show_input(run.data, proof["row"], 128)
+    with after:
+        st.markdown(f"Moved: **{plain(proof['becomes'])}**")
+        if run.data.kind == "image":
+            st.image(data_url(np.array(proof["counterexample"]), 128))
+        else:
+            st.text(", ".join(f"{value:.6g}" for value in proof["counterexample"]))

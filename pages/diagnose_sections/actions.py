@@ -1,0 +1,105 @@
+"""What the page's buttons do: open a section, start a job, lead to a comparison."""
+
+import streamlit as st
+
+from pages.common import guard, job_panel, plain, read_only, submit
+from saved_engine.diagnosis.feature import DiagnoseJob, FollowUpJob, LayerMapsJob, RestoreLayerJob
+from saved_engine.diagnosis.follow_ups import follow_up, made, restoration
+from saved_engine.feature import JobRequest
+from saved_engine.runs.stored_run import StoredRun
+
+TAB, ANCHOR = "section", "evidence"
+TITLES = {
+    "where": "Where",
+    "layer": "Which layer",
+    "entanglement": "Entanglement",
+    "shared": "Shared units",
+    "drift": "Drift",
+    "controls": "Model, method or settings",
+    "aware": "Aware training",
+}
+JOBS = (DiagnoseJob, LayerMapsJob, RestoreLayerJob, FollowUpJob)  # a slot each
+READ_ONLY = "This server is read-only, so it makes no further runs. `saved diagnose` does."
+
+
+def open_section(section: str) -> None:
+    st.session_state[TAB] = TITLES[section]
+    st.session_state["scrolls"] = st.session_state.get("scrolls", 0) + 1
+    st.session_state["scroll"] = True
+
+
+def scroll() -> None:
+    """Bring the evidence into view, once. The count makes the browser run the script anew."""
+    if st.session_state.pop("scroll", False):
+        move = f"document.querySelector('.st-key-{ANCHOR}').scrollIntoView({{behavior: 'smooth'}})"
+        script = f"<script>/* {st.session_state['scrolls']} */ {move}</script>"
+        st.html(script, unsafe_allow_javascript=True)
+
+
+def watch() -> None:
+    with st.container():  # one fixed slot, so that the tabs are not redrawn when it fills
+        for job in JOBS:
+            job_panel(job.task)
+
+
+def start(request: JobRequest, label: str) -> None:
+    with guard():
+        submit(request, label=label, slot=request.task)
+
+
+def measure_button(run: StoredRun, key: str, *, primary: bool = True) -> None:
+    st.button(
+        "Run the trials",
+        key=key,
+        type="primary" if primary else "secondary",
+        on_click=start,
+        args=(DiagnoseJob(run.id), "Diagnosing"),
+        disabled=read_only(),
+        help="It takes about as long as two full runs, and uses no held-out input.",
+    )
+
+
+def unmeasured(run: StoredRun) -> None:
+    st.info("This needs trials on the model itself, which have not been run for these masks.")
+    measure_button(run, "measure-here")
+
+
+def restore_button(run: StoredRun, layer: str) -> None:
+    title = f"{plain(layer)} restored"
+    if other := made(run, restoration(run, layer)):
+        _result_link(run, other, title)
+    else:
+        request = RestoreLayerJob(run.id, layer)
+        _run_button(f"Make a run with {title}", request, f"Restoring {layer}")
+
+
+def follow_button(run: StoredRun, name: str, *, primary: bool = False) -> None:
+    wanted = follow_up(run, name)
+    if other := made(run, wanted.plan):
+        _result_link(run, other, wanted.title)
+    else:
+        request = FollowUpJob(run.id, name)
+        _run_button(f"Full run: {wanted.title}", request, wanted.title, primary=primary)
+
+
+def compare_link(label: str, *run_ids: str) -> None:
+    query = {"runs": ",".join(run_ids)}
+    st.page_link("pages/compare.py", label=label, icon=":material/compare:", query_params=query)
+
+
+def _result_link(run: StoredRun, other: StoredRun, title: str) -> None:
+    verdict = other.verdict()
+    result = f"{verdict.disagreement:.1%}, {verdict.status}"
+    compare_link(f"Compare with {title} ({result})", run.id, other.id)
+
+
+def _run_button(label: str, request: JobRequest, job_label: str, *, primary: bool = False) -> None:
+    st.button(
+        label,
+        key="next-step" if primary else None,
+        type="primary" if primary else "secondary",
+        on_click=start,
+        args=(request, job_label),
+        disabled=read_only(),
+        help=READ_ONLY if read_only() else None,
+    )

@@ -1,0 +1,84 @@
+"""The panel that the Diagnose page ends with."""
+
+import streamlit as st
+
+from pages.common import chart, guard, job_panel, plain, read_only, submit, view
+from saved_engine.aware.feature import AwareJob
+from saved_engine.aware.options import PENALTIES, AwareOptions
+from saved_engine.comparison import lineage, side_by_side
+from saved_engine.comparison.figures import against_controls
+from saved_engine.runs.catalogue import name_of
+from saved_engine.runs.stored_run import StoredRun
+
+SLOT = "aware"
+CONTROLS = (
+    "Lower is more faithful. The grey controls should stay high: if they fell too, the parts that "
+    "all components share would be doing the work, and a pass would mean little."
+)
+
+
+def draw(run: StoredRun) -> None:
+    st.markdown(
+        "Fine-tune a copy of the model so that each class needs only its own units, then decompose "
+        "it afresh. The result is a **new reference** with a boundary of its own. Your model stays "
+        "as it is."
+    )
+    job_panel(SLOT)
+    with guard():
+        if line := lineage.before_and_after(run, view.runs()):
+            before_and_after(run, line)
+    _request(run)
+
+
+def start(run: StoredRun, options: AwareOptions | None = None) -> None:
+    request = AwareJob(run.id, run.contract, options or AwareOptions())
+    with guard():
+        submit(request, label=f"Aware training of {name_of(run)}", slot=SLOT)
+
+
+def before_and_after(run: StoredRun, line: list[StoredRun]) -> None:
+    names = lineage.stage_names(line)
+    series = side_by_side.series_of(line, names, run.contract)
+    for after in series[1:]:
+        st.markdown(f"**{plain(after.name)}.** {lineage.change(series[0], after, run.contract)}")
+    left, right = st.columns(2, gap="large")
+    with left:
+        chart(against_controls(series, run.contract), CONTROLS)
+    right.table(side_by_side.figures_table(series, run.contract).rename(columns=plain))
+    if not all(other.record.training_rows_known for other in line):
+        st.caption(
+            "SAVED did not train the first model, so these verdicts hold only if it never saw the "
+            "held-out rows."
+        )
+    with st.container(horizontal=True, gap="medium"):
+        for other in line:
+            if other.id != run.id:
+                view.link(other, label=f"Open {plain(name_of(other))}")
+        st.page_link(
+            "pages/compare.py",
+            label="Compare their settings",
+            icon=":material/compare_arrows:",
+            query_params={"runs": ",".join(other.id for other in line)},
+        )
+
+
+def _request(run: StoredRun) -> None:
+    if read_only():
+        st.caption("This server is read-only, so it trains no models. `saved train --aware` does.")
+        return
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        penalty = st.selectbox(
+            "Penalty",
+            list(PENALTIES),
+            format_func=PENALTIES.__getitem__,
+            width=260,
+            help="Components in the loop: each masked component has to match the model's own "
+            "logit. Co-activation, which the paper suggests: no unit should fire for two classes.",
+        )
+        steps = st.number_input("Training steps", 10, 100_000, AwareOptions.steps, 100, width=160)
+        st.button(
+            "Train a decomposition-aware model",
+            type="primary",
+            on_click=start,
+            args=(run, AwareOptions(penalty, steps)),
+        )

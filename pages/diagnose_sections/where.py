@@ -1,0 +1,83 @@
+"""From the worst class pair, through its overlap by layer, down to the inputs that flip."""
+
+from typing import Any
+
+import streamlit as st
+
+from pages.common import chart, plain, view
+from pages.common.inputs import show_input
+from pages.common.state import state
+from saved_engine.diagnosis import figures, flips
+from saved_engine.diagnosis.stored import Diagnosis
+from saved_engine.runs.stored_run import StoredRun
+
+COLUMNS = {"image": 6, "text": 3, "vector": 3}
+ROWS = 2
+
+
+def draw(run: StoredRun, diagnosis: Diagnosis | None) -> None:
+    left, right = st.columns(2, gap="large")
+    with left:
+        chart(
+            figures.flip_matrix(run),
+            "How many inputs go from the row's class to the column's. The classes with the most "
+            "flips come first. Click a number to follow that pair.",
+            key="flips",
+            on_click=_clicked,
+        )
+    with right:
+        chart(
+            figures.flips_by_margin(run),
+            "The inputs judged, in fifths. Any change to a model flips its closest calls; tall "
+            "bars on the right mean that the boundary has moved far.",
+        )
+    pair = pick_pair(run)
+    _flipped_inputs(run, pair)
+    chart(
+        figures.pair_by_layer(run, pair),
+        "Where the pair's two components keep the same units. The limit γ applies to the whole "
+        "network, so one layer may exceed it.",
+    )
+    view.link(run, "overlap", "See this pair's overlap", pair="{},{}".format(*pair))
+
+
+def pick_pair(run: StoredRun) -> tuple[int, int]:
+    """The choice is shared with the other sections and pages."""
+    pairs = flips.pairs_to_inspect(run)
+    first, second = sorted(state().pair or next(iter(pairs)))
+    pairs.setdefault((first, second), 0)
+    st.session_state["inspected"] = (first, second)
+    st.selectbox(
+        "Class pair",
+        pairs,
+        format_func=lambda p: f"{run.classes[p[0]]} and {run.classes[p[1]]}: {pairs[p]} flipped",
+        key="inspected",
+        on_change=lambda: _clicked(st.session_state["inspected"]),
+        width=420,
+    )
+    return first, second
+
+
+def _clicked(pair: Any) -> None:
+    first, second = sorted(pair.values() if isinstance(pair, dict) else pair)
+    state().pair = (int(first), int(second))
+
+
+def _flipped_inputs(run: StoredRun, pair: tuple[int, int]) -> None:
+    evidence = flips.judged(run)
+    found, across = flips.flipped(evidence, pair), COLUMNS[run.record.inputs]
+    shown = evidence[found[: across * ROWS]]
+    if not len(shown):
+        st.caption("No input flips between these two.")
+        return
+    sources = (
+        " Each is the source of a generated input." if run.contract.judged_on == "stress" else ""
+    )
+    st.caption(f"Inputs that flip ({len(shown)} of {len(found)}), widest margin first.{sources}")
+    cells = [cell for _ in range(0, len(shown), across) for cell in st.columns(across)]
+    for at, (row, cell) in enumerate(zip(shown.rows.tolist(), cells, strict=False)):
+        before, after = (plain(run.classes[c[at]]) for c in (shown.reference, shown.decomposed))
+        with cell.container(border=True, height="stretch", gap="xsmall"):
+            show_input(run.data, row)
+            st.caption(f"{before} → **{after}**  \nmargin {shown.margins[at]:.2f}")
+            view.link(run, "boundary", "Open", sample=row, pair="{},{}".format(*pair))

@@ -1,0 +1,117 @@
+"""Steps 6 and 7: the bound, and the contract that rests on it."""
+
+import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
+
+from pages.common import chart
+from pages.common.glossary import explain
+from pages.learn_sections import controls, parts
+from saved_engine.contract import Contract
+from saved_engine.lesson.coverage import METHODS, redraw
+from saved_engine.lesson.figures import attempts, repeated_bounds
+from saved_engine.lesson.nets import ToyComponents
+from saved_engine.lesson.plane_figures import overlaid
+from saved_engine.lesson.prepared import DEEP_CUT, POPULATION, Lesson
+from saved_engine.lesson.turns import Turns
+
+SAMPLES = (25, 50, 100, 200, 400, 800, 1600)
+RISKS = (0.01, 0.05, 0.1, 0.2, 0.4)
+MOST_DRAWS = 500
+ALLOWED = (0.02, 0.05, 0.08, 0.1, 0.15, 0.2, 0.3, 0.5)
+OVERLAPS = tuple(tenth / 10 for tenth in range(1, 11))
+CUTS = (*(tenth / 10 for tenth in range(10)), DEEP_CUT.eta)
+TRIED = "lesson-tried"
+
+_refinements: Turns[ToyComponents] = Turns()
+
+
+def bound() -> None:
+    lesson, (picture, words) = parts.lesson(), parts.columns()
+    count = controls.read("draws", range(1, MOST_DRAWS + 1), 10)
+    with words:
+        parts.say(
+            "A sample can be lucky, so we add an allowance to what it shows. The sum is the "
+            f"**bound**. Here we know the truth too, from a population of {POPULATION:,} points."
+        )
+        with parts.row():
+            samples = controls.slider("Close calls in a sample", "samples", SAMPLES, 200)
+            delta = parts.threshold("delta", RISKS, Contract.delta, "risk")
+        method = controls.choice(
+            "Allowance", "allowance", list(METHODS), Contract.bound, format_func=METHODS.get
+        )
+        with st.container(horizontal=True):
+            for label, more in (("Draw again", 1), ("Draw 100 more", 100)):
+                then = {"draws": min(MOST_DRAWS, count + more)}
+                st.button(label, on_click=controls.write, kwargs=then, disabled=count == MOST_DRAWS)
+        draws = redraw(lesson.population, samples=samples, draws=count, delta=delta, method=method)
+        with parts.row():
+            st.metric("True rate of the deep cut", f"{draws.truth:.1%}")
+            st.metric("Average bound", f"{draws.bounds.mean():.1%}", help=explain("bound"))
+            st.metric("Bound was wrong", f"{draws.wrong.sum()} of {count}")
+        parts.ask(
+            "with no allowance, how often are we wrong?",
+            "About half the time. An allowance brings that down to δ or less. Hoeffding's is "
+            "simple and cautious; Clopper and Pearson's is smaller, and uses more of the risk.",
+        )
+    with picture:
+        chart(
+            parts.shared(lambda: repeated_bounds(draws), "draws", samples, count, delta, method),
+            "A dot is one sample. Its stick ends at the bound, which should clear the line.",
+            key="lesson-draws",
+        )
+
+
+def sliders() -> None:
+    lesson, (picture, words) = parts.lesson(), parts.columns()
+    with words:
+        with parts.row():
+            gamma = parts.threshold("gamma", OVERLAPS, DEEP_CUT.gamma, "overlap")
+            eta = parts.threshold("eta", CUTS, DEEP_CUT.eta, "cut")
+        with parts.row():
+            epsilon = parts.threshold("epsilon", ALLOWED, Contract.epsilon, "allowed")
+            kappa = parts.threshold("kappa", parts.SHARES, Contract.kappa, "share")
+        contract = Contract(epsilon, kappa, gamma, eta)
+        status = st.empty()
+        split = _refined(lesson, contract, status)
+        verdict = lesson.verdict(split, contract)
+        status.markdown(f"{parts.badge(verdict.status)} {parts.reasons(verdict)}")
+        tried = st.session_state.setdefault(TRIED, {}).setdefault(lesson.toy, {})
+        tried[gamma, eta] = split
+        chart(
+            attempts([lesson.verdict(each, contract) for each in tried.values()], verdict),
+            "Your tries, this one largest. A pass lies in the green corner and overlaps little.",
+            key="lesson-attempts",
+        )
+        parts.ask(
+            "is a pass that we found by sliding as good as any?",
+            "No. Loose limits promise little, and every try looked at the same points, so one "
+            "may pass by luck. Set the limits first, or confirm the pass on fresh points.",
+        )
+    with picture:
+        names = ("Original", "Components")
+        chart(
+            parts.shared(lambda: overlaid(lesson, split, names), "refined", gamma, eta),
+            "The top two sliders relearn the masks. **How deep a cut can pass?**",
+            key="lesson-refined",
+        )
+
+
+def _refined(lesson: Lesson, contract: Contract, status: DeltaGenerator) -> ToyComponents:
+    """Streamlit interrupts a script inside its own calls, so moving on cancels the work."""
+    if (contract.gamma, contract.eta) == (DEEP_CUT.gamma, DEEP_CUT.eta):
+        return lesson.deep_cut
+
+    def progress(stage: str, done: int, total: int, **metrics: float) -> None:
+        status.progress(done / total, stage)
+
+    def compute() -> ToyComponents:
+        progress("Starting", 0, 1)
+        from saved_engine.lesson.learning import refine
+
+        return refine(lesson, contract, progress)
+
+    def waiting(ahead: int) -> None:
+        behind = f"Waiting behind {ahead} other refinement(s)"
+        progress(behind if ahead else "Another visitor is learning these masks", 0, 1)
+
+    return _refinements.get((lesson.entry.id, contract.gamma, contract.eta), compute, waiting)

@@ -1,0 +1,77 @@
+"""What the steps share: two columns, rows of figures, verdicts in words, and pictures."""
+
+from collections.abc import Callable, Hashable
+
+import plotly.graph_objects as go
+import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
+
+from pages.common import store
+from pages.common.glossary import explain
+from pages.learn_sections import controls
+from saved_engine.contract import Status, Verdict
+from saved_engine.glossary import TERMS
+from saved_engine.lesson.catalogue import lesson_of
+from saved_engine.lesson.prepared import Lesson
+from saved_engine.lesson.toys import CLASS_COUNTS, SHAPES, Toy
+
+BADGES = {"pass": "green", "fail": "red", "inconclusive": "orange"}
+SHARES = (0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.75, 1.0)
+OVERLAID = "In the purple areas, the two give different answers."
+
+
+def lesson() -> Lesson:
+    shape = controls.read("shape", SHAPES, Toy.shape)
+    return lesson_of(store(), Toy(shape, controls.read("classes", CLASS_COUNTS, Toy.classes)))
+
+
+def columns() -> list[DeltaGenerator]:
+    """The picture's column, and the one for words and controls."""
+    picture, words = st.columns([9, 11], gap="medium")
+    return [picture.container(gap="xsmall"), words.container(gap="xsmall")]
+
+
+def say(words: str) -> None:
+    """A step's few words, large enough for a projector."""
+    with st.container(key="lesson-words"):
+        st.markdown(words)
+
+
+def row() -> DeltaGenerator:
+    return st.container(horizontal=True, gap="medium")
+
+
+def shared(draw: Callable[[], go.Figure], *key: Hashable) -> go.Figure:
+    """A figure drawn once for all visitors. `key` must hold all that it depends on but the toy."""
+    return _shared(lesson().entry.id, key, draw)
+
+
+@st.cache_resource(max_entries=256, show_spinner=False)
+def _shared(toy: str, key: tuple[Hashable, ...], _draw: Callable[[], go.Figure]) -> go.Figure:
+    return _draw()
+
+
+def threshold(name: str, options: tuple[float, ...], default: float, url: str) -> float:
+    """A slider named and explained by the glossary."""
+    look = {"format_func": controls.percent, "help": explain(name)}
+    return controls.slider(TERMS[name].title, url, options, default, **look)
+
+
+def badge(status: Status) -> str:
+    return f":{BADGES[status]}-badge[**{status.upper()}**]"
+
+
+def reasons(verdict: Verdict) -> str:
+    """The three clauses on one line, each beside its limit."""
+    words = []
+    for name, clause in zip(("Bound", "Overlap", "Size"), verdict.clauses, strict=True):
+        sign = "≤" if clause.status == "pass" else ">"
+        words.append(
+            f":{BADGES[clause.status]}[{name} **{clause.value:.1%}** {sign} {clause.limit:.0%}]"
+        )
+    return " · ".join(words)
+
+
+def ask(question: str, answer: str) -> None:
+    with st.popover(f"**Ask the room:** {question}", icon=":material/forum:", width="stretch"):
+        st.markdown(answer)

@@ -1,0 +1,57 @@
+"""The verdict in words, and its three clauses."""
+
+import streamlit as st
+
+from pages.common import refinement
+from pages.common.glossary import explain
+from saved_engine.contract import Clause
+from saved_engine.figures.theme import STATUS
+from saved_engine.runs.catalogue import is_exploratory
+from saved_engine.runs.stored_run import StoredRun
+
+HEADLINES = {
+    "pass": "Pass: it can be split",
+    "fail": "Fail: these components break the contract",
+    "inconclusive": "Inconclusive: the evidence cannot tell yet",
+}
+
+
+def banner(run: StoredRun) -> None:
+    verdict = run.verdict()
+    tags = {"old result": refinement.pending(), "exploratory": is_exploratory(run)}
+    # The explanation holds numbers and our own words, never a user's text.
+    st.html(
+        f'<div class="verdict" style="--status: {STATUS[verdict.status]}">'
+        f"<strong>{HEADLINES[verdict.status]}</strong>"
+        + "".join(f"<span>{tag}</span>" for tag, applies in tags.items() if applies)
+        + f"<p>{verdict.explanation}</p></div>"
+    )
+
+
+def clauses(run: StoredRun) -> None:
+    verdict = run.verdict()
+    fidelity, overlap, size = verdict.clauses
+    first, second, third = st.columns(3, border=True)
+    with first:
+        tau = verdict.margin_threshold
+        seen = f"{verdict.disagreeing:,} of {verdict.samples:,} with a margin under τ = {tau:.3g}"
+        _clause("Disagreement, upper bound", "bound", fidelity, ".1%", seen)
+    with second:
+        _clause(
+            "Overlap of the worst pair", "overlap", overlap, ".3f", "0 shares nothing; 1 is a copy"
+        )
+    with third:
+        kept = f"Of {run.layout.total:,} parameters in units"
+        _clause("Size of the largest component", "size", size, ".1%", kept)
+
+
+def _clause(title: str, term: str, clause: Clause, style: str, remark: str) -> None:
+    st.metric(title, f"{clause.value:{style}}", help=explain(term))
+    end = min(1.0, max(2 * clause.limit, 1.1 * clause.value, 0.01))
+    slack = f"{abs(clause.slack):{style}} {'to spare' if clause.status == 'pass' else 'over'}"
+    st.html(
+        f'<div class="gauge" style="--status: {STATUS[clause.status]}; '
+        f'--value: {clause.value / end:.1%}; --limit: {clause.limit / end:.1%}"><div></div>'
+        f"<p><b>{clause.status.capitalize()}</b> · limit {clause.limit:{style}} · {slack}</p>"
+        f"<small>{remark}</small></div>"
+    )

@@ -1,0 +1,31 @@
+"""Filling in the trade-off curve."""
+
+import streamlit as st
+
+from pages.common import job_panel, read_only, submit
+from saved_engine.core import SweepJob
+from saved_engine.runs.plan import METHODS
+from saved_engine.runs.stored_run import StoredRun
+from saved_engine.runs.sweeps import DEFAULT_SIZES
+
+SIZES = (0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2, 0.1, 0.05)
+
+
+def draw(run: StoredRun) -> None:
+    if read_only():
+        return
+    st.subheader("Sweep", anchor=False)
+    with st.form("sweep"):
+        first, second, third = st.columns([3, 3, 1])
+        sizes = first.multiselect("Sizes", SIZES, DEFAULT_SIZES, format_func="{:.0%}".format)
+        methods = second.multiselect(
+            "Methods", METHODS, ["lbmask"], format_func=METHODS.__getitem__
+        )
+        seeds = third.number_input("Seeds", 1, 10, 2)
+        st.caption(
+            "Runs that are stored are skipped, so a cancelled sweep resumes where it stopped."
+        )
+        if st.form_submit_button("Run the sweep"):
+            request = SweepJob(run.root.id, run.contract.gamma, sizes, list(range(seeds)), methods)
+            submit(request, label="Sweep", slot="sweep")
+    job_panel("sweep")

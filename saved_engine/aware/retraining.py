@@ -1,0 +1,38 @@
+"""From a run to the same run of a decomposition-aware model."""
+
+from dataclasses import replace
+
+from saved_engine.aware.options import AwareOptions
+from saved_engine.aware.training import train_aware
+from saved_engine.models.model import Model
+from saved_engine.pipeline.execute import execute
+from saved_engine.pipeline.loaded_subject import LoadedSubject
+from saved_engine.progress import Progress, silent
+from saved_engine.runs.plan import Plan
+from saved_engine.runs.stored_run import StoredRun
+
+
+def retrained(
+    run: StoredRun, options: AwareOptions, *, device: str | None = None, progress: Progress = silent
+) -> StoredRun:
+    """Retrain the run's model, and decompose the result from a cold start.
+
+    The held-out rows and the settings stay as they were, so the two verdicts can be compared.
+    """
+    store, subject = run.store, run.plan.subject
+    settings = replace(run.root.plan.settings, method="lbmask")
+    model = retrained_model(run, options, device=device, progress=progress)
+    plan = Plan.cold(replace(subject, model=model.store_in(store)), settings, run.contract)
+    return execute(store, plan, run.contract, device=device, progress=progress)
+
+
+def retrained_model(
+    run: StoredRun, options: AwareOptions, *, device: str | None = None, progress: Progress = silent
+) -> Model:
+    """A copy of the run's model, trained on the run's training rows to meet its contract."""
+    loaded, seed = (
+        LoadedSubject.open(run.store, run.plan.subject, device),
+        run.root.plan.settings.seed,
+    )
+    rows = loaded.data.subset(loaded.split.train)
+    return train_aware(loaded.model, rows, options, run.contract, seed=seed, progress=progress)

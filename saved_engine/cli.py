@@ -1,0 +1,31 @@
+"""The `saved` command. Each feature adds its own sub-commands."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+
+from saved_engine.errors import InputError, explain
+from saved_engine.registry import FEATURES
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        prog="saved",
+        description="Split a classifier into one sub-network per class, and check that its "
+        "decision boundary holds.",
+    )
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for feature in FEATURES:
+        for add_commands in feature.add_commands:
+            add_commands(commands)
+    args = parser.parse_args(argv)
+    try:
+        return args.handler(args) or 0
+    except BrokenPipeError:  # as after `| head`
+        return 141
+    except (InputError, OSError) as error:
+        print(f"saved: {explain(error)}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("saved: interrupted; what had finished is stored.", file=sys.stderr)
+        return 130

@@ -1,0 +1,1 @@
+"""The core's commands, and the arguments that all commands share."""

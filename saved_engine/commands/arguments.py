@@ -1,0 +1,51 @@
+"""The groups of arguments that name a run, thresholds, data and a model."""
+
+import argparse
+
+from saved_engine.commands.parsing import add_options, given
+from saved_engine.contract import Contract
+from saved_engine.data.options import DataOptions
+from saved_engine.models.options import ModelOptions
+from saved_engine.run import Run, open_run
+from saved_engine.runs.plan import Settings
+
+OUT_HELP = "a folder for a copy of the run, or a .zip that also carries its model and data"
+
+
+def add_run(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("run", metavar="RUN", help="a run's folder, zip or id, or example:NAME")
+
+
+def add_thresholds(parser: argparse.ArgumentParser) -> None:
+    add_options(parser.add_argument_group("thresholds (a run's own, if there is a run)"), Contract)
+
+
+def add_data(parser: argparse.ArgumentParser, *, required: bool = True, split: bool = True) -> None:
+    group = parser.add_argument_group("data")
+    group.add_argument(
+        "--data",
+        required=required,
+        help="a table, a folder or zip of images, an .npz, a hub data set, or example:NAME",
+    )
+    only = () if split else ("text_column", "label_column", "max_rows")
+    add_options(group, DataOptions, *only)
+
+
+def add_model(parser: argparse.ArgumentParser, *, required: bool = True) -> None:
+    group = parser.add_argument_group("model, and changes to its own preprocessing")
+    group.add_argument(
+        "--model",
+        required=required,
+        help="a folder, a hub name, timm:NAME, torchvision:NAME, FILE.py:FUNCTION or example:NAME",
+    )
+    add_options(group, ModelOptions)
+
+
+def add_settings(parser: argparse.ArgumentParser) -> None:
+    add_options(parser.add_argument_group("finding masks"), Settings)
+
+
+def judged_run(args: argparse.Namespace) -> Run:
+    """The run that the command names, under its own contract changed by the flags."""
+    run = open_run(args.run)
+    return run.under(run.contract.changed(**given(args, Contract)))

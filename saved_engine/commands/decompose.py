@@ -1,0 +1,138 @@
+"""`saved decompose`, `refine`, `check` and `predict`."""
+
+import argparse
+import sys
+from pathlib import Path
+from typing import Any
+
+from saved_engine import api
+from saved_engine.commands import arguments
+from saved_engine.commands.arguments import OUT_HELP
+from saved_engine.commands.parsing import Commands, command, emit, given
+from saved_engine.contract import Contract
+from saved_engine.data.options import DataOptions
+from saved_engine.errors import InputError
+from saved_engine.models.options import ModelOptions
+from saved_engine.options import positive
+from saved_engine.progress import console
+from saved_engine.run import Run
+from saved_engine.runs.plan import Settings
+from saved_engine.storage.files import write_whole
+
+
+def register(commands: Commands) -> None:
+    parser = command(commands, "decompose", decompose, "Split a model and judge the result.")
+    arguments.add_model(parser)
+    arguments.add_data(parser)
+    arguments.add_thresholds(parser)
+    arguments.add_settings(parser)
+    parser.add_argument("--out", metavar="RUN", help=OUT_HELP)
+
+    parser = command(commands, "refine", refine, "Learn a run's masks anew for other thresholds.")
+    parser.set_defaults(seed=None)
+    arguments.add_run(parser)
+    arguments.add_thresholds(parser)
+    parser.add_argument("--steps", type=positive, help="of mask learning")
+    parser.add_argument("--search", action="store_true", help="try harder, in several ways")
+    parser.add_argument("--out", metavar="RUN2", help=OUT_HELP)
+
+    parser = command(commands, "check", check, "Judge a run. Exits with 1 unless it passes.")
+    arguments.add_run(parser)
+    arguments.add_thresholds(parser)
+    arguments.add_data(parser, required=False, split=False)
+
+    parser = command(
+        commands, "predict", predict, "Classify with the reference and the components."
+    )
+    arguments.add_run(parser)
+    arguments.add_data(parser, split=False)
+    parser.add_argument("--out", required=True, type=Path, metavar="FILE.csv")
+
+
+def decompose(args: argparse.Namespace) -> None:
+    contract = Contract(**given(args, Contract))
+    options = given(args, DataOptions, ModelOptions, Settings)
+    with console() as progress:
+        run = api.decompose(
+            args.model,
+            args.data,
+            contract,
+            out=args.out,
+            device=args.device,
+            progress=progress,
+            **options,
+        )
+    emit_run(args, run)
+
+
+def refine(args: argparse.Namespace) -> None:
+    with console() as progress:
+        run = api.refine(
+            arguments.judged_run(args),
+            steps=args.steps,
+            seed=args.seed,
+            search=args.search,
+            out=args.out,
+            device=args.device,
+            progress=progress,
+        )
+    emit_run(args, run)
+
+
+def check(args: argparse.Namespace) -> int:
+    run, options = arguments.judged_run(args), given(args, DataOptions)
+    with console() as progress:
+        result = api.check(run, data=args.data, device=args.device, progress=progress, **options)
+    emit(args, result, describe(result))
+    return 0 if result["status"] == "pass" else 1
+
+
+def predict(args: argparse.Namespace) -> None:
+    from saved_engine.data.tables import to_csv
+
+    if args.out.resolve() == Path(args.data).resolve():
+        raise InputError("--out is the data file itself, which would be lost. Choose another.")
+    options = given(args, DataOptions)
+    with console() as progress:
+        table = api.predict(args.run, args.data, device=args.device, progress=progress, **options)
+    write_whole(args.out, to_csv(table).encode())
+    agreement = float((table["reference"] == table["decomposed"]).mean())
+    result = {"rows": len(table), "agreement": agreement, "out": str(args.out)}
+    emit(
+        args, result, f"Wrote {len(table):,} rows to {args.out}; the two agree on {agreement:.1%}."
+    )
+
+
+def emit_run(args: argparse.Namespace, run: Run) -> None:
+    for note in run.notes:
+        print(note, file=sys.stderr)
+    summary = run.summary()
+    emit(args, summary, describe(summary))
+
+
+def describe(summary: dict[str, Any]) -> str:
+    contract, controls, tau = summary["contract"], summary["controls"], summary["margin_threshold"]
+    rows = {
+        "disagreement": f"{summary['disagreement']:.1%} of {summary['samples']:,} samples",
+        "bound": f"{summary['bound']:.1%}, limit {contract['epsilon']:.1%}",
+        "margin threshold": "none" if tau is None else f"{tau:.3g}",
+        "overlap": f"{summary['overlap']:.3f}, limit {contract['gamma']:.3f}",
+        "size": f"{summary['size']:.1%}, limit {1 - contract['eta']:.1%}",
+        "stress set": "{disagreement:.1%} of {samples:,}".format(**summary["stress"]),
+        "random masks": "{disagreement:.1%} of {samples:,}".format(**controls["random"]),
+        "no units": "{disagreement:.1%} of {samples:,}".format(**controls["no_units"]),
+        "run": f"{summary['run']}, made on {summary['device']}",
+    }
+    if summary["reference_accuracy"] is not None:
+        accuracy = "{reference_accuracy:.1%} reference, {decomposed_accuracy:.1%} decomposed"
+        rows = {"accuracy": accuracy.format(**summary)} | rows
+    lines = [f"{summary['status'].upper()}. {summary['explanation']}", ""]
+    lines += [f"  {name:<18}{value}" for name, value in rows.items()]
+    if "fresh_rows" in summary:
+        lines += [
+            "",
+            "Judged on {fresh_rows:,} new rows; {seen_rows:,} were not new.".format(**summary),
+        ]
+    if summary["exploratory"]:
+        lines += ["", "This verdict is exploratory. Confirm it: saved check RUN --data NEW_DATA"]
+    return "\n".join(lines)

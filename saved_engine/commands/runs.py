@@ -1,0 +1,43 @@
+"""`saved runs` and `saved repeat`: the runs in the store."""
+
+import argparse
+
+from saved_engine.commands import arguments
+from saved_engine.commands.parsing import DEVICE_HELP, Commands, command, emit
+from saved_engine.progress import console
+from saved_engine.run import open_run
+from saved_engine.runs import catalogue
+from saved_engine.storage.store import Store
+
+
+def register(commands: Commands) -> None:
+    parser = command(commands, "runs", runs, "List, rename or delete stored runs.", computes=False)
+    action = parser.add_mutually_exclusive_group()
+    action.add_argument("--rename", nargs=2, metavar=("ID", "NAME"))
+    action.add_argument("--delete", metavar="ID", help="with the runs that started from it")
+
+    summary = "Compute a run afresh from its record, and compare the two."
+    parser = command(commands, "repeat", repeat, summary, computes=False)
+    parser.add_argument("--device", help=DEVICE_HELP)
+    arguments.add_run(parser)
+
+
+def runs(args: argparse.Namespace) -> None:
+    store = Store()
+    if args.rename:
+        catalogue.rename(catalogue.stored_run(args.rename[0], store), args.rename[1])
+    if args.delete:
+        catalogue.delete(catalogue.stored_run(args.delete, store))
+    rows = [catalogue.listing(run) for run in catalogue.all_runs(store)]
+    line = "{run}  {status:<12}  gamma {gamma:.2f}  eta {eta:.2f}  {name}"
+    emit(args, {"runs": rows}, "\n".join(line.format(**row) for row in rows))
+
+
+def repeat(args: argparse.Namespace) -> None:
+    from saved_engine.pipeline.repeat import repeat
+
+    with console() as progress:
+        result = repeat(open_run(args.run), device=args.device, progress=progress)
+    line = "{status}, with {disagreement:.1%} disagreement"
+    text = "\n".join(f"{name}: {line.format(**result[name])}" for name in ("stored", "repeated"))
+    emit(args, result, f"{text}\n{result['same_units']:.1%} of the masks' entries are the same.")

@@ -1,0 +1,56 @@
+"""`saved study`: the paper's three questions, measured."""
+
+import argparse
+from dataclasses import asdict
+from pathlib import Path
+
+from saved_engine.commands.parsing import Commands, add_options, command, emit, given
+from saved_engine.comparison.cases import CASES, SEEDS, StudySources
+from saved_engine.options import comma_separated, natural, positive
+from saved_engine.progress import console
+from saved_engine.storage.store import Store
+
+
+def register(commands: Commands) -> None:
+    summary = "Measure the paper's three questions. Run it again to carry on where it stopped."
+    parser = command(commands, "study", study, summary)
+    add_options(parser, StudySources)
+    parser.add_argument(
+        "--only",
+        type=comma_separated(),
+        default=list(CASES),
+        metavar="A,B",
+        help=f"of {', '.join(CASES)}",
+    )
+    parser.add_argument(
+        "--seeds", type=positive, default=SEEDS, help=f"how many, from --seed on ({SEEDS})"
+    )
+    parser.add_argument("--steps", type=positive, help="of mask learning; default: by case")
+    parser.add_argument("--points", type=natural, help="boundary inputs to make; default: by case")
+    parser.add_argument("--max-rows", type=positive, metavar="N", help="default: by case")
+    parser.add_argument("--out", metavar="FILE", help="default: where the Compare page looks")
+
+
+def study(args: argparse.Namespace) -> None:
+    from saved_engine.comparison.paper_study import own_study
+    from saved_engine.comparison.questions import QUESTIONS, sentences
+    from saved_engine.comparison.run_cases import run_study
+
+    out = Path(args.out) if args.out else own_study(Store())
+    with console() as progress:
+        record = run_study(
+            StudySources(**given(args, StudySources)),
+            out,
+            only=args.only,
+            seeds=range(args.seed, args.seed + args.seeds),
+            device=args.device,
+            progress=progress,
+            steps=args.steps,
+            points=args.points,
+            max_rows=args.max_rows,
+        )
+    lines = []
+    for question in QUESTIONS:
+        measured = [f"  Measured: {sentence}" for sentence in sentences(question, record)]
+        lines += [question.title, f"  The paper: {question.paper}", *measured, ""]
+    emit(args, asdict(record), "\n".join([*lines, f"The figures are in {out}."]))

@@ -1,0 +1,141 @@
+"""Writing components as files. Each is loaded back, checked and timed before it is kept."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from saved_engine.components import cards
+from saved_engine.components.bundles import TIMED_BATCH, ExportRecord, ExportRequest
+from saved_engine.components.detectors import cost_notes, detectors
+from saved_engine.components.names import file_stems
+from saved_engine.components.reuse import Combination
+from saved_engine.components.standalone import (
+    Chooser,
+    Feed,
+    Packed,
+    Runner,
+    Scorer,
+    feed,
+    latencies,
+    require_format,
+)
+from saved_engine.errors import InputError
+from saved_engine.pipeline.loaded_run import LoadedRun
+from saved_engine.progress import Progress
+from saved_engine.storage.records import to_json
+
+CHECKED_INPUTS = 64
+TOLERANCE = 1e-3  # for scores up to 10, and in proportion beyond
+TIMING_SECONDS = 0.25  # a file and batch size
+
+
+@dataclass(frozen=True, eq=False)
+class _Piece:
+    """One file to be."""
+
+    stem: str
+    module: Scorer
+    output: str
+    expected: np.ndarray  # [held-out input] from the stored evidence
+    about: dict[str, Any]
+
+
+def write(request: ExportRequest, folder: Path, progress: Progress) -> ExportRecord:
+    require_format(request.format)
+    run, loaded_run = request.run, LoadedRun.of(request.run)
+    model, total = loaded_run.model, 2 if request.combined else len(request.chosen) + 1
+    checked = np.unique(np.linspace(0, len(run.evidence) - 1, CHECKED_INPUTS).astype(int))
+    given = feed(model, run.data.subset(run.evidence.rows[checked]))
+
+    progress("Exporting", 0, total)
+    reference = Packed.of(Scorer([model.network]), model, given, request.format, "logits")
+    baseline, baselines = reference.load(), []
+    exported: list[dict[str, Any]] = []
+    for piece in _pieces(request, loaded_run):
+        progress("Exporting", len(exported) + 1, total)
+        file = f"{piece.stem}.{request.format}"
+        packed = Packed.of(piece.module, model, given, request.format, piece.output)
+        runner = packed.load()
+        error = _checked(file, runner(given), piece.expected[checked])
+        own, whole = _timed([runner, baseline], given)
+        baselines.append(whole)
+        gain = whole["batch_latency_ms"] / own["batch_latency_ms"]
+        measured = own | {"speed_up": gain, "bytes": len(packed.content), "export_error": error}
+        exported.append(piece.about | {"file": file} | measured)
+        (folder / file).write_bytes(packed.content)
+        cards.write_card(folder, file, piece.output, run, model, exported[-1])
+    cards.write_tokenizer(folder, model)
+    progress("Exporting", total, total)
+
+    times = {key: float(np.median([one[key] for one in baselines])) for key in baselines[0]}
+    return ExportRecord(
+        run=run.id,
+        exported=exported,
+        reference=to_json(run.record.counts.reference) | times | {"bytes": len(reference.content)},
+        example=cards.example(model, file, piece.output),
+        checked_inputs=len(checked),
+        threads=torch.get_num_threads(),
+        torch=str(torch.__version__),
+        notes=cost_notes(run),
+    )
+
+
+def _pieces(request: ExportRequest, loaded_run: LoadedRun) -> Iterator[_Piece]:
+    run = request.run
+    networks = (
+        loaded_run.decomposition.component(loaded_run.model.network, at) for at in request.chosen
+    )
+    if request.combined:
+        combination = Combination(run, request.chosen)
+        module = Chooser(list(networks), combination.thresholds)
+        tensors = {tensor.data_ptr(): tensor.numel() for tensor in module.parameters()}
+        about = {
+            "output": "int64 [batch], a position in `answers`",
+            "answers": combination.answers,
+            "thresholds": None if combination.complete else combination.thresholds.tolist(),
+            "parameters": sum(tensors.values()),
+            "flops": sum(run.record.counts.components[at].flops for at in request.chosen),
+            "held_out": combination.to_json(),
+        }
+        yield _Piece("classifier", module, "answers", combination.given, about)
+        return
+    stems, found = file_stems(run.classes), detectors(run)
+    for at, network in zip(request.chosen, networks, strict=True):
+        about = {
+            "class": found[at].name,
+            "output": "float32 [batch]; a score above `threshold` means this class",
+            **{key: getattr(found[at], key) for key in ("threshold", "parameters", "flops")},
+            **asdict(found[at].own),
+        }
+        yield _Piece(stems[at], Scorer([network]), "scores", run.evidence.scores[:, at], about)
+
+
+def _checked(file: str, actual: np.ndarray, expected: np.ndarray) -> float:
+    """The largest difference in score, or the share of answers that differ."""
+    if expected.dtype.kind == "f":
+        error = float(np.abs(actual - expected).max())
+        allowed = TOLERANCE * max(1.0, float(np.abs(expected).max()) / 10)
+    else:  # rounding may tip one input that lies on a threshold
+        error, allowed = float((actual != expected).mean()), 1 / CHECKED_INPUTS
+    if not error <= allowed:
+        raise InputError(
+            f"{file} does not give the run's stored results (off by {error:.2g}), so nothing was "
+            "written. Try the other --format."
+        )
+    return error
+
+
+def _timed(runners: list[Runner], given: Feed) -> list[dict[str, float]]:
+    """On one input of median length, alone and repeated to a batch."""
+    typical = {name: values[:1] for name, values in given.items()}
+    if "attention_mask" in given:
+        lengths = given["attention_mask"].sum(1)
+        at = np.argsort(lengths)[len(lengths) // 2]
+        typical = {name: values[[at], : lengths[at]] for name, values in given.items()}
+    batch = {name: values.repeat(TIMED_BATCH, 0) for name, values in typical.items()}
+    times = (latencies(runners, one, TIMING_SECONDS) for one in (typical, batch))
+    return [{"latency_ms": one, "batch_latency_ms": many} for one, many in zip(*times, strict=True)]

@@ -1,0 +1,146 @@
+"""Figures for /components."""
+
+from typing import Any
+
+import numpy as np
+import plotly.graph_objects as go
+
+from saved_engine.components.detectors import detectors
+from saved_engine.components.proofs import SUBJECTS
+from saved_engine.components.repairs import WAYS, Repair
+from saved_engine.components.reuse import Combination
+from saved_engine.figures import theme
+from saved_engine.figures.theme import label, styled
+from saved_engine.runs.stored_run import StoredRun
+
+NAME_LENGTH = 22
+MOST_NUMBERED = 15  # classes, for a matrix to have counts in its cells
+OUTCOMES = {
+    "verified": (theme.GOOD, "circle"),
+    "counterexample": (theme.BAD, "x"),
+    "timed out": (theme.SECOND, "square"),
+    "too close": (theme.MUTED, "diamond"),
+}
+
+
+def detection(run: StoredRun) -> go.Figure:
+    """Each component's precision and recall, joined to the reference's on that class."""
+    figure = go.Figure()
+    for one, colour in zip(detectors(run), theme.class_colours(len(run.classes)), strict=True):
+        name = label(one.name, NAME_LENGTH)
+        figure.add_scatter(
+            x=[one.reference.recall, one.own.recall],
+            y=[one.reference.precision, one.own.precision],
+            name=name,
+            mode="lines+markers",
+            line={"color": colour, "width": 1.5},
+            marker={"symbol": ["circle-open", "circle"], "size": 11, "line": {"width": 2}},
+            customdata=[f"{name}, the reference", f"{name}, its component"],
+            hovertemplate="%{customdata}<br>recall %{x:.1%}, precision %{y:.1%}<extra></extra>",
+        )
+    figure.update_traces(marker_line_width=[2, 0])
+    shares = {"xaxis_tickformat": ".0%", "yaxis_tickformat": ".0%"}
+    styled(figure, x="Recall", y="Precision", height=380, **shares)
+    return figure.update_layout(legend={"orientation": "v", "x": 1.02, "y": 1, "yanchor": "top"})
+
+
+def flops(run: StoredRun, chosen: list[int] | None = None) -> go.Figure:
+    """A bar per component; with `chosen`, those stacked into one."""
+    counts, colours = run.record.counts, theme.class_colours(len(run.classes))
+    figure, names = go.Figure(), [label(name, NAME_LENGTH) for name in run.classes]
+    for at in range(len(names)) if chosen is None else chosen:
+        figure.add_bar(
+            x=[counts.components[at].flops / counts.reference.flops],
+            y=[at if chosen is None else 0],
+            name=names[at],
+            marker_color=colours[at],
+            orientation="h",
+            hovertemplate=names[at] + ": %{x:.0%}<extra></extra>",
+        )
+    rows = names if chosen is None else ["Components"]
+    place = -1 if chosen is None else 1
+    whole = {"marker_color": theme.MUTED, "hovertemplate": "The reference<extra></extra>"}
+    figure.add_bar(x=[1], y=[place], orientation="h", showlegend=False, **whole)
+    figure.add_vline(1, line={"color": theme.MUTED, "dash": "dot"})
+    ticks = {"tickvals": [*range(len(rows)), place], "ticktext": [*rows, "Reference"]}
+    return styled(
+        figure,
+        x="FLOPs on one input, as a share of the reference's",
+        y="Network",
+        height=380 if chosen is None else 300,
+        barmode="stack",
+        showlegend=chosen is not None,
+        legend_traceorder="normal",
+        xaxis_tickformat=".0%",
+        yaxis=ticks | {"autorange": "reversed", "zeroline": False},
+    )
+
+
+def confusion(combination: Combination, given: np.ndarray) -> go.Figure:
+    counts = combination.confusion(given)
+    names = [label(name, NAME_LENGTH) for name in combination.answers]
+    figure = go.Figure(
+        go.Heatmap(
+            z=counts / np.maximum(1, counts.sum(1, keepdims=True)),
+            text=counts,
+            customdata=[[f"{true} answered as {said}" for said in names] for true in names],
+            texttemplate="%{text:,}" if len(names) <= MOST_NUMBERED else None,
+            hovertemplate="%{customdata}: %{text:,} (%{z:.1%})<extra></extra>",
+            colorscale=theme.SEQUENTIAL,
+            zmin=0,
+            zmax=1.4,  # so that the counts stay legible on the fullest cell
+            showscale=False,
+            xgap=2,
+            ygap=2,
+        )
+    )
+    ticks = {"tickvals": list(range(len(names))), "ticktext": names}
+    ticks |= {"showgrid": False, "zeroline": False}
+    axes = {"xaxis": ticks, "yaxis": ticks | {"autorange": "reversed"}}
+    return styled(figure, x="Answer", y="Label", height=max(300, 30 * len(names) + 120), **axes)
+
+
+def repair_effects(repair: Repair) -> go.Figure:
+    changes = [repair.record.component.held_out, repair.record.whole.held_out]
+    figure = go.Figure()
+    for measure, colour in (("fixed", theme.GOOD), ("regressed", theme.BAD)):
+        figure.add_bar(
+            x=list(WAYS.values()),
+            y=[getattr(change, measure) for change in changes],
+            name=measure.capitalize(),
+            marker_color=colour,
+            texttemplate="%{y:,} " + measure,
+            textposition="outside",
+            cliponaxis=False,
+        )
+    return styled(figure, x="What was fine-tuned", y="Held-out inputs", showlegend=False)
+
+
+def proof_times(proofs: list[dict[str, Any]]) -> go.Figure:
+    """A mark per proof. Each input has one height within its band, the same in all three."""
+    rows = list(dict.fromkeys(proof["row"] for proof in proofs))
+    figure, subjects = go.Figure(), list(SUBJECTS)
+    for status, (colour, symbol) in OUTCOMES.items():
+        if own := [proof for proof in proofs if proof["status"] == status]:
+            figure.add_scatter(
+                x=[proof["seconds"] for proof in own],
+                y=[
+                    subjects.index(proof["subject"])
+                    + 0.5 * ((rows.index(proof["row"]) + 0.5) / len(rows) - 0.5)
+                    for proof in own
+                ],
+                customdata=[[proof["row"], proof["binaries"]] for proof in own],
+                name=status.capitalize(),
+                mode="markers",
+                marker={"color": colour, "symbol": symbol, "size": 10, "opacity": 0.85},
+                hovertemplate="Row %{customdata[0]}: %{x:.3f} s, %{customdata[1]} binaries",
+            )
+    ticks = {"tickvals": list(range(len(subjects))), "ticktext": list(SUBJECTS.values())}
+    return styled(
+        figure,
+        x="Seconds for one input (log scale)",
+        y="What was verified",
+        showlegend=True,
+        xaxis={"type": "log", "dtick": 1, "exponentformat": "none"},
+        yaxis=ticks | {"autorange": "reversed", "zeroline": False},
+    )

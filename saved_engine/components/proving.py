@@ -1,0 +1,147 @@
+"""Proving or refuting that a prediction holds in an L∞ ball, for the reference and its parts."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+
+from saved_engine import api
+from saved_engine.components import proofs
+from saved_engine.components.piecewise import Box, Mlp, as_mlp, side_by_side, weighted
+from saved_engine.components.proofs import SUBJECTS, ProofsRecord, VerifyOptions
+from saved_engine.components.solver import decide
+from saved_engine.components.standalone import feed
+from saved_engine.data import Dataset
+from saved_engine.models.network import Batch, Network
+from saved_engine.pipeline.loaded_run import LoadedRun
+from saved_engine.pipeline.scoring import scores_of
+from saved_engine.progress import Progress, silent
+from saved_engine.reference_models.api import train
+from saved_engine.runs.stored_run import StoredRun
+from saved_engine.storage.store import Store
+
+DIGITS_WHITE = 16
+
+
+@dataclass(frozen=True, eq=False)
+class RobustnessClaim:
+    gaps: list[Mlp]  # the claim holds where each of them is below zero
+    answer: Callable[[np.ndarray], str]  # of the real network, in float32
+
+
+def prove_all(run: StoredRun, options: VerifyOptions, progress: Progress = silent) -> ProofsRecord:
+    """A proof, a counterexample or neither, for each chosen input and each of SUBJECTS."""
+
+    loaded_run, rows = LoadedRun.of(run), options.chosen(run)
+    (points,) = feed(loaded_run.model, run.data.subset(rows)).values()
+    prover = Prover(loaded_run, points.shape[1:])
+    found: list[dict[str, Any]] = []
+    for row, point in zip(rows, points, strict=True):
+        for subject in SUBJECTS:
+            progress("Verifying", len(found), len(rows) * len(SUBJECTS))
+            found.append({"row": int(row)} | prover.prove(subject, point.ravel(), options))
+    progress("Verifying", len(found), len(found))
+    return ProofsRecord(
+        run.id, options, proofs.totals(found), proofs.in_words(found), proofs.SCOPE, found
+    )
+
+
+def digits_run(store: Store, progress: Progress = silent) -> StoredRun:
+    """An MLP on the 8 × 8 digits that come with scikit-learn, decomposed with every default."""
+    from sklearn.datasets import load_digits
+
+    digits = load_digits()
+    data = replace(Dataset.from_arrays(digits.images / DIGITS_WHITE, digits.target), name="digits")
+    model = train("mlp", data, device="cpu", store=store, progress=progress)
+    return api.decompose(model, data, device="cpu", store=store, progress=progress)
+
+
+@dataclass(frozen=True, eq=False)
+class Prover:
+    loaded_run: LoadedRun
+    shape: tuple[int, ...]  # of one input; points are flat
+
+    @cached_property
+    def reference(self) -> Mlp:
+        return self._matrices(self.loaded_run.model.network)
+
+    @cached_property
+    def components(self) -> list[Mlp]:
+        return [self._matrices(component) for component in self.loaded_run.components]
+
+    def prove(self, subject: str, point: np.ndarray, options: VerifyOptions) -> dict[str, Any]:
+        claim, box = getattr(self, f"_{subject}_claim")(point), self.ball(point, options.radius)
+        prediction = claim.answer(point)
+
+        def refutes(candidate: np.ndarray) -> bool:
+            return claim.answer(_inside(candidate, box)) != prediction
+
+        decision = decide(claim.gaps, box, refutes, options.time_limit)
+        witness = None if decision.point is None else _inside(decision.point, box)
+        return {
+            "subject": subject,
+            "prediction": prediction,
+            "status": decision.status,
+            "becomes": None if witness is None else claim.answer(witness),
+            "seconds": decision.seconds,
+            "programs": decision.programs,
+            "binaries": decision.binaries,
+            "counterexample": None if witness is None else witness.reshape(self.shape).tolist(),
+        }
+
+    def ball(self, point: np.ndarray, radius: float) -> Box:
+        ends = (point.astype(float) + sign * radius for sign in (-1, 1))
+        return Box(*(end.clip(0, 1) if self.loaded_run.model.image else end for end in ends))
+
+    def _reference_claim(self, point: np.ndarray) -> RobustnessClaim:
+        networks, eye = [self.loaded_run.model.network], np.eye(len(self.loaded_run.run.classes))
+        own = self._scores(networks, point).argmax()
+        gaps = [weighted(self.reference, row - eye[own]) for row in np.delete(eye, own, 0)]
+        return RobustnessClaim(gaps, lambda other: self._class(networks, other))
+
+    def _decomposed_claim(self, point: np.ndarray) -> RobustnessClaim:
+        """Each rival needs only two components: its own and the winner's."""
+        networks = self.loaded_run.components
+        own = self._scores(networks, point).argmax()
+        gaps = [
+            weighted(side_by_side(rival, self.components[own]), np.array([1.0, -1.0]))
+            for at, rival in enumerate(self.components)
+            if at != own
+        ]
+        return RobustnessClaim(gaps, lambda other: self._class(networks, other))
+
+    def _detector_claim(self, point: np.ndarray) -> RobustnessClaim:
+        own = int(self._scores(self.loaded_run.components, point).argmax())
+        name, threshold = (
+            self.loaded_run.run.classes[own],
+            float(self.loaded_run.run.arrays["thresholds"][own]),
+        )
+
+        def answer(other: np.ndarray) -> str:
+            fires = self._scores([self.loaded_run.components[own]], other)[0] > threshold
+            return name if fires else f"not {name}"
+
+        sign = -1.0 if answer(point) == name else 1.0
+        return RobustnessClaim(
+            [weighted(self.components[own], np.array([sign]), -sign * threshold)], answer
+        )
+
+    def _class(self, networks: Sequence[Network], point: np.ndarray) -> str:
+        return self.loaded_run.run.classes[self._scores(networks, point).argmax()]
+
+    def _scores(self, networks: Sequence[Network], point: np.ndarray) -> np.ndarray:
+        return scores_of(networks, Batch(torch.tensor(point).view(1, *self.shape)))[0].numpy()
+
+    def _matrices(self, network: Network) -> Mlp:
+        tensors = {name: tensor.numpy() for name, tensor in network.tensors.items()}
+        return as_mlp(self.loaded_run.model.network.config, tensors, int(np.prod(self.shape)))
+
+
+def _inside(point: np.ndarray, box: Box) -> np.ndarray:
+    """`point` in float32, stepped back wherever rounding took it out of the box."""
+    rounded = point.clip(box.lower, box.upper).astype(np.float32)
+    rounded = np.where(rounded > box.upper, np.nextafter(rounded, np.float32(-np.inf)), rounded)
+    return np.where(rounded < box.lower, np.nextafter(rounded, np.float32(np.inf)), rounded)

@@ -1,0 +1,104 @@
+"""The commands and jobs of the core: all that the five views need."""
+
+from dataclasses import asdict
+from typing import Any
+
+from saved_engine import api
+from saved_engine.commands import app, decompose, inspect, runs, sweep
+from saved_engine.contract import Contract
+from saved_engine.feature import Feature, JobRequest, RunJobRequest
+from saved_engine.progress import Progress
+from saved_engine.runs.catalogue import stored_run
+from saved_engine.runs.plan import Settings
+from saved_engine.storage.store import Store
+
+
+class InspectJob(JobRequest, frozen=True):
+    task = "inspect"
+    sources: dict[str, Any]  # the data, perhaps a model, and the options for reading them
+
+    def perform(self, store: Store, progress: Progress) -> dict[str, Any]:
+        return api.inspect(store=store, progress=progress, **self.sources)
+
+
+class DecomposeJob(JobRequest, frozen=True):
+    task = "decompose"
+    sources: dict[str, Any]
+    settings: Settings
+    contract: Contract
+
+    def perform(self, store: Store, progress: Progress) -> dict[str, Any]:
+        options = self.sources | asdict(self.settings)
+        run = api.decompose(contract=self.contract, store=store, progress=progress, **options)
+        return {"run": run.id}
+
+
+class RefineJob(JobRequest, frozen=True):
+    """It names only the thresholds that shape masks, so that visitors who differ in ε share it."""
+
+    task, for_visitors = "refine", True
+    run: str
+    kappa: float
+    gamma: float
+    eta: float
+
+    def perform(self, store: Store, progress: Progress) -> dict[str, Any]:
+        contract = Contract(kappa=self.kappa, gamma=self.gamma, eta=self.eta)
+        return {"run": api.refine(stored_run(self.run, store), contract, progress=progress).id}
+
+
+class SearchJob(RunJobRequest, frozen=True):
+    task = "search"
+
+    def perform(self, store: Store, progress: Progress) -> dict[str, Any]:
+        from saved_engine.pipeline.search import search
+
+        found, attempts = search(self.judged_run(store), self.contract, progress=progress)
+        rates = {attempt.description: attempt.disagreement for attempt in attempts}
+        return {"run": found.id, "attempts": rates}
+
+
+class ConfirmJob(RunJobRequest, frozen=True):
+    task = "confirm"
+    data: str
+
+    def perform(self, store: Store, progress: Progress) -> dict[str, Any]:
+        return api.check(self.judged_run(store), data=self.data, progress=progress)
+
+
+class SweepJob(JobRequest, frozen=True):
+    task = "sweep"
+    run: str
+    gamma: float
+    sizes: list[float]
+    seeds: list[int]
+    methods: list[str]
+
+    def perform(self, store: Store, progress: Progress) -> dict[str, Any]:
+        root = stored_run(self.run, store)
+        made = api.sweep(
+            root,
+            root.contract.changed(gamma=self.gamma),
+            sizes=self.sizes,
+            seeds=self.seeds,
+            methods=self.methods,
+            progress=progress,
+        )
+        return {"runs": [run.id for run in made]}
+
+
+class MapJob(JobRequest, frozen=True):
+    task, for_visitors = "map", True
+    run: str
+
+    def perform(self, store: Store, progress: Progress) -> dict[str, Any]:
+        from saved_engine.pipeline.layout import lay_out
+
+        lay_out(stored_run(self.run, store), progress)
+        return {}
+
+
+FEATURE = Feature(
+    add_commands=[module.register for module in (app, inspect, decompose, sweep, runs)],
+    jobs=[InspectJob, DecomposeJob, RefineJob, SearchJob, ConfirmJob, SweepJob, MapJob],
+)

@@ -1,0 +1,27 @@
+"""What a user can say about data beyond its name."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from saved_engine.data.labels import LabelMap, parse_label_map
+from saved_engine.options import comma_separated, option, positive
+
+
+@dataclass(frozen=True)
+class DataOptions:
+    held_out: Any = option(None, "held-out data, in place of 40%% of --data", metavar="DATA")
+    text_column: str | None = option(None, "default: found by its name", metavar="NAME")
+    label_column: str | None = option(None, "default: found by its name", metavar="NAME")
+    classes: Sequence[str] | None = option(
+        None, "study only these", type=comma_separated(), metavar="A,B"
+    )
+    labels: LabelMap | None = option(
+        None,
+        "the model's class, by name or number, for each label; or in-order",
+        type=parse_label_map,
+        metavar="LABEL=CLASS,...",
+    )
+    max_rows: int | None = option(
+        None, "use at most N rows of each source, chosen by content", type=positive, metavar="N"
+    )

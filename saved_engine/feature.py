@@ -1,0 +1,58 @@
+"""How a feature declares its commands, jobs and shipped examples. `registry.py` lists them all."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import msgspec
+
+from saved_engine.commands.parsing import Commands
+from saved_engine.contract import Contract
+from saved_engine.progress import Progress
+from saved_engine.runs.catalogue import stored_run
+from saved_engine.runs.jobs import job_id
+from saved_engine.runs.stored_run import StoredRun
+from saved_engine.storage.records import to_json
+from saved_engine.storage.store import Store
+
+
+class JobRequest(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """Work that a page hands to the worker. Its fields are its parameters.
+
+    Pages import these classes, so `perform` imports what needs torch only when it is called.
+    """
+
+    task: ClassVar[str]  # its name in the queue
+    # Whether a classroom's visitor may start it. Such a job works on what is stored already,
+    # downloads nothing, and does not hold the room's one worker for minutes.
+    for_visitors: ClassVar[bool] = False
+
+    @property
+    def params(self) -> dict[str, Any]:
+        return to_json(self)
+
+    @property
+    def id(self) -> str:
+        return job_id(self.task, self.params)
+
+    def perform(self, store: Store, progress: Progress) -> dict[str, Any]:
+        """Do the work, and return as JSON what the page needs to find the result."""
+        raise NotImplementedError
+
+
+class RunJobRequest(JobRequest, frozen=True):
+    """A job on a stored run, under the contract that the page showed."""
+
+    run: str
+    contract: Contract
+
+    def judged_run(self, store: Store) -> StoredRun:
+        return stored_run(self.run, store).under(self.contract)
+
+
+@dataclass(frozen=True)
+class Feature:
+    add_commands: Sequence[Callable[[Commands], None]] = ()
+    jobs: Sequence[type[JobRequest]] = ()
+    # Name → the module whose `build(store, progress)` makes that part of `assets/store`.
+    examples: Mapping[str, str] = field(default_factory=dict)

@@ -1,0 +1,5 @@
+"""The lesson's shipped toys."""
+
+from saved_engine.feature import Feature
+
+FEATURE = Feature(examples={"lesson": "saved_engine.lesson.example"})

@@ -1,0 +1,73 @@
+"""A run's reference and components in memory, for scoring new inputs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+
+import numpy as np
+import torch
+
+from saved_engine.contract import Contract, Verdict, judge
+from saved_engine.data import Dataset
+from saved_engine.data.splits import unseen_rows
+from saved_engine.devices import exact_float32, pick_device
+from saved_engine.errors import InputError
+from saved_engine.masks.decomposition import Decomposition
+from saved_engine.models.inputs import Inputs
+from saved_engine.models.model import Model
+from saved_engine.models.network import Network
+from saved_engine.pipeline.scoring import score_rows
+from saved_engine.progress import Progress, silent
+from saved_engine.runs.evidence import Evidence
+from saved_engine.runs.stored_run import StoredRun
+from saved_engine.storage.store import Store
+
+
+@dataclass(frozen=True, eq=False)
+class LoadedRun:
+    run: StoredRun
+    model: Model
+
+    @classmethod
+    def of(cls, run: StoredRun, device: str | None = "cpu") -> "LoadedRun":
+        return cls(run, _model(run.store, run.plan.subject.model, pick_device(device)))
+
+    @cached_property
+    def decomposition(self) -> Decomposition:
+        return Decomposition.from_arrays(self.run.arrays, self.model.network)
+
+    @cached_property
+    def components(self) -> Sequence[Network]:
+        return self.decomposition.components(self.model.network)
+
+    def score(self, data: Dataset, progress: Progress = silent) -> Evidence:
+        """A label that is none of the run's classes is -1."""
+        inputs, rows = Inputs(self.model, data), np.arange(len(data))
+        with exact_float32():
+            logits = inputs.logits(rows, progress, "Reference")
+            scores = score_rows(self.components, inputs, rows, progress, "Components")
+        return Evidence(rows, data.label_indices(self.run.classes), logits, scores)
+
+    def confirm(
+        self, data: Dataset, contract: Contract, progress: Progress = silent
+    ) -> tuple[Verdict, Evidence]:
+        """The verdict on those rows of `data` that neither the model nor the run has seen."""
+        repaired_on = np.array(self.run.plan.repair_keys, np.uint64)
+        seen = np.concatenate([self.run.data.rows["key"].to_numpy(), repaired_on])
+        if self.model.trained_on is not None:
+            seen = np.concatenate([seen, self.model.trained_on])
+        rows = unseen_rows(data.rows["key"].to_numpy(), seen)
+        if not len(rows):
+            raise InputError(
+                f"Every row of {data.name} was used to make this run or train its model. Bring "
+                "new rows, or leave out --data to judge the run on its own held-out set."
+            )
+        fresh = self.score(data.subset(rows), progress)
+        natural = replace(contract, judged_on="natural")
+        structure = {"overlap": self.run.overlap, "size": float(self.run.sizes.max())}
+        return judge(natural, fresh.logits, fresh.scores, **structure), fresh
+
+
+@lru_cache(maxsize=2)
+def _model(store: Store, model_id: str, device: torch.device) -> Model:
+    return Model.read(store.get("models", model_id)).to(device)

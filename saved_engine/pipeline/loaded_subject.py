@@ -1,0 +1,146 @@
+"""A model and its data in memory, with the stages that all runs on them share."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from saved_engine.boundary.points import Points, PointsRecord, affordable, default_ball, generate
+from saved_engine.contract import margin_threshold, margins
+from saved_engine.data.dataset import Dataset
+from saved_engine.data.splits import Split, split_rows
+from saved_engine.data.storage import load_data
+from saved_engine.devices import exact_float32, keep_freed_memory, pick_device
+from saved_engine.errors import DamagedError
+from saved_engine.masks.pool import TrainingPool
+from saved_engine.models.inputs import Inputs
+from saved_engine.models.model import Model
+from saved_engine.progress import Progress, silent
+from saved_engine.runs.plan import Plan, Subject
+from saved_engine.runs.record import StageRecord
+from saved_engine.storage.folders import Builder, Entry, digest
+from saved_engine.storage.store import Store
+from saved_engine.storage.tables import read_columns, write_columns
+
+LOGITS = "logits.parquet"
+
+
+@dataclass(eq=False)
+class LoadedSubject:
+    """Each stage is cached in the store, so a new γ or η repeats none of them."""
+
+    store: Store
+    subject: Subject
+    model: Model
+    data: Dataset
+    _logits: np.ndarray | None = field(default=None, init=False)
+
+    @classmethod
+    def open(cls, store: Store, subject: Subject, device: str | None = None) -> "LoadedSubject":
+        """The last one stays loaded, so that a slider does not wait for the model."""
+        return _open(store, subject, pick_device(device))
+
+    @cached_property
+    def inputs(self) -> Inputs:
+        return Inputs(self.model, self.data)
+
+    @cached_property
+    def keys(self) -> np.ndarray:
+        return self.data.rows["key"].to_numpy()
+
+    @cached_property
+    def labels(self) -> np.ndarray:
+        return self.data.label_indices(self.model.classes)
+
+    @cached_property
+    def split(self) -> Split:
+        return split_rows(
+            self.keys, held_out_from=self.subject.held_out_from, trained_on=self.model.trained_on
+        ).checked()
+
+    def logits(self, progress: Progress = silent) -> np.ndarray:
+        """[row, class] the reference's. Rows that are in no part of the split are zero."""
+
+        def build(folder: Path) -> StageRecord:
+            logits = np.zeros((len(self.data), len(self.model.classes)), np.float32)
+            # Part by part: padding shifts rounding, so held-out rows may not share a fit batch.
+            for part, rows in vars(self.split).items():
+                stage = f"Reference on {part.replace('_', '-')} rows"
+                logits[rows] = self.inputs.logits(rows, progress, stage)
+            write_columns(folder / LOGITS, logits=logits)
+            return StageRecord("reference", self.subject.id)
+
+        if self._logits is None:
+            self._logits = read_columns(self._stage("reference", [], build).file(LOGITS))["logits"]
+        return self._logits
+
+    def low_margin(self, rows: np.ndarray, kappa: float) -> np.ndarray:
+        """Those of `rows` that lie below their own τ."""
+        margin = margins(self.logits()[rows])
+        return rows[margin < margin_threshold(margin, kappa)]
+
+    def pool(self, plan: Plan, progress: Progress) -> TrainingPool:
+        train, points = self.split.train, None
+        logits = self.logits(progress)[train]
+        if plan.settings.method != "lbmask-no-boundary":
+            points = self.training_points(plan, progress)
+        return TrainingPool(self.inputs, train, logits, plan.kappa, points)
+
+    def training_points(self, plan: Plan, progress: Progress = silent) -> Points:
+        """Generated from fit sources. A source may serve several times, at other margins."""
+        count = min(plan.settings.useful_points, 4 * len(self.split.train))
+        return self._points(count, plan, progress, for_training=True)
+
+    def stress_points(self, plan: Plan, progress: Progress = silent) -> Points:
+        """Generated from held-out sources, one a source, so that they stay independent."""
+        held_out = self.split.held_out
+        count = min(plan.settings.useful_points // 2, len(self.low_margin(held_out, plan.kappa)))
+        return self._points(count, plan, progress, for_training=False)
+
+    def _points(self, count: int, plan: Plan, progress: Progress, *, for_training: bool) -> Points:
+        settings, rows = plan.settings, self.split.train if for_training else self.split.held_out
+
+        def build(folder: Path) -> PointsRecord:
+            rng, logits = np.random.default_rng(settings.seed), self.logits()
+            margin, sources = margins(logits[rows]), self.low_margin(rows, plan.kappa)
+            if len(sources):
+                sources = np.resize(rng.permutation(sources), affordable(self.inputs, count))
+            points = generate(
+                self.inputs,
+                sources,
+                logits[sources],
+                tau=min(margin_threshold(margin, plan.kappa), float(margin.max())),
+                ball=default_ball(self.inputs, self.split.train, settings.norm),
+                rng=rng,
+                progress=progress,
+                stage="Finding boundary inputs" if for_training else "Making the stress set",
+            )
+            return points.write(folder, self.subject.id)
+
+        key = [for_training, count, plan.kappa, settings.seed, settings.norm]
+        if found := self.store.find("stages", digest("points", self.subject.id, key)):
+            with suppress(DamagedError):
+                return _read_points(found.path)
+        return _read_points(self._stage("points", key, build).path)
+
+    def _stage(self, name: str, key: list[Any], build: Builder) -> Entry:
+        """No engine version is in the id: a stage that comes to differ needs a new `name`."""
+        with exact_float32():
+            return self.store.ensure("stages", digest(name, self.subject.id, key), build)
+
+
+@lru_cache(maxsize=2)  # a plan's training points and its stress set
+def _read_points(folder: Path) -> Points:
+    """Reading checks the files, once."""
+    return Points.read(Entry.open(folder))
+
+
+@lru_cache(maxsize=1)
+def _open(store: Store, subject: Subject, device: torch.device) -> LoadedSubject:
+    keep_freed_memory()
+    model = Model.read(store.get("models", subject.model)).to(device)
+    return LoadedSubject(store, subject, model, load_data(store, subject.data))

@@ -1,0 +1,1 @@
+"""Training a model to decompose, for users who have none: `saved train`."""

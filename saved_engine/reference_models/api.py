@@ -1,0 +1,88 @@
+"""The library's `train`. torch is imported when it is called."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from saved_engine.aware.options import AwareOptions
+from saved_engine.contract import Contract
+from saved_engine.data.options import DataOptions
+from saved_engine.errors import InputError
+from saved_engine.models.options import ModelOptions
+from saved_engine.options import sort_options
+from saved_engine.progress import Progress, silent
+from saved_engine.runs.exchange import write_folder
+from saved_engine.storage.store import Store
+
+if TYPE_CHECKING:
+    from saved_engine.models.model import Model
+
+
+def train(
+    arch: str | None,
+    data: Any,
+    *,
+    model: Any = None,
+    aware: bool | AwareOptions = False,
+    contract: Contract | None = None,
+    out: str | Path | None = None,
+    epochs: int | None = None,
+    seed: int = 0,
+    device: str | None = None,
+    store: Store | None = None,
+    progress: Progress = silent,
+    **options: Any,
+) -> "Model":
+    """Train a reference on the fit split less its validation slice, and record those rows.
+
+    With `aware`, go on to train it, or a copy of `model`, to decompose under `contract`.
+    """
+    from saved_engine.pipeline import sources
+
+    store = store or Store()
+    of_data, of_model = sort_options(options, DataOptions, ModelOptions)
+    if (arch is None) == (model is None) or (arch is None and (not aware or epochs)):
+        raise InputError(
+            "Give --arch to train a new model, or --model with --aware (and no --epochs) to "
+            "start from one that you have."
+        )
+    if out and Path(out).exists() and (Path(out).is_file() or any(Path(out).iterdir())):
+        raise InputError(f"{out} already exists, and is left as it is. Choose another --out.")
+    read = sources.prepare_data(data, of_data, store, progress)
+    if arch is None:
+        prepared = sources.with_model(read, model, of_data, of_model, store)
+    else:
+        prepared, _ = sources.narrowed(read, read.data.classes, of_data, {})
+    rows = prepared.data.subset(prepared.split.checked().train)
+
+    from saved_engine.aware.training import train_aware
+    from saved_engine.devices import pick_device
+    from saved_engine.training.references import Trained, train_reference
+
+    chosen = pick_device(device)
+
+    if prepared.model:
+        trained = Trained(prepared.model)
+    else:
+        trained = train_reference(
+            str(arch),
+            rows,
+            epochs=epochs,
+            options=of_model,
+            device=chosen,
+            seed=seed,
+            progress=progress,
+        )
+    if aware:
+        wanted = AwareOptions() if aware is True else aware
+        tuned = train_aware(
+            trained.model.to(chosen),
+            rows,
+            wanted,
+            contract or Contract(),
+            seed=seed,
+            progress=progress,
+        )
+        trained = Trained(tuned.to(pick_device("cpu")))
+    if out:
+        write_folder(Path(out), trained.model.id, trained.write)
+    return trained.model

@@ -1,0 +1,59 @@
+"""`saved train`."""
+
+import argparse
+
+from saved_engine import api
+from saved_engine.aware.options import AwareOptions
+from saved_engine.commands import arguments
+from saved_engine.commands.inspect import describe
+from saved_engine.commands.parsing import Commands, add_options, command, emit, given
+from saved_engine.contract import Contract
+from saved_engine.data.options import DataOptions
+from saved_engine.errors import InputError
+from saved_engine.models.options import ModelOptions
+from saved_engine.options import positive
+from saved_engine.progress import console
+from saved_engine.reference_models.api import train
+
+
+def register(commands: Commands) -> None:
+    parser = command(commands, "train", train_command, "Train a model to decompose.")
+    parser.add_argument("--arch", help="bert-tiny, resnet, deit, mlp, or a hub name")
+    parser.add_argument("--out", required=True, metavar="DIR", help="a new folder for the model")
+    parser.add_argument("--epochs", type=positive, help="default: by architecture")
+    arguments.add_data(parser)
+    arguments.add_model(parser, required=False)
+    group = parser.add_argument_group("decomposition-aware training, after --arch or from --model")
+    group.add_argument("--aware", action="store_true", help="train the model to decompose")
+    add_options(group, AwareOptions)
+    add_options(group, Contract, "gamma", "eta")
+
+
+def train_command(args: argparse.Namespace) -> None:
+    if (of_aware := given(args, AwareOptions, Contract)) and not args.aware:
+        raise InputError(f"--{next(iter(of_aware))} belongs to aware training. Add --aware.")
+    options = given(args, DataOptions, ModelOptions) | {"device": args.device}
+    with console() as progress:
+        model = train(
+            args.arch,
+            args.data,
+            model=args.model,
+            aware=args.aware and AwareOptions(**given(args, AwareOptions)),
+            contract=Contract(**given(args, Contract)),
+            out=args.out,
+            epochs=args.epochs,
+            seed=args.seed,
+            progress=progress,
+            **options,
+        )
+        # The new model names its classes as the data does, so it needs no label map.
+        report = api.inspect(args.data, model, progress=progress, **options | {"labels": None})
+        lines = [describe(report), "", f"The model is in {args.out}."]
+        if args.model:
+            earlier = api.inspect(args.data, args.model, progress=progress, **options)
+            report["earlier_accuracy"] = earlier["accuracy"]
+            lines.append(
+                f"It is a new reference: {report['accuracy']:.1%} correct, where the model it "
+                f"started from had {earlier['accuracy']:.1%}."
+            )
+    emit(args, report | {"out": args.out}, "\n".join(lines))

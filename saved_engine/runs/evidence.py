@@ -1,0 +1,55 @@
+"""Scored inputs."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from saved_engine.contract import margins
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """What the reference and the cut components say about some inputs."""
+
+    rows: np.ndarray  # [input] positions in the stored data; of the source, for a generated input
+    labels: np.ndarray  # [input] class index, or -1 if unknown
+    logits: np.ndarray  # [input, class] the reference's
+    scores: np.ndarray  # [input, class] the components'
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, which: np.ndarray | slice) -> "Evidence":
+        return Evidence(
+            self.rows[which], self.labels[which], self.logits[which], self.scores[which]
+        )
+
+    @cached_property
+    def margins(self) -> np.ndarray:
+        return margins(self.logits)
+
+    @cached_property
+    def reference(self) -> np.ndarray:
+        return self.logits.argmax(1)
+
+    @cached_property
+    def runner_up(self) -> np.ndarray:
+        return np.argsort(-self.logits, axis=1, kind="stable")[:, 1]
+
+    @cached_property
+    def decomposed(self) -> np.ndarray:
+        return self.scores.argmax(1)
+
+    @cached_property
+    def differs(self) -> np.ndarray:
+        return self.reference != self.decomposed
+
+    def accuracies(self) -> dict[str, float | None]:
+        """Over the labelled inputs; None if there are none."""
+        known = self.labels >= 0
+        answers = {"reference_accuracy": self.reference, "decomposed_accuracy": self.decomposed}
+        return {
+            name: float((given == self.labels)[known].mean()) if known.any() else None
+            for name, given in answers.items()
+        }

@@ -1,0 +1,32 @@
+"""A run as the JSON that `decompose`, `refine` and `check` print."""
+
+from typing import Any
+
+from saved_engine.runs.catalogue import is_exploratory, times_scored
+from saved_engine.runs.stored_run import StoredRun
+from saved_engine.storage.records import to_json
+
+
+def run_summary(run: StoredRun) -> dict[str, Any]:
+    record, stress = run.record, run.verdict(judged_on="stress")
+    return {
+        "run": run.id,
+        **run.verdict().to_json(),
+        **run.evidence.accuracies(),
+        "stress": {"disagreement": stress.disagreement, "samples": stress.samples},
+        "exploratory": is_exploratory(run),
+        "runs_scored_on_held_out": times_scored(run),
+        "method": run.plan.settings.method,
+        "seed": run.plan.settings.seed,
+        "batch": record.batch,
+        "engine": run.plan.engine,
+        "parent": run.plan.parent,
+        "notes": list(run.notes),
+        "surgery_error": record.surgery_error,
+        "model_name": record.model_name,
+        "data_name": record.data_name,
+        "classes": record.classes,
+        "device": record.device,
+        "controls": to_json(record.controls),
+        "seconds": record.seconds,
+    }

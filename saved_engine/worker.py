@@ -1,0 +1,142 @@
+"""The worker process. It runs queued jobs one at a time and exits with whoever started it."""
+
+import importlib
+import json
+import os
+import subprocess
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from typing import Any
+
+import psutil
+from filelock import FileLock
+
+from saved_engine.errors import InputError, explain
+from saved_engine.paths import PACKAGE
+from saved_engine.registry import job_request
+from saved_engine.runs.jobs import Job, JobProgress, Queue
+from saved_engine.storage.store import Store
+
+POLL_SECONDS = 0.1
+REPORT_SECONDS = 0.25
+HISTORY_ROWS = 400
+PATIENCE_SECONDS = 5  # for a cancelled job to stop by itself
+# One core is left to the server and the browser. Threads that wait for a busy core are far slower
+# than one thread fewer.
+DEFAULTS = {"OMP_NUM_THREADS": str(max(1, (psutil.cpu_count(logical=False) or 1) - 1))}
+
+
+class Worker:
+    """The server's handle on its worker."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._lock = threading.Lock()
+        self.process: subprocess.Popen[bytes] | None = None
+
+    def ensure_running(self) -> None:
+        with self._lock:
+            if self.process is None or self.process.poll() is not None:
+                start = f"import sys; sys.path.append({str(PACKAGE.parent)!r}); "
+                start += f"import {__name__} as worker; worker.serve(sys.argv[1])"
+                command = [sys.executable, "-P", "-c", start, str(self._store.home)]
+                self.process = subprocess.Popen(
+                    command, stdin=subprocess.PIPE, env=DEFAULTS | os.environ
+                )
+
+
+class _Cancelled(BaseException):
+    """Not an `Exception`, so that no handler inside a task can swallow it."""
+
+
+class _Reporter:
+    """A `Progress` that writes to the queue, and raises once the job is cancelled."""
+
+    def __init__(self, queue: Queue, job: Job) -> None:
+        self.queue, self.job = queue, job
+        self.history: list[dict[str, Any]] = []
+        self.stage, self.stage_start, self.stage_first = "", 0.0, 0
+        self.written = 0.0
+
+    def __call__(self, stage: str, done: int, total: int, **metrics: float) -> None:
+        now = time.monotonic()
+        if metrics:
+            self.history.append({"stage": stage, "done": done, **metrics})
+            if len(self.history) > HISTORY_ROWS:
+                del self.history[1:-1:2]
+        if stage != self.stage:
+            self.stage, self.stage_start, self.stage_first = stage, now, done
+        elif now - self.written < REPORT_SECONDS:
+            return
+        self.written = now
+        made = done - self.stage_first
+        left = (now - self.stage_start) * (total - done) / made if made > 0 else None
+        report = JobProgress(stage, done, total, left, tuple(self.history))
+        if not self.queue.update(self.job.id, report=json.dumps(asdict(report), default=float)):
+            raise _Cancelled
+
+
+def run_job(queue: Queue, job: Job) -> None:
+    try:
+        request = job_request(job.task, job.params)
+        result = request.perform(queue.store, _Reporter(queue, job))
+        queue.update(job.id, state="done", result=json.dumps(result))
+    except _Cancelled:
+        pass
+    except (InputError, OSError) as error:
+        queue.update(job.id, state="failed", error=explain(error))
+    except Exception as error:
+        traceback.print_exc()
+        message = f"SAVED hit a bug: {error!r}. The server's log has the traceback."
+        queue.update(job.id, state="failed", error=message)
+
+
+def serve(home: str) -> None:
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    queue = Queue(Store(home))
+    _warm_up()
+    turn = FileLock(queue.store.home / "worker.lock")  # servers on one store take turns
+    while True:
+        with turn:
+            if job := queue.take():
+                with _exiting_if_stuck(queue, job):
+                    run_job(queue, job)
+        time.sleep(POLL_SECONDS)
+
+
+@contextmanager
+def _exiting_if_stuck(queue: Queue, job: Job) -> Iterator[None]:
+    """A job hears of its cancellation when it next reports, which inside UMAP or a download may
+    take minutes. The worker then exits, and the next page that wants one starts another."""
+    over = threading.Event()
+
+    def watch() -> None:
+        while not over.wait(1):
+            now = queue.get(job.id)
+            if not (now and now.state == "running") and not over.wait(PATIENCE_SECONDS):
+                os._exit(0)
+
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        yield
+    finally:
+        over.set()
+
+
+def _warm_up() -> None:
+    """Pay for the slow imports now, so that the first slider does not."""
+    from saved_engine.devices import import_optimisers
+
+    importlib.import_module("saved_engine.pipeline.execute")
+    import_optimisers()
+
+
+def _exit_with_parent() -> None:
+    """The pipe on stdin closes however the parent ends, even by SIGKILL."""
+    os.read(0, 1)
+    os._exit(0)

@@ -1,0 +1,63 @@
+"""A run's id is written once, and what is derived from a run belongs to its masks."""
+
+from dataclasses import dataclass, replace
+
+import safetensors.numpy
+
+import saved_engine
+from saved_engine.masks import pool
+from saved_engine.runs import plan
+from saved_engine.runs.catalogue import descendants, refinement, stored_run
+from saved_engine.runs.derived import Derived
+from saved_engine.runs.stored_run import MASKS
+from tests import tiny
+
+
+def test_a_later_engine_refines_a_run_of_an_earlier_one(blob_run, monkeypatch):
+    earlier = saved_engine.refine(blob_run, eta=0.7)
+    monkeypatch.setattr(plan, "ENGINE", plan.ENGINE + 1)
+    later = saved_engine.refine(earlier.id, eta=0.7)
+    assert later.id != earlier.id
+    assert later.plan.parent == later.root.id == blob_run.id
+    assert later.summary()["engine"] == saved_engine.check(earlier.id)["engine"] + 1
+    assert {run.id for run in descendants(blob_run)} == {earlier.id, later.id}
+    assert saved_engine.refine(later.id, eta=0.5).id == blob_run.id
+
+
+def test_a_later_engine_names_a_shipped_example_by_its_stored_id(store, monkeypatch):
+    monkeypatch.setattr(plan, "ENGINE", plan.ENGINE + 1)
+    example = stored_run("example:wordnet-bert", store)
+    wanted = refinement(example, example.contract.changed(eta=0.63))
+    assert wanted.parent == wanted.root == example.entry.path.name
+
+
+def test_a_new_setting_changes_ids_only_when_it_is_used(blob_run, monkeypatch):
+    @dataclass(frozen=True)
+    class LaterSettings(plan.Settings):
+        patience: int = 3
+
+    monkeypatch.setattr(plan, "Settings", LaterSettings)
+    settings = LaterSettings(**vars(blob_run.plan.settings))
+    assert replace(blob_run.plan, settings=settings).id == blob_run.id
+    assert replace(blob_run.plan, settings=replace(settings, patience=4)).id != blob_run.id
+
+
+def test_the_batch_that_memory_allowed_is_recorded(store, blob_model, monkeypatch):
+    monkeypatch.setattr(pool, "HOST_ACTIVATION_BYTES", 1)
+    run = saved_engine.decompose(blob_model, tiny.blobs(), device="cpu", **tiny.QUICK)
+    assert (run.plan.settings.batch, run.summary()["batch"]) == (32, 2)
+
+
+def test_a_proof_does_not_attach_to_other_masks_of_the_same_plan(blob_run):
+    proof = Derived("proofs", blob_run, ("question",)).ensure(lambda _: {})
+    assert Derived("proofs", blob_run, ("question",)).find().id == proof.id
+    store, copy = blob_run.store, saved_engine.open_run(blob_run.save(blob_run.store.home / "copy"))
+
+    def with_other_masks(folder):
+        manifest = copy.entry.copier()(folder)
+        safetensors.numpy.save_file(copy.arrays | {"masks": ~copy.masks}, folder / MASKS)
+        return manifest
+
+    store.delete("runs", blob_run.id)
+    store.ensure("runs", blob_run.id, with_other_masks)
+    assert Derived("proofs", stored_run(blob_run.id, store), ("question",)).find() is None
