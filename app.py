@@ -3,6 +3,7 @@
 import streamlit as st
 
 from pages.common import guard, sidebar
+from pages.common.evidence import awaited
 from pages.common.navigation import ANALYSIS, navigate
 from pages.common.services import visitor, worker
 
@@ -13,4 +14,5 @@ with guard():
     if (page.url_path or "overview") in ANALYSIS:
         sidebar.draw(page.url_path)
     st.session_state["through_app"] = True  # see `setup`
-    page.run()
+    with awaited():
+        page.run()

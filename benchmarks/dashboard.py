@@ -38,11 +38,18 @@ def refined(page: Page, slider: str, steps: int) -> dict[str, float]:
     old = f"{text}.includes('Old result')"
     start = time.perf_counter()
     nudge(page, slider, steps)
-    wait_for(page, old)
-    wait_for(page, f"{text}.includes('New verdict') || !{old}")
-    verdict = time.perf_counter() - start
-    wait_for(page, f"!{old}")
-    return {"verdict": verdict, "stored": time.perf_counter() - start}
+    taken = {}
+    for moment, condition in {
+        "acknowledged": old,
+        "provisional": f"{text}.includes('Provisional') || !{old}",
+        "verdict": f"!{old} && {text}.includes('Next')",
+        "all_evidence": f"{text}.includes('Would any masks do')  && !{text}.includes('Gathering')",
+    }.items():
+        wait_for(page, condition)
+        taken[moment] = time.perf_counter() - start
+        if moment == "verdict":
+            wait_for(page, f"{text}.includes('Gathering')")
+    return taken
 
 
 def report(name: str, result: object) -> None:

@@ -11,9 +11,11 @@ import psutil
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
-from saved_engine.devices import learning_precision
-from saved_engine.masks.lbmask import Learner, Recipe, cold_start
+from saved_engine.devices import mask_precision
+from saved_engine.masks.lbmask import Learner
 from saved_engine.masks.pool import TrainingPool
+from saved_engine.masks.recipe import Recipe
+from saved_engine.masks.starts import cold_start
 
 T = TypeVar("T")
 
@@ -60,7 +62,7 @@ def step_rate(pool: TrainingPool, steps: int = 32, batch: int = 32) -> dict[str,
     seconds = timed(run)[1]
     side = 1024 if device.type == "cpu" else 8192
     matrix = torch.randn(side, side, device=device)
-    with learning_precision(device):
+    with mask_precision(device, pool.inputs.kind):
         product = min(timed(lambda: matrix @ matrix)[1] for _ in range(10))
     return {
         "step_ms": 1e3 * seconds / steps,

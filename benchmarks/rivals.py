@@ -13,8 +13,9 @@ import torch
 from torch import Tensor, nn
 
 from saved_engine.masks.heads import Heads
-from saved_engine.masks.lbmask import Learner, LearnerState, Recipe, pace_at
+from saved_engine.masks.lbmask import Learner, LearnerState
 from saved_engine.masks.pool import TrainingBatch, TrainingPool
+from saved_engine.masks.recipe import Recipe
 from saved_engine.models import transformer_import as imports
 from saved_engine.models.graph import GraphNetwork
 from saved_engine.models.model import Model
@@ -153,10 +154,10 @@ class Rivals:
 
     def plain(self, steps: int, rate: float, seed: int) -> Scorer:
         network = self.pool.network
-        recipe = replace(Recipe.suiting(network), score_rate=rate)
+        recipe = replace(Recipe.suiting(self.pool, steps, self.gamma, None), score_rate=rate)
         learner = PlainLearner(self.original, self.pool, self.start, self.size, self.gamma, recipe)
         for done, draw in enumerate(self.pool.draws(steps, BATCH, np.random.default_rng(seed))):
-            learner.step(draw, pace_at(done, steps))
+            learner.step(draw, recipe.pace(done, steps))
         heads = learner.state().heads
         cut = [heads.on(network, index).cut(mask) for index, mask in enumerate(learner.masks())]
         return lambda batch: scores_of(cut, batch)

@@ -27,7 +27,6 @@ from saved_engine.models.transformer_import import from_text_model
 from saved_engine.pipeline.loaded_subject import LoadedSubject
 from saved_engine.progress import silent
 from saved_engine.runs.plan import COLD_STEPS
-from saved_engine.runs.stored_run import StoredRun
 from saved_engine.training.loop import seeded
 
 BERT_TINY = {
@@ -56,11 +55,13 @@ def random_bert(classes: int, rows: int, shape: dict[str, int]) -> tuple[Model, 
 
 def decomposed(
     model: Any, data: Dataset, home: str, **settings: Any
-) -> tuple[StoredRun, dict[str, Any]]:
+) -> tuple[saved_engine.Run, dict[str, Any]]:
     store = Store(home, with_shipped=False)
     with peak_memory() as peak:
-        run, seconds = timed(lambda: saved_engine.decompose(model, data, store=store, **settings))
-    stages, device = run.record.seconds, run.record.device
+        run, seconds = timed(
+            lambda: saved_engine.decompose(model, data, store=store, **settings).complete()
+        )
+    stages, device = run.whole_record.seconds, run.record.device
     return run, {"seconds": seconds, "stages": stages, "peak_gb": peak[0], "device": device}
 
 

@@ -1,16 +1,18 @@
 """Time to equal quality: the engine, a plain PyTorch version, and NeuroSurgeon.
 
 Each rival learns for --steps steps at its best learning rate. The engine then runs ever longer
-until its held-out boundary disagreement is as low, and the ratio of the two times is reported.
+until its error is as low, and the ratio of the two times is reported, with a 90% interval over the
+seeds. The error is the root mean square of the margin's, on the held-out boundary set: it ranks
+masks as disagreement does, and is far less noisy.
 """
 
 import argparse
 import importlib.util
 import json
+import math
 import sys
 import tempfile
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -18,6 +20,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
+from scipy import stats
+
+from saved_engine.runs.evidence import Evidence
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
@@ -26,14 +31,15 @@ from benchmarks.measures import peak_memory, step_rate, timed
 from benchmarks.rivals import BATCH, Original, Rivals, Scorer
 from saved_engine import Store
 from saved_engine.data import read_data
-from saved_engine.masks.lbmask import Recipe, cold_start
+from saved_engine.masks.recipe import Recipe
+from saved_engine.masks.starts import cold_start
 from saved_engine.models.loading import load_model
 from saved_engine.pipeline.execute import start_of
 from saved_engine.pipeline.loaded_subject import LoadedSubject
 from saved_engine.pipeline.methods import find_masks
 from saved_engine.pipeline.scoring import scores_of
 from saved_engine.progress import silent
-from saved_engine.runs.plan import WARM_STEPS, Plan
+from saved_engine.runs.plan import Plan
 from saved_engine.runs.stored_run import StoredRun
 
 EXAMPLES = {
@@ -43,64 +49,78 @@ EXAMPLES = {
 }
 RATES = {"plain": (0.03, 0.08), "peer": (0.03, 0.1)}
 LADDER = (10, 20, 30, 45, 70, 100, 150, 220, 330, 500)
+COLD_STEPS_RACED = 200
 WARM_ETA = 0.6
 
 
 class Race:
-    """A result is a held-out boundary disagreement and its seconds, each the mean over seeds."""
+    """A result is an error, a held-out boundary disagreement and seconds."""
 
     def __init__(self, root: StoredRun, device: str | None, seeds: int) -> None:
-        self.root, self.study = root, LoadedSubject.open(root.store, root.plan.subject, device)
-        self.pool, self.seeds = self.study.pool(root.plan, silent), range(seeds)
+        self.root, self.loaded = root, LoadedSubject.open(root.store, root.plan.subject, device)
+        self.pool, self.seeds = self.loaded.pool(root.plan, silent), range(seeds)
         self.engine = cache(self._engine)
 
-    def disagreement(self, scorer: Scorer, part: np.ndarray) -> float:
-        rows = self.study.low_margin(part, self.root.plan.kappa)
-        scores = self.study.inputs.map(lambda batch, _: scorer(batch), rows)
-        return float((scores.argmax(1) != self.study.logits()[rows].argmax(1)).mean())
+    def quality(self, scorer: Scorer, part: np.ndarray) -> tuple[float, float]:
+        rows = self.loaded.low_margin(part, self.root.plan.kappa)
+        scores = self.loaded.inputs.map(lambda batch, _: scorer(batch), rows)
+        evidence = Evidence(rows, rows, self.loaded.logits()[rows], scores)
+        return float(np.sqrt(np.mean(evidence.margin_errors**2))), float(evidence.differs.mean())
 
-    def result(self, learn: Callable[[int], Scorer]) -> tuple[float, float]:
-        trials = (timed(partial(learn, seed)) for seed in self.seeds)
-        held_out = self.study.split.held_out
-        reached, seconds = np.mean([(self.disagreement(s, held_out), t) for s, t in trials], 0)
-        return float(reached), float(seconds)
+    def result(self, learn: Callable[[], Scorer]) -> tuple[float, float, float]:
+        scorer, seconds = timed(learn)
+        return *self.quality(scorer, self.loaded.split.held_out), seconds
 
-    def _engine(self, warm: bool, eta: float, steps: int) -> tuple[float, float]:
+    def _engine(self, warm: bool, eta: float, steps: int, seed: int) -> tuple[float, float, float]:
         """The first ranking, the head refit and the cutting are counted."""
         root, contract = self.root.plan, self.root.contract.changed(eta=eta)
         plan = root.warm(contract) if warm else Plan.cold(root.subject, root.settings, contract)
         start = start_of(self.root.store, plan)
 
-        def learn(seed: int) -> Scorer:
-            own = replace(plan, settings=replace(plan.settings, steps=steps, seed=seed))
-            found = find_masks(self.pool, own, start, silent).decomposition
-            return partial(scores_of, found.components(self.pool.network))
+        def learn() -> Scorer:
+            found = find_masks(self.pool, plan.changed(steps=steps, seed=seed), start, silent)
+            return partial(scores_of, found.decomposition.components(self.pool.network))
 
         return self.result(learn)
 
-    def against(self, warm: bool, eta: float, target: float, seconds: float) -> dict[str, Any]:
-        """The engine's time is interpolated between the lengths on either side of the target."""
+    def seconds_to(self, target: float, warm: bool, eta: float, seed: int) -> float:
+        """Interpolated between the lengths on either side of the target; NaN if it is not met."""
         rungs = []
         for steps in LADDER:
-            rungs.append((*self.engine(warm, eta, steps), steps))
+            rungs.append(self.engine(warm, eta, steps, seed))
             if rungs[-1][0] <= target:
-                break
-        reached, times, lengths = np.array(rungs[:-3:-1]).T
-        ends = {"engine_seconds": times, "engine_steps": lengths}
-        equal = {name: float(np.interp(target, reached, pair)) for name, pair in ends.items()}
-        speedup = seconds / equal["engine_seconds"] if reached[0] <= target else None
-        return {"rival_disagreement": target, "rival_seconds": seconds, **equal, "speedup": speedup}
+                errors, _, seconds = np.array(rungs[:-3:-1]).T
+                return float(np.exp(np.interp(target, errors, np.log(seconds))))
+        return math.nan
+
+    def against(
+        self, warm: bool, eta: float, theirs: list[tuple[float, float, float]]
+    ) -> dict[str, Any]:
+        errors, disagreements, seconds = np.array(theirs).T
+        ours = np.array([self.seconds_to(errors[seed], warm, eta, seed) for seed in self.seeds])
+        ratios = np.log(seconds / ours)
+        ends = np.exp(stats.ttest_1samp(ratios, 0).confidence_interval(0.9))
+        figures = {
+            "rival_disagreement": disagreements.mean(),
+            "rival_seconds": seconds.mean(),
+            "engine_seconds": ours.mean(),
+            "speedup": np.exp(ratios.mean()),
+            "speedup_low": ends[0],
+            "speedup_high": ends[1],
+        }
+        return {name: None if np.isnan(value) else float(value) for name, value in figures.items()}
 
     def rival(
         self, learn: Callable[[int, float, int], Scorer], rates: tuple[float, ...], steps: int
     ) -> dict[str, Any]:
-        short, validation = max(1, steps // 3), self.study.split.validation
-        rate = min(rates, key=lambda rate: self.disagreement(learn(short, rate, 0), validation))
-        theirs = self.result(partial(learn, steps, rate))
-        return self.against(False, self.root.plan.eta, *theirs) | {"rate": rate}
+        short, validation = max(1, steps // 3), self.loaded.split.validation
+        rate = min(rates, key=lambda rate: self.quality(learn(short, rate, 0), validation))
+        theirs = [self.result(partial(learn, steps, rate, seed)) for seed in self.seeds]
+        return self.against(False, self.root.plan.eta, theirs) | {"rate": rate}
 
     def warm(self) -> dict[str, Any]:
-        return self.against(True, WARM_ETA, *self.engine(False, WARM_ETA, WARM_STEPS))
+        cold = [self.engine(False, WARM_ETA, COLD_STEPS_RACED, seed) for seed in self.seeds]
+        return self.against(True, WARM_ETA, cold)
 
 
 def measure(model: Any, source: str, args: argparse.Namespace) -> dict[str, Any]:
@@ -114,13 +134,15 @@ def measure(model: Any, source: str, args: argparse.Namespace) -> dict[str, Any]
         empty = Store(home, with_shipped=False)
         with peak_memory() as peak:
             root, seconds = timed(
-                lambda: saved_engine.decompose(reference, data, store=empty, device=args.device)
+                lambda: saved_engine.decompose(
+                    reference, data, store=empty, device=args.device
+                ).complete(device=args.device)
             )
-        whole = {"seconds": seconds, "stages": root.record.seconds, "peak_gb": peak[0]}
+        whole = {"seconds": seconds, "stages": root.whole_record.seconds, "peak_gb": peak[0]}
         race = Race(root, args.device, args.seeds)
         start = cold_start(race.pool, BATCH, Recipe(), np.random.default_rng(0))
         rivals = Rivals(
-            Original(race.study.model), race.pool, start, 1 - root.plan.eta, root.plan.gamma
+            Original(race.loaded.model), race.pool, start, 1 - root.plan.eta, root.plan.gamma
         )
         races = {"plain": race.rival(rivals.plain, RATES["plain"], args.steps), "warm": race.warm()}
         if importlib.util.find_spec("NeuroSurgeon"):

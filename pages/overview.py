@@ -14,6 +14,7 @@ verdict.banner(run)
 verdict.clauses(run)
 next_step.draw(run)
 
+notes = caveats(run)  # from here on, the page needs all the evidence
 left, right = st.columns(2, gap="large")
 with left:
     st.subheader("Accuracy hides the boundary", anchor=False)
@@ -29,7 +30,6 @@ with right:
     )
 
 st.subheader("Read the verdict with these in mind", anchor=False)
-notes = caveats(run)
 for start in range(0, len(notes), 3):
     for column, (title, text) in zip(st.columns(3, border=True), notes[start:], strict=False):
         column.markdown(f"**{title}**")

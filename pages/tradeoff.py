@@ -22,7 +22,8 @@ def open_row() -> None:
 setup("What sparsity costs")
 run = view.current()
 view.header(run)
-table = curve.points(view.siblings(run), run.contract)
+siblings = view.siblings(run)
+table = curve.points(siblings, run.contract)
 
 left, right = st.columns(2, gap="large")
 with left:
@@ -48,6 +49,8 @@ if not passing:
     summary += (
         f" The nearest miss has sparsity {miss['sparsity']:.0%} and a bound of {miss['bound']:.1%}."
     )
+if waiting := sum(not other.can_judge(run.contract) for other in siblings):
+    summary += f" {waiting} more are scored only on their own boundary set so far."
 st.markdown(f"{summary} Move γ or η in the sidebar to add a point.")
 shares = dict.fromkeys(("sparsity", "disagreement", "bound"), "{:.1%}")
 indices = dict.fromkeys(("overlap", "chance", "gamma", "eta"), "{:.2f}")

@@ -4,19 +4,22 @@
 `Settings`; docs/reference.md lists them. torch is imported by the first call that needs it.
 """
 
+import time
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from saved_engine import limits
 from saved_engine.contract import Contract
 from saved_engine.data.dataset import Dataset
 from saved_engine.data.options import DataOptions
+from saved_engine.errors import InputError
 from saved_engine.models.options import ModelOptions
 from saved_engine.options import sort_options
 from saved_engine.progress import Progress, silent
 from saved_engine.run import Run, RunSource, delivered, open_run
-from saved_engine.runs.catalogue import keep, refinement
+from saved_engine.runs.catalogue import as_shipped, keep, refinement
 from saved_engine.runs.exchange import require_free
 from saved_engine.runs.plan import Plan, Settings
 from saved_engine.runs.sweeps import DEFAULT_SIZES, sweep_plans
@@ -31,23 +34,35 @@ def decompose(
     data: Any,
     contract: Contract | None = None,
     *,
+    budget: float | None = None,
+    verdict_only: bool = False,
     out: str | Path | None = None,
     device: str | None = None,
     store: Store | None = None,
     progress: Progress = silent,
     **options: Any,
 ) -> Run:
-    """Split `model` into one component per class, and gather the evidence for its verdict."""
+    """Split `model` into one component per class, and gather the evidence for its verdict.
+
+    With a `budget` in seconds, it takes fewer rows and steps where it must, to end on time.
+    With `verdict_only`, the rest of the evidence is gathered when it is first asked for.
+    """
+    started = time.monotonic()
     from saved_engine.pipeline import sources
 
     store, contract = store or Store(), contract or Contract()
     settings, of_data, of_model = sort_options(options, Settings, DataOptions, ModelOptions)
+    limits.check_batch(settings.batch)
+    limits.check_budget(budget)
     if out:
         require_free(Path(out))
     read = sources.prepare_data(data, of_data, store, progress)
     prepared = sources.with_model(read, model, of_data, of_model, store)
     plan = Plan.cold(prepared.stored(store), settings, contract)
-    return replace(_executed(store, plan, contract, out, device, progress), notes=prepared.notes)
+    run = _executed(store, plan, contract, budget, started, out, device, progress)
+    if not verdict_only:
+        run.complete(device=device, progress=progress)
+    return replace(run, notes=[*prepared.notes, *run.notes])
 
 
 def refine(
@@ -57,6 +72,7 @@ def refine(
     steps: int | None = None,
     seed: int | None = None,
     search: bool = False,
+    budget: float | None = None,
     out: str | Path | None = None,
     device: str | None = None,
     progress: Progress = silent,
@@ -64,9 +80,13 @@ def refine(
 ) -> Run:
     """Learn masks for other thresholds, starting from those of the run's root.
 
+    It returns with the verdict. The rest of the evidence is gathered when it is first asked for.
     With `search`, try several longer refinements and keep the best on the validation slice.
     """
-    run = open_run(run)
+    started, run = time.monotonic(), open_run(run)
+    limits.check_budget(budget)
+    if search and budget:
+        raise InputError("A search takes as long as it needs. Give --search or --budget, not both.")
     contract = (contract or run.contract).changed(**thresholds)
     if out:
         require_free(Path(out))
@@ -75,9 +95,9 @@ def refine(
         from saved_engine.pipeline.search import search as find
 
         found, _ = find(run, contract, device=device, progress=progress)
-        return delivered(found, out)
+        return delivered(found, out, device, progress)
     plan = refinement(run, contract, steps, seed)
-    return _executed(run.store, plan, contract, out, device, progress)
+    return _executed(run.store, plan, contract, budget, started, out, device, progress)
 
 
 def sweep(
@@ -117,7 +137,7 @@ def check(
 ) -> dict[str, Any]:
     """The run's summary under `contract`: from stored evidence, or on the new rows of `data`."""
     run = open_run(run)
-    run = run.under(contract or run.contract)
+    run = run.under(contract or run.contract).complete(device=device, progress=progress)
     if data is None:
         return run.summary()
     from saved_engine.pipeline.loaded_run import LoadedRun
@@ -165,6 +185,7 @@ def inspect(
 
     store = store or Store()
     settings, of_data, of_model = sort_options(options, Settings, DataOptions, ModelOptions)
+    limits.check_batch(settings.batch)
     prepared = sources.prepare_data(data, of_data, store, progress)
     if model is None:
         prepared, _ = sources.narrowed(prepared, prepared.data.classes, of_data, {})
@@ -177,15 +198,23 @@ def _executed(
     store: Store,
     plan: Plan,
     contract: Contract,
+    seconds: float | None,
+    started: float,
     out: str | Path | None,
     device: str | None,
     progress: Progress,
 ) -> Run:
+    """A budget of `seconds` counts from `started`, and covers all the evidence."""
+    from saved_engine.pipeline.budget import Budget
     from saved_engine.pipeline.execute import execute
 
+    plan, notes = as_shipped(store, plan), list[str]()
+    if seconds and not store.find("runs", plan.id):
+        plan, notes = Budget(seconds, started).fit(store, plan, device, progress)
     if out:
         require_free(Path(out), plan.id)
-    return delivered(execute(store, plan, contract, device=device, progress=progress), out)
+    run = execute(store, plan, contract, device=device, progress=progress, verdict_only=not seconds)
+    return delivered(replace(run, notes=notes), out, device, progress)
 
 
 def read_rows(data: Any, options: dict[str, Any], store: Store, progress: Progress) -> Dataset:

@@ -27,5 +27,5 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"saved: {explain(error)}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
-        print("saved: interrupted; what had finished is stored.", file=sys.stderr)
+        print("saved: interrupted; the same command resumes where it stopped.", file=sys.stderr)
         return 130

@@ -195,9 +195,14 @@ def margins(logits: np.ndarray) -> np.ndarray:
     return top[..., -1] - top[..., -2]
 
 
+def boundary_count(inputs: int, kappa: float) -> int:
+    """The size of the boundary set, unless margins are tied at τ."""
+    return int(kappa * inputs + ROUNDING)
+
+
 def margin_threshold(margins: np.ndarray, kappa: float) -> float:
     """τ, the next margin above the lowest share κ. The boundary set lies strictly below it."""
-    count = int(kappa * len(margins) + ROUNDING)
+    count = boundary_count(len(margins), kappa)
     return float(np.partition(margins, count)[count]) if count < len(margins) else math.inf
 
 

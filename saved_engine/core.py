@@ -8,6 +8,7 @@ from saved_engine.commands import app, decompose, inspect, runs, sweep
 from saved_engine.contract import Contract
 from saved_engine.feature import Feature, JobRequest, RunJobRequest
 from saved_engine.progress import Progress
+from saved_engine.run import Run
 from saved_engine.runs.catalogue import stored_run
 from saved_engine.runs.plan import Settings
 from saved_engine.storage.store import Store
@@ -26,10 +27,18 @@ class DecomposeJob(JobRequest, frozen=True):
     sources: dict[str, Any]
     settings: Settings
     contract: Contract
+    budget: float | None = None
 
     def perform(self, store: Store, progress: Progress) -> dict[str, Any]:
         options = self.sources | asdict(self.settings)
-        run = api.decompose(contract=self.contract, store=store, progress=progress, **options)
+        run = api.decompose(
+            contract=self.contract,
+            budget=self.budget,
+            verdict_only=True,
+            store=store,
+            progress=progress,
+            **options,
+        )
         return {"run": run.id}
 
 
@@ -87,18 +96,36 @@ class SweepJob(JobRequest, frozen=True):
         return {"runs": [run.id for run in made]}
 
 
+class EvidenceJob(JobRequest, frozen=True):
+    task, for_visitors, in_spare_time = "evidence", True, True
+    run: str
+
+    def perform(self, store: Store, progress: Progress) -> dict[str, Any]:
+        Run.from_stored(stored_run(self.run, store)).complete(progress=progress)
+        return {}
+
+
 class MapJob(JobRequest, frozen=True):
-    task, for_visitors = "map", True
+    task, for_visitors, in_spare_time = "map", True, True
     run: str
 
     def perform(self, store: Store, progress: Progress) -> dict[str, Any]:
         from saved_engine.pipeline.layout import lay_out
 
-        lay_out(stored_run(self.run, store), progress)
+        lay_out(Run.from_stored(stored_run(self.run, store)).complete(progress=progress), progress)
         return {}
 
 
 FEATURE = Feature(
     add_commands=[module.register for module in (app, inspect, decompose, sweep, runs)],
-    jobs=[InspectJob, DecomposeJob, RefineJob, SearchJob, ConfirmJob, SweepJob, MapJob],
+    jobs=[
+        InspectJob,
+        DecomposeJob,
+        RefineJob,
+        SearchJob,
+        ConfirmJob,
+        SweepJob,
+        EvidenceJob,
+        MapJob,
+    ],
 )

@@ -1,6 +1,7 @@
 """Choosing a device, and living within its precision and memory."""
 
 import ctypes
+import os
 import platform
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -30,6 +31,18 @@ def learning_precision(device: torch.device) -> AbstractContextManager[object]:
     if device.type == "cuda":
         return torch.autocast("cuda", dtype=torch.bfloat16)
     return torch.autocast("cpu", enabled=False)
+
+
+def mask_precision(device: torch.device, kind: str) -> AbstractContextManager[object]:
+    """As `learning_precision`, and bfloat16 too on a CPU that has it in hardware.
+
+    Tables stay in float32: their networks are too small to gain, and their numbers may need it.
+    """
+    if device.type != "cpu" or kind == "vector":
+        return learning_precision(device)
+    native = "bfloat16" if torch.cpu._is_avx512_bf16_supported() else "float32"
+    wanted = os.environ.get("SAVED_CPU_PRECISION", native)
+    return torch.autocast("cpu", torch.bfloat16, enabled=wanted == "bfloat16")
 
 
 @contextmanager

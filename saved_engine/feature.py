@@ -9,9 +9,9 @@ import msgspec
 from saved_engine.commands.parsing import Commands
 from saved_engine.contract import Contract
 from saved_engine.progress import Progress
+from saved_engine.run import Run
 from saved_engine.runs.catalogue import stored_run
 from saved_engine.runs.jobs import job_id
-from saved_engine.runs.stored_run import StoredRun
 from saved_engine.storage.records import to_json
 from saved_engine.storage.store import Store
 
@@ -26,6 +26,7 @@ class JobRequest(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     # Whether a classroom's visitor may start it. Such a job works on what is stored already,
     # downloads nothing, and does not hold the room's one worker for minutes.
     for_visitors: ClassVar[bool] = False
+    in_spare_time: ClassVar[bool] = False  # it steps aside for any job that is not, and resumes
 
     @property
     def params(self) -> dict[str, Any]:
@@ -46,8 +47,8 @@ class RunJobRequest(JobRequest, frozen=True):
     run: str
     contract: Contract
 
-    def judged_run(self, store: Store) -> StoredRun:
-        return stored_run(self.run, store).under(self.contract)
+    def judged_run(self, store: Store) -> Run:
+        return Run.from_stored(stored_run(self.run, store)).under(self.contract)
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,7 @@
 """How much data SAVED accepts. Each limit is checked before the work that it guards."""
 
+import math
+
 from saved_engine.errors import InputError
 
 GIGABYTE = 1024**3
@@ -10,6 +12,8 @@ MAX_ROWS = 2_000_000
 MAX_CLASSES = 1_000
 MAX_IMAGE_PIXELS = 80_000_000
 MAX_IMAGE_BYTES = GIGABYTE // 4
+MAX_BATCH = 65_536
+MAX_SIDE = 2_048  # of the images that a model reads
 HUB_ROWS = 20_000  # a longer hub data set is sampled down to this, not refused
 
 
@@ -39,6 +43,27 @@ def check_classes(count: int, name: str) -> None:
             f"{name} has {count:,} different labels; the limit is {MAX_CLASSES:,} classes. "
             "Check that the label column is the right one, or keep fewer classes."
         )
+
+
+def check_batch(batch: int) -> None:
+    if batch > MAX_BATCH:
+        raise InputError(
+            f"--batch is {batch:,}; the limit is {MAX_BATCH:,}. "
+            "Use 32 on a CPU, or a few hundred on a GPU."
+        )
+
+
+def check_side(side: int | None) -> None:
+    if side is not None and not 0 < side <= MAX_SIDE:
+        raise InputError(
+            f"--size is {side:,}, and must be from 1 to {MAX_SIDE:,}. "
+            "It is the side of the images in pixels, such as 32 or 224."
+        )
+
+
+def check_budget(seconds: float | None) -> None:
+    if seconds is not None and not 0 < seconds < math.inf:
+        raise InputError(f"--budget is {seconds}, and must be a number of seconds above 0.")
 
 
 def _check_bytes(size: int, limit: int, subject: str) -> None:

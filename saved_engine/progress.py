@@ -1,10 +1,13 @@
 """How long work reports on itself."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
+import numpy as np
 from tqdm import tqdm
+
+LEARNING = "Learning masks"  # the stage that can be watched and stopped
 
 
 class Progress(Protocol):
@@ -26,6 +29,15 @@ def prefixed(progress: Progress, prefix: str) -> Progress:
     return report
 
 
+def one_of(progress: Progress, index: int, count: int) -> Progress:
+    """Report one of `count` equal parts as its stretch of a single bar."""
+
+    def report(stage: str, done: int, total: int, **metrics: float) -> None:
+        progress(stage, index * total + done, count * total, **metrics)
+
+    return report
+
+
 @contextmanager
 def console() -> Iterator[Progress]:
     """A bar per stage, on stderr."""
@@ -38,7 +50,7 @@ def console() -> Iterator[Progress]:
     def report(stage: str, done: int, total: int, **metrics: float) -> None:
         if stage not in bars:
             close()
-            bars[stage] = tqdm(desc=stage, total=total, mininterval=1)
+            bars[stage] = tqdm(desc=stage, total=total, initial=done, mininterval=1)
         if metrics:
             bars[stage].set_postfix(metrics, refresh=False)
         bars[stage].update(done - bars[stage].n)
@@ -47,3 +59,18 @@ def console() -> Iterator[Progress]:
         yield report
     finally:
         close()
+
+
+class StopAndJudge(BaseException):
+    """A `Progress` raises this while masks are learned, to have them judged as they are."""
+
+    def __init__(self, done: int) -> None:
+        self.done = done
+
+
+@runtime_checkable
+class MaskWatcher(Protocol):
+    """A `Progress` that also wants to see masks as they are learned."""
+
+    def show_masks(self, masks: Callable[[], np.ndarray]) -> None:
+        """`masks` gives bool [class, unit]. It costs a little, so call it only when needed."""

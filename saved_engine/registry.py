@@ -30,6 +30,7 @@ FEATURES = (
     lesson.FEATURE,
 )
 JOBS = {job.task: job for feature in FEATURES for job in feature.jobs}
+SPARE_TIME_TASKS = [task for task, job in JOBS.items() if job.in_spare_time]
 
 
 def job_request(task: str, params: dict[str, Any]) -> JobRequest:

@@ -1,9 +1,11 @@
 """The library's `Run`: a stored run, with what a notebook wants from it."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from saved_engine.errors import InputError
+from saved_engine.errors import DamagedError, InputError
+from saved_engine.progress import Progress, silent
 from saved_engine.runs.catalogue import stored_run
 from saved_engine.runs.exchange import import_zip, save_run
 from saved_engine.runs.stored_run import StoredRun
@@ -20,7 +22,22 @@ RunSource = str | Path | StoredRun
 class Run(StoredRun):
     @classmethod
     def from_stored(cls, run: StoredRun) -> Self:
-        return cls(run.entry, run.store, run.contract, run.notes)
+        return cls(run.entry, run.store, run.contract, run.notes, run.cache)
+
+    def complete(self, *, device: str | None = None, progress: Progress = silent) -> Self:
+        """Gather the evidence beyond the verdict now, and not when it is first asked for."""
+        with suppress(DamagedError):
+            if self.is_whole and self.whole.verified():
+                return self
+        from saved_engine.pipeline.completion import complete
+
+        self.cache.clear()
+        complete(self, device=device, progress=progress)
+        return self
+
+    def _make_whole(self) -> Entry:
+        on_cpu = self.record.device == "cpu"  # the user may have chosen that over a GPU
+        return self.complete(device="cpu" if on_cpu else None).whole
 
     def summary(self) -> dict[str, Any]:
         """What `decompose`, `refine` and `check` print."""
@@ -51,12 +68,14 @@ def open_run(source: RunSource, store: Store | None = None) -> Run:
     return Run.of(entry.verified(), store)
 
 
-def delivered(made: StoredRun, out: str | Path | None) -> Run:
+def delivered(
+    made: StoredRun, out: str | Path | None, device: str | None = None, progress: Progress = silent
+) -> Run:
     """A new run as the library returns it, copied to `out` if there is one."""
     run = Run.from_stored(made)
     if out:
         try:
-            run.save(out)
+            run.complete(device=device, progress=progress).save(out)
         except InputError as error:
             raise InputError(f"{error} The run itself is stored, as {run.id}.") from error
     return run

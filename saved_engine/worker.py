@@ -8,17 +8,20 @@ import sys
 import threading
 import time
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from typing import Any
 
+import numpy as np
 import psutil
 from filelock import FileLock
 
 from saved_engine.errors import InputError, explain
+from saved_engine.figures.preview import mask_preview
 from saved_engine.paths import PACKAGE
-from saved_engine.registry import job_request
+from saved_engine.progress import LEARNING, StopAndJudge
+from saved_engine.registry import SPARE_TIME_TASKS, job_request
 from saved_engine.runs.jobs import Job, JobProgress, Queue
 from saved_engine.storage.store import Store
 
@@ -62,6 +65,10 @@ class _Reporter:
         self.history: list[dict[str, Any]] = []
         self.stage, self.stage_start, self.stage_first = "", 0.0, 0
         self.written = 0.0
+        self.masks: Callable[[], np.ndarray] | None = None
+
+    def show_masks(self, masks: Callable[[], np.ndarray]) -> None:
+        self.masks = masks
 
     def __call__(self, stage: str, done: int, total: int, **metrics: float) -> None:
         now = time.monotonic()
@@ -76,9 +83,13 @@ class _Reporter:
         self.written = now
         made = done - self.stage_first
         left = (now - self.stage_start) * (total - done) / made if made > 0 else None
-        report = JobProgress(stage, done, total, left, tuple(self.history))
-        if not self.queue.update(self.job.id, report=json.dumps(asdict(report), default=float)):
+        preview = mask_preview(self.masks()) if self.masks else None
+        report = JobProgress(stage, done, total, left, tuple(self.history), preview)
+        wanted = self.queue.update(self.job.id, report=json.dumps(asdict(report), default=float))
+        if not wanted or self.queue.step_aside(self.job.id):
             raise _Cancelled
+        if stage == LEARNING and self.queue.take_stop(self.job.id):
+            raise StopAndJudge(done)
 
 
 def run_job(queue: Queue, job: Job) -> None:
@@ -98,7 +109,7 @@ def run_job(queue: Queue, job: Job) -> None:
 
 def serve(home: str) -> None:
     threading.Thread(target=_exit_with_parent, daemon=True).start()
-    queue = Queue(Store(home))
+    queue = Queue(Store(home), spare_time=SPARE_TIME_TASKS)
     _warm_up()
     turn = FileLock(queue.store.home / "worker.lock")  # servers on one store take turns
     while True:
@@ -117,6 +128,7 @@ def _exiting_if_stuck(queue: Queue, job: Job) -> Iterator[None]:
 
     def watch() -> None:
         while not over.wait(1):
+            queue.step_aside(job.id)
             now = queue.get(job.id)
             if not (now and now.state == "running") and not over.wait(PATIENCE_SECONDS):
                 os._exit(0)

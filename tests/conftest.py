@@ -1,3 +1,4 @@
+import os
 import sys
 
 import pytest
@@ -6,6 +7,7 @@ import saved_engine
 from saved_engine.storage.store import Store
 from tests import tiny
 
+os.environ["SAVED_CPU_PRECISION"] = "float32"  # the same results on every processor
 MAIN = sys.modules["__main__"]
 
 

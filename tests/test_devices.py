@@ -11,8 +11,10 @@ from saved_engine.boundary.points import Points
 from saved_engine.data import read_data
 from saved_engine.devices import halving, pick_device
 from saved_engine.masks.heads import Heads
-from saved_engine.masks.lbmask import Learner, LearnerState, Recipe, cold_start, pace_at
+from saved_engine.masks.lbmask import Learner, LearnerState
 from saved_engine.masks.pool import TrainingPool, fitting_batch
+from saved_engine.masks.recipe import Recipe
+from saved_engine.masks.starts import cold_start
 from saved_engine.models.inputs import Inputs
 from saved_engine.models.loading import load_model
 from saved_engine.models.options import ModelOptions
@@ -102,7 +104,7 @@ def test_replayed_steps_learn_what_plain_steps_do(subject):
     def learned(wrap):
         learner = Learner(pool.network, start, 0.5, 0.3, recipe)
         step, draws = wrap(learner.step), pool.draws(6, 8, np.random.default_rng(0))
-        curve = torch.stack([step(draw, pace_at(done, 6)) for done, draw in enumerate(draws)])
+        curve = torch.stack([step(draw, recipe.pace(done, 6)) for done, draw in enumerate(draws)])
         return curve.cpu().numpy(), learner.state()
 
     (expected, plain), (curve, state) = map(

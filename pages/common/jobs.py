@@ -12,9 +12,11 @@ from pages.common.display import plain
 from pages.common.services import queue, read_only, room, visitor, worker
 from saved_engine.classroom import require_allowed
 from saved_engine.feature import JobRequest
+from saved_engine.progress import LEARNING
 from saved_engine.runs.jobs import Job
 
-POLL_SECONDS = 1.0
+POLL_SECONDS = 0.5
+STOPPABLE = ("decompose", "refine")
 
 
 def submit(request: JobRequest, *, label: str, slot: str) -> None:
@@ -64,6 +66,14 @@ def _watch(slot: str, live: Callable[[Job], None] | None) -> None:
     with st.container(border=True):
         with st.container(horizontal=True, vertical_alignment="center"):
             st.markdown(f"**{plain(job.label)}** · {_status(job)}", width="stretch")
+            if job.task in STOPPABLE and job.report.stage == LEARNING and not read_only():
+                st.button(
+                    "Stop and judge",
+                    key=f"stop-{slot}",
+                    on_click=queue().ask_to_stop,
+                    args=(job.id,),
+                    help="Score the masks as they are now.",
+                )
             if st.button("Cancel", key=f"cancel-{slot}"):
                 release(slot)
                 st.rerun()

@@ -11,11 +11,11 @@ if TYPE_CHECKING:
 
 
 def loaded_run(run: StoredRun) -> "LoadedRun":
-    return _loaded_run(run.masks_id, run)
+    return _loaded_run(run.entry_key, run)
 
 
 @st.cache_resource(max_entries=3, show_spinner="Loading the model…")
-def _loaded_run(masks_id: str, _run: StoredRun) -> "LoadedRun":
+def _loaded_run(entry_key: str, _run: StoredRun) -> "LoadedRun":
     from saved_engine.pipeline.loaded_run import LoadedRun
 
     return LoadedRun.of(_run)

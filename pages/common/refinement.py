@@ -6,9 +6,8 @@ from pages.common.display import guard
 from pages.common.jobs import claimed, job_panel, release, submit
 from pages.common.services import store
 from pages.common.state import load, show, state
-from saved_engine.contract import Verdict
 from saved_engine.core import RefineJob
-from saved_engine.figures.masks import learning_curves
+from saved_engine.figures.preview import preview_html
 from saved_engine.runs.catalogue import refinement
 from saved_engine.runs.jobs import Job
 from saved_engine.runs.stored_run import StoredRun
@@ -39,7 +38,10 @@ def follow_sliders() -> None:
 
 
 def banner(run: StoredRun) -> None:
-    job_panel(SLOT, _live)
+    done = job_panel(SLOT, lambda job: provisional(job, run.classes))
+    if done and done.id == state().asked:  # it may have been stopped, and so be another run
+        show(load(done.result["run"]), state().contract)
+        st.rerun()
     if not pending():
         return
     if store().find("runs", refinement(run, state().contract).id):
@@ -65,25 +67,17 @@ def _request(run: StoredRun) -> bool:
     return False
 
 
-def _live(job: Job) -> None:
-    history = job.report.history
-    early = next((row for row in history if "disagreeing" in row), None)
-    if early:
-        contract = state().contract.changed(kappa=job.params["kappa"], judged_on="natural")
-        counts = (early["disagreeing"], early["samples"])
-        verdict = Verdict(contract, *counts, float("nan"), early["overlap"], early["size"])
-        st.markdown(f"**New verdict: {verdict.status}.** {verdict.explanation}")
-    else:
-        live_learning(job)
-
-
-def live_learning(job: Job) -> None:
-    if curve := [
-        row | {"step": row["done"]}
-        for row in job.report.history
-        if row["stage"].endswith("Learning masks")
-    ]:
-        figure = learning_curves(curve, job.params.get("contract", job.params)["gamma"], height=170)
-        st.plotly_chart(figure, config={"staticPlot": True}, key=f"live-{job.task}")
-    elif (loss := job.report.latest("loss")) is not None:
+def provisional(job: Job, classes: list[str] | None = None) -> None:
+    """What is known while masks are learned, or a model is trained."""
+    report = job.report
+    if report.preview:
+        st.html(preview_html(report.preview, classes))
+        estimate, overlap = report.latest("estimate"), report.latest("overlap")
+        figures = "the first figures are coming"
+        if estimate is not None:
+            figures = (
+                f"disagreement about **{estimate:.0%}** on fit inputs, overlap **{overlap:.2f}**"
+            )
+        st.caption(f":orange-badge[Provisional] The units that each class keeps so far; {figures}.")
+    elif (loss := report.latest("loss")) is not None:
         st.caption(f"Loss {loss:.3f}")

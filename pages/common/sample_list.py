@@ -107,7 +107,7 @@ def table(run: StoredRun, shown: Evidence, hidden: tuple[str, ...] = ("differs",
 
 
 def counts(run: StoredRun) -> None:
-    pairs, searches = samples.pair_counts(run), run.record.searches
+    pairs, searches = samples.pair_counts(run), run.searches
     names = [
         f"{run.classes[a]}, {run.classes[b]}"
         for a, b in zip(pairs["first"], pairs["second"], strict=True)

@@ -6,6 +6,7 @@ import uuid
 import streamlit as st
 
 from saved_engine.classroom import QUEUE_JOBS, Room
+from saved_engine.registry import SPARE_TIME_TASKS
 from saved_engine.runs.jobs import Queue
 from saved_engine.runs.stored_run import StoredRun
 from saved_engine.storage.store import Store
@@ -53,7 +54,7 @@ def visitor(*, remember: bool = False) -> str:
 
 @st.cache_resource(show_spinner=False)
 def _queue(home: str, capacity: int | None) -> Queue:
-    return Queue(Store(home), capacity=capacity)
+    return Queue(Store(home), capacity=capacity, spare_time=SPARE_TIME_TASKS)
 
 
 @st.cache_resource(show_spinner=False)

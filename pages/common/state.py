@@ -36,7 +36,7 @@ def state() -> State:
 def load(name: str) -> StoredRun:
     """A run never changes, so every visitor shares one copy of its arrays."""
     found = stored_run(name, store())
-    return _cached(found.masks_id, str(store().home), found)
+    return _cached(found.entry_key, str(store().home), found)
 
 
 def show(run: StoredRun, contract: Contract | None = None) -> None:
@@ -106,6 +106,6 @@ def _adopt(url: dict[str, str]) -> None:
 
 
 @st.cache_resource(max_entries=64, show_spinner=False)
-def _cached(masks_id: str, home: str, _run: StoredRun) -> StoredRun:
+def _cached(entry_key: str, home: str, _run: StoredRun) -> StoredRun:
     _run.entry.verified()
     return _run

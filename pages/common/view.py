@@ -1,6 +1,5 @@
 """The current run, for the pages that look at one."""
 
-from contextlib import suppress
 from typing import Any
 
 import streamlit as st
@@ -9,7 +8,6 @@ from pages.common import refinement
 from pages.common.display import plain
 from pages.common.services import is_prepared, read_only, store
 from pages.common.state import load, show, state
-from saved_engine.errors import InputError
 from saved_engine.runs import catalogue
 from saved_engine.runs.plan import METHODS
 from saved_engine.runs.stored_run import StoredRun
@@ -27,12 +25,8 @@ def current() -> StoredRun:
 
 def runs() -> list[StoredRun]:
     """The runs that this visitor may see: in a classroom, the prepared ones and their own."""
-    visited, found = st.session_state.get("visited", set()), []
-    for run in catalogue.all_runs(store()):
-        if not read_only() or is_prepared(run) or run.id in visited:
-            with suppress(InputError):  # a damaged run says so when it is opened
-                found.append(load(run.id))
-    return found
+    visited, everything = st.session_state.get("visited", set()), catalogue.all_runs(store())
+    return [run for run in everything if not read_only() or is_prepared(run) or run.id in visited]
 
 
 def siblings(run: StoredRun) -> list[StoredRun]:

@@ -8,11 +8,12 @@ import streamlit as st
 
 from saved_engine.report import tables
 from saved_engine.report.document import contract_flags, render
-from saved_engine.runs.exchange import zipped
+from saved_engine.runs.exchange import line_entries, zipped
 from saved_engine.runs.stored_run import StoredRun
 
 
 def draw(run: StoredRun) -> None:
+    line_entries(run)  # a download cannot wait for evidence, so the page does
     report, bundle, sheets = st.columns(3, border=True)
     with report:
         st.subheader("Report", anchor=False)

@@ -64,7 +64,7 @@ def _clicked(pair: Any) -> None:
 
 
 def _flipped_inputs(run: StoredRun, pair: tuple[int, int]) -> None:
-    evidence = flips.judged(run)
+    evidence = run.judged
     found, across = flips.flipped(evidence, pair), COLUMNS[run.record.inputs]
     shown = evidence[found[: across * ROWS]]
     if not len(shown):

@@ -6,8 +6,9 @@ import pandas as pd
 import streamlit as st
 
 from pages.common import job_panel, plain, submit, view
-from pages.common.refinement import live_learning
+from pages.common.refinement import provisional
 from pages.common.state import load
+from saved_engine.analysis.estimates import five_minutes
 from saved_engine.contract import Contract
 from saved_engine.core import DecomposeJob, InspectJob
 from saved_engine.reference_models.feature import TrainJob
@@ -20,7 +21,7 @@ def draw(data: dict[str, Any] | None, model: dict[str, Any] | None) -> None:
     results = st.session_state.setdefault("setup-results", {})
     st.subheader("3. Check, then start", anchor=False)
     with st.container():
-        done = job_panel(SLOT, live_learning)
+        done = job_panel(SLOT, provisional)
     if done:
         results[done.id] = done.result
         if done.task == "decompose":
@@ -65,8 +66,20 @@ def _start(sources: dict[str, Any]) -> None:
             steps=st.number_input("Learning steps", 1, 100_000, Settings.steps, 100, width=170),
             seed=st.number_input("Seed", 0, 2**31, 0, width=140),
         )
+        budget = st.number_input(
+            "Time budget in seconds",
+            10,
+            None,
+            None,
+            60,
+            placeholder="No limit",
+            width=190,
+            help="It takes fewer rows and steps where it must, to end by then.",
+        )
         if st.button("Decompose", type="primary"):
-            submit(DecomposeJob(sources, settings, Contract()), label="Decomposing", slot=SLOT)
+            submit(
+                DecomposeJob(sources, settings, Contract(), budget), label="Decomposing", slot=SLOT
+            )
             st.rerun()
 
 
@@ -97,5 +110,7 @@ def _report(report: dict[str, Any]) -> None:
         pictures = {"image": st.column_config.ImageColumn()}
         samples.dataframe(report["samples"], column_config=pictures, hide_index=True, height=250)
         samples.caption("Inputs after preprocessing, as the model sees them.")
+        stages = ", ".join(f"{name} {s:,.0f} s" for name, s in report["seconds_by_stage"].items())
+        st.caption(f"By stage: {stages}. {five_minutes(report)}")
     for note in report["notes"]:
         st.caption(plain(note))

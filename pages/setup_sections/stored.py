@@ -15,7 +15,7 @@ COLUMNS = ("name", "status", "disagreement", "gamma", "eta", "created", "run")
 
 def runs() -> None:
     st.subheader("Runs", anchor=False)
-    listed = (view.runs() if read_only() else catalogue.all_runs(store()))[::-1]
+    listed = view.runs()[::-1]
     table = pd.DataFrame([catalogue.listing(run) for run in listed])
     picked = st.dataframe(
         table.assign(

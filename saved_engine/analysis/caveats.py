@@ -28,7 +28,7 @@ def total_cost(run: StoredRun, measure: Measure) -> tuple[float, float]:
 
 
 def _controls(run: StoredRun) -> tuple[str, str]:
-    random, empty = run.record.controls.random, run.record.controls.no_units
+    random, empty = run.controls.random, run.controls.no_units
     easy = random.disagreement <= run.contract.epsilon
     meaning = "is within the limit too, so a pass says little" if easy else "is over the limit"
     return (

@@ -6,16 +6,22 @@ import pandas as pd
 
 from saved_engine.analysis.caveats import density
 from saved_engine.contract import Contract
+from saved_engine.errors import DamagedError
 from saved_engine.masks.overlap import chance_overlap
 from saved_engine.runs.plan import METHODS
 from saved_engine.runs.stored_run import StoredRun
 
 
 def points(runs: Sequence[StoredRun], contract: Contract) -> pd.DataFrame:
-    """A row per run, by rising sparsity."""
+    """A row per run that has the evidence to be judged, by rising sparsity."""
     rows = []
     for run in runs:
-        verdict, plan = run.verdict(contract), run.plan
+        if not run.can_judge(contract):
+            continue
+        try:
+            verdict, plan = run.verdict(contract), run.plan
+        except DamagedError:  # it says so when it is opened
+            continue
         rows.append(
             {
                 "run": run.id,

@@ -10,12 +10,6 @@ from saved_engine.runs.stored_run import StoredRun
 MARGIN_BINS = 24
 
 
-def judged(run: StoredRun) -> Evidence:
-    """The boundary set, or the stress set if the contract is judged on that."""
-    evidence = run.stress if run.contract.judged_on == "stress" else run.evidence
-    return evidence[evidence.margins < run.verdict().margin_threshold]
-
-
 def between(evidence: Evidence, pair: tuple[int, int]) -> np.ndarray:
     """[input] whether the two classes compete for it, or it flips from one to the other."""
     rival = np.where(evidence.differs, evidence.decomposed, evidence.runner_up)
@@ -24,7 +18,7 @@ def between(evidence: Evidence, pair: tuple[int, int]) -> np.ndarray:
 
 def chosen(run: StoredRun, *, pair: tuple[int, int] | None = None, flips: bool = False) -> Evidence:
     """The judged inputs, the surest flips first."""
-    evidence = judged(run)
+    evidence = run.judged
     if pair:
         evidence = evidence[between(evidence, pair)]
     if flips:
@@ -62,7 +56,7 @@ def table(run: StoredRun, evidence: Evidence) -> pd.DataFrame:
 
 def pair_counts(run: StoredRun) -> pd.DataFrame:
     """Judged inputs and flips for each pair of classes that compete, the most flips first."""
-    evidence = judged(run)
+    evidence = run.judged
     rival = np.where(evidence.differs, evidence.decomposed, evidence.runner_up)
     first, second = np.sort([evidence.reference, rival], axis=0)
     frame = pd.DataFrame({"first": first, "second": second, "flips": evidence.differs})

@@ -6,7 +6,7 @@ import pandas as pd
 from saved_engine.masks.overlap import jaccard
 from saved_engine.runs.stored_run import StoredRun
 
-MOST_COLUMNS = 1_024
+MOST_COLUMNS, MOST_CELLS = 1_024, 128_000
 
 
 def unit_map(run: StoredRun, groups: list[int], *, by_use: bool) -> tuple[np.ndarray, np.ndarray]:
@@ -18,7 +18,8 @@ def unit_map(run: StoredRun, groups: list[int], *, by_use: bool) -> tuple[np.nda
     if by_use:  # those that every class keeps first, then by who keeps them
         kept = run.masks[:, units] > 0.5
         units = units[np.lexsort((*~kept[::-1], -kept.sum(0)))]
-    starts = np.unique(np.linspace(0, len(units), MOST_COLUMNS, endpoint=False).astype(int))
+    columns = min(MOST_COLUMNS, MOST_CELLS // len(run.classes))
+    starts = np.unique(np.linspace(0, len(units), columns, endpoint=False).astype(int))
     totals = np.add.reduceat(run.masks[:, units].astype(np.float32), starts, axis=1)
     return totals / np.diff(starts, append=len(units)), units[starts] - units.min()
 
@@ -67,6 +68,13 @@ def pair_units(run: StoredRun, pair: tuple[int, int]) -> pd.DataFrame:
     }
     shared = [np.flatnonzero(kinds["both"][span]).tolist() for span in run.layout.spans]
     return pd.DataFrame(counts | {"units": shared}, index=[g.name for g in run.layout.groups])
+
+
+def most_overlapping(overlaps: np.ndarray, count: int, pair: tuple[int, int] | None) -> np.ndarray:
+    """In order, the `count` classes whose worst overlap is highest, with `pair` among them."""
+    worst = np.where(np.eye(len(overlaps), dtype=bool), 0, overlaps).max(1)
+    worst[list(pair or ())] = np.inf
+    return np.sort(np.argsort(-worst, kind="stable")[:count])
 
 
 def by_similarity(overlaps: np.ndarray) -> np.ndarray:

@@ -10,6 +10,7 @@ from saved_engine.pipeline.loaded_subject import LoadedSubject
 from saved_engine.progress import Progress, silent
 from saved_engine.runs.plan import Plan
 from saved_engine.runs.stored_run import StoredRun
+from saved_engine.storage.records import to_json
 
 
 def retrained(
@@ -35,4 +36,20 @@ def retrained_model(
         run.root.plan.settings.seed,
     )
     rows = loaded.data.subset(loaded.split.train)
-    return train_aware(loaded.model, rows, options, run.contract, seed=seed, progress=progress)
+    request = (
+        run.plan.subject.id,
+        to_json(options),
+        run.contract.thresholds(),
+        seed,
+        str(loaded.model.network.device),
+    )
+    with run.store.checkpoint("aware", *request) as checkpoint:
+        return train_aware(
+            loaded.model,
+            rows,
+            options,
+            run.contract,
+            seed=seed,
+            progress=progress,
+            checkpoint=checkpoint,
+        )

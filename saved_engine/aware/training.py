@@ -7,6 +7,8 @@ measures, so a plain decomposition of the new model needs nothing from here but 
 
 from collections.abc import Iterator
 from dataclasses import asdict, replace
+from functools import partial
+from itertools import islice
 
 import numpy as np
 import torch
@@ -19,16 +21,20 @@ from saved_engine.aware.trunk import split_off_trunk
 from saved_engine.contract import Contract
 from saved_engine.data.dataset import Dataset
 from saved_engine.devices import keep_freed_memory, learning_precision
-from saved_engine.masks.lbmask import Learner, Recipe, cold_start
+from saved_engine.masks.lbmask import Learner
 from saved_engine.masks.overlap import feasible_density
 from saved_engine.masks.pool import TrainingPool
+from saved_engine.masks.recipe import Recipe
+from saved_engine.masks.starts import cold_start
 from saved_engine.models.inputs import Inputs
 from saved_engine.models.model import Model
 from saved_engine.models.network import Batch
 from saved_engine.models.options import ORIGIN
 from saved_engine.progress import Progress, silent
 from saved_engine.replay import Number, descend, replayed
+from saved_engine.storage.checkpoints import NO_CHECKPOINT, Arrays, Checkpoint
 from saved_engine.training.loop import REPORT_EVERY, finite, seeded, warm_up_then_decay
+from saved_engine.training.resuming import restore, resume_training, snapshot, training_state
 
 STAGE = "Training with the components"
 RATE = 0.02  # of each tensor's root mean square: folded batch norms leave layers on unlike scales
@@ -48,15 +54,33 @@ def train_aware(
     *,
     seed: int = 0,
     progress: Progress = silent,
+    checkpoint: Checkpoint = NO_CHECKPOINT,
 ) -> Model:
     """A new reference, trained on every row of `data`, which it records. `model` is untouched."""
     keep_freed_memory()
     with seeded(seed):
         progress("Ranking the units", 0, 1)
         trainer = Trainer(model, data, options, contract, seed)
-        for step, loss in enumerate(trainer.losses(), 1):
-            if step % REPORT_EVERY == 0 or step == options.steps:
-                progress(STAGE, step, options.steps, loss=finite(loss, STAGE, step))
+        optimiser, changing, done = trainer.optimiser, trainer.network.tensors, 0
+        if saved := checkpoint.resume():
+            done = resume_training(saved, optimiser, changing)
+            of_masks = {
+                key.removeprefix("masks "): saved[key] for key in saved if key.startswith("masks ")
+            }
+            restore(of_masks, trainer.learner.optimiser, trainer.learner.changing)
+
+        def state(step: int) -> Arrays:
+            of_masks = snapshot(trainer.learner.optimiser, trainer.learner.changing)
+            return {
+                **training_state(optimiser, changing, step),
+                **{f"masks {key}": of_masks[key] for key in of_masks},
+            }
+
+        for step, loss in enumerate(trainer.losses(done), done + 1):
+            reported = step % REPORT_EVERY == 0 or step == options.steps
+            metrics = {"loss": finite(loss, STAGE, step)} if reported else {}
+            with checkpoint.safe_point(partial(state, step)):
+                progress(STAGE, step, options.steps, **metrics)
     return trainer.result()
 
 
@@ -70,7 +94,7 @@ class Trainer:
         self.model, self.options, self.seed = model, options, seed
         self.inputs, self.labels = Inputs(model, data), data.label_indices(model.classes)
         self.keys = np.unique(data.rows["key"].to_numpy())
-        self.batches = _batches(len(data), options, rng)
+        self.rows = len(data)
         self.augment = terms.harmless_augmentation(self.inputs, np.arange(len(data)), self.labels)
         size = min(1 - contract.eta, feasible_density(contract.gamma, len(model.classes)))
         self.learner = _learner(self.inputs, SIZE_USED * size, contract, rng)
@@ -84,20 +108,18 @@ class Trainer:
         ]
         self.optimiser = torch.optim.Adam(groups, betas=(0.9, 0.99), fused=True)
 
-    def losses(self) -> Iterator[Tensor]:
+    def losses(self, skip: int = 0) -> Iterator[Tensor]:
         """Take each step in turn. The penalties grow over the first half of them."""
         device, steps = self.network.device, self.options.steps
         take_step, weight_pace = replayed(self._step, device), warm_up_then_decay(steps)
-        rows, labels = (
-            torch.as_tensor(values, device=device)
-            for values in (self.batches, self.labels[self.batches])
-        )
-        for at, tokens in enumerate(self.inputs.lengths[self.batches].max(1)):
+        labels = torch.as_tensor(self.labels, device=device)
+        for at, rows in islice(enumerate(_batches(self.rows, self.options, self.seed)), skip, None):
             done = (at + 1) / steps
             strength = self.options.alpha * min(1.0, 2 * done) ** 2
             mask_pace = float(np.clip(2 * (1 - done / MASKS_SETTLE), 0, 1))
-            batch = self.inputs.take(rows[at], int(tokens))
-            yield take_step(batch, labels[at], strength, mask_pace, weight_pace(at))
+            taken = torch.as_tensor(rows, device=device)
+            batch = self.inputs.take(taken, int(self.inputs.lengths[rows].max()))
+            yield take_step(batch, labels[taken], strength, mask_pace, weight_pace(at))
 
     def _step(
         self, batch: Batch, labels: Tensor, strength: Number, mask_pace: Number, weight_pace: Number
@@ -166,11 +188,14 @@ def _learner(inputs: Inputs, size: float, contract: Contract, rng: np.random.Gen
     return Learner(inputs.network, start, size, contract.gamma, recipe)
 
 
-def _batches(rows: int, options: AwareOptions, rng: np.random.Generator) -> np.ndarray:
-    """[step, input] every row once before any comes again."""
-    needed = options.steps * options.batch
-    order = np.concatenate([rng.permutation(rows) for _ in range(needed // rows + 1)])
-    return order[:needed].reshape(options.steps, options.batch)
+def _batches(rows: int, options: AwareOptions, seed: int) -> Iterator[np.ndarray]:
+    """Every row once before any comes again."""
+    rng, waiting = np.random.default_rng([seed, 1]), np.zeros(0, int)
+    for _ in range(options.steps):
+        while len(waiting) < options.batch:
+            waiting = np.concatenate([waiting, rng.permutation(rows)])
+        batch, waiting = np.split(waiting, [options.batch])
+        yield batch
 
 
 def _scale(weight: Tensor) -> float:

@@ -15,6 +15,7 @@ from saved_engine.boundary.search import displace, search
 from saved_engine.models.inputs import Inputs
 from saved_engine.models.network import Batch
 from saved_engine.progress import Progress
+from saved_engine.storage.checkpoints import NO_CHECKPOINT, Checkpoint
 from saved_engine.storage.folders import Entry
 from saved_engine.storage.records import Record
 from saved_engine.storage.tables import read_columns, write_columns
@@ -49,6 +50,12 @@ class Points:
 
     def __len__(self) -> int:
         return len(self.sources)
+
+    def from_sources(self, rows: np.ndarray) -> "Points":
+        kept = np.isin(self.sources, rows)
+        arrays = (self.sources, self.directions, self.weights, self.logits)
+        sources, directions, weights, logits = (values[kept] for values in arrays)
+        return Points(sources, directions, weights, logits, self.failed, self.ball)
 
     def displace(self, sources: Batch, positions: np.ndarray) -> Batch:
         """The points at `positions`, given the batch of their sources."""
@@ -99,6 +106,7 @@ def generate(
     rng: np.random.Generator,
     progress: Progress,
     stage: str,
+    checkpoint: Checkpoint = NO_CHECKPOINT,
 ) -> Points:
     """A point per row, at a margin drawn uniformly from (0, τ], on a random side."""
     count, classes = logits.shape
@@ -123,7 +131,9 @@ def generate(
         directions[at, : found.direction.shape[1]] = found.direction.cpu().numpy()
         return torch.column_stack([found.reached, found.weight, found.logits])
 
-    table = inputs.map(run, rows, progress, stage) if count else np.zeros((0, 2 + classes), "f4")
+    table = np.zeros((0, 2 + classes), np.float32)
+    if count:
+        table = inputs.map(run, rows, progress, stage, checkpoint.part(directions=directions))
     kept = table[:, 0] > 0
     failed = count - int(kept.sum())
     return Points(rows[kept], directions[kept], table[kept, 1], table[kept, 2:], failed, ball)

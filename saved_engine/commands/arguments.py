@@ -45,6 +45,12 @@ def add_settings(parser: argparse.ArgumentParser) -> None:
     add_options(parser.add_argument_group("finding masks"), Settings)
 
 
+def add_budget(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--budget", type=float, metavar="SECONDS", help="do less where need be, to end by then"
+    )
+
+
 def judged_run(args: argparse.Namespace) -> Run:
     """The run that the command names, under its own contract changed by the flags."""
     run = open_run(args.run)

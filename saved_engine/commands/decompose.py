@@ -26,6 +26,7 @@ def register(commands: Commands) -> None:
     arguments.add_data(parser)
     arguments.add_thresholds(parser)
     arguments.add_settings(parser)
+    arguments.add_budget(parser)
     parser.add_argument("--out", metavar="RUN", help=OUT_HELP)
 
     parser = command(commands, "refine", refine, "Learn a run's masks anew for other thresholds.")
@@ -33,6 +34,7 @@ def register(commands: Commands) -> None:
     arguments.add_run(parser)
     arguments.add_thresholds(parser)
     parser.add_argument("--steps", type=positive, help="of mask learning")
+    arguments.add_budget(parser)
     parser.add_argument("--search", action="store_true", help="try harder, in several ways")
     parser.add_argument("--out", metavar="RUN2", help=OUT_HELP)
 
@@ -57,6 +59,8 @@ def decompose(args: argparse.Namespace) -> None:
             args.model,
             args.data,
             contract,
+            budget=args.budget,
+            verdict_only=True,
             out=args.out,
             device=args.device,
             progress=progress,
@@ -72,6 +76,7 @@ def refine(args: argparse.Namespace) -> None:
             steps=args.steps,
             seed=args.seed,
             search=args.search,
+            budget=args.budget,
             out=args.out,
             device=args.device,
             progress=progress,
@@ -106,7 +111,12 @@ def predict(args: argparse.Namespace) -> None:
 def emit_run(args: argparse.Namespace, run: Run) -> None:
     for note in run.notes:
         print(note, file=sys.stderr)
-    summary = run.summary()
+    if not run.is_whole and run.can_judge(run.contract):
+        print(
+            f"{run.verdict().status.capitalize()}. Now the rest of the evidence.", file=sys.stderr
+        )
+    with console() as progress:
+        summary = run.complete(device=args.device, progress=progress).summary()
     emit(args, summary, describe(summary))
 
 

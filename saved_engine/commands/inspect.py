@@ -4,6 +4,7 @@ import argparse
 from typing import Any
 
 from saved_engine import api
+from saved_engine.analysis.estimates import five_minutes
 from saved_engine.commands import arguments
 from saved_engine.commands.parsing import Commands, command, emit, given
 from saved_engine.contract import Contract
@@ -56,5 +57,10 @@ def describe(report: dict[str, Any]) -> str:
                 **report
             ),
             f"A run on {report['device']} takes ≈ {minutes:.1f} min and {gigabytes:.1f} GB",
+            *(
+                f"  {seconds:>7,.0f} s  {stage}"
+                for stage, seconds in report["seconds_by_stage"].items()
+            ),
+            five_minutes(report),
         ]
     return "\n".join(lines + report["notes"] + [f"Warning: {text}" for text in report["warnings"]])

@@ -24,7 +24,7 @@ class RunFigures:
 
     @classmethod
     def of(cls, run: StoredRun) -> "RunFigures":
-        verdict, controls = run.verdict(), run.record.controls
+        verdict, controls = run.verdict(), run.controls
         return cls(
             run.id,
             verdict.disagreeing,

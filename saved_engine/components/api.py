@@ -34,7 +34,7 @@ def export(
     With `combined` there is one file, a classifier over `classes` and "none of these". The folder
     appears whole or not at all, and its manifest holds the measurements.
     """
-    request = ExportRequest.of(open_run(run), classes, format, combined)
+    request = ExportRequest.of(open_run(run).complete(progress=progress), classes, format, combined)
     stored, store = request.stored, request.run.store
 
     def build(folder: Path) -> ExportRecord:
@@ -70,6 +70,7 @@ def repair(
     run = open_run(run)
     if out:
         require_free(Path(out))
+    run.complete(device=device, progress=progress)
     examples = None if data is None else read_rows(data, options, run.store, progress)
     from saved_engine.components.repairing import repair_component
 

@@ -15,6 +15,7 @@ from saved_engine.runs.stored_run import StoredRun
 
 NAME_LENGTH = 22
 MOST_NUMBERED = 15  # classes, for a matrix to have counts in its cells
+MOST_DETECTORS = 50
 OUTCOMES = {
     "verified": (theme.GOOD, "circle"),
     "counterexample": (theme.BAD, "x"),
@@ -26,7 +27,14 @@ OUTCOMES = {
 def detection(run: StoredRun) -> go.Figure:
     """Each component's precision and recall, joined to the reference's on that class."""
     figure = go.Figure()
-    for one, colour in zip(detectors(run), theme.class_colours(len(run.classes)), strict=True):
+    shown, x = (
+        list(zip(detectors(run), theme.class_colours(len(run.classes)), strict=True)),
+        "Recall",
+    )
+    if len(shown) > MOST_DETECTORS:
+        shown = sorted(shown, key=lambda pair: pair[0].own.recall or 0)[:MOST_DETECTORS]
+        x = f"Recall, of the {MOST_DETECTORS} components where it is lowest"
+    for one, colour in shown:
         name = label(one.name, NAME_LENGTH)
         figure.add_scatter(
             x=[one.reference.recall, one.own.recall],
@@ -40,18 +48,24 @@ def detection(run: StoredRun) -> go.Figure:
         )
     figure.update_traces(marker_line_width=[2, 0])
     shares = {"xaxis_tickformat": ".0%", "yaxis_tickformat": ".0%"}
-    styled(figure, x="Recall", y="Precision", height=380, **shares)
+    styled(figure, x=x, y="Precision", height=380, **shares)
     return figure.update_layout(legend={"orientation": "v", "x": 1.02, "y": 1, "yanchor": "top"})
 
 
 def flops(run: StoredRun, chosen: list[int] | None = None) -> go.Figure:
     """A bar per component; with `chosen`, those stacked into one."""
-    counts, colours = run.record.counts, theme.class_colours(len(run.classes))
+    colours = theme.class_colours(len(run.classes))
     figure, names = go.Figure(), [label(name, NAME_LENGTH) for name in run.classes]
-    for at in range(len(names)) if chosen is None else chosen:
+    shares = run.record.counts.shares("flops")
+    if chosen is None:
+        hover = "%{hovertext}: %{x:.0%}<extra></extra>"
         figure.add_bar(
-            x=[counts.components[at].flops / counts.reference.flops],
-            y=[at if chosen is None else 0],
+            x=shares, orientation="h", marker_color=colours, hovertext=names, hovertemplate=hover
+        )
+    for at in chosen or ():
+        figure.add_bar(
+            x=[shares[at]],
+            y=[0],
             name=names[at],
             marker_color=colours[at],
             orientation="h",
@@ -62,7 +76,8 @@ def flops(run: StoredRun, chosen: list[int] | None = None) -> go.Figure:
     whole = {"marker_color": theme.MUTED, "hovertemplate": "The reference<extra></extra>"}
     figure.add_bar(x=[1], y=[place], orientation="h", showlegend=False, **whole)
     figure.add_vline(1, line={"color": theme.MUTED, "dash": "dot"})
-    ticks = {"tickvals": [*range(len(rows)), place], "ticktext": [*rows, "Reference"]}
+    named = range(0, len(rows), 1 + len(rows) // 25)
+    ticks = {"tickvals": [*named, place], "ticktext": [*(rows[at] for at in named), "Reference"]}
     return styled(
         figure,
         x="FLOPs on one input, as a share of the reference's",

@@ -42,10 +42,10 @@ def from_table(
     text = find_column(others, "text", text_column, TEXT_NAMES, name)
     if text is None:
         inputs = [column for column in others if not _IDENTIFIER.fullmatch(column)]
-        wordy = [column for column in inputs if not _is_numeric(table[column])]
+        wordy = _wordy_columns(table[inputs]) if inputs else []
         if inputs and not wordy:
             data = _vectors(table[inputs], labels, name)
-            unused = {f"identifier column {c!r}": 1 for c in others if c not in inputs}
+            unused = {f"identifier column {c!r}": 1 for c in others if _IDENTIFIER.fullmatch(c)}
             return replace(data, skipped=data.skipped | unused)
         if len(wordy) < len(inputs) / 2:
             raise InputError(
@@ -90,42 +90,52 @@ def _optional_label(table: pd.DataFrame, columns: list[str], name: str) -> str |
     return find_column(columns, "label", None, LABEL_NAMES, name)
 
 
-def _is_numeric(cells: pd.Series) -> bool:
-    """Mostly numbers, so that a few typing errors get named instead of making it text."""
-    sample = cells.head(1000)
-    sample = sample[~sample.str.lower().isin(_MISSING)]
-    return bool(sample.str.fullmatch(_NUMBER).mean() > 0.5) if len(sample) else True
+def _cells(table: pd.DataFrame) -> pd.Series:
+    """Column after column. One pass over them all is far quicker than one a column."""
+    columns = pa.Table.from_pandas(table, preserve_index=False).columns
+    return pa.concat_arrays([chunk for column in columns for chunk in column.chunks]).to_pandas()
+
+
+def _by_column(values: pd.Series, table: pd.DataFrame) -> np.ndarray:
+    """[row, column] from something of each of the table's `_cells`."""
+    return values.to_numpy().reshape(table.shape, order="F")
+
+
+def _wordy_columns(table: pd.DataFrame) -> list[str]:
+    """Those that are not mostly numbers: a few typing errors get named, and make no column text."""
+    sample = table.head(1000)
+    cells = _cells(sample)
+    given = _by_column(~cells.str.lower().isin(_MISSING), sample).sum(0)
+    numbers = _by_column(cells.str.fullmatch(_NUMBER), sample).sum(0)
+    return table.columns[(given > 0) & (numbers <= given / 2)].tolist()
 
 
 def _vectors(table: pd.DataFrame, labels: pd.Series | None, name: str) -> Dataset:
-    table = table.loc[:, (table != "").any()]
-    decimal_comma = _has_decimal_commas(table)
-    values = np.empty(table.shape, dtype=np.float32, order="F")
-    for position, (_, cells) in enumerate(table.items()):
-        values[:, position] = _numbers(cells, name, decimal_comma=decimal_comma)
+    cells = _cells(table)
+    used = _by_column(cells != "", table).any(0)
+    values = _by_column(_numbers(cells, table, name), table)[:, used]
     data = Dataset.from_arrays(np.where(np.isnan(values), 0, values), labels)
-    data = replace(data, name=name, features=tuple(table.columns))
+    data = replace(data, name=name, features=tuple(table.columns[used]))
     return _complete_rows(data, np.isnan(values).sum(axis=1) == 0, "missing value")
 
 
-def _has_decimal_commas(table: pd.DataFrame) -> bool:
+def _has_decimal_commas(cells: pd.Series) -> bool:
     """Only if some comma cannot be a thousands separator, and no cell has a point."""
-    columns = [cells for _, cells in table.items()]
-    if any(cells.str.contains(".", regex=False).any() for cells in columns):
+    if cells.str.contains(".", regex=False).any():
         return False
-    with_commas = (cells[cells.str.contains(",", regex=False)] for cells in columns)
-    return not all(cells.str.fullmatch(_THOUSANDS).all() for cells in with_commas)
+    return not cells[cells.str.contains(",", regex=False)].str.fullmatch(_THOUSANDS).all()
 
 
-def _numbers(cells: pd.Series, name: str, *, decimal_comma: bool) -> np.ndarray:
-    """A column's values, with NaN for the missing ones."""
+def _numbers(cells: pd.Series, table: pd.DataFrame, name: str) -> pd.Series:
+    """The values of the table's `_cells`, with NaN for the missing ones."""
     plain = cells.str.replace("−", "-")
-    plain = plain.str.replace(",", ".") if decimal_comma else plain
+    plain = plain.str.replace(",", ".") if _has_decimal_commas(cells) else plain
     valid = plain.str.fullmatch(_PLAIN_NUMBER)
-    for row, cell in cells[~valid].items():
-        if cell.lower() not in _MISSING:
-            raise InputError(
-                f"Data row {row + 1} of {name} has {cell!r} under {cells.name!r}. "
-                "Write a plain number, as in 1234.5."
-            )
-    return pa.array(plain.where(valid, "nan")).cast(pa.float64()).to_numpy()
+    others = cells[~valid]
+    if len(wrong := others[~others.str.lower().isin(_MISSING)]):
+        column, row = divmod(wrong.index[0], len(table))
+        raise InputError(
+            f"Data row {row + 1} of {name} has {wrong.iloc[0]!r} under {table.columns[column]!r}. "
+            "Write a plain number, as in 1234.5."
+        )
+    return pa.array(plain.where(valid, "nan")).cast(pa.float64()).to_pandas().astype(np.float32)

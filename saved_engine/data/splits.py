@@ -23,6 +23,20 @@ class Split:
         fit = len(self.train) + len(self.validation)
         return {"fit": fit, "validation": len(self.validation), "held_out": len(self.held_out)}
 
+    def sampled(self, fit: int | None, held_out: int | None) -> "Split":
+        """At most so many rows a side, drawn at random: no result has a say in which."""
+
+        def some(rows: np.ndarray, count: int | None) -> np.ndarray:
+            return np.sort(np.random.default_rng(0).permutation(rows)[:count])
+
+        validation = None if fit is None else min(len(self.validation), fit // VALIDATION_ONE_IN)
+        train = None if fit is None else fit - (validation or 0)
+        return Split(
+            some(self.train, train),
+            some(self.validation, validation),
+            some(self.held_out, held_out),
+        )
+
     def checked(self) -> "Split":
         if min(len(self.train), len(self.held_out)) < LEAST_ROWS:
             raise InputError(

@@ -8,8 +8,10 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from saved_engine import limits
@@ -59,20 +61,21 @@ def table_columns(path: str | Path) -> list[str]:
 def as_strings(frame: pd.DataFrame, name: str) -> pd.DataFrame:
     """Any DataFrame in the form that `read_table` returns."""
     limits.check_rows(len(frame), name)
-    columns: dict[str, pd.Series] = {}
+    columns: dict[str, pa.Array] = {}
+    filled_rows = np.zeros(len(frame), bool)
     repeats: Counter[str] = Counter()
     for position, (title, values) in enumerate(frame.items(), start=1):
         cells = _strings(values)
         heading = " ".join(cell_text(title).replace("\ufeff", "").split())
-        if heading or (cells != "").any():
+        filled = pc.binary_length(cells).to_numpy() > 0
+        filled_rows |= filled
+        if heading or filled.any():
             repeats[heading] += 1
             suffix = f" ({repeats[heading]})" if repeats[heading] > 1 else ""
             columns[heading + suffix if heading else f"Unnamed: {position}"] = cells
-    table = pd.DataFrame(columns, dtype=str)
-    table = table[(table != "").any(axis=1)].reset_index(drop=True)
-    if table.empty:
+    if not filled_rows.any():
         raise InputError(f"{name} has no rows of data. It needs a header row and rows below it.")
-    return table
+    return pa.table(columns).filter(filled_rows).to_pandas()
 
 
 def to_csv(frame: pd.DataFrame) -> str:
@@ -84,12 +87,11 @@ def to_csv(frame: pd.DataFrame) -> str:
     return safe.to_csv(index=False, lineterminator="\n")
 
 
-def _strings(values: pd.Series) -> pd.Series:
+def _strings(values: pd.Series) -> pa.Array:
     """`cell_text` of each value, trimmed. Arrow does the numbers, of which there are millions."""
     if values.dtype.kind in "iuf":
-        cells = pa.array(values, from_pandas=True).cast(pa.string()).fill_null("")
-        return cells.to_pandas()
-    return pd.Series([cell_text(value).strip() for value in values.tolist()], dtype=str)
+        return pa.array(values, from_pandas=True).cast(pa.large_string()).fill_null("")
+    return pa.array([cell_text(value).strip() for value in values.tolist()], pa.large_string())
 
 
 def _defuse(value: Any) -> Any:

@@ -31,7 +31,7 @@ def diagnose(
     """
     source = run.id if isinstance(run, StoredRun) else str(run)
     run = open_run(run)
-    run = run.under(contract or run.contract)
+    run = run.under(contract or run.contract).complete(device=device, progress=progress)
     # Wrong names are refused before any long work.
     titles = {name: follow_ups.follow_up(run, name).title for name in tried}
     if restore is not None:

@@ -33,7 +33,7 @@ def held_out_rates(run: StoredRun) -> dict[str, Rate]:
         verdict = other.verdict(kappa=run.plan.kappa, judged_on="natural")
         rates[name] = Rate.of(titles[name], verdict.disagreement, verdict.samples, run)
     for name, title in CONTROLS.items():
-        control = getattr(run.record.controls, name)
+        control = getattr(run.controls, name)
         rates[name] = Rate.of(title, control.disagreement, control.samples, run)
     return rates
 

@@ -43,7 +43,7 @@ def gallery(run: StoredRun, diagnosis: Diagnosis | None) -> dict[str, go.Figure]
 
 def flip_matrix(run: StoredRun) -> go.Figure:
     """A clicked cell gives its two classes."""
-    counts = flips.flip_counts(flips.judged(run))
+    counts = flips.flip_counts(run.judged)
     shown = np.argsort(-(counts.sum(0) + counts.sum(1)), kind="stable")[:MOST_CLASSES]
     counts = counts[np.ix_(shown, shown)]
     darkest = 1.4 * max(1, counts.max())  # short of full colour, so that the numbers stay legible
@@ -70,7 +70,7 @@ def flip_matrix(run: StoredRun) -> go.Figure:
 
 
 def flips_by_margin(run: StoredRun) -> go.Figure:
-    bands = flips.margin_bands(flips.judged(run))
+    bands = flips.margin_bands(run.judged)
     figure = go.Figure(
         go.Bar(
             y=[band.flips / band.samples for band in bands],

@@ -37,7 +37,7 @@ def findings(run: StoredRun, diagnosis: Diagnosis | None) -> list[Finding]:
 
 def summary(run: StoredRun, diagnosis: Diagnosis) -> dict[str, Any]:
     """What `saved diagnose --json` prints."""
-    why, evidence, tangle = cause(run, diagnosis), flips.judged(run), diagnosis.entanglement
+    why, evidence, tangle = cause(run, diagnosis), run.judged, diagnosis.entanglement
     columns = {name: getattr(tangle, name) for name in MEASURES}
     columns["similarity"] = diagnosis.similarity.mean(1)
     return {
@@ -80,7 +80,7 @@ def _chance(run: StoredRun) -> Finding | None:
 
 
 def _pair(run: StoredRun) -> Finding | None:
-    evidence = flips.judged(run)
+    evidence = run.judged
     if len(run.classes) == 2 or not (pairs := flips.worst_pairs(evidence)):
         return None
     worst, total = pairs[0], int(evidence.differs.sum())
@@ -94,7 +94,7 @@ def _pair(run: StoredRun) -> Finding | None:
 
 
 def _margin(run: StoredRun) -> Finding | None:
-    bands = flips.margin_bands(flips.judged(run))
+    bands = flips.margin_bands(run.judged)
     if len(bands) < flips.BANDS or not (total := sum(band.flips for band in bands)):
         return None
     closest, widest = (band.flips / band.samples for band in (bands[0], bands[-1]))

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from saved_engine.masks.overlap import jaccard, worst_pair
+from saved_engine.analysis.units import layer_overlaps
+from saved_engine.masks.overlap import worst_pair
 from saved_engine.runs.evidence import Evidence
 from saved_engine.runs.stored_run import StoredRun
 
@@ -26,12 +27,6 @@ class Band:
     samples: int
 
 
-def judged(run: StoredRun) -> Evidence:
-    """The inputs that the verdict rests on, under the run's present contract."""
-    source = run.evidence if run.contract.judged_on == "natural" else run.stress
-    return source[source.margins < run.verdict().margin_threshold]
-
-
 def flip_counts(evidence: Evidence) -> np.ndarray:
     """[reference's class, components' class], zero on the diagonal."""
     flipped = evidence.differs
@@ -50,7 +45,7 @@ def worst_pairs(evidence: Evidence) -> list[Pair]:
 
 def pairs_to_inspect(run: StoredRun) -> dict[tuple[int, int], int]:
     """Pair → flips, worst first. The pair that overlaps most is there even without a flip."""
-    pairs = {pair.classes: pair.flips for pair in worst_pairs(judged(run))}
+    pairs = {pair.classes: pair.flips for pair in worst_pairs(run.judged)}
     pairs.setdefault(worst_pair(run.overlaps), 0)
     return pairs
 
@@ -73,8 +68,7 @@ def margin_bands(evidence: Evidence) -> list[Band]:
 
 def overlap_by_layer(run: StoredRun, pair: tuple[int, int]) -> np.ndarray:
     """[layer] the pair's overlap within each layer."""
-    names = np.array([group.layer for group in run.layout.groups])
-    return np.array([jaccard(run.shared[names == at].sum(0))[pair] for at in run.layout.layers])
+    return np.array([overlaps[pair] for overlaps in layer_overlaps(run).values()])
 
 
 def _tally(first: np.ndarray, second: np.ndarray, evidence: Evidence) -> np.ndarray:

@@ -58,7 +58,7 @@ def made(run: StoredRun, plan: Plan) -> StoredRun | None:
     """The plan's run under `run`'s contract, if this engine or an earlier one has made it."""
     stored = (run.store.find("runs", plan.id_under(engine)) for engine in range(plan.engine, 0, -1))
     entry = next(filter(None, stored), None)
-    return StoredRun.of(entry, run.store).under(run.contract) if entry else None
+    return run.of(entry, run.store).under(run.contract) if entry else None
 
 
 def finished(run: StoredRun) -> dict[str, StoredRun]:

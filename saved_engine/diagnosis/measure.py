@@ -1,5 +1,6 @@
 """Measuring a run, and the runs that test what the measurements suggest. These need torch."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from saved_engine.diagnosis import drift
@@ -30,7 +31,7 @@ def diagnose(
     """The run's diagnosis: from the store if it is there, and otherwise measured and stored."""
 
     def build(folder: Path) -> DiagnosisRecord:
-        scorer = _scorer(run, device, progress)
+        scorer = replace(_scorer(run, device, progress), checkpoint=checkpoint)
         pool = scorer.loaded.pool(run.plan, progress)
         diagnosis = Diagnosis(
             run.layout,
@@ -40,7 +41,8 @@ def diagnose(
         )
         return diagnosis.write(folder, run.id, str(scorer.network.device))
 
-    return Diagnosis.read(run.store.ensure(KIND, entry_id(run, "diagnosis"), build))
+    with run.store.checkpoint(entry_id(run, "diagnosis")) as checkpoint:
+        return Diagnosis.read(run.store.ensure(KIND, entry_id(run, "diagnosis"), build))
 
 
 def map_layers(run: StoredRun, *, device: str | None = None, progress: Progress = silent) -> None:

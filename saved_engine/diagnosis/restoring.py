@@ -11,31 +11,40 @@ import numpy as np
 
 from saved_engine.diagnosis.entanglement import layer_members
 from saved_engine.masks.decomposition import Decomposition
-from saved_engine.masks.lbmask import Learner, Recipe, learn
+from saved_engine.masks.lbmask import Learner
+from saved_engine.masks.learning import learn
 from saved_engine.masks.pool import TrainingPool, fitting_batch
+from saved_engine.masks.recipe import Recipe
 from saved_engine.pipeline.execute import start_of
 from saved_engine.pipeline.methods import refitted
 from saved_engine.progress import Progress
 from saved_engine.runs.stored_run import StoredRun
+from saved_engine.storage.checkpoints import NO_CHECKPOINT, Checkpoint
 
 SETTLING_STEPS, SETTLING_RATE = 75, 0.06  # few steps, so larger ones than a full run takes
 PINNED = 1e3  # a score so far above any cut-off that its gradient is zero
 
 
 def restored(
-    run: StoredRun, pool: TrainingPool, layer: str | None, progress: Progress
+    run: StoredRun,
+    pool: TrainingPool,
+    layer: str | None,
+    progress: Progress,
+    checkpoint: Checkpoint = NO_CHECKPOINT,
 ) -> Decomposition:
     """With no layer, the same steps on the same batches: the baseline for every layer's gain."""
     layout = run.layout
     whole = layer_members(layout)[layout.layers.index(layer)] if layer else False
     steps = min(SETTLING_STEPS, run.root.plan.settings.steps)
     plan = replace(run.plan, parent=run.id, settings=replace(run.plan.settings, steps=steps))
-    rng, found = np.random.default_rng(0), Decomposition.from_arrays(run.arrays, pool.network)
+    rng, found = np.random.default_rng(0), Decomposition.from_arrays(run.learned, pool.network)
     own = {a.tensor for site in pool.network.sites() if site.layer == layer for a in site.axes}
     weights = {name: keep | (name in own) for name, keep in found.weight_masks.items()}
     # Weights tuned after the cut fit one mask only, so they are left out.
     found = Decomposition(found.masks | whole, found.heads, weights)
-    found = refitted(pool, found, plan, rng, progress)
+    found = refitted(
+        pool, found, plan.settings.refit_passes, rng, progress, checkpoint.part("before")
+    )
     if (start := start_of(run.store, plan)) is None:
         return found  # masks that were not learned do not make up for each other
     share = (layout.costs * whole).sum() / layout.costs.sum()
@@ -46,9 +55,13 @@ def restored(
         pool.network, start, *limits, Recipe(score_rate=SETTLING_RATE, floor_below_pace=np.inf)
     )
     batch, _ = fitting_batch(pool.inputs, pool.sources, plan.settings.batch)
-    learn(learner, pool, steps=steps, batch=batch, rng=rng, progress=progress)
+    learn(
+        learner, pool, steps=steps, batch=batch, rng=rng, progress=progress, checkpoint=checkpoint
+    )
     settled = Decomposition(learner.masks() | whole, learner.state().heads)
-    return refitted(pool, settled, plan, rng, progress)
+    return refitted(
+        pool, settled, plan.settings.refit_passes, rng, progress, checkpoint.part("after")
+    )
 
 
 def widened(size: float, gamma: float, share: float) -> tuple[float, float]:

@@ -158,7 +158,7 @@ class LayerMaps:
 
 def entry_id(run: StoredRun, part: str) -> str:
     """The masks' checksum is part of it: one plan gives other masks on another device."""
-    return digest(VERSION, part, run.id, run.entry.files[MASKS])
+    return digest(VERSION, part, run.id, run.whole.files[MASKS])
 
 
 def find_diagnosis(run: StoredRun) -> Diagnosis | None:

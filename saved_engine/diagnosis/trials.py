@@ -20,6 +20,7 @@ from saved_engine.pipeline.scoring import score_rows
 from saved_engine.progress import Progress, prefixed
 from saved_engine.runs.plan import Plan
 from saved_engine.runs.stored_run import StoredRun
+from saved_engine.storage.checkpoints import NO_CHECKPOINT, Checkpoint
 
 SCORING_PASSES = 10_000  # a trial, shared by all classes
 LEAST_INPUTS, MOST_INPUTS = 300, 1_000
@@ -33,10 +34,11 @@ class TrialScorer:
 
     run: StoredRun
     loaded: LoadedSubject
+    checkpoint: Checkpoint = NO_CHECKPOINT
 
     @cached_property
     def found(self) -> Decomposition:
-        return Decomposition.from_arrays(self.run.arrays, self.network)
+        return Decomposition.from_arrays(self.run.learned, self.network)
 
     @property
     def network(self) -> Network:
@@ -54,7 +56,14 @@ class TrialScorer:
     def score(self, kind: TrialKind, name: str, found: Decomposition, progress: Progress) -> Trial:
         components = found.components(self.network)
         with exact_float32():
-            scores = score_rows(components, self.loaded.inputs, self.rows, progress, "Scoring")
+            scores = score_rows(
+                components,
+                self.loaded.inputs,
+                self.rows,
+                progress,
+                "Scoring",
+                self.checkpoint.part(kind, name),
+            )
         differs = scores.argmax(1) != self.loaded.logits()[self.rows].argmax(1)
         return Trial(kind, name, *found.size_and_overlap(self.network), differs)
 
@@ -63,14 +72,14 @@ def run_trials(scorer: TrialScorer, pool: TrainingPool, progress: Progress) -> I
     """The run's own masks, then each layer restored, then the masks learned in other ways."""
     run, layers = scorer.run, [None, *scorer.network.layout.layers]
     plans = list(_plans(run))
-    total = len(layers) + len(plans)
+    total, checkpoint = len(layers) + len(plans), scorer.checkpoint
     reports = (prefixed(progress, f"Trial {number + 1} of {total}") for number in range(total))
     yield scorer.score("run", "This run", scorer.found, progress)
     for layer, report in zip(layers, reports, strict=False):
-        found = restored(run, pool, layer, report)
+        found = restored(run, pool, layer, report, checkpoint.part("layer", layer))
         yield scorer.score("layer" if layer else "unrestored", layer or "No layer", found, report)
     for (kind, name, plan), report in zip(plans, reports, strict=True):
-        result = find_masks(pool, plan, start_of(run.store, plan), report)
+        result = find_masks(pool, plan, start_of(run.store, plan), report, checkpoint.part(name))
         yield scorer.score(kind, name, result.decomposition, report)
 
 

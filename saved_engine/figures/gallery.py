@@ -2,7 +2,7 @@
 
 import plotly.graph_objects as go
 
-from saved_engine.analysis import curve, samples
+from saved_engine.analysis import curve
 from saved_engine.analysis.layout import map_of
 from saved_engine.figures import boundary, masks, overlap, tradeoff, verdict
 from saved_engine.runs.catalogue import siblings
@@ -14,7 +14,7 @@ def gallery(run: StoredRun) -> dict[str, go.Figure]:
     figures = {
         "accuracy": verdict.accuracy_and_boundary(run),
         "controls": verdict.controls(run),
-        "map": boundary.input_map(run, map_of(run), samples.judged(run)),
+        "map": boundary.input_map(run, map_of(run), run.judged),
         "margins": boundary.margin_histogram(run),
         "disagreement_by_margin": boundary.disagreement_by_margin(run),
         "masks": masks.unit_heatmap(run, list(everything)),

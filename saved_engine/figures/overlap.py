@@ -10,6 +10,7 @@ from saved_engine.figures.theme import ACCENT, BAD, MUTED, SECOND, class_colours
 from saved_engine.masks.overlap import chance_overlap
 from saved_engine.runs.stored_run import StoredRun
 
+MOST_CLASSES = 100  # in the matrix; beyond that, those that overlap most
 PALE_BLUE, PALE_ORANGE = "rgba(61, 127, 217, 0.1)", "rgba(224, 138, 30, 0.1)"
 
 
@@ -23,8 +24,10 @@ def matrix(
     """Blue below chance, orange above it. Markers over the cells make them clickable."""
     overlaps = units.layer_overlaps(run)[layer] if layer else run.overlaps
     chance = chance_overlap(units.layer_densities(run)[layer] if layer else density(run))
-    count, gamma = len(overlaps), run.contract.gamma
-    order = units.by_similarity(run.overlaps) if clustered else np.arange(count)
+    order, gamma = units.most_overlapping(run.overlaps, MOST_CLASSES, pair), run.contract.gamma
+    count = len(order)
+    if clustered:
+        order = order[units.by_similarity(run.overlaps[np.ix_(order, order)])]
     shown = np.where(np.eye(count, dtype=bool), np.nan, overlaps[np.ix_(order, order)])
     ticks = {
         0: "0",
@@ -63,11 +66,13 @@ def matrix(
         ],
         hovertemplate="%{hovertext}: %{text}<extra></extra>",
     )
+    every = count == len(run.classes)
+    title = "Class" if every else f"The {count} of {len(run.classes):,} classes that overlap most"
     figure = styled(
-        go.Figure([heatmap, cells]), x="Class", y="Class", height=500 + 2 * min(count, 100)
+        go.Figure([heatmap, cells]), x=title, y="Class", height=500 + 2 * min(count, 100)
     )
     if pair:
-        y, x = np.argsort(order)[list(pair)]
+        y, x = (order.tolist().index(index) for index in pair)
         figure.add_shape(
             type="rect",
             x0=x - 0.5,

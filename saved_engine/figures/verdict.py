@@ -18,7 +18,7 @@ def accuracy_and_boundary(run: StoredRun) -> go.Figure:
 
 
 def controls(run: StoredRun) -> go.Figure:
-    measured = run.record.controls
+    measured = run.controls
     bars = {
         "These masks": (
             run.verdict(judged_on="natural", kappa=run.plan.kappa).disagreement,

@@ -19,8 +19,10 @@ from saved_engine.lesson.prepared import Lesson, LessonRecord
 from saved_engine.lesson.toys import Toy
 from saved_engine.masks.decomposition import Decomposition
 from saved_engine.masks.heads import Heads
-from saved_engine.masks.lbmask import Learner, LearnerState, Recipe, learn
+from saved_engine.masks.lbmask import Learner, LearnerState
+from saved_engine.masks.learning import learn
 from saved_engine.masks.pool import TrainingPool
+from saved_engine.masks.recipe import Recipe
 from saved_engine.models.graph import GraphNetwork
 from saved_engine.models.inputs import Inputs
 from saved_engine.models.model import Model
@@ -146,4 +148,6 @@ def _filmed(pool: TrainingPool) -> tuple[list[Decomposition], LearnerState]:
             film.append(Decomposition(masks, learner.state().heads))
 
     learn(learner, pool, steps=SETTINGS.steps, batch=SETTINGS.batch, rng=rng, progress=watch)
-    return [refitted(pool, found, plan, rng, silent) for found in film], learner.state()
+    return [
+        refitted(pool, found, plan.settings.refit_passes, rng, silent) for found in film
+    ], learner.state()

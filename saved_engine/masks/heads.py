@@ -8,10 +8,10 @@ import torch
 
 from saved_engine.masks.pool import TrainingPool
 from saved_engine.models.network import HEAD_BIAS, HEAD_WEIGHT, Network
-from saved_engine.progress import Progress
+from saved_engine.progress import Progress, one_of
+from saved_engine.storage.checkpoints import NO_CHECKPOINT, Checkpoint
 
 RIDGE = 0.02  # of the features' mean variance, per feature and input
-PASSES = 12_000  # shared by all classes
 LEAST_PASSES, MOST_PASSES = 200, 2_000
 
 
@@ -30,6 +30,10 @@ class Heads:
         return network.with_head(*(torch.tensor(part, device=network.device) for part in parts))
 
 
+def inputs_a_head(passes: int, classes: int) -> int:
+    return min(passes, int(np.clip(passes // classes, LEAST_PASSES, MOST_PASSES)))
+
+
 def refit_heads(
     pool: TrainingPool,
     bodies: Sequence[Network],
@@ -37,19 +41,21 @@ def refit_heads(
     start: Heads,
     rng: np.random.Generator,
     progress: Progress,
-    passes: int = PASSES,
+    passes: int,
+    checkpoint: Checkpoint = NO_CHECKPOINT,
 ) -> Heads:
     """Ridge regression onto the reference's logits, pulled towards `start`.
 
     `bodies[k]` is the network of class k, already cut by `masks[k]`.
     """
     weight, bias = start.weight.copy(), start.bias.copy()
-    count = min(passes, int(np.clip(passes // len(bodies), LEAST_PASSES, MOST_PASSES)))
+    count = inputs_a_head(passes, len(bodies))
     samples = []
     for index, body in enumerate(bodies):
-        progress("Fitting heads", index, len(bodies))
         entries = pool.entries_for(index, count, rng)
-        samples.append((entries, pool.features(body, entries)))
+        report = one_of(progress, index, len(bodies))
+        features = pool.features(body, entries, report, "Fitting heads", checkpoint.part(index))
+        samples.append((entries, features))
     # A loop of its own: NumPy's threads spin after each product, and would slow torch's passes.
     for index, (entries, sampled) in enumerate(samples):
         features = sampled.astype(np.float64)

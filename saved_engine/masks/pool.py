@@ -12,12 +12,15 @@ from saved_engine.boundary.search import displace
 from saved_engine.contract import margin_threshold, margins
 from saved_engine.models.inputs import Inputs
 from saved_engine.models.network import Batch, Network
+from saved_engine.progress import Progress, silent
+from saved_engine.storage.checkpoints import NO_CHECKPOINT, Checkpoint
 from saved_engine.training.loop import batches_of_like_length
 
 GENERATED_SHARE = 1 / 3
 LOW_MARGIN_SHARE = 1 / 2  # of the rest
 CLASSES_A_STEP = 3
 HOST_ACTIVATION_BYTES = 3 << 30
+PLANNED_INPUTS = 1 << 15
 
 
 def fitting_batch(inputs: Inputs, rows: np.ndarray, batch: int) -> tuple[int, int]:
@@ -38,6 +41,7 @@ class TrainingBatch:
     classes: Tensor  # [input, row] the reference's top two classes and a random other
     targets: Tensor  # [input, row] the reference's logits for them
     entries: Tensor  # [input] positions in the pool
+    near: Tensor  # [input] whether it is a real input of low margin, as the boundary set's are
 
 
 class TrainingPool:
@@ -58,8 +62,8 @@ class TrainingPool:
         self.sources, self.logits = rows, logits
         self.chances = np.ones(len(rows))
         directions, weights = np.zeros((1, *inputs.shape), np.int8), np.zeros(1, np.float32)
+        low = margins(logits) < margin_threshold(margins(logits), kappa)
         if points is not None:
-            low = margins(logits) < margin_threshold(margins(logits), kappa)
             natural = (1 - LOW_MARGIN_SHARE) / len(rows) + LOW_MARGIN_SHARE * low / max(
                 1, low.sum()
             )
@@ -73,21 +77,35 @@ class TrainingPool:
         self.classes = logits.shape[1]
         self.ranked = np.argsort(-self.logits, axis=1, kind="stable")
         self.lengths = inputs.lengths[self.sources]
+        self._near = self._upload(np.pad(low, (0, len(self.sources) - len(low))))
         self._sources, self._logits = self._upload(self.sources), self._upload(self.logits)
         self._directions, self._weights = self._upload(directions), self._upload(weights)
 
-    def draws(self, steps: int, size: int, rng: np.random.Generator) -> Iterator[TrainingBatch]:
-        """`steps` batches. All are planned and uploaded first, so no step waits for the host."""
+    def draws(
+        self, steps: int, size: int, rng: np.random.Generator, skip: int = 0
+    ) -> Iterator[TrainingBatch]:
+        """`steps` batches, less the first `skip`.
+
+        They are planned and uploaded in blocks, so that a step does not wait for the host and
+        memory does not grow with the steps. A block has its own seed, so skipping is free.
+        """
+        seed, block = int(rng.integers(2**63)), max(1, PLANNED_INPUTS // size)
+        for start in range(skip - skip % block, steps, block):
+            own = np.random.default_rng([seed, start])
+            yield from self._block(min(block, steps - start), size, own, max(0, skip - start))
+
+    def _block(
+        self, steps: int, size: int, rng: np.random.Generator, skip: int
+    ) -> Iterator[TrainingBatch]:
         drawn = rng.choice(len(self.chances), steps * size, p=self.chances)
         batches = list(batches_of_like_length(drawn, self.lengths, size, rng))
         planned = np.concatenate(batches)
         entries = self._upload(planned).split(size)
         classes = self._upload(self.sampled_classes(planned, rng)).split(size)
-        for rows, at, asked in zip(batches, entries, classes, strict=True):
-            batch = self._displaced(
-                self.inputs.take(self._sources[at], int(self.lengths[rows].max())), at
-            )
-            yield TrainingBatch(batch, asked, self._logits[at].gather(1, asked), at)
+        for rows, at, asked in list(zip(batches, entries, classes, strict=True))[skip:]:
+            sources = self.inputs.take(self._sources[at], int(self.lengths[rows].max()))
+            targets = self._logits[at].gather(1, asked)
+            yield TrainingBatch(self._displaced(sources, at), asked, targets, at, self._near[at])
 
     def sampled_classes(self, entries: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """[entry, row] A step's cost is that of three classes, however many there are."""
@@ -102,13 +120,20 @@ class TrainingPool:
         chances = self.chances * np.where(contends, 1, 1 / max(1, self.classes - 2))
         return rng.choice(len(chances), min(count, len(chances)), False, chances / chances.sum())
 
-    def features(self, network: Network, entries: np.ndarray) -> np.ndarray:
+    def features(
+        self,
+        network: Network,
+        entries: np.ndarray,
+        progress: Progress = silent,
+        stage: str = "",
+        checkpoint: Checkpoint = NO_CHECKPOINT,
+    ) -> np.ndarray:
         """[entry, feature] what the head of a cut or pruned network reads."""
 
         def run(sources: Batch, at: np.ndarray) -> Tensor:
             return network.features(self.batch(sources, entries[at]))[:, 0]
 
-        return self.inputs.map(run, self.sources[entries])
+        return self.inputs.map(run, self.sources[entries], progress, stage, checkpoint)
 
     def batch(self, sources: Batch, entries: np.ndarray) -> Batch:
         """The entries' inputs, given the batch of their sources."""

@@ -13,6 +13,7 @@ from saved_engine.models.model import Model
 from saved_engine.models.network import Batch
 from saved_engine.models.transformer import PADDING
 from saved_engine.progress import Progress, silent
+from saved_engine.storage.checkpoints import NO_CHECKPOINT, Checkpoint
 
 RESIDENT_BYTES = 4 << 30  # larger data stays on the host, memory-mapped
 CPU_CHUNK = 300_000  # numbers in a chunk's inputs; about what keeps activations in the cache
@@ -78,26 +79,43 @@ class Inputs:
         rows: np.ndarray,
         progress: Progress = silent,
         stage: str = "",
+        checkpoint: Checkpoint = NO_CHECKPOINT,
     ) -> np.ndarray:
         """`function(batch, positions in rows)` over all `rows`, without gradients, in order."""
+        places, results, done = [], [], np.zeros(len(rows), bool)
+        if saved := checkpoint.resume():
+            places.append(saved["places"])
+            results.append(torch.tensor(saved["results"], device=self.network.device))
+            done[saved["places"]] = True
 
-        def attempt(chunk: int) -> np.ndarray:
-            self.chunk = chunk
-            places, results, done = [], [], 0
-            for positions in self.chunks(rows):
-                places.append(positions)
-                results.append(function(self.batch(rows[positions]), positions))
-                done += len(positions)
-                progress(stage, done, len(rows))
-            return torch.cat(results).cpu().numpy()[np.argsort(np.concatenate(places))]
+        def so_far() -> dict[str, np.ndarray]:
+            return {"places": np.concatenate(places), "results": torch.cat(results).cpu().numpy()}
+
+        def attempt(chunk: int) -> None:
+            self.chunk, count = chunk, int(done.sum())
+            for group in self.chunks(rows):
+                if len(positions := group[~done[group]]):
+                    results.append(function(self.batch(rows[positions]), positions))
+                    places.append(positions)
+                    done[positions], count = True, count + len(positions)
+                    with checkpoint.safe_point(so_far):
+                        progress(stage, count, len(rows))
 
         with torch.no_grad():
             if not len(rows):
                 return function(self.batch(np.zeros(1, int)), np.zeros(0, int))[:0].cpu().numpy()
-            return halving(attempt, self.chunk)[0]
+            halving(attempt, self.chunk)
+        found = so_far()
+        return found["results"][np.argsort(found["places"])]
 
-    def logits(self, rows: np.ndarray, progress: Progress = silent, stage: str = "") -> np.ndarray:
-        logits = self.map(lambda batch, _: self.network(batch), rows, progress, stage)
+    def logits(
+        self,
+        rows: np.ndarray,
+        progress: Progress = silent,
+        stage: str = "",
+        checkpoint: Checkpoint = NO_CHECKPOINT,
+    ) -> np.ndarray:
+        logits = self.map(lambda batch, _: self.network(batch), rows, progress, stage, checkpoint)
         if not np.isfinite(logits).all():
             broken = int((~np.isfinite(logits)).any(1).sum())
             raise InputError(

@@ -24,6 +24,12 @@ class Batch:
     points: Tensor  # [input, ...] pixels in [0, 1], word embeddings or features
     present: Tensor | None = None  # [input, token] False on padding; None unless text
 
+    @property
+    def kind(self) -> str:
+        return (
+            "text" if self.present is not None else "image" if self.points.dim() == 4 else "vector"
+        )
+
     def moved(self, points: Tensor) -> "Batch":
         return replace(self, points=points)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from saved_engine.errors import InputError
+from saved_engine.limits import check_side
 from saved_engine.options import comma_separated, option, positive
 
 ORIGIN = "aware"  # the key of a network's config that says how it was trained, and from what
@@ -22,6 +23,9 @@ class ModelOptions:
     size: int | None = option(None, "the side of the images", type=positive, metavar="N")
     max_tokens: int | None = option(None, "cut longer texts", type=positive, metavar="N")
     tokenizer: Any = None  # goes with a live transformers model
+
+    def __post_init__(self) -> None:
+        check_side(self.size)
 
     def defaulting_to(self, mean: Sequence[float], std: Sequence[float]) -> "ModelOptions":
         return replace(self, mean=self.mean or mean, std=self.std or std)

@@ -44,7 +44,7 @@ class CloseUp:
 
 def close_up(loaded_run: LoadedRun, one: Dataset) -> CloseUp:
     inputs = Inputs(loaded_run.model, one)
-    source, ball = inputs.batch(np.zeros(1, int)), loaded_run.run.record.searches.ball
+    source, ball = inputs.batch(np.zeros(1, int)), loaded_run.run.searches.ball
     own, *others = np.argsort(-inputs.logits(np.zeros(1, int))[0]).tolist()
     first = _way_to(loaded_run, source, own, others[0], ball)
     if first is None:

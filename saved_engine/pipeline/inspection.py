@@ -2,6 +2,7 @@
 
 import math
 import time
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from saved_engine.data.pictures import data_url
 from saved_engine.data.splits import LEAST_ROWS
 from saved_engine.pipeline.sources import MatchedSources
 from saved_engine.progress import Progress
-from saved_engine.runs.plan import Settings
+from saved_engine.runs.plan import Plan, Settings, Subject
 
 if TYPE_CHECKING:
     from saved_engine.models.inputs import Inputs
@@ -20,8 +21,7 @@ if TYPE_CHECKING:
 SAMPLES = 6
 ACCURACY_ROWS = 1_000
 ACCURACY_SECONDS = 15
-PASSES_A_SEARCH = 16  # of PGD and bisection together, in forward passes
-CUT_COST = 0.6  # of a component at the default size, against the reference
+QUICK_SECONDS = 300
 
 
 def inspect_prepared(
@@ -55,7 +55,7 @@ def inspect_prepared(
             "boundary set."
         )
     if prepared.model and len(split.held_out):
-        report |= _measure(prepared, settings, device, progress)
+        report |= _measure(prepared, contract, settings, device, progress)
         chance = max(data.counts().values()) / len(data)
         if report["accuracy"] < chance + 0.15 * (1 - chance):
             report["warnings"].append(
@@ -66,7 +66,11 @@ def inspect_prepared(
 
 
 def _measure(
-    prepared: MatchedSources, settings: Settings, device: str | None, progress: Progress
+    prepared: MatchedSources,
+    contract: Contract,
+    settings: Settings,
+    device: str | None,
+    progress: Progress,
 ) -> dict[str, Any]:
     from saved_engine.devices import pick_device
     from saved_engine.models.inputs import Inputs
@@ -75,13 +79,11 @@ def _measure(
     model = prepared.model.to(pick_device(device))
     rows = np.random.default_rng(0).permutation(prepared.split.held_out)[:ACCURACY_ROWS]
     sample, correct, start = prepared.data.subset(rows), list[bool](), time.perf_counter()
-    busy = 0.0
     for part in np.array_split(np.arange(len(rows)), math.ceil(len(rows) / 50)):
         progress("Checking accuracy", len(correct), len(rows))
         data = sample.subset(part)
-        inputs, before = Inputs(model, data), time.perf_counter()
+        inputs = Inputs(model, data)
         predicted = inputs.logits(np.arange(len(part))).argmax(1)
-        busy += time.perf_counter() - before
         correct += list(predicted == data.label_indices(model.classes))
         if time.perf_counter() - start > ACCURACY_SECONDS:
             break
@@ -97,7 +99,7 @@ def _measure(
         "unit_parameters": layout.total,
         "shared_parameters": network.parameter_count() - layout.total,
         "samples": _samples(inputs, data.rows["label"].tolist(), model.tokenizer),
-        **_cost(prepared, settings, inputs, busy / len(correct)),
+        **_cost(replace(prepared, model=model), contract, settings),
     }
 
 
@@ -115,22 +117,34 @@ def _samples(inputs: "Inputs", labels: list[str], tokenizer: Any) -> list[dict[s
     return [{"label": label, **seen(raw)} for label, raw in shown]
 
 
-def _cost(
-    prepared: MatchedSources, settings: Settings, inputs: "Inputs", pass_seconds: float
-) -> dict[str, float]:
-    """Passes are counted, and priced at the measured rate."""
+def _cost(prepared: MatchedSources, contract: Contract, settings: Settings) -> dict[str, Any]:
     from saved_engine.masks.decomposition import RESIDENT_BYTES
-    from saved_engine.masks.heads import PASSES
-    from saved_engine.masks.pool import CLASSES_A_STEP, fitting_batch
+    from saved_engine.masks.pool import fitting_batch
+    from saved_engine.pipeline.budget import expected, within
+    from saved_engine.pipeline.costs import Rates, Workload, trial_pool
 
-    batch, activations = fitting_batch(inputs, np.arange(len(inputs.lengths)), settings.batch)
-    data, classes = prepared.data, len(prepared.data.classes)
-    drawn = settings.steps * batch
-    points = min(1.5 * settings.useful_points, 5 * len(prepared.split.train))
-    scored = len(prepared.split.held_out) + min(3_000, len(data))
-    passes = len(data) + PASSES_A_SEARCH * points + 2.2 * CLASSES_A_STEP * drawn
-    passes += CUT_COST * (classes * scored + 2 * min(PASSES, 2 * drawn))
-    components = min(RESIDENT_BYTES, 4 * classes * inputs.network.layout.total // 2)
-    stored = (len(data) * (inputs.kind == "image") + 2 * points) * math.prod(inputs.shape)
-    memory = psutil.Process().memory_info().rss + max(activations, components) + stored
-    return {"seconds_estimate": passes * pass_seconds, "memory_estimate": memory}
+    assert prepared.model is not None
+    data, counts = prepared.data, prepared.split.counts()
+    pool = trial_pool(prepared.model, data, prepared.split.held_out)
+    batch, activations = fitting_batch(pool.inputs, pool.sources, settings.batch)
+    size = Plan.cold(Subject("", ""), settings, contract).size(pool.classes)
+    rates = Rates.measure(pool, size, min(batch, Settings.batch))
+    work = Workload(counts["fit"], counts["held_out"], replace(settings, batch=batch))
+    quick = within(QUICK_SECONDS, work, rates, contract.kappa)
+    components = min(RESIDENT_BYTES, 4 * size * pool.classes * pool.network.layout.total)
+    resident = 3 * settings.useful_points + (len(data) if data.kind == "image" else 0)
+    memory = max(activations, components) + resident * math.prod(pool.inputs.shape)
+    return {
+        "seconds_estimate": expected(work, rates, contract.kappa),
+        "seconds_by_stage": rates.stages(work, contract.kappa),
+        "memory_estimate": psutil.Process().memory_info().rss + int(memory),
+        "five_minutes": {
+            "whole_run": quick == work,
+            "fit_rows": quick.fit,
+            "held_out_rows": quick.held_out,
+            "boundary_samples": int(contract.kappa * quick.held_out),
+            "points": quick.settings.useful_points,
+            "steps": quick.settings.steps,
+            "batch": quick.settings.batch,
+        },
+    }

@@ -34,7 +34,7 @@ class LoadedRun:
 
     @cached_property
     def decomposition(self) -> Decomposition:
-        return Decomposition.from_arrays(self.run.arrays, self.model.network)
+        return Decomposition.from_arrays(self.run.learned, self.model.network)
 
     @cached_property
     def components(self) -> Sequence[Network]:

@@ -1,5 +1,6 @@
 """A model and its data in memory, with the stages that all runs on them share."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
@@ -20,9 +21,12 @@ from saved_engine.masks.pool import TrainingPool
 from saved_engine.models.inputs import Inputs
 from saved_engine.models.model import Model
 from saved_engine.progress import Progress, silent
-from saved_engine.runs.plan import Plan, Subject
+from saved_engine.runs.catalogue import stored_run
+from saved_engine.runs.plan import Plan, Settings, Subject
 from saved_engine.runs.record import StageRecord
-from saved_engine.storage.folders import Builder, Entry, digest
+from saved_engine.storage.checkpoints import Checkpoint
+from saved_engine.storage.folders import Entry, digest
+from saved_engine.storage.records import Record
 from saved_engine.storage.store import Store
 from saved_engine.storage.tables import read_columns, write_columns
 
@@ -58,6 +62,10 @@ class LoadedSubject:
 
     @cached_property
     def split(self) -> Split:
+        return self.whole_split.sampled(self.subject.fit_rows, self.subject.held_out_rows)
+
+    @cached_property
+    def whole_split(self) -> Split:
         return split_rows(
             self.keys, held_out_from=self.subject.held_out_from, trained_on=self.model.trained_on
         ).checked()
@@ -65,17 +73,17 @@ class LoadedSubject:
     def logits(self, progress: Progress = silent) -> np.ndarray:
         """[row, class] the reference's. Rows that are in no part of the split are zero."""
 
-        def build(folder: Path) -> StageRecord:
+        def build(folder: Path, checkpoint: Checkpoint) -> StageRecord:
             logits = np.zeros((len(self.data), len(self.model.classes)), np.float32)
             # Part by part: padding shifts rounding, so held-out rows may not share a fit batch.
             for part, rows in vars(self.split).items():
                 stage = f"Reference on {part.replace('_', '-')} rows"
-                logits[rows] = self.inputs.logits(rows, progress, stage)
+                logits[rows] = self.inputs.logits(rows, progress, stage, checkpoint.part(part))
             write_columns(folder / LOGITS, logits=logits)
             return StageRecord("reference", self.subject.id)
 
         if self._logits is None:
-            self._logits = read_columns(self._stage("reference", [], build).file(LOGITS))["logits"]
+            self._logits = read_columns(self.stage("reference", [], build).file(LOGITS))["logits"]
         return self._logits
 
     def low_margin(self, rows: np.ndarray, kappa: float) -> np.ndarray:
@@ -92,19 +100,35 @@ class LoadedSubject:
 
     def training_points(self, plan: Plan, progress: Progress = silent) -> Points:
         """Generated from fit sources. A source may serve several times, at other margins."""
-        count = min(plan.settings.useful_points, 4 * len(self.split.train))
+        count = min(self._point_settings(plan).useful_points, 4 * len(self.split.train))
         return self._points(count, plan, progress, for_training=True)
 
     def stress_points(self, plan: Plan, progress: Progress = silent) -> Points:
         """Generated from held-out sources, one a source, so that they stay independent."""
         held_out = self.split.held_out
-        count = min(plan.settings.useful_points // 2, len(self.low_margin(held_out, plan.kappa)))
+        count = min(
+            self._point_settings(plan).useful_points // 2,
+            len(self.low_margin(held_out, plan.kappa)),
+        )
         return self._points(count, plan, progress, for_training=False)
 
-    def _points(self, count: int, plan: Plan, progress: Progress, *, for_training: bool) -> Points:
-        settings, rows = plan.settings, self.split.train if for_training else self.split.held_out
+    def judged_rows(self, plan: Plan) -> np.ndarray:
+        """The held-out rows that the plan is judged on, lowest margin first."""
+        rows = self.split.sampled(None, plan.settings.judged_rows).held_out
+        return rows[np.argsort(margins(self.logits()[rows]), kind="stable")]
 
-        def build(folder: Path) -> PointsRecord:
+    def _point_settings(self, plan: Plan) -> Settings:
+        """A refinement takes its root's points, unless it learns for long enough to use more."""
+        if plan.root is None:
+            return plan.settings
+        root = stored_run(plan.root, self.store).plan.settings
+        return max(root, plan.settings, key=lambda settings: settings.useful_points)
+
+    def _points(self, count: int, plan: Plan, progress: Progress, *, for_training: bool) -> Points:
+        settings = self._point_settings(plan)
+        rows = self.split.train if for_training else self.split.held_out
+
+        def build(folder: Path, checkpoint: Checkpoint) -> PointsRecord:
             rng, logits = np.random.default_rng(settings.seed), self.logits()
             margin, sources = margins(logits[rows]), self.low_margin(rows, plan.kappa)
             if len(sources):
@@ -118,6 +142,7 @@ class LoadedSubject:
                 rng=rng,
                 progress=progress,
                 stage="Finding boundary inputs" if for_training else "Making the stress set",
+                checkpoint=checkpoint,
             )
             return points.write(folder, self.subject.id)
 
@@ -125,12 +150,15 @@ class LoadedSubject:
         if found := self.store.find("stages", digest("points", self.subject.id, key)):
             with suppress(DamagedError):
                 return _read_points(found.path)
-        return _read_points(self._stage("points", key, build).path)
+        return _read_points(self.stage("points", key, build).path)
 
-    def _stage(self, name: str, key: list[Any], build: Builder) -> Entry:
+    def stage(
+        self, name: str, key: list[Any], build: Callable[[Path, Checkpoint], Record]
+    ) -> Entry:
         """No engine version is in the id: a stage that comes to differ needs a new `name`."""
-        with exact_float32():
-            return self.store.ensure("stages", digest(name, self.subject.id, key), build)
+        stage_id = digest(name, self.subject.id, key)
+        with exact_float32(), self.store.checkpoint(stage_id) as checkpoint:
+            return self.store.ensure("stages", stage_id, lambda folder: build(folder, checkpoint))
 
 
 @lru_cache(maxsize=2)  # a plan's training points and its stress set

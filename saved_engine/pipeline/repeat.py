@@ -21,7 +21,7 @@ def repeat(
             "run, and then make the edit again."
         )
     needed = [("models", run.plan.subject.model), ("data", run.plan.subject.data)]
-    needed += [("runs", run.plan.parent)] if run.plan.parent else []
+    needed += [("runs", name) for name in {run.plan.parent, run.plan.root} if name]
     with tempfile.TemporaryDirectory() as home:
         empty = Store(home, with_shipped=False)
         for kind, name in needed:

@@ -14,8 +14,10 @@ from saved_engine.models.inputs import Inputs
 from saved_engine.models.network import Batch, Network
 from saved_engine.progress import Progress, silent
 from saved_engine.runs.record import NetworkCount
+from saved_engine.storage.checkpoints import NO_CHECKPOINT, Checkpoint
 
 SURGERY_TOLERANCE = 1e-4
+FLOAT32_ROUNDING = 1e-6  # of a score; only scores over 100 round by more than the tolerance
 
 
 def scores_of(components: Sequence[Network], batch: Batch) -> Tensor:
@@ -29,15 +31,30 @@ def score_rows(
     rows: np.ndarray,
     progress: Progress = silent,
     stage: str = "",
+    checkpoint: Checkpoint = NO_CHECKPOINT,
 ) -> np.ndarray:
-    scores = _score(components, inputs, rows, lambda batch, _: batch, progress, stage)
+    scores = _score(components, inputs, rows, lambda batch, _: batch, progress, stage, checkpoint)
     if not np.isfinite(scores).all():
         raise InputError("A component returns NaN or infinity. Check the scale of the inputs.")
     return scores
 
 
-def score_points(components: Sequence[Network], inputs: Inputs, points: Points) -> np.ndarray:
-    return _score(components, inputs, points.sources, points.displace, silent, "")
+def score_points(
+    components: Sequence[Network],
+    inputs: Inputs,
+    points: Points,
+    progress: Progress = silent,
+    checkpoint: Checkpoint = NO_CHECKPOINT,
+) -> np.ndarray:
+    return _score(
+        components,
+        inputs,
+        points.sources,
+        points.displace,
+        progress,
+        "Scoring the stress set",
+        checkpoint,
+    )
 
 
 def _score(
@@ -47,12 +64,17 @@ def _score(
     move: Callable[[Batch, np.ndarray], Batch],
     progress: Progress,
     stage: str,
+    checkpoint: Checkpoint,
 ) -> np.ndarray:
     """Components in memory share each batch. Those cut on demand take turns, to be cut once."""
 
     def run(group: Sequence[Network], stage: str) -> np.ndarray:
         return inputs.map(
-            lambda batch, at: scores_of(group, move(batch, at)), rows, progress, stage
+            lambda batch, at: scores_of(group, move(batch, at)),
+            rows,
+            progress,
+            stage,
+            checkpoint.part(stage),
         )
 
     if isinstance(components, list):
@@ -75,7 +97,8 @@ def surgery_error(
             continue
         pair, mask = (component, found.masked(reference, index)), found.masks[index]
         error = _difference(pair, mask, batch)
-        if not (error <= SURGERY_TOLERANCE or _in_float64(pair, mask, batch) <= SURGERY_TOLERANCE):
+        allowed = max(SURGERY_TOLERANCE, FLOAT32_ROUNDING * float(component(batch[:1]).abs()))
+        if not (error <= allowed or _in_float64(pair, mask, batch) <= SURGERY_TOLERANCE):
             raise InputError(
                 f"Cutting component {index} changed its output by {error:.2g}, so no run was "
                 "stored. One of the model's layers does not keep its channels apart as SAVED "

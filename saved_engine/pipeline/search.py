@@ -1,6 +1,6 @@
 """Searching for masks that meet a contract, without spending the held-out set on it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -33,16 +33,20 @@ def search(
     rows = loaded.low_margin(loaded.split.validation, contract.kappa)
     samples = len(loaded.low_margin(loaded.split.held_out, contract.kappa))
     attempts, plans = [], candidates(run.root.plan, contract)
-    for number, (description, plan) in enumerate(plans.items(), 1):
-        report = prefixed(progress, f"Attempt {number} of {len(plans)}")
-        pool = loaded.pool(plan, report)
-        result = find_masks(pool, plan, start_of(run.store, plan), report)
-        scores = score_rows(result.decomposition.components(pool.network), loaded.inputs, rows)
-        rate = float(np.sum(scores.argmax(1) != logits[rows].argmax(1)) / max(1, len(rows)))
-        attempts.append(Attempt(description, plan, result, rate))
-        _, expected = rate_bounds(round(rate * samples), samples, contract.delta, contract.bound)
-        if expected <= contract.epsilon:
-            break
+    with run.store.checkpoint("search", [plan.id for plan in plans.values()]) as checkpoint:
+        for number, (description, plan) in enumerate(plans.items(), 1):
+            report = prefixed(progress, f"Attempt {number} of {len(plans)}")
+            pool = loaded.pool(plan, report)
+            own = checkpoint.part(plan.id)
+            result = find_masks(pool, plan, start_of(run.store, plan), report, own)
+            scores = score_rows(result.decomposition.components(pool.network), loaded.inputs, rows)
+            rate = float(np.sum(scores.argmax(1) != logits[rows].argmax(1)) / max(1, len(rows)))
+            attempts.append(Attempt(description, plan, result, rate))
+            _, expected = rate_bounds(
+                round(rate * samples), samples, contract.delta, contract.bound
+            )
+            if expected <= contract.epsilon:
+                break
     best = min(attempts, key=lambda attempt: attempt.disagreement)
     winner = execute(
         run.store,
@@ -51,6 +55,7 @@ def search(
         device=device,
         progress=progress,
         find=lambda _: best.result,
+        verdict_only=True,
     )
     return winner, attempts
 
@@ -60,8 +65,7 @@ def candidates(root: Plan, contract: Contract) -> dict[str, Plan]:
     steps = root.settings.steps
 
     def warm(steps: int, shrink: float = 1.0) -> Plan:
-        plan = root.warm(contract, steps)
-        return replace(plan, settings=replace(plan.settings, method="lbmask", shrink=shrink))
+        return root.warm(contract, steps).changed(method="lbmask", shrink=shrink)
 
     return {
         f"{steps:,} more steps": warm(steps),

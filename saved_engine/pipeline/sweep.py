@@ -75,7 +75,7 @@ def _on_cluster(
                 runs[plan.id] = exchange.pack([("runs", stored)])
             else:
                 runs[plan.id] = client.submit(
-                    _task, inputs, runs[plan.parent], plan, contract, device
+                    _task, [inputs, runs[plan.root], runs[plan.parent]], plan, contract, device
                 )
                 missing[runs[plan.id]] = plan
         progress("On the cluster", 0, len(missing))
@@ -86,15 +86,13 @@ def _on_cluster(
             progress("On the cluster", done, len(missing))
 
 
-def _task(
-    inputs: bytes, parent: bytes | None, plan: Plan, contract: Contract, device: str | None
-) -> bytes:
+def _task(needed: list[bytes | None], plan: Plan, contract: Contract, device: str | None) -> bytes:
     """One run on a worker. Its store lies in the worker's scratch folder and caches the stages."""
     from distributed import get_worker
 
     from saved_engine.pipeline.execute import execute
 
     store = Store(Path(get_worker().local_directory) / "saved")
-    for packed in filter(None, (inputs, parent)):
+    for packed in filter(None, needed):
         exchange.unpack(packed, store)
-    return exchange.pack([("runs", execute(store, plan, contract, device=device).entry)])
+    return exchange.pack([("runs", execute(store, plan, contract, device=device).whole)])

@@ -1,5 +1,6 @@
 """The library's `train`. torch is imported when it is called."""
 
+import hashlib
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -60,29 +61,44 @@ def train(
 
     chosen = pick_device(device)
 
-    if prepared.model:
-        trained = Trained(prepared.model)
-    else:
-        trained = train_reference(
-            str(arch),
-            rows,
-            epochs=epochs,
-            options=of_model,
-            device=chosen,
-            seed=seed,
-            progress=progress,
-        )
-    if aware:
-        wanted = AwareOptions() if aware is True else aware
-        tuned = train_aware(
-            trained.model.to(chosen),
-            rows,
-            wanted,
-            contract or Contract(),
-            seed=seed,
-            progress=progress,
-        )
-        trained = Trained(tuned.to(pick_device("cpu")))
+    content = hashlib.sha256(rows.rows[["key", "label"]].to_csv().encode()).hexdigest()
+    start = prepared.model.id if prepared.model else arch
+    request = (
+        content,
+        start,
+        epochs,
+        repr(of_model),
+        repr(aware),
+        repr(contract),
+        seed,
+        str(chosen),
+    )
+    with store.checkpoint("train", *request) as checkpoint:
+        if prepared.model:
+            trained = Trained(prepared.model)
+        else:
+            trained = train_reference(
+                str(arch),
+                rows,
+                epochs=epochs,
+                options=of_model,
+                device=chosen,
+                seed=seed,
+                progress=progress,
+                checkpoint=checkpoint,
+            )
+        if aware:
+            wanted = AwareOptions() if aware is True else aware
+            tuned = train_aware(
+                trained.model.to(chosen),
+                rows,
+                wanted,
+                contract or Contract(),
+                seed=seed,
+                progress=progress,
+                checkpoint=checkpoint.part("aware"),
+            )
+            trained = Trained(tuned.to(pick_device("cpu")))
     if out:
         write_folder(Path(out), trained.model.id, trained.write)
     return trained.model

@@ -30,6 +30,7 @@ from saved_engine.runs.summary import run_summary
 from saved_engine.storage.files import write_whole
 
 FLIPS_SHOWN = 12
+MOST_PAIRS = 5_000  # all those of 100 classes
 EMBEDDED = ("clauses", "components", "overlaps", "boundary-inputs")
 
 
@@ -42,6 +43,7 @@ def write_report(run: StoredRun, path: Path) -> None:
 
 def render(run: StoredRun) -> str:
     diagnosis, frames = find_diagnosis(run), {name: tables.TABLES[name](run) for name in EMBEDDED}
+    frames["overlaps"] = frames["overlaps"].head(MOST_PAIRS)
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -60,6 +62,7 @@ def render(run: StoredRun) -> str:
         charts=charts(run, diagnosis),
         map_method=map_of(run).method,
         rows={name: frames[name].to_dict("records") for name in ("clauses", "components")},
+        most_pairs=MOST_PAIRS,
         flips=_flips(run, frames["boundary-inputs"]),
         csv={name: base64.b64encode(tables.csv_bytes(frames[name])).decode() for name in frames},
         findings=findings(run, diagnosis),
@@ -118,5 +121,5 @@ def _record(run: StoredRun) -> dict[str, dict[str, object]]:
         "Digests": {"run": run.id}
         | {name: to for name, to in lineage.items() if to}
         | {"model": about.model, "data": about.data, "held-out set": about.held_out}
-        | {f"{name} (SHA-256)": to for name, to in run.entry.files.items()},
+        | {f"{name} (SHA-256)": to for name, to in run.whole.files.items()},
     }

@@ -1,15 +1,20 @@
 """Finding runs, and what changes about them: their names, and how often held-out data was used."""
 
+import os
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 from saved_engine.contract import Contract
 from saved_engine.errors import DamagedError, InputError
 from saved_engine.runs.plan import METHODS, Plan
 from saved_engine.runs.record import StageRecord
-from saved_engine.runs.stored_run import StoredRun
+from saved_engine.runs.stored_run import WHOLE, EvidencePending, StoredRun
 from saved_engine.storage.files import write_whole
+from saved_engine.storage.folders import Entry
 from saved_engine.storage.store import Store
 
 FIRST_EXAMPLE = "wordnet-bert"
@@ -28,9 +33,28 @@ def stored_run(name: str, store: Store) -> StoredRun:
 
 
 def all_runs(store: Store) -> list[StoredRun]:
-    """Oldest first."""
-    runs = [StoredRun.of(entry, store) for entry in store.entries("runs")]
+    """Oldest first. One that cannot be read does not hide the others."""
+    runs = []
+    for folder in store.folders("runs"):
+        with suppress(InputError, FileNotFoundError):
+            written = frozenset((file.name, file.stat().st_mtime_ns) for file in os.scandir(folder))
+            runs.append(_listed(store, folder, written))
     return sorted(runs, key=lambda run: run.record.created)
+
+
+@lru_cache(maxsize=1024)
+def _listed(store: Store, folder: Path, written: frozenset[tuple[str, int]]) -> StoredRun:
+    """Pages list every run each time they are drawn, so a folder is read once until it changes."""
+    return StoredRun.of(Entry.open(folder), store)
+
+
+def as_shipped(store: Store, plan: Plan) -> Plan:
+    """A shipped example stays the answer to its own plan under every engine."""
+    for engine in range(1, plan.engine):
+        entry = store.find("runs", plan.id_under(engine))
+        if entry and store.is_shipped(entry):
+            return StoredRun.of(entry, store).plan
+    return plan
 
 
 def siblings(run: StoredRun) -> list[StoredRun]:
@@ -86,6 +110,8 @@ def listing(run: StoredRun) -> dict[str, Any]:
         result: dict[str, Any] = {"status": verdict.status, "disagreement": verdict.disagreement}
     except DamagedError:
         result = {"status": "damaged", "disagreement": None}
+    except EvidencePending:  # it is judged on the stress set
+        result = {"status": "unfinished", "disagreement": None}
     about = {"run": run.id, "name": name_of(run), "created": run.record.created}
     return about | result | run.contract.thresholds() | {"parent": run.plan.parent}
 
@@ -101,9 +127,10 @@ def delete(run: StoredRun) -> None:
     store, subject = run.store, run.plan.subject
     if store.is_shipped(run.entry):
         raise InputError("Shipped examples cannot be deleted.")
-    for child in descendants(run)[::-1]:
-        store.delete("runs", child.id)
-    store.delete("runs", run.id)
+    for gone in (*descendants(run)[::-1], run):
+        store.delete("runs", gone.id)
+        if store.find(WHOLE, gone.entry_key):
+            store.delete(WHOLE, gone.entry_key)
     if any(other.plan.subject == subject for other in all_runs(store)):
         return
     for stage in list(store.entries("stages")):

@@ -21,7 +21,7 @@ class Derived:
         """Format 1 keyed these on the run's id alone. Such a key holds while the store still has
         the very run that format 1 wrote: a run made or imported again has a later format."""
         run, own = self.run, self.run.store.find("runs", self.run.id)
-        if not (own and own.manifest["format"] == 1 and own.files == run.entry.files):
+        if not (own and own.manifest["format"] == 1 and own.files == run.whole.files):
             return [self.id]
         return [self.id, digest(self.kind, run.id, *self.request) if self.request else run.id]
 

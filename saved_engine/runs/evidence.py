@@ -45,6 +45,12 @@ class Evidence:
     def differs(self) -> np.ndarray:
         return self.reference != self.decomposed
 
+    @cached_property
+    def margin_errors(self) -> np.ndarray:
+        """[input] how far the components move the gap between the reference's top two classes."""
+        each = np.arange(len(self))
+        return self.scores[each, self.reference] - self.scores[each, self.runner_up] - self.margins
+
     def accuracies(self) -> dict[str, float | None]:
         """Over the labelled inputs; None if there are none."""
         known = self.labels >= 0

@@ -42,7 +42,7 @@ def save_run(run: StoredRun, path: Path) -> Path:
         require_free(path)
         write_whole(path, zipped(run))
         return path
-    written = write_folder(path, run.id, run.entry.copier(contract=run.contract))
+    written = write_folder(path, run.id, run.whole.copier(contract=run.contract))
     if written.record(RunRecord).contract != run.contract:
         raise InputError(
             f"{path} holds these masks under other thresholds, and is left as it is. Judge it "
@@ -53,10 +53,14 @@ def save_run(run: StoredRun, path: Path) -> Path:
 
 def zipped(run: StoredRun) -> bytes:
     """The run with its root, parent, model and data: all that another installation needs."""
-    entries = subject_entries(run.store, run.plan.subject)
+    return pack([*subject_entries(run.store, run.plan.subject), *line_entries(run)])
+
+
+def line_entries(run: StoredRun) -> list[tuple[str, Entry]]:
+    """The run's root, its parent and itself, each with all its evidence."""
     ancestors = dict.fromkeys(filter(None, (run.plan.root, run.plan.parent)))
-    entries += [("runs", run.store.get("runs", name)) for name in ancestors]
-    return pack([*entries, ("runs", run.entry)])
+    line = [run.of(run.store.get("runs", name), run.store) for name in ancestors]
+    return [("runs", one.whole) for one in (*line, run)]
 
 
 def subject_entries(store: Store, subject: Subject) -> list[tuple[str, Entry]]:

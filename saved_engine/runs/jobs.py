@@ -4,7 +4,7 @@ import json
 import os
 import sqlite3
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -20,6 +20,7 @@ CREATE TABLE IF NOT EXISTS jobs (
     id TEXT PRIMARY KEY, task TEXT, params TEXT, label TEXT, state TEXT, queued REAL,
     worker INTEGER, report TEXT, result TEXT, error TEXT);
 CREATE TABLE IF NOT EXISTS claims (visitor TEXT, slot TEXT, job TEXT, PRIMARY KEY (visitor, slot));
+CREATE TABLE IF NOT EXISTS stops (job TEXT PRIMARY KEY);
 """
 ACTIVE = "state IN ('queued', 'running')"
 WORKER_LOST = (
@@ -37,6 +38,7 @@ class JobProgress:
     total: int = 1
     seconds_left: float | None = None  # of this stage
     history: tuple[dict[str, Any], ...] = ()  # {"stage", "done", **metrics}, oldest first
+    preview: list[list[int]] | None = None  # of the masks being learned, from `mask_preview`
 
     def latest(self, metric: str) -> float | None:
         return next((row[metric] for row in reversed(self.history) if metric in row), None)
@@ -67,9 +69,13 @@ def job_id(task: str, params: dict[str, Any]) -> str:
 class Queue:
     """Visitors claim jobs, one per slot. A job that nobody claims any more is cancelled."""
 
-    def __init__(self, store: Store, *, capacity: int | None = None) -> None:
+    def __init__(
+        self, store: Store, *, capacity: int | None = None, spare_time: Sequence[str] = ()
+    ) -> None:
+        """The tasks in `spare_time` run only while no other waits."""
         self.store = store
         self.capacity = capacity
+        self._spare = "task IN ({})".format(", ".join(f"'{task}'" for task in spare_time))
         store.home.mkdir(parents=True, exist_ok=True)
         with self._connect() as db:
             db.executescript("PRAGMA journal_mode = WAL;" + SCHEMA)
@@ -87,6 +93,7 @@ class Queue:
                 return name
             if self.capacity is not None and len(active) >= self.capacity:
                 raise InputError(f"The queue is full, with {len(active)} jobs. Try again shortly.")
+            db.execute("DELETE FROM stops WHERE job = ?", (name,))
             db.execute(
                 "REPLACE INTO jobs VALUES (?, ?, ?, ?, 'queued', ?, NULL, '{}', '{}', '')",
                 (name, task, json.dumps(params), label, time.time()),
@@ -116,12 +123,28 @@ class Queue:
         with self._transaction() as db:
             orphans = "UPDATE jobs SET state = 'failed', error = ? WHERE state = 'running'"
             db.execute(orphans, (WORKER_LOST,))
-            row = db.execute(
-                "UPDATE jobs SET state = 'running', worker = ? WHERE id = "
-                "(SELECT id FROM jobs WHERE state = 'queued' ORDER BY queued) RETURNING id",
-                (os.getpid(),),
-            ).fetchone()
+            waiting = f"SELECT id FROM jobs WHERE state = 'queued' ORDER BY {self._spare}, queued"
+            if row := db.execute(waiting).fetchone():
+                running = "UPDATE jobs SET state = 'running', worker = ? WHERE id = ?"
+                db.execute(running, (os.getpid(), row["id"]))
         return self.get(row["id"]) if row else None
+
+    def step_aside(self, name: str) -> bool:
+        """Put a spare-time job back in the queue if another kind waits. True if it went back."""
+        urgent = f"SELECT 1 FROM jobs WHERE state = 'queued' AND NOT {self._spare}"
+        running = f"id = ? AND state = 'running' AND {self._spare}"
+        with self._transaction() as db:
+            query = f"UPDATE jobs SET state = 'queued' WHERE {running} AND EXISTS ({urgent})"
+            return db.execute(query, (name,)).rowcount > 0
+
+    def ask_to_stop(self, name: str) -> None:
+        """Have the job judge the masks that it is learning, as they are."""
+        with self._transaction() as db:
+            db.execute("REPLACE INTO stops VALUES (?)", (name,))
+
+    def take_stop(self, name: str) -> bool:
+        with self._transaction() as db:
+            return db.execute("DELETE FROM stops WHERE job = ?", (name,)).rowcount > 0
 
     def update(self, name: str, **columns: str) -> bool:
         """Write to a running job. False means that it was cancelled meanwhile."""
@@ -131,7 +154,8 @@ class Queue:
             return db.execute(query, (*columns.values(), name)).rowcount > 0
 
     def _select(self, clause: str, value: object) -> list[Job]:
-        ahead = f"SELECT count(*) FROM jobs AS other WHERE {ACTIVE} AND other.queued < jobs.queued"
+        earlier = f"{ACTIVE} AND NOT {self._spare} AND other.queued < jobs.queued"
+        ahead = f"SELECT count(*) FROM jobs AS other WHERE {earlier}"
         with self._connect() as db:
             rows = db.execute(f"SELECT *, ({ahead}) AS ahead FROM jobs {clause}", (value,))
             return [self._job(dict(row)) for row in rows.fetchall()]

@@ -2,6 +2,7 @@
 
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 from saved_engine.contract import Contract
 from saved_engine.errors import InputError
@@ -11,8 +12,9 @@ from saved_engine.runs.edits import Edit, RepairEdit
 from saved_engine.storage.folders import digest
 from saved_engine.storage.records import to_json
 
-ENGINE = 1  # raise it when the same plan would give other masks; tests/runs/test_drift.py checks
-COLD_STEPS, WARM_STEPS = 900, 200
+ENGINE = 2  # raise it when the same plan would give other masks; tests/runs/test_drift.py checks
+COLD_STEPS, WARM_STEPS = 900, 100
+REFIT_PASSES = 12_000  # of cut networks, shared by all classes
 METHODS = {
     "lbmask": "LBMask",
     "lbmask-no-boundary": "LBMask without boundary inputs",
@@ -35,11 +37,20 @@ class Subject:
     model: str
     data: str
     held_out_from: int | None = None  # where separately given held-out rows start in the data
+    # A budget may use only a random sample of each side of the split.
+    fit_rows: int | None = None
+    held_out_rows: int | None = None
 
     @property
     def id(self) -> str:
         """The same under every engine, so the 1 never changes."""
-        return digest(1, asdict(self))
+        return digest(1, self.identity)
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        sample = {"fit_rows": self.fit_rows, "held_out_rows": self.held_out_rows}
+        whole = {"model": self.model, "data": self.data, "held_out_from": self.held_out_from}
+        return whole | {name: rows for name, rows in sample.items() if rows is not None}
 
 
 @dataclass(frozen=True)
@@ -53,13 +64,22 @@ class Settings:
     norm: str = option("linf", "of the boundary search", choices=NORMS)
     points: int = option(2048, "boundary inputs to generate for learning", type=natural)
     shrink: float = 1.0  # the share of the allowed size that is used
+    controls: int = 1_000  # inputs for each control, and for the detectors' thresholds
+    judged_rows: int | None = None  # a random sample of the held-out rows, in place of all
+    stopped_at: int | None = None  # the step at which learning was stopped, to be judged
 
     def __post_init__(self) -> None:
         if self.method not in METHODS:
             raise InputError(f"There is no method '{self.method}'. Use: {', '.join(METHODS)}.")
         if self.norm not in NORMS:
             raise InputError(f"norm is '{self.norm}', and must be {' or '.join(NORMS)}.")
-        for name, least in (("seed", 0), ("steps", 1), ("batch", 2), ("points", 0)):
+        for name, least in (
+            ("seed", 0),
+            ("steps", 1),
+            ("batch", 2),
+            ("points", 0),
+            ("controls", 1),
+        ):
             if getattr(self, name) < least:
                 raise InputError(f"{name} is {getattr(self, name)}, and must be at least {least}.")
         if not 0 < self.shrink <= 1:
@@ -69,6 +89,15 @@ class Settings:
     def useful_points(self) -> int:
         """No more than learning will draw, so that a run of few steps is quick throughout."""
         return min(self.points, self.steps * self.batch // 3)
+
+    @property
+    def refit_passes(self) -> int:
+        """A run of few steps is a quick look, and gets a refit of like cost."""
+        return min(REFIT_PASSES, 2 * self.steps * self.batch)
+
+    @property
+    def control_refit_passes(self) -> int:
+        return min(self.refit_passes, REFIT_PASSES * self.controls // Settings.controls)
 
 
 @dataclass(frozen=True)
@@ -99,6 +128,7 @@ class Plan:
         """Spelled as format 1 did, so that what was stored then is still found."""
         plan, defaults = to_json(self), asdict(Settings())
         del plan["engine"]
+        plan["subject"] = self.subject.identity
         plan["settings"] = {
             name: value
             for name, value in plan["settings"].items()
@@ -122,9 +152,12 @@ class Plan:
         if self.serves(contract) and steps is None and seed == self.settings.seed:
             return self
         steps = steps or min(WARM_STEPS, self.settings.steps)
-        settings = replace(self.settings, steps=steps, seed=seed)
+        settings = replace(self.settings, steps=steps, seed=seed, stopped_at=None)
         fresh = Plan.cold(self.subject, settings, contract)
         return replace(fresh, parent=self.id, root=self.root or self.id)
+
+    def changed(self, **settings: Any) -> "Plan":
+        return replace(self, settings=replace(self.settings, **settings))
 
     def size(self, classes: int) -> float:
         """The share of unit parameters that a component may keep: less, if γ calls for it."""

@@ -70,8 +70,9 @@ class RunRecord(Record, frozen=True, kw_only=True):
     seconds: dict[str, float]  # by stage
     surgery_error: float
     counts: Counts
-    controls: Controls
-    searches: BoundarySearches
+    # These two are None until the evidence is whole.
+    controls: Controls | None = None
+    searches: BoundarySearches | None = None
     curve: list[dict[str, float]]  # of learning
     has_scores: bool  # whether the masks come with the scores that a warm start needs
     batch: int | None  # as used, which memory may make less than planned; None if not known

@@ -1,15 +1,16 @@
 """A finished run, read from its folder. Nothing here needs torch."""
 
+import math
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 import safetensors.numpy
 
-from saved_engine.contract import Contract, Verdict, judge
+from saved_engine.contract import Contract, Verdict, boundary_count
 from saved_engine.data import Dataset
 from saved_engine.data.storage import load_data
 from saved_engine.errors import InputError
@@ -17,12 +18,23 @@ from saved_engine.masks.overlap import jaccard, shared_costs, worst_pair
 from saved_engine.models.units import Layout
 from saved_engine.runs.evidence import Evidence
 from saved_engine.runs.plan import Plan
-from saved_engine.runs.record import RunRecord
+from saved_engine.runs.record import BoundarySearches, Controls, RunRecord
+from saved_engine.runs.sharing import shared_property
 from saved_engine.storage.folders import Entry, digest
 from saved_engine.storage.store import Store
 from saved_engine.storage.tables import read_columns
 
 EVIDENCE, STRESS, MASKS = "evidence.parquet", "stress.parquet", "masks.safetensors"
+BOUNDARY = "boundary.parquet"  # the lowest margins, in a run that has only its verdict so far
+WHOLE = "evidence"  # the kind of entry that holds such a run again, with all its evidence
+
+
+class EvidencePending(Exception):
+    """The run has its verdict, but not yet the evidence that was asked for."""
+
+    def __init__(self, run: "StoredRun") -> None:
+        super().__init__(f"Run {run.id} has only its boundary set scored so far.")
+        self.run = run
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -33,6 +45,7 @@ class StoredRun:
     store: Store
     contract: Contract
     notes: Sequence[str] = ()  # on how its model and data were read; not stored
+    cache: dict[object, Any] = field(default_factory=dict)
 
     @classmethod
     def of(cls, entry: Entry, store: Store) -> Self:
@@ -49,9 +62,9 @@ class StoredRun:
 
     @property
     def manifest(self) -> dict[str, Any]:
-        return self.entry.manifest
+        return self.whole.manifest
 
-    @cached_property
+    @shared_property
     def record(self) -> RunRecord:
         return self.entry.record(RunRecord)
 
@@ -59,7 +72,7 @@ class StoredRun:
     def classes(self) -> list[str]:
         return self.record.classes
 
-    @cached_property
+    @shared_property
     def plan(self) -> Plan:
         vars(self.record.plan)["id"] = self.id  # written once, and never computed again
         return self.record.plan
@@ -67,7 +80,38 @@ class StoredRun:
     @property
     def masks_id(self) -> str:
         """What anything derived from the run is keyed on: one plan can give different masks."""
+        return digest(self.id, self.whole.files[MASKS])
+
+    @property
+    def entry_key(self) -> str:
+        """Names what is in the run's own entry, and so needs no more evidence than that."""
         return digest(self.id, self.entry.files[MASKS])
+
+    @property
+    def is_whole(self) -> bool:
+        return EVIDENCE in self.entry.files or bool(self.store.find(WHOLE, self.entry_key))
+
+    @shared_property
+    def whole(self) -> Entry:
+        """The run with all its evidence, as a folder or a zip holds it."""
+        if EVIDENCE in self.entry.files:
+            return self.entry
+        return self.store.find(WHOLE, self.entry_key) or self._make_whole()
+
+    def _make_whole(self) -> Entry:
+        raise EvidencePending(self)
+
+    @shared_property
+    def whole_record(self) -> RunRecord:
+        return self.whole.record(RunRecord)
+
+    @property
+    def controls(self) -> Controls:
+        return cast(Controls, self.whole_record.controls)
+
+    @property
+    def searches(self) -> BoundarySearches:
+        return cast(BoundarySearches, self.whole_record.searches)
 
     @cached_property
     def root(self) -> Self:
@@ -79,9 +123,15 @@ class StoredRun:
     def layout(self) -> Layout:
         return self.record.layout
 
-    @cached_property
-    def arrays(self) -> dict[str, np.ndarray]:
+    @shared_property
+    def learned(self) -> dict[str, np.ndarray]:
+        """The masks, the heads and the learner's state."""
         return safetensors.numpy.load_file(self.entry.file(MASKS))
+
+    @shared_property
+    def arrays(self) -> dict[str, np.ndarray]:
+        """Those of `learned`, and the detectors' thresholds."""
+        return safetensors.numpy.load_file(self.whole.file(MASKS))
 
     @property
     def structured(self) -> bool:
@@ -91,49 +141,72 @@ class StoredRun:
     @property
     def masks(self) -> np.ndarray:
         """[class, unit] bool; for an unstructured run, the share of each unit's weights kept."""
-        return self.arrays["masks" if self.structured else "kept"]
+        return self.learned["masks" if self.structured else "kept"]
 
-    @cached_property
+    @shared_property
     def shared(self) -> np.ndarray:
         """[group, class, class] the cost that two components have in common."""
-        return shared_costs(self.masks, self.layout) if self.structured else self.arrays["shared"]
+        return shared_costs(self.masks, self.layout) if self.structured else self.learned["shared"]
 
-    @cached_property
+    @shared_property
     def overlaps(self) -> np.ndarray:
         return jaccard(self.shared.sum(0))
 
-    @property
+    @shared_property
     def overlap(self) -> float:
         return float(self.overlaps[worst_pair(self.overlaps)])
 
-    @property
+    @shared_property
     def sizes(self) -> np.ndarray:
         """[class] the share of unit parameters kept, counted on the cut networks."""
         return self.record.counts.shares("unit_parameters")
 
-    @cached_property
+    @shared_property
     def evidence(self) -> Evidence:
         """Every held-out input, lowest margin first."""
-        return Evidence(**read_columns(self.entry.file(EVIDENCE)))
+        return Evidence(**read_columns(self.whole.file(EVIDENCE)))
 
-    @cached_property
+    @shared_property
     def stress(self) -> Evidence:
         """Points generated from held-out sources."""
-        return Evidence(**read_columns(self.entry.file(STRESS)))
+        return Evidence(**read_columns(self.whole.file(STRESS)))
 
-    @cached_property
+    @shared_property
+    def nearest(self) -> Evidence:
+        """The start of `evidence`, at least as far as the boundary set that the masks are for."""
+        if BOUNDARY not in self.entry.files:
+            return self.evidence
+        return Evidence(**read_columns(self.entry.file(BOUNDARY)))
+
+    @shared_property
     def data(self) -> Dataset:
         return load_data(self.store, self.plan.subject.data)
+
+    @property
+    def judged(self) -> Evidence:
+        """The boundary set, or the stress set if the contract is judged on that."""
+        return self._boundary_set(self.contract)[0]
+
+    def can_judge(self, contract: Contract) -> bool:
+        """Whether the verdict under `contract` needs no evidence that is still to come."""
+        return (
+            contract.judged_on == "natural" and contract.kappa <= self.plan.kappa
+        ) or self.is_whole
+
+    def _boundary_set(self, contract: Contract) -> tuple[Evidence, float]:
+        """The inputs that a verdict rests on, and the margin τ that they lie below."""
+        held_out = self.nearest if contract.kappa <= self.plan.kappa else self.evidence
+        count = boundary_count(self.record.split["held_out"], contract.kappa)
+        tau = float(held_out.margins[count]) if count < len(held_out) else math.inf
+        source = held_out if contract.judged_on == "natural" else self.stress
+        return source[source.margins < tau], tau
 
     def verdict(self, contract: Contract | None = None, **thresholds: Any) -> Verdict:
         """The verdict under the run's contract, another one, or some changed thresholds."""
         contract = (contract or self.contract).changed(**thresholds)
-        held_out, size = self.evidence, float(self.sizes.max())
-        verdict = judge(contract, held_out.logits, held_out.scores, overlap=self.overlap, size=size)
-        if contract.judged_on == "natural":
-            return verdict
-        differs = self.stress.differs[self.stress.margins < verdict.margin_threshold]
-        return replace(verdict, disagreeing=int(differs.sum()), samples=len(differs))
+        judged, tau = self._boundary_set(contract)
+        disagreeing, size = int(judged.differs.sum()), float(self.sizes.max())
+        return Verdict(contract, disagreeing, len(judged), tau, self.overlap, size)
 
     def command(self) -> str:
         """The command that repeats this run from the stored model and data."""

@@ -8,7 +8,7 @@ from saved_engine.storage.records import to_json
 
 
 def run_summary(run: StoredRun) -> dict[str, Any]:
-    record, stress = run.record, run.verdict(judged_on="stress")
+    record, stress = run.whole_record, run.verdict(judged_on="stress")
     return {
         "run": run.id,
         **run.verdict().to_json(),
@@ -21,6 +21,8 @@ def run_summary(run: StoredRun) -> dict[str, Any]:
         "batch": record.batch,
         "engine": run.plan.engine,
         "parent": run.plan.parent,
+        "settings": to_json(run.plan.settings),
+        "split": record.split,
         "notes": list(run.notes),
         "surgery_error": record.surgery_error,
         "model_name": record.model_name,

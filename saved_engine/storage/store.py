@@ -6,7 +6,7 @@ import re
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
 import platformdirs
@@ -14,6 +14,7 @@ import psutil
 
 from saved_engine.errors import DamagedError, InputError
 from saved_engine.paths import ASSETS
+from saved_engine.storage.checkpoints import Checkpoint, checkpointed
 from saved_engine.storage.folders import Builder, Entry, publish
 
 SHIPPED = ASSETS / "store"
@@ -52,16 +53,26 @@ class Store:
             )
         return entry
 
+    def folders(self, kind: str) -> list[Path]:
+        """Of every entry of a kind, by id."""
+        found = {path.name: path for root in self._roots[::-1] for path in (root / kind).glob("*")}
+        return [found[name] for name in sorted(found) if ENTRY_ID.fullmatch(name)]
+
     def entries(self, kind: str) -> Iterator[Entry]:
         """Every readable entry of a kind. One damaged entry does not hide the others."""
-        names = {path.name for root in self._roots for path in (root / kind).glob("*")}
-        for name in sorted(names):
+        for folder in self.folders(kind):
             with suppress(InputError):
-                if entry := self.find(kind, name):
-                    yield entry
+                yield Entry.open(folder)
 
-    def ensure(self, kind: str, entry_id: str, build: Builder) -> Entry:
-        """The stored entry, built first if it is missing or damaged."""
+    def checkpoint(self, *request: object) -> AbstractContextManager[Checkpoint]:
+        """Where the work that `request` determines is saved until it is done."""
+        return checkpointed(self.home, *request)
+
+    def ensure(self, kind: str, entry_id: str, build: Builder, *, of: str | None = None) -> Entry:
+        """The stored entry, built first if it is missing or damaged.
+
+        An entry that stands in for another carries the id `of` that one in its manifest.
+        """
         target = self.home / kind / entry_id
         try:
             if entry := self.find(kind, entry_id):
@@ -70,7 +81,7 @@ class Store:
             if target.exists():
                 target.rename(Path(tempfile.mkdtemp(prefix=".damaged-", dir=target.parent)) / kind)
         self._sweep_partials(kind)
-        return publish(target, entry_id, build)
+        return publish(target, of or entry_id, build)
 
     def is_shipped(self, entry: Entry) -> bool:
         return entry.path.is_relative_to(SHIPPED)

@@ -4,6 +4,8 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
+from itertools import islice
 
 import numpy as np
 import torch
@@ -13,6 +15,9 @@ from torch.nn import functional as F
 from saved_engine.devices import learning_precision
 from saved_engine.errors import InputError
 from saved_engine.progress import Progress
+from saved_engine.replay import descend
+from saved_engine.storage.checkpoints import NO_CHECKPOINT, Checkpoint
+from saved_engine.training.resuming import resume_training, training_state
 
 SORTING_WINDOW = 16  # batches whose rows are regrouped by length
 REPORT_EVERY = 10
@@ -42,32 +47,35 @@ def fit(
     schedule: Schedule,
     progress: Progress,
     seed: int,
+    checkpoint: Checkpoint = NO_CHECKPOINT,
 ) -> None:
     """Minimise cross-entropy over the rows `0 … len(labels) − 1`, which `logits_of` takes."""
-    rng = np.random.default_rng(seed)
-    batches = [
-        rows
-        for _ in range(schedule.epochs)
-        for rows in batches_of_like_length(
-            rng.permutation(len(labels)), lengths, schedule.batch, rng
-        )
-    ]
+
+    def epoch(rng: np.random.Generator) -> Iterator[np.ndarray]:
+        return batches_of_like_length(rng.permutation(len(labels)), lengths, schedule.batch, rng)
+
+    rng, device = np.random.default_rng(seed), next(module.parameters()).device
+    steps = schedule.epochs * sum(1 for _ in epoch(np.random.default_rng(seed)))
     optimiser = torch.optim.AdamW(
-        module.parameters(), schedule.learning_rate, weight_decay=schedule.weight_decay, fused=True
+        [{"params": module.parameters(), "peak": schedule.learning_rate}],
+        weight_decay=schedule.weight_decay,
+        fused=True,
     )
-    pace = torch.optim.lr_scheduler.LambdaLR(optimiser, warm_up_then_decay(len(batches)))
-    device = next(module.parameters()).device
+    pace, tensors, done = warm_up_then_decay(steps), module.state_dict(), 0
+    if saved := checkpoint.resume():
+        done = resume_training(saved, optimiser, tensors)
     module.train()
-    for step, rows in enumerate(batches, 1):
+    for rows in islice((rows for _ in range(schedule.epochs) for rows in epoch(rng)), done, None):
         with learning_precision(device):
             loss = F.cross_entropy(logits_of(rows), torch.as_tensor(labels[rows], device=device))
-        optimiser.zero_grad()
         loss.backward()
         nn.utils.clip_grad_norm_(module.parameters(), 1.0)
-        optimiser.step()
-        pace.step()
-        if step % REPORT_EVERY == 0 or step == len(batches):
-            progress("Training", step, len(batches), loss=finite(loss, "Training", step))
+        descend(optimiser, pace(done))
+        done += 1
+        reported = done % REPORT_EVERY == 0 or done == steps
+        metrics = {"loss": finite(loss, "Training", done)} if reported else {}
+        with checkpoint.safe_point(partial(training_state, optimiser, tensors, done)):
+            progress("Training", done, steps, **metrics)
     module.eval()
 
 

@@ -20,6 +20,7 @@ from saved_engine.models.options import ModelOptions
 from saved_engine.models.record import ModelRecord
 from saved_engine.models.transformer import PADDING
 from saved_engine.progress import Progress
+from saved_engine.storage.checkpoints import NO_CHECKPOINT, Checkpoint
 from saved_engine.training import architectures
 from saved_engine.training.loop import Schedule, fit, seeded, shifted
 
@@ -60,10 +61,11 @@ def train_reference(
     seed: int,
     device: torch.device,
     progress: Progress,
+    checkpoint: Checkpoint = NO_CHECKPOINT,
 ) -> Trained:
     """Train on every row of `data`, and record them."""
     trainer = _Trainer(
-        data, data.label_indices(data.classes), epochs, options, seed, device, progress
+        data, data.label_indices(data.classes), epochs, options, seed, device, progress, checkpoint
     )
     with seeded(seed):
         trained = trainer.text(arch) if data.kind == "text" else trainer.numeric(arch)
@@ -80,6 +82,7 @@ class _Trainer:
     seed: int
     device: torch.device
     progress: Progress
+    checkpoint: Checkpoint
 
     def text(self, arch: str) -> Trained:
         if arch in ("resnet", "deit", "mlp"):
@@ -155,6 +158,9 @@ class _Trainer:
     def _fit(self, module: nn.Module, logits_of: Any, lengths: np.ndarray, recipe: str) -> None:
         schedule = SCHEDULES[recipe]
         schedule = replace(schedule, epochs=self.epochs or schedule.epochs)
+        # The pretrained weights behind a name may have changed since the checkpoint.
+        start = [float(weight.detach().sum()) for weight in module.parameters()]
         module.to(self.device)
-        fit(module, logits_of, self.labels, lengths, schedule, self.progress, self.seed)
+        own = self.checkpoint.part(start)
+        fit(module, logits_of, self.labels, lengths, schedule, self.progress, self.seed, own)
         module.cpu()

@@ -97,7 +97,9 @@ def test_text_points_leave_padding_and_special_tokens_alone_and_survive_storing(
     changed = (moved.points != sources.points).any(-1)
     for row, length in zip(changed, sources.present.sum(1), strict=True):
         assert row.nonzero()[:, 0].tolist() == list(range(1, length - 1))
-    again = Points.read(store.ensure("stages", "0" * 16, points.write))
+    again = Points.read(
+        store.ensure("stages", "0" * 16, lambda folder: points.write(folder, "subject"))
+    )
     assert torch.equal(again.displace(sources, np.arange(len(again))).points, moved.points)
 
 

@@ -80,7 +80,7 @@ def test_the_command_records_the_runs_and_carries_on_without_repeating(
     study += [f"--cifar-{name}={tmp_path / name}.npz" for name in ("train", "test")]
     assert main([*study, "--seeds=1"]) == 0
     (first,) = json.loads(capsys.readouterr().out)["trials"]
-    monkeypatch.delattr(api, "train")
+    monkeypatch.delattr("saved_engine.comparison.run_cases.train")
     assert main([*study, "--seeds=2"]) == 0
     trials = PaperStudy.read(own_study(store)).trials
     assert [trial.seed for trial in trials] == [0, 1]

@@ -88,7 +88,7 @@ def test_features_drift_from_the_cut_layer_on_and_not_before(inputs):
 def test_flips_are_those_of_the_verdict(entangled):
     for judged_on in ("natural", "stress"):
         run = entangled[0].under(entangled[0].contract.changed(judged_on=judged_on, kappa=0.15))
-        evidence, verdict = flips.judged(run), run.verdict()
+        evidence, verdict = run.judged, run.verdict()
         answers = zip(evidence.reference.tolist(), evidence.decomposed.tolist(), strict=True)
         counted = Counter(tuple(sorted(pair)) for pair in answers if pair[0] != pair[1])
         pairs, bands = flips.worst_pairs(evidence), flips.margin_bands(evidence)

@@ -5,8 +5,11 @@ from scipy.stats import spearmanr
 
 from saved_engine import InputError
 from saved_engine.masks.heads import Heads, refit_heads
-from saved_engine.masks.lbmask import OVERLAP_MARGIN, Learner, Recipe, cold_start, learn
+from saved_engine.masks.lbmask import OVERLAP_MARGIN, Learner
+from saved_engine.masks.learning import learn
 from saved_engine.masks.overlap import jaccard, shared_costs
+from saved_engine.masks.recipe import Recipe
+from saved_engine.masks.starts import cold_start
 from saved_engine.pipeline.loaded_subject import LoadedSubject
 from saved_engine.progress import silent
 
@@ -68,7 +71,9 @@ def test_a_nan_stops_learning_with_a_reason(pool):
 def test_refitting_recovers_a_spoiled_head(pool):
     true, whole = Heads.of(pool.network), np.ones((4, pool.network.layout.units), bool)
     spoiled = Heads(true.weight / 2, true.bias + 3)
-    fitted = refit_heads(pool, [pool.network] * 4, whole, spoiled, np.random.default_rng(0), silent)
+    fitted = refit_heads(
+        pool, [pool.network] * 4, whole, spoiled, np.random.default_rng(0), silent, 2_000
+    )
     features = pool.features(pool.network, np.arange(200))
     np.testing.assert_allclose(
         features @ fitted.weight.T + fitted.bias, pool.logits[:200], atol=0.05

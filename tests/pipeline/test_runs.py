@@ -13,7 +13,7 @@ import saved_engine
 from saved_engine import Contract, InputError, Store
 from saved_engine.data import Dataset, concat
 from saved_engine.masks.decomposition import Decomposition
-from saved_engine.masks.lbmask import Recipe
+from saved_engine.masks.recipe import HIGHEST_WARM_RATE
 from saved_engine.pipeline import scoring
 from saved_engine.pipeline.loaded_run import LoadedRun
 from saved_engine.pipeline.loaded_subject import LoadedSubject
@@ -101,7 +101,7 @@ def test_changing_held_out_inputs_changes_no_mask_head_or_threshold(store, blob_
     ]
     searches = [search(run, Contract(epsilon=0, eta=0.6), device="cpu") for run in runs]
     assert len({tuple(one.disagreement for one in attempts) for _, attempts in searches}) == 1
-    runs += [winner for winner, _ in searches]
+    runs += [saved_engine.open_run(winner) for winner, _ in searches]
     assert [len(run.evidence) for run in runs] == [200, 350, 200, 350]
     for first, second in (runs[:2], runs[2:]):
         assert all(np.array_equal(first.arrays[name], second.arrays[name]) for name in first.arrays)
@@ -115,15 +115,12 @@ def test_a_stored_run_is_not_computed_again_even_for_another_epsilon(blob_run, b
     assert (run.id, run.contract.epsilon, stages) == (blob_run.id, 0.3, [])
 
 
-def test_a_refinement_reuses_the_stages_and_reports_its_verdict_early(blob_run):
+def test_a_refinement_reuses_the_stages_and_stops_at_its_verdict(blob_run):
     stages = Stages()
     run = saved_engine.refine(blob_run, eta=0.7, progress=stages)
     assert not [stage for stage, _ in stages if "Reference" in stage or "boundary inputs" in stage]
-    (early,) = (metrics for _, metrics in stages if "disagreeing" in metrics)
+    assert stages[-1][0] == "Scoring the boundary set"
     verdict = run.verdict()
-    assert early == {
-        name: getattr(verdict, name) for name in ("disagreeing", "samples", "overlap", "size")
-    }
     assert 0.27 < verdict.size <= 0.3
     assert (run.masks & blob_run.masks).sum() / run.masks.sum() > 0.8  # it started from them
     assert (run.summary()["exploratory"], blob_run.summary()["exploratory"]) == (True, False)
@@ -234,4 +231,4 @@ def test_with_no_units_the_control_always_answers_one_class(blob_run):
 
 def test_a_refinement_goes_on_from_its_parents_scores(blob_run):
     moved = saved_engine.refine(blob_run, steps=1).arrays["scores"] - blob_run.arrays["scores"]
-    assert 0 < np.abs(moved).max() <= Recipe.score_rate + 1e-6  # one step of Adam
+    assert 0 < np.abs(moved).max() <= HIGHEST_WARM_RATE + 1e-6  # one step of Adam

@@ -4,6 +4,7 @@ After raising it, pin the new masks with `python -m tests.runs.test_drift`.
 """
 
 import json
+import os
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -14,7 +15,7 @@ from torch import nn
 
 import saved_engine
 from saved_engine.data import ImageSpec
-from saved_engine.masks.lbmask import Recipe
+from saved_engine.masks.recipe import Recipe
 from saved_engine.runs.plan import ENGINE
 from saved_engine.storage.store import Store
 from saved_engine.training import architectures
@@ -66,6 +67,7 @@ def test_a_small_change_to_learning_is_noticed(store, monkeypatch):
 
 
 if __name__ == "__main__":
+    os.environ["SAVED_CPU_PRECISION"] = "float32"
     with tempfile.TemporaryDirectory() as home:
         masks = {
             family.__name__: np.packbits(cold_and_warm_bits(family, Store(home))).tobytes().hex()

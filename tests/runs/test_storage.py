@@ -39,12 +39,13 @@ def test_a_newer_or_edited_manifest_is_refused(blob_run, change, message):
 
 
 def test_a_damaged_run_in_the_store_is_listed_and_then_made_again(blob_run, blob_model):
-    (blob_run.entry.path / "evidence.parquet").write_bytes(b"")
+    (blob_run.entry.path / "boundary.parquet").write_bytes(b"")
+    (blob_run.whole.path / "evidence.parquet").write_bytes(b"")
     assert (
         catalogue.listing(catalogue.stored_run(blob_run.id, blob_run.store))["status"] == "damaged"
     )
     again = saved_engine.decompose(blob_model, tiny.blobs(), device="cpu", **tiny.QUICK)
-    assert again.entry.verified().manifest["files"] == blob_run.manifest["files"]
+    assert again.whole.verified().manifest["files"] == blob_run.manifest["files"]
 
 
 def test_a_full_disk_leaves_nothing_half_written(store):

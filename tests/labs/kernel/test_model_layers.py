@@ -8,6 +8,7 @@ from saved_engine.data import Dataset
 from saved_engine.errors import InputError
 from saved_engine.labs.kernel import model_layers, salience
 from saved_engine.labs.kernel.deep.runner import fashion_images
+from saved_engine.labs.kernel.feature import ModelLayersJob
 from saved_engine.models.loading import load_model
 from saved_engine.progress import silent
 
@@ -27,7 +28,7 @@ def test_the_last_layer_matches_the_original_modules_features(store):
     data, items, sources = model_layers.collages(2, seed=0)
     model = load_model(nn.Sequential(*body, nn.Linear(24, 3)).eval(), data, store).store_in(store)
     assert model in model_layers.stored_models(store)
-    model_layers.layers_task(store, silent, model, 2, "cpu")
+    ModelLayersJob(model, 2).perform(store, silent)
     layers = model_layers.read_layers(store.get("kernel", model_layers.layers_id(model, 2)))
     features = body(torch.tensor(data.pixels(data.native_spec())) / 255).detach().numpy()
     expected = salience.measure(features, items, sources)

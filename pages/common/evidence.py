@@ -1,0 +1,25 @@
+"""Evidence that a verdict did not wait for."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import streamlit as st
+
+from pages.common.jobs import claimed, job_panel, submit
+from saved_engine.core import EvidenceJob
+from saved_engine.runs.stored_run import EvidencePending
+
+SLOT = "evidence"
+
+
+@contextmanager
+def awaited() -> Iterator[None]:
+    """The block draws as far as its evidence reaches. The job for the rest then stands there."""
+    try:
+        yield
+    except EvidencePending as pending:
+        request, job = EvidenceJob(pending.run.id), claimed(SLOT)
+        if not (job and job.id == request.id and job.state in ("queued", "running", "failed")):
+            submit(request, label="Gathering the rest of the evidence", slot=SLOT)
+        if job_panel(SLOT):
+            st.rerun()

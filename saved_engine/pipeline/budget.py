@@ -1,0 +1,176 @@
+"""Fitting a run into a number of seconds.
+
+Every choice follows from sizes and measured rates, before any held-out input is scored, so the
+bound holds as for any other run.
+"""
+
+import math
+import time
+from bisect import bisect_right
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from saved_engine.devices import pick_device
+from saved_engine.pipeline.costs import PASSES_A_SEARCH, Rates, Workload, trial_pool
+from saved_engine.pipeline.loaded_subject import LoadedSubject
+from saved_engine.progress import Progress
+from saved_engine.runs.catalogue import stored_run
+from saved_engine.runs.plan import REFIT_PASSES, Plan, Settings
+from saved_engine.storage.folders import digest
+from saved_engine.storage.records import Record
+from saved_engine.storage.store import Store
+
+KIND = "budgets"
+# Shares of the time. What a part cannot use goes to the others.
+HELD_OUT_SHARE, FIT_SHARE, POINTS_SHARE, CONTROLS_SHARE, LEARNING_SHARE = 0.2, 0.08, 0.1, 0.07, 0.55
+WANTED_SAMPLES = 120  # boundary inputs come first until there are so many, within half the time
+WANTED_STEPS = 200  # the batch shrinks for the sake of so many
+LEAST_ROWS, LEAST_CONTROLS, LEAST_BATCH = 50, 20, 8
+
+
+class BudgetRecord(Record, frozen=True):
+    """Rates vary from one try to the next, so the choices are stored for the same request."""
+
+    plan: Plan
+    seconds: float  # expected in all
+
+
+def within(
+    seconds: float, wanted: Workload, rates: Rates, kappa: float, *, warm: bool = False
+) -> Workload:
+    """The most of `wanted` that fits. A warm start has its rows and its boundary inputs already."""
+
+    def cost(work: Workload) -> float:
+        return expected(work, rates, kappa, prepared=warm)
+
+    def scaled(time: float) -> Workload:
+        settings, scoring = wanted.settings, rates.classes * rates.component
+        row = scoring + (0 if warm else rates.reference)
+        first = min(WANTED_SAMPLES / kappa, seconds / 2 / row)
+        held_out = _between(max(first, HELD_OUT_SHARE * time / row), LEAST_ROWS, wanted.judged)
+        drawn = LEARNING_SHARE * time / (rates.learning + 2 * rates.component)
+        batch = _between(drawn / WANTED_STEPS, LEAST_BATCH, settings.batch)
+        control = 2 * scoring + REFIT_PASSES / Settings.controls * rates.component
+        settings = replace(
+            settings,
+            batch=batch,
+            steps=_between(drawn / batch, 1, settings.steps),
+            controls=_between(CONTROLS_SHARE * time / control, LEAST_CONTROLS, settings.controls),
+        )
+        if warm:
+            judged = held_out if held_out < wanted.held_out else None
+            return replace(wanted, settings=replace(settings, judged_rows=judged))
+        point = 1.5 * PASSES_A_SEARCH * rates.reference + scoring / 2  # and half a stress input
+        points = _between(POINTS_SHARE * time / point, 0, settings.useful_points)
+        fit = _between(FIT_SHARE * time / rates.reference, LEAST_ROWS, wanted.fit)
+        return Workload(fit, held_out, replace(settings, points=points))
+
+    if cost(wanted) <= seconds:
+        return wanted
+    times = seconds * np.geomspace(1e-3, 1e3, 1_000)
+    return scaled(times[max(0, bisect_right(times, seconds, key=lambda t: cost(scaled(t))) - 1)])
+
+
+def expected(work: Workload, rates: Rates, kappa: float, *, prepared: bool = False) -> float:
+    """Seconds. If `prepared`, the reference's pass and the boundary searches are done."""
+    stages = rates.stages(work, kappa)
+    if prepared:
+        stages["stress"] = replace(rates, reference=0).stages(work, kappa)["stress"]
+        del stages["reference"], stages["boundary"]
+    return sum(stages.values())
+
+
+@dataclass(frozen=True)
+class Budget:
+    seconds: float
+    started: float  # by `time.monotonic`
+
+    @property
+    def left(self) -> float:
+        return max(1e-3, self.seconds - (time.monotonic() - self.started))
+
+    def fit(
+        self, store: Store, plan: Plan, device: str | None, progress: Progress
+    ) -> tuple[Plan, list[str]]:
+        """The plan cut down to the time, and notes on what was cut.
+
+        Rows and boundary inputs are chosen first. Once those stages have run, the steps take
+        whatever time is really left.
+        """
+        request = (plan.id, self.seconds, str(pick_device(device)))
+
+        def stored(part: str, choose: Callable[[], BudgetRecord]) -> BudgetRecord:
+            return store.ensure(KIND, digest(part, *request), lambda _: choose()).record(
+                BudgetRecord
+            )
+
+        rows = stored("rows", lambda: self._rows(store, plan, device, progress))
+        if rows.plan == plan:
+            return plan, []
+        final = stored(
+            "steps", lambda: self._steps(store, rows.plan, plan.settings.steps, device, progress)
+        )
+        return final.plan, self._notes(final)
+
+    def _rows(
+        self, store: Store, plan: Plan, device: str | None, progress: Progress
+    ) -> BudgetRecord:
+        progress("Measuring this machine", 0, 1)
+        loaded, warm = LoadedSubject.open(store, plan.subject, device), plan.parent is not None
+        counts, pool = (
+            loaded.split.counts(),
+            trial_pool(loaded.model, loaded.data, loaded.split.train),
+        )
+        rates = Rates.measure(
+            pool, plan.size(pool.classes), min(plan.settings.batch, 2 * LEAST_BATCH)
+        )
+        wanted = Workload(counts["fit"], counts["held_out"], plan.settings)
+        work = within(self.left, wanted, rates, plan.kappa, warm=warm)
+        subject = plan.subject
+        if (work.fit, work.held_out) != (wanted.fit, wanted.held_out):
+            subject = replace(subject, fit_rows=work.fit, held_out_rows=work.held_out)
+        return self._record(
+            replace(plan, subject=subject, settings=work.settings),
+            expected(work, rates, plan.kappa, prepared=warm),
+        )
+
+    def _steps(
+        self, store: Store, plan: Plan, most: int, device: str | None, progress: Progress
+    ) -> BudgetRecord:
+        if plan.root:  # it is to use the boundary inputs that its root has
+            plan = plan.changed(points=stored_run(plan.root, store).plan.settings.useful_points)
+        loaded, settings = LoadedSubject.open(store, plan.subject, device), plan.settings
+        pool, counts = loaded.pool(plan, progress), loaded.split.counts()
+        loaded.stress_points(plan, progress)
+        progress("Measuring this machine", 0, 1)
+        rates = Rates.measure(pool, plan.size(pool.classes), settings.batch)
+
+        def cost(steps: int) -> float:
+            work = Workload(counts["fit"], counts["held_out"], replace(settings, steps=steps))
+            return expected(work, rates, plan.kappa, prepared=True)
+
+        # Fewer steps would call for fewer boundary inputs, and so for another search.
+        least = 1 if plan.parent else max(1, math.ceil(3 * settings.points / settings.batch))
+        steps = max(least, bisect_right(range(1, most + 1), self.left, key=cost))
+        return self._record(plan.changed(steps=steps), cost(steps))
+
+    def _record(self, plan: Plan, to_come: float) -> BudgetRecord:
+        return BudgetRecord(plan, time.monotonic() - self.started + to_come)
+
+    def _notes(self, chosen: BudgetRecord) -> list[str]:
+        settings, subject = chosen.plan.settings, chosen.plan.subject
+        notes = [
+            f"To fit {self.seconds:g} s, the masks learn for {settings.steps:,} steps "
+            f"of {settings.batch} inputs."
+        ]
+        if judged := settings.judged_rows or subject.held_out_rows:
+            notes.append(f"They are judged on {judged:,} held-out rows, drawn at random.")
+        if chosen.seconds > 1.2 * self.seconds:
+            notes.append(f"Even so it takes about {chosen.seconds:.0f} s. Give a larger budget.")
+        return notes
+
+
+def _between(value: float, least: int, most: int) -> int:
+    return min(most, max(least, int(value)))

@@ -1,0 +1,144 @@
+"""What a run will cost: its passes are counted, and priced at rates measured on this machine."""
+
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+import torch
+
+from saved_engine.data.dataset import Dataset
+from saved_engine.devices import exact_float32
+from saved_engine.masks.heads import Heads, inputs_a_head
+from saved_engine.masks.lbmask import Learner, LearnerState
+from saved_engine.masks.pool import TrainingPool
+from saved_engine.masks.recipe import Recipe, probe_steps
+from saved_engine.masks.selection import random_masks
+from saved_engine.models.inputs import Inputs
+from saved_engine.models.model import Model
+from saved_engine.models.network import Batch, Network
+from saved_engine.pipeline.evidence import SURGERY_INPUTS
+from saved_engine.pipeline.methods import LEARNED
+from saved_engine.runs.plan import Settings
+
+TIMED_SECONDS = 0.6  # for each rate, unless one batch takes longer
+TIMED_STEPS = 16
+TRIAL_ROWS = 512
+PASSES_A_SEARCH = 16  # of PGD and bisection together, in passes of the reference
+NO_UNITS_COST = 0.15  # of a component without units, against one of the usual size
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Workload:
+    fit: int  # rows
+    held_out: int
+    settings: Settings
+
+    @property
+    def judged(self) -> int:
+        return min(self.held_out, self.settings.judged_rows or self.held_out)
+
+
+@dataclass(frozen=True)
+class Rates:
+    """Seconds for one input of average length."""
+
+    reference: float
+    component: float
+    learning: float  # under its three masks, forward and back
+    cut: float  # for one component, whatever the inputs
+    classes: int
+
+    @classmethod
+    def measure(cls, pool: TrainingPool, size: float, batch: int) -> "Rates":
+        """`size` is the share of units that a component keeps."""
+        network, rng = pool.network, np.random.default_rng(0)
+        start = time.perf_counter()
+        component = (
+            Heads.of(network).on(network, 0).cut(random_masks(network.layout, 1, size, rng)[0])
+        )
+        cut = time.perf_counter() - start
+        with exact_float32():
+            passes = _pass_seconds(pool, network), _pass_seconds(pool, component)
+        return cls(*passes, _learning_seconds(pool, size, batch), cut, pool.classes)
+
+    def stages(self, work: Workload, kappa: float) -> dict[str, float]:
+        """Seconds, by the stages that a run records."""
+        settings, classes = work.settings, self.classes
+        all_components, cutting = classes * self.component, classes * self.cut
+        search = PASSES_A_SEARCH * self.reference
+        points = min(settings.useful_points, 4 * work.fit)
+        stress = min(settings.useful_points // 2, kappa * work.held_out)
+        steps = settings.steps + probe_steps(settings.steps) if settings.method in LEARNED else 0
+
+        def refit(passes: int) -> float:
+            return min(inputs_a_head(passes, classes), work.fit + points) * all_components + cutting
+
+        scored = work.judged + min(settings.controls, work.fit)
+        control = refit(settings.control_refit_passes) + cutting
+        control += min(settings.controls, kappa * work.judged) * all_components
+        return {
+            "reference": (work.fit + work.held_out) * self.reference,
+            "boundary": points * search,
+            "masks": steps * settings.batch * self.learning + refit(settings.refit_passes),
+            "surgery": cutting + SURGERY_INPUTS * (all_components + classes * self.reference),
+            "evidence": scored * all_components + cutting,
+            "stress": stress * (search + all_components * work.judged / work.held_out),
+            "controls": (1 + NO_UNITS_COST) * control,
+        }
+
+
+def _pass_seconds(pool: TrainingPool, network: Network) -> float:
+    inputs, rows = pool.inputs, pool.sources[: pool.natural]
+    chunks = list(inputs.chunks(rows))
+    batches = (
+        inputs.batch(rows[chunks[at]]) for at in np.random.default_rng(0).permutation(len(chunks))
+    )
+    with torch.no_grad():
+        per_position = _timed(batches, lambda batch: network(batch).cpu(), _positions)
+    return per_position * float(inputs.lengths[rows].mean())
+
+
+def _learning_seconds(pool: TrainingPool, size: float, batch: int) -> float:
+    rng, network = np.random.default_rng(0), pool.network
+    scores = rng.uniform(0, 2, (pool.classes, network.layout.units))
+    start = LearnerState(scores, Heads.of(network), np.zeros((pool.classes, pool.classes)))
+    learner, draws = (
+        Learner(network, start, size, 1.0, Recipe()),
+        list(pool.draws(TIMED_STEPS, batch, rng)),
+    )
+    per_position = _timed(
+        draws, lambda drawn: learner.step(drawn, 1.0).cpu(), lambda drawn: _positions(drawn.batch)
+    )
+    return per_position * float(np.mean([_positions(drawn.batch) for drawn in draws])) / batch
+
+
+def _timed(
+    batches: Iterable[T], work: Callable[[T], object], positions: Callable[[T], int]
+) -> float:
+    """Seconds a position. The first batch only warms up, unless it is the only one."""
+    timings = []
+    for batch in batches:
+        start = time.perf_counter()
+        work(batch)
+        timings.append((time.perf_counter() - start, positions(batch)))
+        if len(timings) > 2 and sum(seconds for seconds, _ in timings[1:]) > TIMED_SECONDS:
+            break
+    seconds, count = np.sum(timings[1:] or timings, axis=0)
+    return float(seconds / count)
+
+
+def _positions(batch: Batch) -> int:
+    """Tokens with their padding; an image or a row of numbers is one position."""
+    return len(batch) if batch.present is None else batch.present.numel()
+
+
+def trial_pool(model: Model, data: Dataset, rows: np.ndarray) -> TrainingPool:
+    """A sample of `rows` to time passes on. Its targets are random: time ignores them."""
+    rng = np.random.default_rng(0)
+    sample = data.subset(rng.permutation(rows)[:TRIAL_ROWS])
+    logits = rng.standard_normal((len(sample), len(model.classes)), np.float32)
+    return TrainingPool(Inputs(model, sample), np.arange(len(sample)), logits, 1.0, None)
