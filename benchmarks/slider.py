@@ -63,7 +63,8 @@ def main() -> None:
         return
     ours, theirs = (measured(path, args) for path in (Path(__file__).parents[1], args.against))
     table = pd.concat({"this": ours, "other": theirs}, axis=1)
-    print(table.assign(speedup=theirs["seconds"] / ours["seconds"]).round(4).to_string())
+    table["speedup", ""] = theirs["seconds"] / ours["seconds"]
+    print(table.round(4).to_string())
 
 
 if __name__ == "__main__":

@@ -3,9 +3,13 @@
 import streamlit as st
 
 from pages.common import guard, setup
-from pages.compare_sections import paper_questions, runs
+from pages.compare_sections import capacity, paper_questions, runs
 
-SECTIONS = {"The paper's questions": paper_questions.draw, "Runs side by side": runs.draw}
+SECTIONS = {
+    "The paper's questions": paper_questions.draw,
+    "Why vision?": capacity.draw,
+    "Runs side by side": runs.draw,
+}
 
 setup(
     "Compare",

@@ -1,32 +1,30 @@
-"""Diagnose: where a run misses its contract, why, and what to try next."""
+"""Diagnose: what limits a run, what would pass, what to do, and where the error lies."""
 
 import streamlit as st
 
 from pages.common import setup, view
 from pages.diagnose_sections import actions, aware, controls, layers, summary, units, where
-from saved_engine.diagnosis.stored import find_diagnosis
+from saved_engine.diagnosis.inquiry import Diagnosis
 
 SECTIONS = {
     "where": where.draw,
-    "layer": layers.restorations,
-    "entanglement": units.entanglement,
-    "shared": units.shared,
-    "drift": layers.drift,
+    "layer": layers.draw,
+    "shared": units.draw,
     "controls": controls.draw,
-    "aware": lambda run, _: aware.draw(run),
+    "aware": aware.draw,
 }
 
-setup("Why this verdict, and what to try")
+setup("Why this verdict, and what would pass")
 run = view.current()
 view.header(run)
-diagnosis = find_diagnosis(run)
-summary.draw(run, diagnosis)
+diagnosis = Diagnosis.read(run)
+actions.watch(diagnosis)
+summary.draw(diagnosis)
 with st.container(key=actions.ANCHOR):
-    actions.watch()
     titles = list(actions.TITLES.values())
     tabs = st.tabs(titles, key=actions.TAB, on_change="rerun", bind="query-params")
 for tab, section in zip(tabs, actions.TITLES, strict=True):
     if tab.open:
         with tab:
-            SECTIONS[section](run, diagnosis)
+            SECTIONS[section](diagnosis)
 actions.scroll()

@@ -20,6 +20,12 @@ def silent(stage: str, done: int, total: int, **metrics: float) -> None:
     """Report nothing."""
 
 
+def duration(seconds: float) -> str:
+    if seconds < 100:
+        return f"about {max(1, seconds):.0f} s"
+    return f"about {seconds / 60:.0f} min" if seconds < 6_000 else f"about {seconds / 3_600:.1f} h"
+
+
 def prefixed(progress: Progress, prefix: str) -> Progress:
     """Report one part of a larger job under that part's name."""
 

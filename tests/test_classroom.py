@@ -126,7 +126,6 @@ def test_a_room_runs_only_the_jobs_declared_for_visitors(visit):
     assert {task for task, job in JOBS.items() if job.for_visitors} == {
         "refine",
         "map",
-        "diagnose-maps",
         "export",
         "repair",
         "verify",

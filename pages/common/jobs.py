@@ -12,7 +12,7 @@ from pages.common.display import plain
 from pages.common.services import queue, read_only, room, visitor, worker
 from saved_engine.classroom import require_allowed
 from saved_engine.feature import JobRequest
-from saved_engine.progress import LEARNING
+from saved_engine.progress import LEARNING, duration
 from saved_engine.runs.jobs import Job
 
 POLL_SECONDS = 0.5
@@ -89,5 +89,4 @@ def _status(job: Job) -> str:
     left = job.report.seconds_left
     if left is None:
         return plain(job.report.stage)
-    time_left = f"{left / 60:.0f} min" if left > 100 else f"{max(1, left):.0f} s"
-    return f"{plain(job.report.stage)}, about {time_left} left"
+    return f"{plain(job.report.stage)}, {duration(left)} left"

@@ -2,7 +2,6 @@
 
 import time
 from dataclasses import asdict, dataclass, field
-from typing import Any
 
 import streamlit as st
 
@@ -89,15 +88,22 @@ def write_url(page: str) -> None:
         st.query_params.update(now.written)
 
 
+def contract_in_url(default: Contract) -> Contract:
+    url = {key: st.query_params[key] for key in CONTRACT_KEYS if key in st.query_params}
+    try:
+        return default.changed(**{k: float(v) if k in THRESHOLDS else v for k, v in url.items()})
+    except ValueError as error:
+        raise InputError(f"This link is mistyped ({error}). Copy it again.") from error
+
+
 def _adopt(url: dict[str, str]) -> None:
     run = load(url.get("run", state().run_id))
     try:
-        given: dict[str, Any] = {k: float(v) if k in THRESHOLDS else v for k, v in url.items()}
         sample = int(url["sample"]) if "sample" in url else None
         first, second = map(int, url.get("pair", "0,0").split(","))
     except ValueError as error:
         raise InputError(f"This link is mistyped ({error}). Copy it again.") from error
-    contract = run.contract.changed(**{key: given.get(key) for key in CONTRACT_KEYS})
+    contract = contract_in_url(run.contract)
     show(run)
     now = state()
     now.contract, now.sample, now.refine_kappa = contract, sample, "refine" in url

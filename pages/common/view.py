@@ -1,5 +1,6 @@
 """The current run, for the pages that look at one."""
 
+from dataclasses import asdict
 from typing import Any
 
 import streamlit as st
@@ -8,6 +9,7 @@ from pages.common import refinement
 from pages.common.display import plain
 from pages.common.services import is_prepared, read_only, store
 from pages.common.state import load, show, state
+from saved_engine.contract import Contract
 from saved_engine.runs import catalogue
 from saved_engine.runs.plan import METHODS
 from saved_engine.runs.stored_run import StoredRun
@@ -47,12 +49,14 @@ def header(run: StoredRun) -> None:
         refinement.banner(run)
 
 
+def contract_query(contract: Contract) -> dict[str, str]:
+    return {name: str(value) for name, value in asdict(contract).items()}
+
+
 def link(
     run: StoredRun, page: str = "overview", label: str = "Open this run", **query: object
 ) -> None:
-    wanted = {"run": run.id, **run.contract.thresholds(), **query}
-    if run.contract.judged_on != "natural":
-        wanted["judged_on"] = run.contract.judged_on
+    wanted = {"run": run.id, **contract_query(run.contract), **query}
     st.page_link(
         f"pages/{page}.py",
         label=label,

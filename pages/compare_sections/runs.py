@@ -3,6 +3,7 @@
 import streamlit as st
 
 from pages.common import chart, plain, store, view
+from pages.common.state import contract_in_url
 from saved_engine.comparison import side_by_side
 from saved_engine.comparison.figures import plane
 from saved_engine.runs.catalogue import distinct_names
@@ -21,10 +22,10 @@ def draw() -> None:
     if not runs:
         st.info("Choose one or more runs above.")
         return
-    contract, shown = runs[0].contract, distinct_names(runs)
+    contract, shown = contract_in_url(runs[0].contract), distinct_names(runs)
     series = side_by_side.series_of(runs, shown, contract)
     st.caption(
-        f"All are judged by the first run's contract: disagreement up to {contract.epsilon:.0%} on "
+        f"All are judged by one contract: disagreement up to {contract.epsilon:.0%} on "
         f"the {contract.kappa:.0%} of inputs with the lowest margins, overlap up to "
         f"{contract.gamma:.2f}, and size up to {1 - contract.eta:.0%}."
     )
@@ -34,7 +35,7 @@ def draw() -> None:
     if len(runs) > 1:
         st.subheader("Settings that differ", anchor=False)
         st.table(side_by_side.differing_settings(runs, shown).map(plain).rename(columns=plain))
-    _links(runs, shown)
+    _links([run.under(contract) for run in runs], shown)
 
 
 def _choose(names: dict[str, str]) -> list[str]:

@@ -2,23 +2,24 @@
 
 import streamlit as st
 
-from pages.common import guard, job_panel, plain, read_only, submit
-from saved_engine.diagnosis.feature import DiagnoseJob, FollowUpJob, LayerMapsJob, RestoreLayerJob
+from pages.common import guard, job_panel, plain, read_only, submit, view
+from saved_engine.aware.feature import AwareJob
+from saved_engine.diagnosis.feature import DiagnoseJob, FollowUpJob, RestoreLayerJob
 from saved_engine.diagnosis.follow_ups import follow_up, made, restoration
+from saved_engine.diagnosis.inquiry import Diagnosis
 from saved_engine.feature import JobRequest
+from saved_engine.runs.jobs import Job
 from saved_engine.runs.stored_run import StoredRun
 
 TAB, ANCHOR = "section", "evidence"
 TITLES = {
     "where": "Where",
     "layer": "Which layer",
-    "entanglement": "Entanglement",
     "shared": "Shared units",
-    "drift": "Drift",
     "controls": "Model, method or settings",
     "aware": "Aware training",
 }
-JOBS = (DiagnoseJob, LayerMapsJob, RestoreLayerJob, FollowUpJob)  # a slot each
+JOBS = (RestoreLayerJob, FollowUpJob, AwareJob)  # a slot each, as the trials have
 READ_ONLY = "This server is read-only, so it makes no further runs. `saved diagnose` does."
 
 
@@ -36,8 +37,14 @@ def scroll() -> None:
         st.html(script, unsafe_allow_javascript=True)
 
 
-def watch() -> None:
-    with st.container():  # one fixed slot, so that the tabs are not redrawn when it fills
+def watch(diagnosis: Diagnosis) -> None:
+    def show_new_results(_: Job) -> None:
+        now = Diagnosis.read(diagnosis.run)
+        if (len(now.trials), now.searched) != (len(diagnosis.trials), diagnosis.searched):
+            st.rerun()
+
+    with st.container():  # one fixed slot, so that nothing below is redrawn when it fills
+        job_panel(DiagnoseJob.task, show_new_results)
         for job in JOBS:
             job_panel(job.task)
 
@@ -53,9 +60,8 @@ def measure_button(run: StoredRun, key: str, *, primary: bool = True) -> None:
         key=key,
         type="primary" if primary else "secondary",
         on_click=start,
-        args=(DiagnoseJob(run.id), "Diagnosing"),
+        args=(DiagnoseJob(run.id, run.contract), "Diagnosing"),
         disabled=read_only(),
-        help="It takes about as long as two full runs, and uses no held-out input.",
     )
 
 
@@ -73,30 +79,39 @@ def restore_button(run: StoredRun, layer: str) -> None:
         _run_button(f"Make a run with {title}", request, f"Restoring {layer}")
 
 
-def follow_button(run: StoredRun, name: str, *, primary: bool = False) -> None:
+def follow_button(
+    run: StoredRun, name: str, *, key: str | None = None, primary: bool = False
+) -> None:
     wanted = follow_up(run, name)
     if other := made(run, wanted.plan):
         _result_link(run, other, wanted.title)
     else:
         request = FollowUpJob(run.id, name)
-        _run_button(f"Full run: {wanted.title}", request, wanted.title, primary=primary)
+        _run_button(f"Full run: {wanted.title}", request, wanted.title, key=key, primary=primary)
 
 
-def compare_link(label: str, *run_ids: str) -> None:
-    query = {"runs": ",".join(run_ids)}
+def compare_link(label: str, run: StoredRun, *others: str) -> None:
+    query = view.contract_query(run.contract) | {"runs": ",".join([run.id, *others])}
     st.page_link("pages/compare.py", label=label, icon=":material/compare:", query_params=query)
 
 
 def _result_link(run: StoredRun, other: StoredRun, title: str) -> None:
     verdict = other.verdict()
     result = f"{verdict.disagreement:.1%}, {verdict.status}"
-    compare_link(f"Compare with {title} ({result})", run.id, other.id)
+    compare_link(f"Compare with {title} ({result})", run, other.id)
 
 
-def _run_button(label: str, request: JobRequest, job_label: str, *, primary: bool = False) -> None:
+def _run_button(
+    label: str,
+    request: JobRequest,
+    job_label: str,
+    *,
+    key: str | None = None,
+    primary: bool = False,
+) -> None:
     st.button(
         label,
-        key="next-step" if primary else None,
+        key=key,
         type="primary" if primary else "secondary",
         on_click=start,
         args=(request, job_label),

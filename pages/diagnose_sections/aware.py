@@ -2,30 +2,32 @@
 
 import streamlit as st
 
-from pages.common import chart, guard, job_panel, plain, read_only, submit, view
+from pages.common import chart, guard, plain, read_only, submit, view
+from pages.diagnose_sections import actions
+from saved_engine.aware import lineage as aware_lineage
 from saved_engine.aware.feature import AwareJob
 from saved_engine.aware.options import PENALTIES, AwareOptions
 from saved_engine.comparison import lineage, side_by_side
 from saved_engine.comparison.figures import against_controls
+from saved_engine.diagnosis.inquiry import Diagnosis
 from saved_engine.runs.catalogue import name_of
 from saved_engine.runs.stored_run import StoredRun
 
-SLOT = "aware"
 CONTROLS = (
     "Lower is more faithful. The grey controls should stay high: if they fell too, the parts that "
     "all components share would be doing the work, and a pass would mean little."
 )
 
 
-def draw(run: StoredRun) -> None:
+def draw(diagnosis: Diagnosis) -> None:
+    run = diagnosis.run
     st.markdown(
         "Fine-tune a copy of the model so that each class needs only its own units, then decompose "
         "it afresh. The result is a **new reference** with a boundary of its own. Your model stays "
         "as it is."
     )
-    job_panel(SLOT)
     with guard():
-        if line := lineage.before_and_after(run, view.runs()):
+        if line := aware_lineage.before_and_after(run, view.runs()):
             before_and_after(run, line)
     _request(run)
 
@@ -33,7 +35,7 @@ def draw(run: StoredRun) -> None:
 def start(run: StoredRun, options: AwareOptions | None = None) -> None:
     request = AwareJob(run.id, run.contract, options or AwareOptions())
     with guard():
-        submit(request, label=f"Aware training of {name_of(run)}", slot=SLOT)
+        submit(request, label=f"Aware training of {name_of(run)}", slot=request.task)
 
 
 def before_and_after(run: StoredRun, line: list[StoredRun]) -> None:
@@ -54,11 +56,8 @@ def before_and_after(run: StoredRun, line: list[StoredRun]) -> None:
         for other in line:
             if other.id != run.id:
                 view.link(other, label=f"Open {plain(name_of(other))}")
-        st.page_link(
-            "pages/compare.py",
-            label="Compare their settings",
-            icon=":material/compare_arrows:",
-            query_params={"runs": ",".join(other.id for other in line)},
+        actions.compare_link(
+            "Compare their settings", run, *(other.id for other in line if other.id != run.id)
         )
 
 

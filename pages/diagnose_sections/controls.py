@@ -1,5 +1,7 @@
 """Model, method or settings: the controls, the short trials and the full runs."""
 
+from collections.abc import Sequence
+
 import streamlit as st
 
 from pages.common import chart, plain
@@ -7,14 +9,13 @@ from pages.diagnose_sections import actions
 from saved_engine.diagnosis import figures
 from saved_engine.diagnosis.controls import answers
 from saved_engine.diagnosis.follow_ups import follow_ups
-from saved_engine.diagnosis.stored import Diagnosis
-from saved_engine.runs.stored_run import StoredRun
+from saved_engine.diagnosis.inquiry import Diagnosis
+from saved_engine.diagnosis.trials import Trial
 
 
-def draw(run: StoredRun, diagnosis: Diagnosis | None) -> None:
-    lines = [
-        f"- **{question}** {plain(text)}" for question, text in answers(run, diagnosis).items()
-    ]
+def draw(diagnosis: Diagnosis) -> None:
+    run = diagnosis.run
+    lines = [f"- **{question}** {plain(text)}" for question, text in answers(diagnosis).items()]
     st.markdown("\n".join(lines))
     left, right = st.columns(2, gap="large")
     with left:
@@ -24,15 +25,28 @@ def draw(run: StoredRun, diagnosis: Diagnosis | None) -> None:
             "whisker left of ε.",
         )
     with right:
-        if diagnosis is None:
+        if not diagnosis.trials:
             actions.unmeasured(run)
         else:
-            chart(
-                figures.trials(diagnosis),
-                "Short trials. Whiskers are 95% intervals of the difference from this run. Fit "
-                "inputs flatter all masks, so compare these bars with each other and not with ε.",
-            )
+            _trials(diagnosis.trials)
+            st.caption("Trials are scored on low-margin fit inputs, which flatter all masks.")
+        if diagnosis.survey and diagnosis.survey.earlier_trials:
+            with st.expander("Trials of an earlier diagnosis"):
+                _trials(diagnosis.survey.earlier_trials)
     st.markdown("**Confirm at full length.** Each of these is one more run on the held-out inputs.")
     with st.container(horizontal=True, vertical_alignment="center"):
         for name in follow_ups(run):
             actions.follow_button(run, name)
+
+
+def _trials(trials: Sequence[Trial]) -> None:
+    rows = [
+        {
+            "Trial": one.name,
+            "Size": f"{one.size:.0%}",
+            "Overlap": f"{one.overlap:.2f}",
+            "Disagreement": f"{one.disagreement:.1%}",
+        }
+        for one in trials
+    ]
+    st.dataframe(rows, hide_index=True)

@@ -1,67 +1,110 @@
-"""The findings, and the next step."""
+"""The first screen: three questions, and then what locates the disagreement."""
 
 import streamlit as st
 
-from pages.common import plain, read_only, view
+from pages.common import chart, plain, read_only, view
 from pages.diagnose_sections import actions, aware
-from saved_engine.comparison.lineage import before_and_after
-from saved_engine.diagnosis.causes import Step, cause
-from saved_engine.diagnosis.findings import Finding, findings
-from saved_engine.diagnosis.stored import Diagnosis
-from saved_engine.runs.stored_run import StoredRun
+from saved_engine.diagnosis import limit_figures
+from saved_engine.diagnosis.findings import findings
+from saved_engine.diagnosis.inquiry import Diagnosis
+from saved_engine.diagnosis.limits import limits
+from saved_engine.diagnosis.remedies import Remedy, outcomes, price, remedies
+
+COLOURS = {"better": "green", "worse": "red", "no clear change": "gray"}
 
 
-def draw(run: StoredRun, diagnosis: Diagnosis | None) -> None:
-    first, *others = findings(run, diagnosis)
-    step = cause(run, diagnosis).step
-    with st.container(border=True):
-        st.subheader(f"1\\. {plain(first.title)}", anchor=False)
-        st.markdown(plain(first.text))
-        with st.container(horizontal=True, vertical_alignment="center", gap="small"):
-            _next_step(run, step)
-            if diagnosis is None and step.action != "measure":
-                actions.measure_button(run, "measure", primary=False)
-            _evidence_button(1, first)
-    with st.container(gap="small"):
-        for rank, finding in enumerate(others, 2):
-            with st.container(horizontal=True, vertical_alignment="top", wrap=False):
-                title, text = plain(finding.title), plain(finding.text)
-                st.markdown(f"**{rank}\\. {title}.** {text}", width="stretch")
-                _evidence_button(rank, finding)
+def draw(diagnosis: Diagnosis) -> None:
+    left, right = st.columns(2, border=True)
+    with left:
+        _what_limits(diagnosis)
+    with right:
+        _what_passes(diagnosis)
+    with st.container(border=True, key="remedies"):
+        _what_to_do(diagnosis)
+    for rank, finding in enumerate(findings(diagnosis.run, diagnosis)[1:]):
+        with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+            st.markdown(f"**{plain(finding.title)}.** {plain(finding.text)}", width="stretch")
+            st.button(
+                "Evidence",
+                key=f"evidence-{rank}",
+                type="tertiary",
+                icon=":material/arrow_downward:",
+                on_click=actions.open_section,
+                args=(finding.section,),
+            )
 
 
-def _evidence_button(rank: int, finding: Finding) -> None:
-    st.button(
-        "Evidence",
-        key=f"evidence-{rank}",
-        type="tertiary",
-        icon=":material/arrow_downward:",
-        on_click=actions.open_section,
-        args=(finding.section,),
-    )
+def _what_limits(diagnosis: Diagnosis) -> None:
+    why = limits(diagnosis)
+    st.subheader("What limits it?", anchor=False)
+    st.markdown(f"**{why.title}.** {plain(why.text)}")
+    if why.parts:
+        reading = "Each bar relaxes one more thing. Whiskers are 95% intervals."
+        chart(limit_figures.way_to_a_pass(diagnosis), reading, key="limits")
 
 
-def _next_step(run: StoredRun, step: Step) -> None:
-    match step.action:
+def _what_passes(diagnosis: Diagnosis) -> None:
+    st.subheader("What would pass?", anchor=False)
+    promises = {"Smallest size": diagnosis.smallest_size, "Smallest ε": diagnosis.smallest_epsilon}
+    with st.container(gap=None):
+        for title, run in promises.items():
+            if run:
+                contract = run.contract
+                thresholds = f"ε {contract.epsilon:.0%}, size {1 - contract.eta:.0%}"
+                thresholds += f", overlap {contract.gamma:.2f}"
+                view.link(run, label=f"**{title}:** {thresholds}")
+    if not diagnosis.searched:
+        st.markdown("The trials search for the tightest contracts that this model meets.")
+    else:
+        reading = (
+            "Green contracts are met at this ε. Each link opens a real run; it is exploratory."
+        )
+        chart(limit_figures.passing_region(diagnosis), reading, key="region")
+
+
+def _what_to_do(diagnosis: Diagnosis) -> None:
+    run = diagnosis.run
+    st.subheader("What should I do?", anchor=False)
+    for outcome in outcomes(run):
+        with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+            badge = f":{COLOURS[outcome.change]}-badge[{outcome.change.capitalize()}]"
+            st.markdown(f"{badge} **{plain(outcome.title)}.** {outcome.text}", width="stretch")
+            actions.compare_link("Compare", run, outcome.run.id)
+    for rank, remedy in enumerate(remedies(diagnosis)):
+        with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+            with st.container(width=280):
+                _button(diagnosis, remedy, primary=rank == 0)
+            st.markdown(
+                f"{plain(remedy.text)} :gray[{price(remedy.gain, remedy.seconds)}]", width="stretch"
+            )
+
+
+def _button(diagnosis: Diagnosis, remedy: Remedy, *, primary: bool) -> None:
+    run = diagnosis.run
+    match remedy.action:
         case "measure":
-            actions.measure_button(run, "measure")
+            actions.measure_button(run, "measure", primary=primary)
         case "follow":
-            actions.follow_button(run, step.argument, primary=True)
-        case "compare":
-            actions.compare_link(step.label, run.id, step.argument)
-        case "aware" if read_only() or before_and_after(run, view.runs()):
-            label = "See what aware training does"
-            st.button(label, type="primary", on_click=actions.open_section, args=("aware",))
+            actions.follow_button(run, remedy.argument, key="remedy", primary=primary)
         case "aware":
-            st.button(step.label, type="primary", on_click=_train, args=(run,))
-        case "reuse":
-            view.link(run, "components", step.label)
+            st.button(
+                remedy.label,
+                key="remedy-aware",
+                type="primary" if primary else "secondary",
+                on_click=aware.start,
+                args=(run,),
+                disabled=read_only(),
+            )
+        case "compare":
+            actions.compare_link(remedy.label, run, remedy.argument)
+        case "open":
+            known = [*diagnosis.passes_at[:1], *(outcome.run for outcome in outcomes(run))]
+            view.link(next(one for one in known if one.id == remedy.argument), label=remedy.label)
+        case "bound":
+            view.link(run.under(run.contract.changed(bound="clopper-pearson")), label=remedy.label)
         case "data":
-            st.page_link("pages/setup.py", label=step.label, icon=":material/arrow_forward:")
+            view.link(run, label=remedy.label, confirm=1)
+        case "reuse":
+            view.link(run, "components", remedy.label)
         case "refine":
-            view.link(run, "tradeoff", step.label)
-
-
-def _train(run: StoredRun) -> None:
-    aware.start(run)
-    actions.open_section("aware")
+            view.link(run, "tradeoff", remedy.label)

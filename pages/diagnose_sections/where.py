@@ -8,14 +8,15 @@ from pages.common import chart, plain, view
 from pages.common.inputs import show_input
 from pages.common.state import state
 from saved_engine.diagnosis import figures, flips
-from saved_engine.diagnosis.stored import Diagnosis
+from saved_engine.diagnosis.inquiry import Diagnosis
 from saved_engine.runs.stored_run import StoredRun
 
 COLUMNS = {"image": 6, "text": 3, "vector": 3}
 ROWS = 2
 
 
-def draw(run: StoredRun, diagnosis: Diagnosis | None) -> None:
+def draw(diagnosis: Diagnosis) -> None:
+    run = diagnosis.run
     left, right = st.columns(2, gap="large")
     with left:
         chart(

@@ -12,8 +12,9 @@ from saved_engine.runs.stored_run import StoredRun
 
 EXAMPLES = {
     "wordnet-bert": ("Text", "A small BERT sorts dictionary definitions."),
-    "fashion-resnet": ("Images", "A small ResNet sorts pictures of clothes."),
-    "fashion-resnet-aware": ("Images, trained to split", "That ResNet, retrained with its masks."),
+    "fashion-resnet-narrow": ("Images, narrow", "A thin ResNet sorts pictures of clothes."),
+    "fashion-resnet": ("Images", "The same ResNet, twice as wide."),
+    "fashion-resnet-aware": ("Images, retrained", "The wider one, trained with its masks."),
 }
 
 
@@ -59,3 +60,5 @@ def _card(run: StoredRun, title: str, about: str) -> None:
         st.metric("Accuracy, whole → split", f"{before:.0%} → {after:.0%}", width="content")
         st.metric("Close calls changed", f"{verdict.disagreement:.1%}", width="content")
     view.link(run, label="Open this run")
+    if verdict.status != "pass":
+        view.link(run, "diagnose", "Find out why")

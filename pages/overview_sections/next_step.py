@@ -53,7 +53,7 @@ def _search_outcome(run: StoredRun, attempts: dict[str, float]) -> None:
 def confirm(run: StoredRun) -> None:
     if read_only():
         return
-    with st.expander("Confirm this verdict on fresh data"):
+    with st.expander("Confirm this verdict on fresh data", expanded="confirm" in st.query_params):
         st.caption("Labels are optional. Rows that the run or its model has seen are left out.")
         source = uploaded_data("New inputs", key="fresh")
         if st.button("Confirm", disabled=source is None):

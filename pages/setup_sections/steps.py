@@ -8,7 +8,7 @@ import streamlit as st
 from pages.common import job_panel, plain, submit, view
 from pages.common.refinement import provisional
 from pages.common.state import load
-from saved_engine.analysis.estimates import five_minutes
+from saved_engine.analysis.estimates import five_minutes, forecast
 from saved_engine.contract import Contract
 from saved_engine.core import DecomposeJob, InspectJob
 from saved_engine.reference_models.feature import TrainJob
@@ -112,5 +112,5 @@ def _report(report: dict[str, Any]) -> None:
         samples.caption("Inputs after preprocessing, as the model sees them.")
         stages = ", ".join(f"{name} {s:,.0f} s" for name, s in report["seconds_by_stage"].items())
         st.caption(f"By stage: {stages}. {five_minutes(report)}")
-    for note in report["notes"]:
+    for note in [*forecast(report), *report["notes"]]:
         st.caption(plain(note))

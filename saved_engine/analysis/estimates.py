@@ -10,3 +10,11 @@ def five_minutes(report: dict[str, Any]) -> str:
         "A budget of 300 s buys {steps:,} steps of {batch} inputs on {fit_rows:,} fit rows and "
         "{points:,} generated ones, judged on {boundary_samples:,} boundary inputs."
     ).format(**report["five_minutes"])
+
+
+def forecast(report: dict[str, Any]) -> list[str]:
+    sentence = (
+        "Forecast from a quick probe: a disagreement of about {disagreement:.0%}, probably between "
+        "{low:.0%} and {high:.0%}."
+    )
+    return [sentence.format(**report["forecast"])] if "forecast" in report else []

@@ -12,8 +12,7 @@ MARGIN_BINS = 24
 
 def between(evidence: Evidence, pair: tuple[int, int]) -> np.ndarray:
     """[input] whether the two classes compete for it, or it flips from one to the other."""
-    rival = np.where(evidence.differs, evidence.decomposed, evidence.runner_up)
-    return np.isin(evidence.reference, pair) & np.isin(rival, pair)
+    return np.isin(evidence.rivals, pair).sum(1) == 2
 
 
 def chosen(run: StoredRun, *, pair: tuple[int, int] | None = None, flips: bool = False) -> Evidence:
@@ -57,8 +56,7 @@ def table(run: StoredRun, evidence: Evidence) -> pd.DataFrame:
 def pair_counts(run: StoredRun) -> pd.DataFrame:
     """Judged inputs and flips for each pair of classes that compete, the most flips first."""
     evidence = run.judged
-    rival = np.where(evidence.differs, evidence.decomposed, evidence.runner_up)
-    first, second = np.sort([evidence.reference, rival], axis=0)
+    first, second = np.sort(evidence.rivals).T
     frame = pd.DataFrame({"first": first, "second": second, "flips": evidence.differs})
     counts = frame.groupby(["first", "second"])["flips"].agg(inputs="size", flips="sum")
     return counts.reset_index().sort_values(["flips", "inputs"], ascending=False, ignore_index=True)

@@ -4,7 +4,7 @@ import argparse
 from typing import Any
 
 from saved_engine import api
-from saved_engine.analysis.estimates import five_minutes
+from saved_engine.analysis.estimates import five_minutes, forecast
 from saved_engine.commands import arguments
 from saved_engine.commands.parsing import Commands, command, emit, given
 from saved_engine.contract import Contract
@@ -62,5 +62,6 @@ def describe(report: dict[str, Any]) -> str:
                 for stage, seconds in report["seconds_by_stage"].items()
             ),
             five_minutes(report),
+            *forecast(report),
         ]
     return "\n".join(lines + report["notes"] + [f"Warning: {text}" for text in report["warnings"]])

@@ -8,6 +8,8 @@ from saved_engine.commands.parsing import Commands, add_options, command, emit, 
 from saved_engine.comparison.cases import CASES, SEEDS, StudySources
 from saved_engine.options import comma_separated, natural, positive
 from saved_engine.progress import console
+from saved_engine.runs.plan import Settings
+from saved_engine.storage.records import to_json
 from saved_engine.storage.store import Store
 
 
@@ -16,11 +18,13 @@ def register(commands: Commands) -> None:
     parser = command(commands, "study", study, summary)
     add_options(parser, StudySources)
     parser.add_argument(
+        "--capacity", action="store_true", help="instead, ask on many models why vision is harder"
+    )
+    parser.add_argument(
         "--only",
         type=comma_separated(),
-        default=list(CASES),
         metavar="A,B",
-        help=f"of {', '.join(CASES)}",
+        help=f"of {', '.join(CASES)}; or of the cases of --capacity",
     )
     parser.add_argument(
         "--seeds", type=positive, default=SEEDS, help=f"how many, from --seed on ({SEEDS})"
@@ -32,6 +36,36 @@ def register(commands: Commands) -> None:
 
 
 def study(args: argparse.Namespace) -> None:
+    (capacity if args.capacity else paper_questions)(args)
+
+
+def capacity(args: argparse.Namespace) -> None:
+    from saved_engine.analysis.capacity import FILE
+    from saved_engine.comparison.capacity_answers import results_table, sentences
+    from saved_engine.comparison.capacity_study import POINTS, STEPS, run_capacity_study
+
+    out = Path(args.out) if args.out else Store().home / FILE
+    points = POINTS if args.points is None else args.points
+    with console() as progress:
+        record = run_capacity_study(
+            StudySources(**given(args, StudySources)),
+            out,
+            only=args.only,
+            settings=Settings(seed=args.seed, steps=args.steps or STEPS, points=points),
+            max_rows=args.max_rows,
+            device=args.device,
+            progress=progress,
+        )
+    lines = [
+        results_table(record).to_string(),
+        "",
+        *sentences(record),
+        f"The figures are in {out}.",
+    ]
+    emit(args, to_json(record) | {"answers": sentences(record)}, "\n".join(lines))
+
+
+def paper_questions(args: argparse.Namespace) -> None:
     from saved_engine.comparison.paper_study import own_study
     from saved_engine.comparison.questions import QUESTIONS, sentences
     from saved_engine.comparison.run_cases import run_study
@@ -41,7 +75,7 @@ def study(args: argparse.Namespace) -> None:
         record = run_study(
             StudySources(**given(args, StudySources)),
             out,
-            only=args.only,
+            only=args.only or list(CASES),
             seeds=range(args.seed, args.seed + args.seeds),
             device=args.device,
             progress=progress,

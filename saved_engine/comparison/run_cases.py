@@ -20,7 +20,7 @@ from saved_engine.reference_models.api import train
 from saved_engine.runs.plan import METHODS, Plan, Settings, Subject
 from saved_engine.runs.stored_run import StoredRun
 from saved_engine.storage.folders import digest
-from saved_engine.storage.records import Record
+from saved_engine.storage.records import Record, to_json
 from saved_engine.storage.store import Store
 
 
@@ -72,16 +72,24 @@ def subject_of(
     if case.arch == "resnet" and given.resnet:
         model, weights = given.resnet, given.resnet_weights
     elif read.data.kind == "text":
-        model = _trained(case.arch, read.data, None, device, store, progress)
+        model = trained_once(case.arch, read.data, None, device, store, progress)
     else:
         images = sources.read_source(given.cifar_train, DataOptions(), store, progress)
-        model = _trained(case.arch, images, read.data, device, store, progress)
+        model = trained_once(case.arch, images, read.data, device, store, progress)
     return sources.with_model(read, model, options, ModelOptions(weights), store).stored(store)
 
 
-def _trained(
-    arch: str, data: Any, held_out: Any, device: str | None, store: Store, progress: Progress
+def trained_once(
+    arch: str | None,
+    data: Any,
+    held_out: Any,
+    device: str | None,
+    store: Store,
+    progress: Progress,
+    **recipe: Any,
 ) -> str:
+    """The name of the stored model that `train` gives."""
+
     def build(_: Path) -> TrainingRecord:
         model = train(
             arch,
@@ -91,10 +99,12 @@ def _trained(
             device=device,
             store=store,
             progress=progress,
+            **recipe,
         )
         return TrainingRecord(model.store_in(store))
 
-    entry = store.ensure("trainings", digest(arch, MAX_TOKENS, store_data(store, data)), build)
+    key = digest(arch, MAX_TOKENS, store_data(store, data), *to_json(sorted(recipe.items())))
+    entry = store.ensure("trainings", key, build)
     return f"stored:{entry.record(TrainingRecord).model}"
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from saved_engine.comparison.lineage import aware_origin
+from saved_engine.aware.lineage import aware_origin
 from saved_engine.comparison.results import RunFigures, Series
 from saved_engine.contract import Contract
 from saved_engine.runs.plan import METHODS

@@ -1,14 +1,16 @@
 """The library's `diagnose`. A stored diagnosis is read without torch."""
 
-import shlex
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from saved_engine.contract import Contract
 from saved_engine.diagnosis import follow_ups
-from saved_engine.diagnosis.findings import summary
-from saved_engine.diagnosis.stored import find_diagnosis
-from saved_engine.progress import Progress, prefixed, silent
+from saved_engine.diagnosis.inquiry import Diagnosis, estimate_seconds
+from saved_engine.diagnosis.limits import limits
+from saved_engine.diagnosis.remedies import in_words
+from saved_engine.diagnosis.summary import summary
+from saved_engine.limits import check_budget
+from saved_engine.progress import Progress, duration, prefixed, silent
 from saved_engine.run import RunSource, open_run
 from saved_engine.runs.catalogue import name_of
 from saved_engine.runs.stored_run import StoredRun
@@ -18,29 +20,47 @@ def diagnose(
     run: RunSource,
     contract: Contract | None = None,
     *,
+    budget: float | None = None,
+    on_finding: Callable[[str], None] = lambda _: None,
     tried: Sequence[str] = (),
     restore: str | None = None,
     maps: bool = False,
     device: str | None = None,
     progress: Progress = silent,
 ) -> dict[str, Any]:
-    """Where and why the run misses its contract, and what to try next.
+    """What limits the run, what would pass, and what to do.
 
-    `tried` names follow-ups to make as full runs, `restore` a layer to leave whole in a new run,
+    It stops after `budget` seconds, and the same call goes on from there. `on_finding` is given the
+    estimate and each answer as it comes. `tried` names follow-ups
+    to make as full runs, `restore` a layer to leave whole in a new run,
     and `maps` stores each layer's UMAP too.
     """
     source = run.id if isinstance(run, StoredRun) else str(run)
+    check_budget(budget)
     run = open_run(run)
     run = run.under(contract or run.contract).complete(device=device, progress=progress)
     # Wrong names are refused before any long work.
     titles = {name: follow_ups.follow_up(run, name).title for name in tried}
     if restore is not None:
         follow_ups.restoration(run, restore)
-    diagnosis, made = find_diagnosis(run), []
-    if diagnosis is None or titles or restore or maps:
+    diagnosis, made, said = Diagnosis.read(run), [], set[str]()
+
+    def tell(so_far: Diagnosis) -> None:
+        why = limits(so_far)
+        news = [f"Passes with {in_words(other.contract)}." for other in so_far.passes_at]
+        for line in news if why.limited_by == "unknown" else [f"{why.title}. {why.text}", *news]:
+            if line not in said:
+                said.add(line)
+                on_finding(line)
+
+    if not diagnosis.finished or titles or restore or maps:
         from saved_engine.diagnosis import measure
 
-        diagnosis = measure.diagnose(run, device=device, progress=progress)
+        if not diagnosis.finished:
+            on_finding(f"The whole diagnosis takes {duration(estimate_seconds(run))}.")
+        diagnosis = measure.diagnose(
+            run, device=device, progress=progress, budget=budget, on_progress=tell
+        )
         for name, title in titles.items():
             made.append(
                 measure.follow(run, name, device=device, progress=prefixed(progress, title))
@@ -49,24 +69,8 @@ def diagnose(
             made.append(measure.restore_layer(run, restore, device=device, progress=progress))
         if maps:
             measure.map_layers(run, device=device, progress=progress)
-    result = summary(run, diagnosis)
+    result = summary(diagnosis, source)
     result["new_runs"] = [
         {"run": new.id, "name": name_of(new)} | new.verdict().to_json() for new in made
     ]
-    result["next_step"]["command"] = _command(run, source, result["next_step"])
     return result
-
-
-def _command(run: StoredRun, source: str, step: dict[str, str]) -> str:
-    subject, contract = run.plan.subject, run.contract
-    limits = [f"--{name}={getattr(contract, name)}" for name in ("kappa", "gamma", "eta")]
-    sources = [f"--model=stored:{subject.model}", f"--data=stored:{subject.data}"]
-    words = {
-        "follow": ["diagnose", source, "--try", step["argument"]],
-        "aware": ["train", "--aware", *sources, "--out=AWARE_MODEL"],
-        "refine": ["refine", source, *limits],
-        "compare": ["check", step["argument"]],
-        "reuse": ["export", source, "--out=COMPONENTS"],
-        "data": ["check", source, "--data=NEW_DATA"],
-    }
-    return shlex.join(["saved", *words[step["action"]]])

@@ -1,12 +1,18 @@
 """`saved diagnose`: why a run misses its contract, and the runs that test the answer."""
 
 import argparse
+import sys
 import textwrap
 from typing import Any
+
+from tqdm import tqdm
 
 from saved_engine.commands import arguments
 from saved_engine.commands.parsing import DEVICE_HELP, Commands, command, emit
 from saved_engine.diagnosis import api, follow_ups
+from saved_engine.diagnosis.limits import PARTS
+from saved_engine.diagnosis.remedies import price
+from saved_engine.diagnosis.trials import Gain
 from saved_engine.options import comma_separated
 from saved_engine.progress import console
 
@@ -14,11 +20,12 @@ WIDTH = 96
 
 
 def register(commands: Commands) -> None:
-    about = "Explain where and why a run misses its contract, and what to try next."
+    about = "Find what limits a run, what would pass, and what to do."
     parser = command(commands, "diagnose", diagnose, about, computes=False)
     parser.add_argument("--device", help=DEVICE_HELP)
     arguments.add_run(parser)
     arguments.add_thresholds(parser)
+    arguments.add_budget(parser)
     parser.add_argument("--restore", metavar="LAYER", help="also make a run with LAYER left whole")
     parser.add_argument(
         "--try",
@@ -36,6 +43,8 @@ def diagnose(args: argparse.Namespace) -> None:
         result = api.diagnose(
             args.run,
             arguments.judged_run(args).contract,
+            budget=args.budget,
+            on_finding=lambda line: tqdm.write(line, sys.stderr),
             tried=args.tried,
             restore=args.restore,
             maps=args.maps,
@@ -46,23 +55,30 @@ def diagnose(args: argparse.Namespace) -> None:
 
 
 def describe(result: dict[str, Any]) -> str:
-    def paragraph(head: str, text: str) -> str:
-        return f"{head}\n" + textwrap.indent(textwrap.fill(text, WIDTH), "   ")
+    def wrapped(text: str) -> str:
+        return textwrap.fill(text, WIDTH, initial_indent="   ", subsequent_indent="   ")
 
-    parts = [
-        paragraph(f"{rank}. {finding['title']}", finding["text"])
-        for rank, finding in enumerate(result["findings"], 1)
+    cause, *located = result["findings"]
+    lines = [f"1. What limits it? {cause['title']}", wrapped(cause["text"])]
+    lines += [f"     {PARTS[name]:<16}{Gain(**part)}" for name, part in result["parts"].items()]
+    lines += ["", "2. What would pass?"]
+    flags = "--epsilon {epsilon:g} --kappa {kappa:g} --gamma {gamma:g} --eta {eta:g}"
+    promise = f"   {flags}   (run {{run}}, bound {{bound:.1%}}, exploratory)"
+    lines += [promise.format(**one) for one in result["passes_at"]] or ["   None was found."]
+    lines += ["", "3. What should I do?"]
+    lines += [
+        wrapped("Tried: {title}, {change}. {text}".format(**one)) for one in result["outcomes"]
     ]
-    parts += ["", *(paragraph(*answer) for answer in result["answers"].items()), ""]
-    parts.append(f"Trials on {result['trial_inputs']:,} low-margin fit inputs:")
-    parts.append(f"   {'':<36}{'disagreement':>12}{'size':>7}{'overlap':>9}")
-    for trial in result["trials"]:
-        name = trial["name"]
-        if trial["kind"] in ("layer", "unrestored"):
-            name += " restored"
-        parts.append(
-            f"   {name:<36}" + "{disagreement:>12.1%}{size:>7.0%}{overlap:>9.2f}".format(**trial)
-        )
+    for remedy in result["remedies"]:
+        cost = price(remedy["gain"], remedy["seconds"])
+        lines += [
+            wrapped(f"{remedy['label']}. {remedy['text']} {cost}"),
+            f"     {remedy['command']}",
+        ]
+    if located:
+        lines += ["", "Where", *(wrapped("{title}. {text}".format(**one)) for one in located)]
     for new in result["new_runs"]:
-        parts += ["", paragraph("New run {run}: {name}".format(**new), new["explanation"])]
-    return "\n".join([*parts, "", "Next: {label}\n   {command}".format(**result["next_step"])])
+        lines += ["", "New run {run}: {name}".format(**new), wrapped(new["explanation"])]
+    if not result["finished"]:
+        lines += ["", "The budget ran out. The same command goes on from here."]
+    return "\n".join(lines)

@@ -1,10 +1,11 @@
-"""The questions that separate model, method and settings, each answered from its control."""
+"""The run beside its controls and the full runs tried since, and short answers from them."""
 
 from dataclasses import dataclass
 
 from saved_engine.contract import rate_bounds
 from saved_engine.diagnosis.follow_ups import finished, follow_ups
-from saved_engine.diagnosis.stored import Diagnosis, Gain
+from saved_engine.diagnosis.inquiry import Diagnosis
+from saved_engine.diagnosis.limits import limits, rows_needed
 from saved_engine.runs.stored_run import StoredRun
 
 CONTROLS = {"random": "Random masks", "no_units": "No units at all"}
@@ -38,11 +39,18 @@ def held_out_rates(run: StoredRun) -> dict[str, Rate]:
     return rates
 
 
-def answers(run: StoredRun, diagnosis: Diagnosis | None) -> dict[str, str]:
+def answers(diagnosis: Diagnosis) -> dict[str, str]:
     """Question → answer."""
+    run, parts = diagnosis.run, limits(diagnosis).parts
     rates = held_out_rates(run)
     own, chance, empty = rates["run"], rates["random"], rates["no_units"]
-    found = {
+
+    def helps(part: str) -> str:
+        if part not in parts:
+            return "It was not tried."
+        return f"{'Yes' if parts[part].clear else 'Not clearly'}: a trial gains {parts[part]}."
+
+    return {
         "Are the masks better than chance?": (
             f"{'Yes' if own.high < chance.low else 'Not clearly'}: they disagree on "
             f"{own.disagreement:.1%}, and random masks of their size on {chance.disagreement:.1%}."
@@ -51,44 +59,29 @@ def answers(run: StoredRun, diagnosis: Diagnosis | None) -> dict[str, str]:
             f"{'Yes' if empty.low > run.contract.epsilon else 'Perhaps not'}: the shared parts "
             f"alone disagree on {empty.disagreement:.1%}."
         ),
+        "Would a longer run help?": helps("learning"),
+        "Does the seed matter?": _seeds([own, *(rates[name] for name in rates if "seed" in name)]),
+        "Is it the demand that components differ?": helps("overlap"),
+        "Would more samples settle it?": _samples(run),
     }
-    return found | (_from_trials(diagnosis) if diagnosis else {}) | _samples(run)
 
 
-def _from_trials(diagnosis: Diagnosis) -> dict[str, str]:
-    found = {}
-    for longer in diagnosis.of_kind("longer"):
-        gain = diagnosis.gain(longer)
-        found["Would a longer run help?"] = (
-            f"{'Yes' if gain.clear else 'Not clearly'}: {longer.name} {_change(gain)}."
-        )
-    worst, *_, best = sorted(diagnosis.of_kind("seed"), key=lambda trial: -trial.disagreement)
-    gain = best.gain_over(worst)
-    found["Does the seed matter?"] = (
-        f"{'Yes' if gain.clear else 'Not clearly'}: short trials from fresh seeds range from "
-        f"{best.disagreement:.1%} to {worst.disagreement:.1%}, a spread of {gain}."
+def _seeds(rates: list[Rate]) -> str:
+    if len(rates) == 1:
+        return "No other seed has been run."
+    lowest, *_, highest = sorted(rates, key=lambda rate: rate.disagreement)
+    return (
+        f"{'Yes' if lowest.high < highest.low else 'Not clearly'}: full runs range from "
+        f"{lowest.disagreement:.1%} to {highest.disagreement:.1%}."
     )
-    gain = diagnosis.of_kind("common")[0].gain_over(best)
-    answer = "In part" if gain.clear else "No" if -gain.value > gain.error else "Not clearly"
-    found["Is it the demand that components differ?"] = (
-        f"{answer}: against the better of those trials, one mask for all classes would "
-        f"{_change(gain)}."
-    )
-    return found
 
 
-def _samples(run: StoredRun) -> dict[str, str]:
+def _samples(run: StoredRun) -> str:
     verdict = run.verdict()
     if verdict.status != "inconclusive":
-        answer = f"There is no need: {verdict.samples:,} are enough to say '{verdict.status}'."
-    elif needed := verdict.samples_needed:
-        answer = f"Yes: about {needed:,} in place of {verdict.samples:,}, if the rate holds."
-    elif verdict.samples:
-        answer = "Hardly: the rate lies on the limit itself."
-    else:
-        answer = "Yes: there are none yet."
-    return {"Would more samples settle it?": answer}
-
-
-def _change(gain: Gain) -> str:
-    return f"{'lower' if gain.value > 0 else 'raise'} the disagreement by {gain}"
+        return f"There is no need: {verdict.samples:,} are enough to say '{verdict.status}'."
+    if rows := rows_needed(run):
+        return f"Yes: about {rows:,} held-out rows give a pass, if the rate holds."
+    if verdict.samples:
+        return "Not as a pass: the rate is over the limit, or too near it."
+    return "Yes: there are none yet."

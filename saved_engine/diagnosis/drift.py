@@ -6,9 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from saved_engine.diagnosis.stored import LayerMaps
-from saved_engine.diagnosis.trials import TrialScorer
+from saved_engine.diagnosis.survey import LayerMaps
+from saved_engine.masks.decomposition import Decomposition
 from saved_engine.models.network import Batch, Network, Probe
+from saved_engine.pipeline.loaded_subject import LoadedSubject
 from saved_engine.progress import Progress
 
 INPUTS = 300
@@ -35,27 +36,31 @@ def layer_outputs(network: Network, batch: Batch, mask: np.ndarray) -> list[Tens
     ] + [final]
 
 
-def measure_similarity(scorer: TrialScorer, progress: Progress) -> np.ndarray:
+def measure_similarity(
+    loaded: LoadedSubject, found: Decomposition, progress: Progress
+) -> np.ndarray:
     """[layer, class]"""
-    rows, classes = _rows(scorer), len(scorer.found)
-    reference, columns = _features(scorer, None, rows), []
+    rows, classes = _rows(loaded), len(found)
+    reference, columns = _features(loaded, found, None, rows), []
     for index in range(classes):
         progress("Comparing features", index, classes)
-        pairs = zip(reference, _features(scorer, index, rows), strict=True)
+        pairs = zip(reference, _features(loaded, found, index, rows), strict=True)
         columns.append([cka(*pair) for pair in pairs])
     return np.array(columns).T
 
 
-def lay_out(scorer: TrialScorer, progress: Progress) -> LayerMaps:
+def lay_out(loaded: LoadedSubject, found: Decomposition, progress: Progress) -> LayerMaps:
     """Each input twice in one projection: in the reference, and in its own class's component."""
     from saved_engine.pipeline.layout import project
 
-    rows = _rows(scorer)
-    classes = scorer.loaded.logits()[rows].argmax(1)
-    reference = _features(scorer, None, rows)
+    rows = _rows(loaded)
+    classes = loaded.logits()[rows].argmax(1)
+    reference = _features(loaded, found, None, rows)
     own = [np.empty_like(layer) for layer in reference]
     for index in np.unique(classes).tolist():
-        for layer, part in zip(own, _features(scorer, index, rows[classes == index]), strict=True):
+        for layer, part in zip(
+            own, _features(loaded, found, index, rows[classes == index]), strict=True
+        ):
             layer[classes == index] = part
     places = []
     for done, pair in enumerate(zip(reference, own, strict=True)):
@@ -64,17 +69,19 @@ def lay_out(scorer: TrialScorer, progress: Progress) -> LayerMaps:
     return LayerMaps(rows.astype(np.int32), classes.astype(np.int32), np.array(places, np.float16))
 
 
-def _rows(scorer: TrialScorer) -> np.ndarray:
+def _rows(loaded: LoadedSubject) -> np.ndarray:
     """Fit inputs of any margin: low margins alone would leave out the easy classes."""
-    return np.random.default_rng(0).permutation(scorer.loaded.split.train)[:INPUTS]
+    return np.random.default_rng(0).permutation(loaded.split.train)[:INPUTS]
 
 
-def _features(scorer: TrialScorer, index: int | None, rows: np.ndarray) -> list[np.ndarray]:
+def _features(
+    loaded: LoadedSubject, found: Decomposition, index: int | None, rows: np.ndarray
+) -> list[np.ndarray]:
     """Of class `index`'s component, or of the reference."""
-    network, mask = scorer.network, np.ones(scorer.network.layout.units, bool)
+    network, mask = loaded.model.network, np.ones(loaded.model.network.layout.units, bool)
     if index is not None:
-        network, mask = scorer.found.masked(network, index), scorer.found.masks[index]
-    inputs = scorer.loaded.inputs
+        network, mask = found.masked(network, index), found.masks[index]
+    inputs = loaded.inputs
     widths = [part.shape[1] for part in layer_outputs(network, inputs.batch(rows[:1]), mask)]
     joined = inputs.map(lambda batch, _: torch.cat(layer_outputs(network, batch, mask), 1), rows)
     return np.split(joined, np.cumsum(widths)[:-1], axis=1)

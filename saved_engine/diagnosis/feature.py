@@ -3,29 +3,17 @@
 from typing import Any
 
 from saved_engine.diagnosis import api, commands
-from saved_engine.feature import Feature, JobRequest
+from saved_engine.feature import Feature, JobRequest, RunJobRequest
 from saved_engine.progress import Progress
 from saved_engine.runs.catalogue import stored_run
 from saved_engine.storage.store import Store
 
 
-class DiagnoseJob(JobRequest, frozen=True):
+class DiagnoseJob(RunJobRequest, frozen=True):
     task = "diagnose"
-    run: str
 
     def perform(self, store: Store, progress: Progress) -> dict[str, Any]:
-        api.diagnose(stored_run(self.run, store), progress=progress)
-        return {}
-
-
-class LayerMapsJob(JobRequest, frozen=True):
-    task, for_visitors = "diagnose-maps", True
-    run: str
-
-    def perform(self, store: Store, progress: Progress) -> dict[str, Any]:
-        from saved_engine.diagnosis.measure import map_layers
-
-        map_layers(stored_run(self.run, store), progress=progress)
+        api.diagnose(self.judged_run(store), progress=progress)
         return {}
 
 
@@ -53,6 +41,6 @@ class FollowUpJob(JobRequest, frozen=True):
 
 FEATURE = Feature(
     add_commands=[commands.register],
-    jobs=[DiagnoseJob, LayerMapsJob, RestoreLayerJob, FollowUpJob],
+    jobs=[DiagnoseJob, RestoreLayerJob, FollowUpJob],
     examples={"diagnoses": "saved_engine.diagnosis.example"},
 )

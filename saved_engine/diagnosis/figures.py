@@ -1,19 +1,22 @@
-"""The diagnosis in figures: where the flips are, and what the trials and controls gave."""
+"""The diagnosis in figures: where the flips and the error are, and what the controls gave."""
 
 import numpy as np
 import plotly.graph_objects as go
+from plotly.subplots import make_subplots
 
-from saved_engine.diagnosis import flips
-from saved_engine.diagnosis import layer_figures as layers
+from saved_engine.diagnosis import flips, limit_figures
+from saved_engine.diagnosis.blame import Blame, cut_by_layer
 from saved_engine.diagnosis.controls import held_out_rates
-from saved_engine.diagnosis.stored import Diagnosis, text_example
+from saved_engine.diagnosis.inquiry import Diagnosis
+from saved_engine.diagnosis.limits import limits
+from saved_engine.diagnosis.survey import LayerMaps, Survey
 from saved_engine.figures.theme import (
     ACCENT,
     BAD,
-    GOOD,
     MUTED,
     SECOND,
     SEQUENTIAL,
+    class_colours,
     label,
     styled,
 )
@@ -24,21 +27,37 @@ NAME = 18
 NEAR = "Disagreement on the boundary set"
 
 
-def gallery(run: StoredRun, diagnosis: Diagnosis | None) -> dict[str, go.Figure]:
-    """The main figures by name. Without measurements, those that follow from the run alone."""
-    figures = {
+def gallery(diagnosis: Diagnosis) -> dict[str, go.Figure]:
+    """The main figures by name, as far as they are measured."""
+    run, figures = diagnosis.run, {}
+    if limits(diagnosis).parts:
+        figures["limits"] = limit_figures.way_to_a_pass(diagnosis)
+    if diagnosis.searched:
+        figures["region"] = limit_figures.passing_region(diagnosis)
+    if diagnosis.blame:
+        figures["layers"] = error_by_layer(run, diagnosis.blame)
+    return figures | {
         "flips-by-pair": flip_matrix(run),
         "flips-by-margin": flips_by_margin(run),
         "controls": controls(run),
     }
-    if diagnosis is None:
-        return figures
-    return figures | {
-        "trials": trials(diagnosis),
-        "restored-layers": layers.restorations(run, diagnosis),
-        "entanglement": layers.entanglement(diagnosis, text_example(run)),
-        "drift": layers.drift(run, diagnosis),
-    }
+
+
+def error_by_layer(run: StoredRun, blame: Blame) -> go.Figure:
+    (share, low, high), names = (
+        blame.layer_shares().T,
+        [label(layer) for layer in run.layout.layers],
+    )
+    error = {"array": high - share, "arrayminus": share - low, "color": MUTED}
+    figure = go.Figure(
+        go.Bar(x=names, y=share, error_y=error, name="of the error", marker_color=ACCENT)
+    )
+    ring = {"symbol": "diamond", "size": 11, "color": SECOND}
+    figure.add_scatter(
+        x=names, y=cut_by_layer(run), mode="markers", name="of what was cut", marker=ring
+    )
+    figure.update_traces(hovertemplate="%{x}: %{y:.0%}").update_xaxes(type="category")
+    return styled(figure.update_yaxes(tickformat=".0%"), x="Layer", y="Share", height=360)
 
 
 def flip_matrix(run: StoredRun) -> go.Figure:
@@ -96,24 +115,8 @@ def pair_by_layer(run: StoredRun, pair: tuple[int, int]) -> go.Figure:
     return styled(figure, x="Layer", y="Overlap of the pair", height=320).update_layout(margin_r=24)
 
 
-def co_activation(run: StoredRun, diagnosis: Diagnosis, layer: str) -> go.Figure:
-    pairs = diagnosis.entanglement.pairs[run.layout.layers.index(layer)]
-    others = np.where(np.eye(len(pairs), dtype=bool), np.nan, pairs)
-    names = [label(name) for name in run.classes]
-    figure = go.Figure(go.Heatmap(z=others, colorscale=SEQUENTIAL))
-    figure.update_traces(
-        text=[[f"{one}, {other}" for other in names] for one in names],
-        hovertemplate="%{text}: %{z:.2f}<extra></extra>",
-        hoverongaps=False,
-        colorbar={"title": "Co-activation", "thickness": 12},
-    )
-    axis = _class_axis(run, np.arange(len(names)), every=1 + len(names) // 25)
-    figure.update_xaxes(axis).update_yaxes(axis, autorange="reversed")
-    return styled(figure, x="Class", y="Class", height=420)
-
-
-def unit_profile(run: StoredRun, diagnosis: Diagnosis, unit: int) -> go.Figure:
-    activity = diagnosis.activity[:, unit]
+def unit_profile(run: StoredRun, survey: Survey, unit: int) -> go.Figure:
+    activity = survey.activity[:, unit]
     shown = np.argsort(-activity, kind="stable")[:MOST_CLASSES]
     kept, figure = run.masks[shown, unit] > 0, go.Figure()
     for name, colour, which in (("Keeps it", ACCENT, kept), ("Cuts it", MUTED, ~kept)):
@@ -136,15 +139,6 @@ def controls(run: StoredRun) -> go.Figure:
     )
     figure.add_vline(run.contract.epsilon, **_limit("ε"), annotation_position="top")
     return figure.update_xaxes(title_text=NEAR)
-
-
-def trials(diagnosis: Diagnosis) -> go.Figure:
-    shown = diagnosis.of_kind("run", "longer", "seed", "common")
-    colours = {"run": ACCENT, "longer": GOOD, "seed": SECOND, "common": MUTED}
-    errors = [diagnosis.gain(trial).error for trial in shown]
-    rates = {trial.name: trial.disagreement for trial in shown}
-    figure = _bars(rates, [colours[trial.kind] for trial in shown], above=errors, below=errors)
-    return figure.update_xaxes(title_text="Disagreement on low-margin fit inputs")
 
 
 def _bars(
@@ -175,3 +169,28 @@ def _class_axis(run: StoredRun, shown: np.ndarray, every: int = 1) -> dict[str, 
 
 def _limit(name: str) -> dict[str, object]:
     return {"line": {"color": BAD, "dash": "dash", "width": 1.5}, "annotation_text": name}
+
+
+def layer_map(run: StoredRun, maps: LayerMaps, layer: str) -> go.Figure:
+    places = maps.places[run.layout.layers.index(layer)].astype(np.float32)
+    titles = ["In the reference", "In its own class's component"]
+    figure = make_subplots(1, 2, shared_yaxes=True, shared_xaxes="all", subplot_titles=titles)
+    colours = class_colours(len(run.classes))
+    for index in np.unique(maps.classes):
+        for column, points in enumerate(places[:, maps.classes == index], 1):
+            figure.add_scatter(
+                x=points[:, 0],
+                y=points[:, 1],
+                mode="markers",
+                marker={"color": colours[index], "size": 7, "opacity": 0.85},
+                name=label(run.classes[index], 18),
+                legendgroup=str(index),
+                showlegend=column == 1 and len(run.classes) <= MOST_CLASSES,
+                hoverinfo="name",
+                row=1,
+                col=column,
+            )
+    bare = {"showticklabels": False, "showgrid": False, "zeroline": False, "showline": True}
+    figure.update_xaxes(bare).update_yaxes(bare).update_yaxes(title_text="UMAP 2", col=1)
+    styled(figure, x="UMAP 1", height=460)
+    return figure.update_layout(legend={"yanchor": "top", "y": -0.14})

@@ -1,18 +1,19 @@
-"""What a run's evidence and measurements say, in plain words. Nothing here needs torch."""
+"""What a diagnosis says, in plain words. A finding is one whose interval supports it."""
 
-from dataclasses import asdict, dataclass
-from typing import Any, Literal
+from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
+from saved_engine.contract import rate_bounds
 from saved_engine.diagnosis import flips
-from saved_engine.diagnosis.causes import cause
-from saved_engine.diagnosis.controls import answers, held_out_rates
-from saved_engine.diagnosis.entanglement import COVERAGE, MEASURES
-from saved_engine.diagnosis.stored import Diagnosis, text_example
+from saved_engine.diagnosis.blame import cut_by_layer
+from saved_engine.diagnosis.controls import held_out_rates
+from saved_engine.diagnosis.inquiry import Diagnosis
+from saved_engine.diagnosis.limits import limits
 from saved_engine.runs.stored_run import StoredRun
 
-Section = Literal["where", "layer", "entanglement", "drift", "controls"]
+Section = Literal["where", "layer", "controls"]
 
 
 @dataclass(frozen=True)
@@ -26,132 +27,80 @@ class Finding:
 
 
 def findings(run: StoredRun, diagnosis: Diagnosis | None) -> list[Finding]:
-    """The cause; then what locates the disagreement, the largest share first; then the rest."""
-    why = cause(run, diagnosis)
-    found = [_chance(run), _pair(run), _margin(run)]
-    if diagnosis:
-        found += [_layer(run, diagnosis), _entanglement(run, diagnosis), _drift(diagnosis)]
-    ranked = sorted(filter(None, found), key=lambda finding: -finding.share)
-    return [Finding(why.title, why.text, "controls", 1.0), *ranked]
+    """The cause; then what locates the disagreement, the largest share first."""
+    if diagnosis is None or diagnosis.run.contract != run.contract:
+        diagnosis = Diagnosis.read(run)
+    why = limits(diagnosis)
+    found = filter(None, (_control(run), _layer(diagnosis), _pair(run), _margin(run)))
+    return [
+        Finding(why.title, why.text, "controls", 1.0),
+        *sorted(found, key=lambda finding: -finding.share),
+    ]
 
 
-def summary(run: StoredRun, diagnosis: Diagnosis) -> dict[str, Any]:
-    """What `saved diagnose --json` prints."""
-    why, evidence, tangle = cause(run, diagnosis), run.judged, diagnosis.entanglement
-    columns = {name: getattr(tangle, name) for name in MEASURES}
-    columns["similarity"] = diagnosis.similarity.mean(1)
-    return {
-        "run": run.id,
-        "status": run.verdict().status,
-        "cause": why.blame,
-        "next_step": asdict(why.step),
-        "findings": [asdict(finding) for finding in findings(run, diagnosis)],
-        "answers": answers(run, diagnosis),
-        "pairs": [
-            asdict(pair) | {"classes": [run.classes[index] for index in pair.classes]}
-            for pair in flips.worst_pairs(evidence)
-        ],
-        "margins": [asdict(band) for band in flips.margin_bands(evidence)],
-        "layers": {
-            layer: {name: float(values[at]) for name, values in columns.items()}
-            for at, layer in enumerate(tangle.layers)
-        },
-        "trial_inputs": len(diagnosis.own.differs),
-        "trials": [
-            trial.to_json()
-            | {"disagreement": trial.disagreement, "gain": asdict(diagnosis.gain(trial))}
-            for trial in diagnosis.trials
-        ],
-    }
-
-
-def _chance(run: StoredRun) -> Finding | None:
+def _control(run: StoredRun) -> Finding | None:
     rates = held_out_rates(run)
-    easiest = min(rates["random"], rates["no_units"], key=lambda rate: rate.disagreement)
+    own, easiest = (
+        rates["run"],
+        min(rates["random"], rates["no_units"], key=lambda rate: rate.disagreement),
+    )
     text = (
         f"The control '{easiest.name}' disagrees on {easiest.disagreement:.1%}, and this run on "
-        f"{rates['run'].disagreement:.1%}."
+        f"{own.disagreement:.1%}."
     )
     if easiest.high <= run.contract.epsilon:
         return Finding("A pass would say little: a control agrees too", text, "controls", 1.0)
-    if rates["run"].disagreement >= easiest.disagreement:
-        return Finding("The masks do no better than a control", text, "controls", 1.0)
+    if own.low > easiest.high:
+        return Finding("The masks do worse than a control", text, "controls", 1.0)
     return None
 
 
-def _pair(run: StoredRun) -> Finding | None:
-    evidence = run.judged
-    if len(run.classes) == 2 or not (pairs := flips.worst_pairs(evidence)):
+def _layer(diagnosis: Diagnosis) -> Finding | None:
+    """Only a layer whose share is clearly the largest."""
+    run, blame = diagnosis.run, diagnosis.blame
+    if blame is None or not blame.flipped.any() or len(run.layout.layers) == 1:
         return None
-    worst, total = pairs[0], int(evidence.differs.sum())
+    shares, cut = blame.layer_shares(), cut_by_layer(run)
+    at, second, *_ = np.argsort(-shares[:, 0]).tolist()
+    share, low, high = shares[at].clip(max=1)
+    if low <= max(0, shares[second, 0]):
+        return None
+    text = (
+        f"Its cut units account for {low:.0%} to {high:.0%} of the components' error, and are "
+        f"{cut[at]:.0%} of what was cut."
+    )
+    return Finding(
+        f"{run.layout.layers[at]} causes {share:.0%} of the error", text, "layer", float(share)
+    )
+
+
+def _pair(run: StoredRun) -> Finding | None:
+    worst = next((pair for pair in flips.worst_pairs(run.judged) if pair.clear), None)
+    if worst is None:
+        return None
     first, second = (run.classes[index] for index in worst.classes)
     text = (
-        f"They account for {worst.flips:,} of the {total:,} flips ({worst.flips / total:.0%}), and "
-        f"are the reference's top two on {worst.contested / len(evidence):.0%} of the inputs "
-        f"judged. Their components overlap by {run.overlaps[worst.classes]:.2f}."
+        f"{worst.flips:,} inputs flip between them. From how often they compete, "
+        f"{worst.expected:.0f} would be expected."
     )
-    return Finding(f"The worst pair is {first} and {second}", text, "where", worst.flips / total)
+    share = (worst.flips - worst.expected) / run.verdict().disagreeing
+    return Finding(f"{first} and {second} flip more than their share", text, "where", share)
 
 
 def _margin(run: StoredRun) -> Finding | None:
     bands = flips.margin_bands(run.judged)
-    if len(bands) < flips.BANDS or not (total := sum(band.flips for band in bands)):
+    if len(bands) < flips.BANDS:
         return None
-    closest, widest = (band.flips / band.samples for band in (bands[0], bands[-1]))
-    text = (
-        f"{closest:.0%} of the closest fifth of the inputs judged flip (margins up to "
-        f"{bands[0].high:.2g}), and {widest:.0%} of the widest fifth (from {bands[-1].low:.2g})."
-    )
-    if widest > run.contract.epsilon:
-        return Finding("Even clear decisions flip", text, "where", bands[-1].flips / total)
-    if closest > widest:  # as after any change to a model, so it accounts for nothing
-        return Finding("The closest calls flip most", text, "where")
-    return None
-
-
-def _layer(run: StoredRun, diagnosis: Diagnosis) -> Finding | None:
-    best = diagnosis.best_layer
-    own = diagnosis.baseline(best)
-    if not own.differs.any() or len(diagnosis.layout.layers) == 1:
+    widest, contract = bands[-1], run.contract
+    if (
+        rate_bounds(widest.flips, widest.samples, contract.delta, "clopper-pearson")[0]
+        <= contract.epsilon
+    ):
         return None
-    gain = diagnosis.gain(best)
     text = (
-        f"Giving every component all of {best.name} takes the disagreement on low-margin fit "
-        f"inputs from {own.disagreement:.1%} to {best.disagreement:.1%}"
+        f"{widest.flips / widest.samples:.0%} flip even in the fifth of the judged inputs with "
+        f"the widest margins (from {widest.low:.2g})."
     )
-    if not gain.clear:
-        text += f", within the noise of ± {100 * gain.error:.1f} points. No layer does better."
-        return Finding("Restoring one layer does not help", text, "layer")
-    within = best.size <= 1 - run.contract.eta and best.overlap <= run.contract.gamma
-    text += (
-        f", a gain of {gain}. The size becomes {best.size:.0%} and the overlap "
-        f"{best.overlap:.2f}, which the contract {'allows' if within else 'does not allow'}."
+    return Finding(
+        "Even clear decisions flip", text, "where", widest.flips / run.verdict().disagreeing
     )
-    share = gain.value / own.disagreement
-    return Finding(f"Restoring {best.name} undoes {share:.0%} of the flips", text, "layer", share)
-
-
-def _entanglement(run: StoredRun, diagnosis: Diagnosis) -> Finding:
-    tangle = diagnosis.entanglement
-    text = (
-        f"That many carry {COVERAGE:.0%} of its attribution, and most widely so in "
-        f"{tangle.layers[tangle.needed.argmax()]} ({tangle.needed.max():.0%}). The mean class "
-        f"selectivity of a unit is {tangle.overall('selectivity'):.2f} of 1."
-    )
-    if beside := text_example(run):
-        needed, selectivity = map(beside.entanglement.overall, ("needed", "selectivity"))
-        text += f" The text example, which passes, has {needed:.0%} and {selectivity:.2f}."
-    title = f"A class draws on {tangle.overall('needed'):.0%} of the units"
-    return Finding(title, text, "entanglement")
-
-
-def _drift(diagnosis: Diagnosis) -> Finding:
-    layers, similarity = diagnosis.layout.layers, diagnosis.similarity.mean(1)
-    steps = np.concatenate([[1.0], similarity])  # both start from the same input
-    at = int(np.diff(steps).argmin())
-    text = (
-        f"The similarity (CKA) of a component's features to the reference's goes from "
-        f"{steps[at]:.2f} to {steps[at + 1]:.2f} there, and ends at {similarity[-1]:.2f}. Some "
-        "drift is intended, since a component serves one class."
-    )
-    return Finding(f"Features drift most in {layers[at]}", text, "drift")

@@ -10,6 +10,7 @@ from saved_engine.runs.evidence import Evidence
 from saved_engine.runs.stored_run import StoredRun
 
 BANDS = 5
+RISK = 0.05  # of calling any pair clear by chance
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,8 @@ class Pair:
     classes: tuple[int, int]  # the lower index first
     flips: int  # inputs that go from one of the two to the other
     contested: int  # inputs on which they are the reference's top two, flipped or not
+    expected: float  # flips, if they fell on the pairs as often as those compete
+    clear: bool  # whether it has more than chance explains, among so many pairs
 
 
 @dataclass(frozen=True)
@@ -34,13 +37,20 @@ def flip_counts(evidence: Evidence) -> np.ndarray:
 
 
 def worst_pairs(evidence: Evidence) -> list[Pair]:
-    """Every pair with a flip, most flips first."""
+    """Every pair with a flip; first, those furthest over their base rate."""
+    from scipy.special import bdtrc
+
     flips, rivals = flip_counts(evidence), _tally(evidence.reference, evidence.runner_up, evidence)
     flips, rivals = np.triu(flips + flips.T), rivals + rivals.T
-    pairs = [
-        Pair((i, j), int(flips[i, j]), int(rivals[i, j])) for i, j in np.argwhere(flips).tolist()
-    ]
-    return sorted(pairs, key=lambda pair: -pair.flips)
+    places, total = np.argwhere(flips).tolist(), int(flips.sum())
+    candidates = np.count_nonzero(np.triu(rivals) + flips)
+    pairs = []
+    for first, second in places:
+        count, contested = int(flips[first, second]), int(rivals[first, second])
+        base_rate = max(1, contested) / len(evidence)
+        clear = bool(bdtrc(count - 1, total, base_rate) < RISK / candidates)
+        pairs.append(Pair((first, second), count, contested, total * base_rate, clear))
+    return sorted(pairs, key=lambda pair: (pair.expected - pair.flips) / (pair.expected + 1) ** 0.5)
 
 
 def pairs_to_inspect(run: StoredRun) -> dict[tuple[int, int], int]:

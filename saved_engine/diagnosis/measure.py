@@ -1,24 +1,20 @@
 """Measuring a run, and the runs that test what the measurements suggest. These need torch."""
 
-from dataclasses import replace
+import math
+import time
+from collections.abc import Callable
 from pathlib import Path
 
 from saved_engine.diagnosis import drift
 from saved_engine.diagnosis.follow_ups import follow_up, restoration
-from saved_engine.diagnosis.responses import measure_responses
+from saved_engine.diagnosis.inquiry import Diagnosis, investigate
+from saved_engine.diagnosis.laboratory import Laboratory
 from saved_engine.diagnosis.restoring import restored
-from saved_engine.diagnosis.stored import (
-    KIND,
-    Diagnosis,
-    DiagnosisRecord,
-    LayerMapsRecord,
-    entry_id,
-    write_arrays,
-)
-from saved_engine.diagnosis.trials import TrialScorer, run_trials
+from saved_engine.diagnosis.results import NotMeasured
+from saved_engine.diagnosis.survey import LayerMapsRecord, entry_id
+from saved_engine.diagnosis.trials import KIND, write_arrays
 from saved_engine.masks.pool import TrainingPool
 from saved_engine.pipeline.execute import execute
-from saved_engine.pipeline.loaded_subject import LoadedSubject
 from saved_engine.pipeline.methods import MethodResult
 from saved_engine.progress import Progress, silent
 from saved_engine.runs.catalogue import keep
@@ -26,30 +22,31 @@ from saved_engine.runs.stored_run import StoredRun
 
 
 def diagnose(
-    run: StoredRun, *, device: str | None = None, progress: Progress = silent
+    run: StoredRun,
+    *,
+    device: str | None = None,
+    progress: Progress = silent,
+    budget: float | None = None,
+    on_progress: Callable[[Diagnosis], None] = lambda _: None,
 ) -> Diagnosis:
-    """The run's diagnosis: from the store if it is there, and otherwise measured and stored."""
+    """The run's diagnosis. What the store lacks is measured, until `budget` seconds are over."""
+    deadline = time.monotonic() + (budget or math.inf)
 
-    def build(folder: Path) -> DiagnosisRecord:
-        scorer = replace(_scorer(run, device, progress), checkpoint=checkpoint)
-        pool = scorer.loaded.pool(run.plan, progress)
-        diagnosis = Diagnosis(
-            run.layout,
-            tuple(run_trials(scorer, pool, progress)),
-            *measure_responses(scorer.loaded, progress),
-            drift.measure_similarity(scorer, progress),
-        )
-        return diagnosis.write(folder, run.id, str(scorer.network.device))
+    def in_time(stage: str, done: int, total: int, **metrics: float) -> None:
+        progress(stage, done, total, **metrics)
+        if time.monotonic() > deadline:
+            raise NotMeasured
 
-    with run.store.checkpoint(entry_id(run, "diagnosis")) as checkpoint:
-        return Diagnosis.read(run.store.ensure(KIND, entry_id(run, "diagnosis"), build))
+    keep(run)
+    return investigate(Laboratory(run, device, in_time), on_progress)
 
 
 def map_layers(run: StoredRun, *, device: str | None = None, progress: Progress = silent) -> None:
     """Store a UMAP of every layer. It is a stage apart because UMAP is slow to start."""
 
     def build(folder: Path) -> LayerMapsRecord:
-        write_arrays(folder, **vars(drift.lay_out(_scorer(run, device, progress), progress)))
+        lab = Laboratory(run, device, progress)
+        write_arrays(folder, **vars(drift.lay_out(lab.loaded, lab.found, progress)))
         return LayerMapsRecord(run.id)
 
     run.store.ensure(KIND, entry_id(run, "maps"), build)
@@ -61,7 +58,8 @@ def restore_layer(
     """A new run in which every component has all of `layer`, scored on held-out inputs."""
 
     def find(pool: TrainingPool) -> MethodResult:
-        return MethodResult(restored(run, pool, layer, progress))
+        with run.store.checkpoint("restoring", plan.id) as checkpoint:
+            return MethodResult(restored(run, pool, layer, progress, checkpoint))
 
     plan = restoration(run, layer)
     keep(run)
@@ -75,11 +73,3 @@ def follow(
     plan = follow_up(run, name).plan
     keep(run)
     return execute(run.store, plan, run.contract, device=device, progress=progress)
-
-
-def _scorer(run: StoredRun, device: str | None, progress: Progress) -> TrialScorer:
-    progress("Loading the model and the data", 0, 1)
-    keep(run)
-    loaded = LoadedSubject.open(run.store, run.plan.subject, device)
-    loaded.logits(progress)
-    return TrialScorer(run, loaded)

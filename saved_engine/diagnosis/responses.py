@@ -16,7 +16,7 @@ TOP = 3
 
 
 class Responses(NamedTuple):
-    """The fields of `Diagnosis` with these names."""
+    """The fields of `Survey` with these names."""
 
     activity: np.ndarray
     attribution: np.ndarray

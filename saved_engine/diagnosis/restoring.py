@@ -28,13 +28,12 @@ PINNED = 1e3  # a score so far above any cut-off that its gradient is zero
 def restored(
     run: StoredRun,
     pool: TrainingPool,
-    layer: str | None,
+    layer: str,
     progress: Progress,
     checkpoint: Checkpoint = NO_CHECKPOINT,
 ) -> Decomposition:
-    """With no layer, the same steps on the same batches: the baseline for every layer's gain."""
     layout = run.layout
-    whole = layer_members(layout)[layout.layers.index(layer)] if layer else False
+    whole = layer_members(layout)[layout.layers.index(layer)]
     steps = min(SETTLING_STEPS, run.root.plan.settings.steps)
     plan = replace(run.plan, parent=run.id, settings=replace(run.plan.settings, steps=steps))
     rng, found = np.random.default_rng(0), Decomposition.from_arrays(run.learned, pool.network)

@@ -9,13 +9,15 @@ from saved_engine.storage.store import Store
 CURVES = {
     "wordnet-bert": ("wordnet", [(0.5, 0.6), (0.5, 0.7), (0.5, 0.8), (0.5, 0.9), (0.15, 0.7)]),
     "fashion-resnet": ("fashion", [(0.8, 0.2), (0.5, 0.7), (0.15, 0.7)]),
+    "fashion-resnet-narrow": ("fashion", []),
     "fashion-deit": ("fashion", [(0.8, 0.2), (0.5, 0.7), (0.15, 0.7)]),
 }
 
 
 def build(store: Store, progress: Progress) -> None:
     for name in CURVES:
-        build_example(name, store, prefixed(progress, name))
+        if name not in store.examples("runs"):
+            build_example(name, store, prefixed(progress, name))
 
 
 def build_example(name: str, store: Store, progress: Progress) -> None:
@@ -23,5 +25,5 @@ def build_example(name: str, store: Store, progress: Progress) -> None:
     root = api.decompose(f"example:{name}", f"example:{data}", store=store, progress=progress)
     store.mark_example("runs", name, root.id)
     for gamma, eta in points:
-        api.refine(root, gamma=gamma, eta=eta, progress=progress)
+        api.refine(root, gamma=gamma, eta=eta, progress=progress).complete(progress=progress)
     lay_out(root, progress)

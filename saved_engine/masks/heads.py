@@ -61,10 +61,15 @@ def refit_heads(
         features = sampled.astype(np.float64)
         read = pool.network.features_kept(masks[index])
         missing = pool.logits[entries, index] - features @ weight[index, read]
-        centred = features - features.mean(0)
-        gram = centred.T @ centred
-        ridge = RIDGE * np.trace(gram) / len(entries) + 1e-6
-        change = np.linalg.solve(gram + ridge * np.eye(len(gram)), centred.T @ missing)
+        change, bias[index] = ridge(features, missing)
         weight[index, read] += change
-        bias[index] = (missing - features @ change).mean()
     return Heads(weight, bias)
+
+
+def ridge(features: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The weights and the intercept of a ridge regression."""
+    centred = features - features.mean(0)
+    gram = centred.T @ centred
+    penalty = RIDGE * np.trace(gram) / len(features) + 1e-6
+    weight = np.linalg.solve(gram + penalty * np.eye(len(gram)), centred.T @ targets)
+    return weight, (targets - features @ weight).mean(0)

@@ -10,6 +10,7 @@ from saved_engine.models.graph import GraphNetwork
 
 STEPS_A_PROBE = 9  # so that the first ranking stays a small part of a short run
 SCORE_TRAVEL, HIGHEST_RATE = 2.8, 0.07  # steps × score rate, in a short cold run on text
+UNHURRIED_STEPS, MOST_HASTE = 300, 8
 WARM_TRAVEL, HIGHEST_WARM_RATE, WARM_PROBE_STEPS = 4.0, 0.04, 6
 
 
@@ -28,6 +29,12 @@ class Recipe:
         """The share of the full learning rates."""
         return min(1.0, (1 - done / steps) / (1 - self.full_pace_share))
 
+    def pressing(self, times: float) -> "Recipe":
+        """Harder on overlap. What is still over γ at the end is dropped, which costs more."""
+        return replace(
+            self, stiffness=times * self.stiffness, multiplier_rate=times * self.multiplier_rate
+        )
+
     @classmethod
     def suiting(
         cls, pool: TrainingPool, steps: int, gamma: float, start_overlap: float | None
@@ -39,7 +46,7 @@ class Recipe:
         A transformer's scores must first move freely, to share its units out among the classes.
         It gains from the floor once the learning rate decays, or if it starts within γ already.
         On text, a higher learning rate makes up for fewer steps. On images it does harm.
-        A warm start has few steps in which to reach γ, and so presses harder on overlap.
+        A warm start, or a short run on text, has few steps in which to reach γ.
         """
         within_gamma = start_overlap is not None and start_overlap <= gamma
         from_the_start = within_gamma or isinstance(pool.network, GraphNetwork)
@@ -48,16 +55,14 @@ class Recipe:
         )
         if start_overlap is not None:
             rate = float(np.clip(WARM_TRAVEL / steps, cls.score_rate, HIGHEST_WARM_RATE))
-            return replace(
-                usual,
-                score_rate=rate,
-                stiffness=2 * cls.stiffness,
-                multiplier_rate=2 * cls.multiplier_rate,
-                probe_steps=min(usual.probe_steps, WARM_PROBE_STEPS),
-            )
+            probes = min(usual.probe_steps, WARM_PROBE_STEPS)
+            return replace(usual, score_rate=rate, probe_steps=probes).pressing(2)
         if pool.inputs.kind == "text":
             rate = float(np.clip(SCORE_TRAVEL / steps, cls.score_rate, HIGHEST_RATE))
-            return replace(usual, score_rate=rate, full_pace_share=0, floor_below_pace=0.8)
+            haste = float(np.clip((UNHURRIED_STEPS / steps) ** 1.5, 1, MOST_HASTE))
+            return replace(
+                usual, score_rate=rate, full_pace_share=0, floor_below_pace=0.8
+            ).pressing(haste)
         return usual
 
 

@@ -116,7 +116,7 @@ def _control(writer: EvidenceWriter, name: str, size: float) -> Control:
         pool, rng = loaded.pool(plan, writer.progress), np.random.default_rng([settings.seed, 1])
         network, progress = pool.network, prefixed(writer.progress, name)
         rows = rng.permutation(loaded.low_margin(loaded.judged_rows(plan), plan.kappa))
-        rows = rows[: settings.controls]
+        rows = rows[: settings.control_samples]
         found = Decomposition(
             random_masks(network.layout, pool.classes, size, rng), Heads.of(network)
         )

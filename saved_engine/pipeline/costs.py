@@ -79,7 +79,7 @@ class Rates:
 
         scored = work.judged + min(settings.controls, work.fit)
         control = refit(settings.control_refit_passes) + cutting
-        control += min(settings.controls, kappa * work.judged) * all_components
+        control += min(settings.control_samples, kappa * work.judged) * all_components
         return {
             "reference": (work.fit + work.held_out) * self.reference,
             "boundary": points * search,

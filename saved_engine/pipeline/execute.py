@@ -79,6 +79,9 @@ def start_of(store: Store, plan: Plan) -> LearnerState | None:
         return None
     arrays = parent.learned
     heads = Heads(arrays["head_weight"], arrays["head_bias"])
+    same_method = parent.plan.settings.method == plan.settings.method
     limits = (parent.plan.size(len(parent.classes)), parent.plan.gamma)
     scores = np.broadcast_to(arrays["scores"], arrays["masks"].shape)
-    return LearnerState(scores, heads, arrays["multipliers"], parent.overlap, limits)
+    return LearnerState(
+        scores, heads, arrays["multipliers"], parent.overlap, limits if same_method else None
+    )

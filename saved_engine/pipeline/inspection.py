@@ -11,17 +11,20 @@ import psutil
 from saved_engine.contract import Contract, rate_bounds
 from saved_engine.data.pictures import data_url
 from saved_engine.data.splits import LEAST_ROWS
+from saved_engine.models.options import ORIGIN
 from saved_engine.pipeline.sources import MatchedSources
 from saved_engine.progress import Progress
 from saved_engine.runs.plan import Plan, Settings, Subject
 
 if TYPE_CHECKING:
     from saved_engine.models.inputs import Inputs
+    from saved_engine.models.model import Model
 
 SAMPLES = 6
 ACCURACY_ROWS = 1_000
 ACCURACY_SECONDS = 15
 QUICK_SECONDS = 300
+PROBE_PASSES, PROBE_SECONDS = 2_500, 30  # what a forecast costs, and the most that it may
 
 
 def inspect_prepared(
@@ -103,6 +106,24 @@ def _measure(
     }
 
 
+def _forecast(model: "Model", prepared: MatchedSources, contract: Contract) -> dict[str, Any]:
+    """Only if the shipped study bears it out, and only for the limits that it was fitted at."""
+    from saved_engine.analysis.capacity import SHIPPED_CAPACITY, TRUSTED_CORRELATION, CapacityStudy
+    from saved_engine.pipeline.spare_capacity import PROBED_ROWS, halving_error
+
+    study, rows = CapacityStudy.read(SHIPPED_CAPACITY), prepared.split.held_out
+    usual = all(
+        getattr(contract, name) == getattr(Contract, name) for name in ("kappa", "gamma", "eta")
+    )
+    fits = usual and model.kind != "vector" and ORIGIN not in model.network.config
+    if not (fits and len(rows) >= PROBED_ROWS and study.correlation >= TRUSTED_CORRELATION):
+        return {}
+    rate, factor = study.forecast(halving_error(model, prepared.data, rows)), study.forecast_range
+    return {
+        "forecast": {"disagreement": rate, "low": rate / factor, "high": min(1.0, rate * factor)}
+    }
+
+
 def _samples(inputs: "Inputs", labels: list[str], tokenizer: Any) -> list[dict[str, Any]]:
     """A few inputs as the model sees them."""
 
@@ -134,7 +155,9 @@ def _cost(prepared: MatchedSources, contract: Contract, settings: Settings) -> d
     components = min(RESIDENT_BYTES, 4 * size * pool.classes * pool.network.layout.total)
     resident = 3 * settings.useful_points + (len(data) if data.kind == "image" else 0)
     memory = max(activations, components) + resident * math.prod(pool.inputs.shape)
+    quick_to_probe = PROBE_PASSES * rates.reference < PROBE_SECONDS
     return {
+        **(_forecast(prepared.model, prepared, contract) if quick_to_probe else {}),
         "seconds_estimate": expected(work, rates, contract.kappa),
         "seconds_by_stage": rates.stages(work, contract.kappa),
         "memory_estimate": psutil.Process().memory_info().rss + int(memory),

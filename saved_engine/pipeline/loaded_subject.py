@@ -156,9 +156,8 @@ class LoadedSubject:
         self, name: str, key: list[Any], build: Callable[[Path, Checkpoint], Record]
     ) -> Entry:
         """No engine version is in the id: a stage that comes to differ needs a new `name`."""
-        stage_id = digest(name, self.subject.id, key)
-        with exact_float32(), self.store.checkpoint(stage_id) as checkpoint:
-            return self.store.ensure("stages", stage_id, lambda folder: build(folder, checkpoint))
+        with exact_float32():
+            return self.store.ensure_resumably("stages", digest(name, self.subject.id, key), build)
 
 
 @lru_cache(maxsize=2)  # a plan's training points and its stress set

@@ -18,6 +18,10 @@ if TYPE_CHECKING:
     from saved_engine.models.model import Model
 
 
+FROM_SCRATCH = ("resnet", "deit", "mlp", "bert-scratch")
+MAX_WIDTH = 16
+
+
 def train(
     arch: str | None,
     data: Any,
@@ -27,6 +31,7 @@ def train(
     contract: Contract | None = None,
     out: str | Path | None = None,
     epochs: int | None = None,
+    width: float = 1.0,
     seed: int = 0,
     device: str | None = None,
     store: Store | None = None,
@@ -46,6 +51,10 @@ def train(
             "Give --arch to train a new model, or --model with --aware (and no --epochs) to "
             "start from one that you have."
         )
+    if not 0 < width <= MAX_WIDTH:
+        raise InputError(f"--width is {width:g}, and must be above 0 and at most {MAX_WIDTH}.")
+    if width != 1 and arch not in FROM_SCRATCH:
+        raise InputError(f"--width scales only these architectures: {', '.join(FROM_SCRATCH)}.")
     if out and Path(out).exists() and (Path(out).is_file() or any(Path(out).iterdir())):
         raise InputError(f"{out} already exists, and is left as it is. Choose another --out.")
     read = sources.prepare_data(data, of_data, store, progress)
@@ -67,6 +76,7 @@ def train(
         content,
         start,
         epochs,
+        width,
         repr(of_model),
         repr(aware),
         repr(contract),
@@ -81,6 +91,7 @@ def train(
                 str(arch),
                 rows,
                 epochs=epochs,
+                width=width,
                 options=of_model,
                 device=chosen,
                 seed=seed,

@@ -18,9 +18,12 @@ from saved_engine.reference_models.api import train
 
 def register(commands: Commands) -> None:
     parser = command(commands, "train", train_command, "Train a model to decompose.")
-    parser.add_argument("--arch", help="bert-tiny, resnet, deit, mlp, or a hub name")
+    parser.add_argument("--arch", help="bert-tiny, bert-scratch, resnet, deit, mlp, or a hub name")
     parser.add_argument("--out", required=True, metavar="DIR", help="a new folder for the model")
     parser.add_argument("--epochs", type=positive, help="default: by architecture")
+    parser.add_argument(
+        "--width", type=float, default=1.0, help="times the usual, for a model from scratch"
+    )
     arguments.add_data(parser)
     arguments.add_model(parser, required=False)
     group = parser.add_argument_group("decomposition-aware training, after --arch or from --model")
@@ -42,6 +45,7 @@ def train_command(args: argparse.Namespace) -> None:
             contract=Contract(**given(args, Contract)),
             out=args.out,
             epochs=args.epochs,
+            width=args.width,
             seed=args.seed,
             progress=progress,
             **options,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from saved_engine.components import figures as component_figures
 from saved_engine.diagnosis import figures as diagnosis_figures
-from saved_engine.diagnosis.stored import Diagnosis
+from saved_engine.diagnosis.inquiry import Diagnosis
 from saved_engine.figures import gallery
 from saved_engine.runs.stored_run import StoredRun
 
@@ -67,6 +67,18 @@ READINGS = {
         ),
     },
     "diagnosis": {
+        "diagnosis/limits": (
+            "The way to a pass",
+            "Each bar relaxes one more thing. Whiskers are 95% intervals.",
+        ),
+        "diagnosis/region": (
+            "Where it passes",
+            "A mark is one set of masks. Contracts in the green are met at this ε.",
+        ),
+        "diagnosis/layers": (
+            "The error by layer",
+            "A bar well above its diamond is a layer whose cut units are missed the most.",
+        ),
         "diagnosis/flips-by-pair": (
             "Flips by pair of classes",
             "A cell counts the judged inputs that the components move from one class to another.",
@@ -78,22 +90,6 @@ READINGS = {
         "diagnosis/controls": (
             "Held-out controls",
             "Masks that found structure disagree far less than random ones of their size.",
-        ),
-        "diagnosis/trials": (
-            "Other attempts",
-            "Measured on fit inputs. A bar well below the run's own shows what would help.",
-        ),
-        "diagnosis/restored-layers": (
-            "Restoring one layer",
-            "What leaving each layer uncut wins back, beside what it costs.",
-        ),
-        "diagnosis/entanglement": (
-            "Entanglement by depth",
-            "Where the classes need the same units, they cannot be given different ones.",
-        ),
-        "diagnosis/drift": (
-            "Drift from the reference",
-            "How like the reference's features each component's are; 1 is the same.",
         ),
     },
     "components": {
@@ -116,10 +112,10 @@ class Chart:
     wide: bool
 
 
-def charts(run: StoredRun, diagnosis: Diagnosis | None) -> dict[str, list[Chart]]:
+def charts(run: StoredRun, diagnosis: Diagnosis) -> dict[str, list[Chart]]:
     """By section."""
     figures = gallery.gallery(run)
-    figures |= {f"diagnosis/{n}": f for n, f in diagnosis_figures.gallery(run, diagnosis).items()}
+    figures |= {f"diagnosis/{n}": f for n, f in diagnosis_figures.gallery(diagnosis).items()}
     figures |= {
         "flops": component_figures.flops(run),
         "detection": component_figures.detection(run),

@@ -18,7 +18,8 @@ from saved_engine.components.repairs import Repair, repair_command
 from saved_engine.contract import BOUNDS, JUDGED_SETS, Contract
 from saved_engine.data.pictures import thumbnail
 from saved_engine.diagnosis.findings import findings
-from saved_engine.diagnosis.stored import find_diagnosis
+from saved_engine.diagnosis.inquiry import Diagnosis
+from saved_engine.diagnosis.remedies import in_words, outcomes, price, remedies
 from saved_engine.errors import InputError
 from saved_engine.report import tables
 from saved_engine.report.charts import charts
@@ -42,7 +43,7 @@ def write_report(run: StoredRun, path: Path) -> None:
 
 
 def render(run: StoredRun) -> str:
-    diagnosis, frames = find_diagnosis(run), {name: tables.TABLES[name](run) for name in EMBEDDED}
+    diagnosis, frames = Diagnosis.read(run), {name: tables.TABLES[name](run) for name in EMBEDDED}
     frames["overlaps"] = frames["overlaps"].head(MOST_PAIRS)
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
@@ -66,7 +67,10 @@ def render(run: StoredRun) -> str:
         flips=_flips(run, frames["boundary-inputs"]),
         csv={name: base64.b64encode(tables.csv_bytes(frames[name])).decode() for name in frames},
         findings=findings(run, diagnosis),
-        measured=diagnosis is not None,
+        measured=diagnosis.finished,
+        promises=[(other.id, in_words(other.contract)) for other in diagnosis.passes_at],
+        outcomes=outcomes(run),
+        remedies=[(one, price(one.gain, one.seconds)) for one in remedies(diagnosis)],
         cost_notes=cost_notes(run),
         repair=Repair.find(run),
         record=_record(run),

@@ -46,6 +46,13 @@ class Evidence:
         return self.reference != self.decomposed
 
     @cached_property
+    def rivals(self) -> np.ndarray:
+        """[input, 2] the reference's class, and the one that it lost to or else leads."""
+        return np.column_stack(
+            [self.reference, np.where(self.differs, self.decomposed, self.runner_up)]
+        )
+
+    @cached_property
     def margin_errors(self) -> np.ndarray:
         """[input] how far the components move the gap between the reference's top two classes."""
         each = np.arange(len(self))

@@ -96,6 +96,11 @@ class Settings:
         return min(REFIT_PASSES, 2 * self.steps * self.batch)
 
     @property
+    def control_samples(self) -> int:
+        """Scoring is the cheap part of a control, and fewer than 200 inputs say too little."""
+        return max(self.controls, 200)
+
+    @property
     def control_refit_passes(self) -> int:
         return min(self.refit_passes, REFIT_PASSES * self.controls // Settings.controls)
 

@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from saved_engine.errors import DamagedError, InputError
 from saved_engine.paths import ASSETS
 from saved_engine.storage.checkpoints import Checkpoint, checkpointed
 from saved_engine.storage.folders import Builder, Entry, publish
+from saved_engine.storage.records import Record
 
 SHIPPED = ASSETS / "store"
 EXAMPLES = "examples.json"
@@ -82,6 +83,12 @@ class Store:
                 target.rename(Path(tempfile.mkdtemp(prefix=".damaged-", dir=target.parent)) / kind)
         self._sweep_partials(kind)
         return publish(target, of or entry_id, build)
+
+    def ensure_resumably(
+        self, kind: str, entry_id: str, build: Callable[[Path, Checkpoint], Record]
+    ) -> Entry:
+        with self.checkpoint(kind, entry_id) as checkpoint:
+            return self.ensure(kind, entry_id, lambda folder: build(folder, checkpoint))
 
     def is_shipped(self, entry: Entry) -> bool:
         return entry.path.is_relative_to(SHIPPED)

@@ -2,12 +2,17 @@
 
 import itertools
 from collections import OrderedDict
+from collections.abc import Sequence
 
 from torch import Tensor, nn
 
 from saved_engine.data.images import ImageSpec
 
 PATCHES_A_SIDE = 4
+
+
+def scaled(units: int, width: float) -> int:
+    return max(1, round(units * width))
 
 
 class Block(nn.Module):
@@ -25,15 +30,17 @@ class Block(nn.Module):
         return (self.norm2(self.conv2(inner)) + self.shortcut(x)).relu()
 
 
-def resnet(image: ImageSpec, classes: int) -> nn.Module:
-    widths = (16, 16, 32, 32, 64, 64)
-    stem = nn.Sequential(nn.Conv2d(image.channels, 16, 3, 2, 1), nn.BatchNorm2d(16), nn.ReLU())
+def resnet(image: ImageSpec, classes: int, width: float = 1.0) -> nn.Module:
+    widths = [scaled(channels, width) for channels in (16, 16, 32, 32, 64, 64)]
+    stem = nn.Sequential(
+        nn.Conv2d(image.channels, widths[0], 3, 2, 1), nn.BatchNorm2d(widths[0]), nn.ReLU()
+    )
     blocks = {f"block{n}": Block(*pair) for n, pair in enumerate(itertools.pairwise(widths), 1)}
     head = nn.Sequential(nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(widths[-1], classes))
     return nn.Sequential(OrderedDict(stem=stem, **blocks, head=head))
 
 
-def deit(image: ImageSpec, classes: int) -> nn.Module:
+def deit(image: ImageSpec, classes: int, width: float = 1.0) -> nn.Module:
     from timm.models.vision_transformer import VisionTransformer
 
     return VisionTransformer(
@@ -41,7 +48,7 @@ def deit(image: ImageSpec, classes: int) -> nn.Module:
         patch_size=(image.height // PATCHES_A_SIDE, image.width // PATCHES_A_SIDE),
         in_chans=image.channels,
         num_classes=classes,
-        embed_dim=64,
+        embed_dim=4 * scaled(16, width),
         depth=4,
         num_heads=4,
         mlp_ratio=2,
@@ -53,3 +60,19 @@ def mlp(features: int, classes: int, widths: tuple[int, ...] = (64, 64)) -> nn.M
     for n, pair in enumerate(itertools.pairwise((features, *widths)), 1):
         layers |= {f"hidden{n}": nn.Linear(*pair), f"relu{n}": nn.ReLU()}
     return nn.Sequential(OrderedDict(layers, head=nn.Linear(widths[-1], classes)))
+
+
+def bert(vocabulary: int, classes: Sequence[str], width: float = 1.0) -> nn.Module:
+    """BERT-tiny's shape, with random weights."""
+    from transformers import BertConfig, BertForSequenceClassification
+
+    hidden = 2 * scaled(64, width)
+    shape = {
+        "hidden_size": hidden,
+        "intermediate_size": 4 * hidden,
+        "num_attention_heads": 2,
+        "num_hidden_layers": 2,
+    }
+    return BertForSequenceClassification(
+        BertConfig(vocab_size=vocabulary, id2label=dict(enumerate(classes)), **shape)
+    )

@@ -28,6 +28,7 @@ BERT_TINY = "google/bert_uncased_L-2_H-128_A-2"
 MAX_TOKENS = 64
 SCHEDULES = {
     "small text": Schedule(3, 4e-4, 32),
+    "bert-scratch": Schedule(4, 1.5e-3, 32),
     "pretrained": Schedule(3, 5e-5, 32),
     "pretrained convolutional": Schedule(3, 5e-4, 32),
     "resnet": Schedule(10, 6e-3, 64, 0.05),
@@ -57,6 +58,7 @@ def train_reference(
     data: Dataset,
     *,
     epochs: int | None,
+    width: float = 1.0,
     options: ModelOptions,
     seed: int,
     device: torch.device,
@@ -65,12 +67,23 @@ def train_reference(
 ) -> Trained:
     """Train on every row of `data`, and record them."""
     trainer = _Trainer(
-        data, data.label_indices(data.classes), epochs, options, seed, device, progress, checkpoint
+        data,
+        data.label_indices(data.classes),
+        epochs,
+        width,
+        options,
+        seed,
+        device,
+        progress,
+        checkpoint,
     )
     with seeded(seed):
         trained = trainer.text(arch) if data.kind == "text" else trainer.numeric(arch)
+    name = trained.model.name if width == 1 else f"{trained.model.name} ×{width:g}"
     keys = np.unique(data.rows["key"].to_numpy())
-    return replace(trained, model=replace(trained.model, classes=data.classes, trained_on=keys))
+    return replace(
+        trained, model=replace(trained.model, name=name, classes=data.classes, trained_on=keys)
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +91,7 @@ class _Trainer:
     data: Dataset
     labels: np.ndarray
     epochs: int | None
+    width: float
     options: ModelOptions
     seed: int
     device: torch.device
@@ -87,8 +101,10 @@ class _Trainer:
     def text(self, arch: str) -> Trained:
         if arch in ("resnet", "deit", "mlp"):
             raise InputError(f"{arch} does not read text. Use bert-tiny, or a hub name.")
-        location = BERT_TINY if arch == "bert-tiny" else arch
+        location = BERT_TINY if arch in ("bert-tiny", "bert-scratch") else arch
         module, tokenizer = hub.text_classifier(location, self.data.classes)
+        if arch == "bert-scratch":
+            module = architectures.bert(len(tokenizer), self.data.classes, self.width)
         tokenizer.model_max_length = self.options.max_tokens or MAX_TOKENS
         ids = encode(convert_text(module, tokenizer, arch), self.data)
         lengths = (ids != PADDING).sum(1)
@@ -99,7 +115,7 @@ class _Trainer:
             return module(batch.where(present, tokenizer.pad_token_id), present.long()).logits
 
         recipe = "small text" if module.config.hidden_size <= SMALL_WIDTH else "pretrained"
-        self._fit(module, logits_of, lengths, recipe)
+        self._fit(module, logits_of, lengths, arch if arch in SCHEDULES else recipe)
         return Trained(convert_text(module, tokenizer, arch), (module, tokenizer))
 
     def numeric(self, arch: str) -> Trained:
@@ -129,19 +145,19 @@ class _Trainer:
 
     def _build(self, arch: str) -> tuple[nn.Module, ImageSpec | None, ModelOptions, str]:
         classes, options = len(self.data.classes), self.options
+        hidden = (architectures.scaled(64, self.width),) * 2
         if self.data.kind == "vector":
             if arch != "mlp":
                 raise InputError(f"{self.data.name} is a table of numbers. Use --arch mlp.")
-            return architectures.mlp(np.shape(self.data.items)[1], classes), None, options, arch  # type: ignore[arg-type]
+            features = np.asarray(self.data.items).shape[1]
+            return architectures.mlp(features, classes, hidden), None, options, arch
         image = self._sized(self.data.native_spec())
         if arch == "mlp":
-            return architectures.mlp(math.prod(image.shape), classes), image, options, arch
+            return architectures.mlp(math.prod(image.shape), classes, hidden), image, options, arch
         if arch in ("resnet", "deit"):
-            return getattr(architectures, arch)(image, classes), image, options, arch
-        if arch == "bert-tiny":
-            raise InputError(
-                "bert-tiny reads text. For images use resnet, deit, mlp or a hub name."
-            )
+            return getattr(architectures, arch)(image, classes, self.width), image, options, arch
+        if arch in ("bert-tiny", "bert-scratch"):
+            raise InputError(f"{arch} reads text. For images use resnet, deit, mlp or a hub name.")
         if arch.startswith("timm:") or "architecture" in hub.read_config(arch):
             module = hub.timm_module(arch.removeprefix("timm:"), num_classes=classes)
             image, mean, std = preprocessing.of_timm(module)

@@ -9,13 +9,12 @@ from torch import nn
 
 import saved_engine
 from saved_engine import api
-from saved_engine.aware import terms
+from saved_engine.aware import lineage, terms
 from saved_engine.aware.feature import AwareJob
 from saved_engine.aware.options import AwareOptions
 from saved_engine.aware.training import train_aware
 from saved_engine.aware.trunk import split_off_trunk
 from saved_engine.cli import main
-from saved_engine.comparison import lineage
 from saved_engine.contract import Contract
 from saved_engine.data import Dataset
 from saved_engine.errors import InputError

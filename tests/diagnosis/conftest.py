@@ -7,7 +7,7 @@ from tests.diagnosis import planted
 
 @pytest.fixture(scope="package")
 def home(tmp_path_factory):
-    return Store(tmp_path_factory.mktemp("diagnosis"), with_shipped=False)
+    return Store(tmp_path_factory.mktemp("diagnosis"))
 
 
 @pytest.fixture(scope="package")

@@ -50,7 +50,9 @@ def data(rows=6000):
     return Dataset.from_arrays((rng.normal(size=own.shape) + 1.5 * own - 0.5).astype("f4"), labels)
 
 
-def decompose(store, entangled=None, eta=0.75, rows=6000, **settings):
+def decompose(store, entangled=None, eta=0.75, gamma=0.5, rows=6000, **settings):
     """At η = 0.75 a component has room for its own blocks and for nothing else."""
     settings = {"steps": 150, "points": 64} | settings
-    return api.decompose(Planted(entangled), data(rows), Contract(eta=eta), store=store, **settings)
+    return api.decompose(
+        Planted(entangled), data(rows), Contract(eta=eta, gamma=gamma), store=store, **settings
+    )

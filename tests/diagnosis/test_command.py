@@ -4,14 +4,17 @@ import subprocess
 import sys
 
 import pytest
+import safetensors.numpy
 
+import saved_engine
 from saved_engine.cli import main
-from saved_engine.diagnosis import stored
 from saved_engine.diagnosis.figures import gallery
 from saved_engine.diagnosis.findings import findings
+from saved_engine.diagnosis.inquiry import Diagnosis
 from saved_engine.run import Run
 from saved_engine.runs.catalogue import stored_run
 from saved_engine.storage.store import Store
+from tests.diagnosis import planted
 
 
 @pytest.fixture
@@ -23,11 +26,12 @@ def run(entangled, home, monkeypatch):
 def test_the_command_names_the_layer_and_makes_the_run(run, capsys):
     assert main(["diagnose", run.id, "--restore", "second", "--json"]) == 0
     result = json.loads(capsys.readouterr().out)
-    assert any(finding["title"].startswith("Restoring second") for finding in result["findings"])
+    assert any(finding["title"].startswith("second causes") for finding in result["findings"])
     assert sum(pair["flips"] for pair in result["pairs"]) == run.verdict().disagreeing
     assert stored_run(result["new_runs"][0]["run"], run.store).plan.parent == run.id
     assert main(["diagnose", run.id]) == 0
-    assert "second restored" in capsys.readouterr().out
+    text = capsys.readouterr().out
+    assert "1. What limits it? Size" in text and f"--eta {result['passes_at'][0]['eta']}" in text
 
 
 def test_the_suggested_command_can_be_run(run, capsys):
@@ -45,25 +49,28 @@ def test_a_wrong_name_is_answered_with_the_right_ones(run, capsys, flag, known):
 
 def test_other_masks_under_the_same_plan_do_not_inherit_the_diagnosis(run, tmp_path):
     def with_other_masks(folder):
-        manifest = run.entry.copier()(folder)
-        (folder / "masks.safetensors").write_bytes(b"other")
+        manifest = run.whole.copier()(folder)
+        safetensors.numpy.save_file(
+            run.arrays | {"masks": ~run.masks}, folder / "masks.safetensors"
+        )
         return manifest
 
     other = Store(tmp_path).ensure("runs", run.id, with_other_masks)
-    assert stored.find_diagnosis(run) and not stored.find_diagnosis(Run.of(other, run.store))
+    assert Diagnosis.read(run).finished
+    assert not Diagnosis.read(Run.of(other, run.store)).trials
 
 
 def test_an_empty_boundary_set_is_explained(entangled):
     run = entangled[0].under(entangled[0].contract.changed(kappa=1e-6))
     assert "no inputs to judge on" in findings(run, entangled[1])[0].text
-    assert not gallery(run, entangled[1])["flips-by-margin"].data[0].y
+    assert not gallery(Diagnosis.read(run))["flips-by-margin"].data[0].y
 
 
 def test_every_example_ships_diagnosed(store):
     for name in store.examples("runs"):
         run = stored_run(f"example:{name}", store)
-        assert stored.find_diagnosis(run) and stored.find_maps(run), name
-    assert stored.text_example(stored_run("example:fashion-resnet", store))
+        diagnosis = Diagnosis.read(run)
+        assert diagnosis.finished and len(diagnosis.passes_at) == 2, name
 
 
 def test_a_stored_diagnosis_is_read_without_torch(run):
@@ -72,3 +79,13 @@ def test_a_stored_diagnosis_is_read_without_torch(run):
         f"assert main(['diagnose', '{run.id}']) == 0; assert 'torch' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_answers_come_as_they_are_found_and_a_budget_can_be_resumed(home):
+    run, said = planted.decompose(home, "first", seed=9), []
+    early = saved_engine.diagnose(run, budget=1e-3)
+    assert (early["finished"], early["limited_by"]) == (False, "unknown")
+    assert early["next_step"]["action"] == "measure"
+    result = saved_engine.diagnose(run, on_finding=said.append)
+    assert result["finished"] and "takes about" in said[0]
+    assert said[1].startswith("Size") and said[2].startswith("Passes with")

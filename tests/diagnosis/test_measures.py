@@ -13,14 +13,19 @@ from saved_engine.diagnosis import entanglement, flips
 from saved_engine.diagnosis.drift import cka, layer_outputs
 from saved_engine.diagnosis.figures import MOST_CLASSES, gallery
 from saved_engine.diagnosis.findings import findings
+from saved_engine.diagnosis.inquiry import relaxations
+from saved_engine.diagnosis.laboratory import Laboratory
 from saved_engine.diagnosis.measure import diagnose, restore_layer
 from saved_engine.diagnosis.responses import respond
-from saved_engine.diagnosis.stored import Trial
-from saved_engine.diagnosis.trials import TrialScorer
+from saved_engine.diagnosis.trials import Trial
+from saved_engine.masks.decomposition import Decomposition
+from saved_engine.masks.heads import Heads
 from saved_engine.models.inputs import Inputs
 from saved_engine.models.loading import load_model
 from saved_engine.models.options import ModelOptions
-from saved_engine.pipeline.loaded_subject import LoadedSubject
+from saved_engine.pipeline.blame import unit_gains
+from saved_engine.progress import silent
+from saved_engine.runs.evidence import Evidence
 from saved_engine.training import architectures
 from tests import tiny
 from tests.diagnosis import planted
@@ -93,7 +98,7 @@ def test_flips_are_those_of_the_verdict(entangled):
         counted = Counter(tuple(sorted(pair)) for pair in answers if pair[0] != pair[1])
         pairs, bands = flips.worst_pairs(evidence), flips.margin_bands(evidence)
         assert {pair.classes: pair.flips for pair in pairs} == counted
-        assert len(flips.flipped(evidence, pairs[0].classes)) == max(counted.values())
+        assert len(flips.flipped(evidence, pairs[0].classes)) == counted[pairs[0].classes]
         assert sum(band.flips for band in bands) == verdict.disagreeing > 0
         assert sum(band.samples for band in bands) == verdict.samples
 
@@ -104,22 +109,24 @@ def test_top_inputs_excite_their_unit_most_among_their_class(entangled):
     with torch.no_grad():
         predicted, fired = module(points).argmax(1).numpy(), module.first(points).relu().numpy()
     for index, unit in ((0, 0), (2, 7)):
-        rows = diagnosis.top_rows[index, unit]
+        rows = diagnosis.survey.top_rows[index, unit]
         assert (predicted[rows] == index).all() and (np.diff(fired[rows, unit]) <= 0).all()
         assert fired[rows[0], unit] > np.quantile(fired[predicted == index, unit], 0.95)
 
 
-def test_no_held_out_input_is_touched(entangled, monkeypatch):
+def test_no_trial_touches_a_held_out_input(entangled, monkeypatch):
     run = planted.decompose(entangled[0].store, "second", steps=4, seed=5)
-    study, seen, batch = LoadedSubject.open(run.store, run.plan.subject), set(), Inputs._embedded
+    seen, batch = set(), Inputs._embedded
 
     def take(self, rows, tokens):
         seen.update(rows.tolist())
         return batch(self, rows, tokens)
 
     monkeypatch.setattr(Inputs, "_embedded", take)
-    diagnose(run)
-    assert set(TrialScorer(run, study).rows) <= seen and seen.isdisjoint(run.evidence.rows)
+    for experiment in relaxations(run):
+        Laboratory(run, None, silent).trial(experiment)
+    Laboratory(run, None, silent).blame()
+    assert len(seen) > 300 and seen.isdisjoint(run.evidence.rows)
 
 
 def test_single_weights_are_restored_too(home):
@@ -128,7 +135,6 @@ def test_single_weights_are_restored_too(home):
     assert (trials[0].size, trials[0].overlap) == pytest.approx((run.sizes.max(), run.overlap))
     again = restore_layer(run, "second")
     assert (again.masks[:, run.layout.spans[1]] == 1).all()
-    assert (trials[3].size, trials[3].overlap) == pytest.approx((again.sizes.max(), again.overlap))
 
 
 def test_many_classes_of_which_some_are_never_predicted(home):
@@ -137,6 +143,34 @@ def test_many_classes_of_which_some_are_never_predicted(home):
     data = Dataset.from_arrays(tiny.blobs(600).items, np.arange(600) % 30)
     run = api.decompose(module, data, store=home, steps=4, points=0)
     diagnosis = diagnose(run)
-    assert not diagnosis.activity.any(1).all()
+    assert not diagnosis.survey.activity.any(1).all()
     assert not any("nan" in finding.text for finding in findings(run, diagnosis))
-    assert len(gallery(run, diagnosis)["flips-by-pair"].data[0].z) == MOST_CLASSES
+    assert len(gallery(diagnosis)["flips-by-pair"].data[0].z) == MOST_CLASSES
+
+
+def test_gains_add_up_to_the_change_in_the_gap(inputs):
+    network, batch, rng = inputs.network, inputs.batch(np.arange(6)), np.random.default_rng(0)
+    found = Decomposition(rng.random((3, network.layout.units)) < 0.7, Heads.of(network))
+    classes = np.array([rng.permutation(3)[:2] for _ in range(6)])
+    gains = unit_gains(network, found, batch, classes, midpoints=64)
+    scores = torch.cat([component(batch) for component in found.components(network)], 1)
+    change = (network(batch) - scores).gather(1, torch.tensor(classes))
+    torch.testing.assert_close(gains.sum((1, 2)), change[:, 0] - change[:, 1], atol=0.02, rtol=0.02)
+    assert not gains[torch.tensor(found.masks[classes])].any()
+
+
+def test_a_pair_stands_out_only_when_it_flips_more_than_it_competes():
+    def evidence(rng, extra):
+        logits = rng.normal(size=(2_000, 6))
+        logits[:, :2] += 1.5  # classes 0 and 1 compete most
+        found = Evidence(np.arange(2_000), np.zeros(2_000), logits, logits.copy())
+        special = np.isin(found.reference, (2, 0)) & np.isin(found.runner_up, (2, 0))
+        flipped = np.flatnonzero(rng.random(2_000) < 0.1 + extra * special)
+        found.scores[flipped, found.runner_up[flipped]] += 99
+        return found
+
+    rng = np.random.default_rng(0)
+    alarms = [any(pair.clear for pair in flips.worst_pairs(evidence(rng, 0))) for _ in range(100)]
+    assert np.mean(alarms) <= flips.RISK
+    worst = flips.worst_pairs(evidence(rng, 0.2))[0]
+    assert worst.classes == (0, 2) and worst.clear

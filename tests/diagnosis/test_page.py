@@ -1,8 +1,12 @@
 """Every section, with and without measurements, on a model that is not an example."""
 
+import json
+from urllib.parse import parse_qsl
+
 import pytest
 from streamlit.testing.v1 import AppTest
 
+import saved_engine
 from pages.diagnose_sections.actions import TITLES
 from saved_engine.paths import DASHBOARD
 from tests.diagnosis import planted
@@ -30,9 +34,23 @@ def test_a_measured_run_has_charts_and_a_classroom_makes_no_runs(entangled, monk
             assert set(full) == {read_only == "1"}
 
 
-def test_an_unmeasured_run_has_findings_and_offers_the_trials(home, monkeypatch):
-    run = planted.decompose(home, "second", steps=4, seed=7)
+def test_an_unmeasured_run_offers_the_trials(home, monkeypatch):
+    run = planted.decompose(home, "second", seed=7)
     for section, app in visit(run, monkeypatch):
-        assert any("The worst pair is" in text.value for text in app.markdown)
+        assert any("Not known yet" in text.value for text in app.markdown)
         offered = any(button.key == "measure-here" for button in app.button)
         assert offered == (section not in ("where", "aware")), section
+
+
+def test_the_first_screen_shows_what_the_library_finds(entangled, monkeypatch):
+    result = saved_engine.diagnose(entangled[0])
+    _, app = next(visit(entangled[0], monkeypatch))
+    bars = json.loads(app.get("plotly_chart")[0].proto.spec)["data"][0]
+    assert bars["y"][-1] == f"Size  <b>{100 * result['parts']['size']['value']:.1f}</b>"
+    links = [dict(parse_qsl(link.proto.query_string)) for link in app.get("page_link")[:2]]
+    for link, promise in zip(links, result["passes_at"], strict=True):
+        assert link["run"] == promise["run"]
+        assert [float(link[key]) for key in ("epsilon", "eta")] == [
+            promise["epsilon"],
+            promise["eta"],
+        ]

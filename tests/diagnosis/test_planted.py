@@ -3,76 +3,105 @@
 import numpy as np
 import pytest
 
-from saved_engine.diagnosis.causes import cause
+import saved_engine
+from saved_engine import Contract
 from saved_engine.diagnosis.entanglement import shared_units
 from saved_engine.diagnosis.findings import findings
+from saved_engine.diagnosis.inquiry import Diagnosis
 from saved_engine.diagnosis.measure import diagnose, follow, restore_layer
+from saved_engine.diagnosis.remedies import outcomes, remedies
 from tests.diagnosis import planted
+
+CAUSES = {
+    "nothing": {},
+    "samples": {"rows": 1_200},
+    "learning": {"method": "random"},
+    "overlap": {"entangled": "second", "eta": 0.45, "gamma": 0.15},
+    "size": {"entangled": "second"},
+}
+
+
+@pytest.mark.parametrize("seed", [0, 1, 2])
+@pytest.mark.parametrize("cause", CAUSES)
+def test_each_planted_cause_is_named_and_each_promise_is_kept(home, cause, seed):
+    run = planted.decompose(home, seed=seed, **CAUSES[cause])
+    result = saved_engine.diagnose(run)
+    assert result["limited_by"] == cause
+    if cause != "nothing":
+        assert max(result["shares"], key=result["shares"].get) == cause
+        assert sum(result["shares"].values()) == pytest.approx(1)
+        assert sum(part["value"] for part in result["parts"].values()) == pytest.approx(
+            run.verdict().bound, abs=0.01
+        )
+    assert len(result["passes_at"]) == (1 if cause == "samples" else 2)
+    for promise in result["passes_at"]:
+        contract = Contract(*(promise[name] for name in ("epsilon", "kappa", "gamma", "eta")))
+        assert saved_engine.refine(run, contract).verdict().status == "pass"
+
+
+def test_the_smallest_size_is_near_the_one_that_was_built_in(disjoint, entangled):
+    assert disjoint[1].smallest_size.contract.eta == 0.75
+    contract = entangled[1].smallest_size.contract  # a third for the layer, and a sixth of its own
+    assert 0.5 <= 1 - contract.eta < 0.7 and 0.45 < contract.gamma < 0.75
 
 
 def test_lbmask_recovers_disjoint_blocks(disjoint):
     run, diagnosis = disjoint
     assert (run.masks == planted.BLOCKS).all()
     assert (run.overlap, run.verdict().status) == (0, "pass")
-    assert cause(run, diagnosis).blame == "nothing"
-    assert not any(diagnosis.gain(trial).clear for trial in diagnosis.trials)
+    assert [finding.title for finding in findings(run, diagnosis)] == [
+        "Nothing: the contract is met"
+    ]
 
 
 def test_attribution_follows_the_blocks(disjoint):
-    run, diagnosis = disjoint
-    assert ((diagnosis.attribution > 0) == planted.BLOCKS).all()
-    assert diagnosis.entanglement.needed.max() <= 1 / planted.CLASSES
-    assert len(shared_units(run.masks, diagnosis.attribution, (0, 1), 5)) == 0
+    run, survey = disjoint[0], disjoint[1].survey
+    assert ((survey.attribution > 0) == planted.BLOCKS).all()
+    assert survey.entanglement.needed.max() <= 1 / planted.CLASSES
+    assert len(shared_units(run.masks, survey.attribution, (0, 1), 5)) == 0
 
 
 @pytest.mark.parametrize("layer", planted.LAYERS)
 def test_the_one_entangled_layer_is_named(home, layer):
     run = planted.decompose(home, layer)
     diagnosis = diagnose(run)
-    assert run.verdict().status == "fail"
-    named = [finding for finding in findings(run, diagnosis) if finding.section == "layer"]
-    assert named[0].title.startswith(f"Restoring {layer} undoes")
-    assert [t.name for t in diagnosis.of_kind("layer") if diagnosis.gain(t).clear] == [layer]
-    tangle, at = diagnosis.entanglement, planted.LAYERS.index(layer)
-    assert tangle.selectivity.argmin() == tangle.needed.argmax() == at
+    (named,) = (finding for finding in findings(run, diagnosis) if finding.section == "layer")
+    assert named.title.startswith(f"{layer} causes")
+    assert diagnosis.blame.layer_shares()[:, 0].argmax() == planted.LAYERS.index(layer)
 
 
-def test_restoring_makes_a_run_that_bears_the_trial_out(entangled):
-    run, diagnosis = entangled
-    best = diagnosis.best_layer
-    again = restore_layer(run, best.name)
+def test_restoring_the_layer_makes_a_better_run(entangled):
+    run = entangled[0]
+    again = restore_layer(run, "second")
     inside = np.repeat(planted.LAYERS, planted.CLASSES * planted.UNITS) == "second"
     assert again.masks[:, inside].all()
     assert again.masks[:, ~inside].mean(1).max() <= 1 - run.plan.eta
-    assert (again.sizes.max(), again.overlap) == pytest.approx((best.size, best.overlap))
-    assert again.verdict().interval[0] <= best.disagreement <= again.verdict().bound
     assert again.verdict().disagreement < run.verdict().disagreement
-    assert cause(again, None).step.argument == again.plan.parent == run.id
+    assert remedies(Diagnosis.read(again))[0].argument == again.plan.parent == run.id
 
 
-def test_the_model_is_blamed_only_after_a_full_length_run(entangled):
-    run, diagnosis = entangled
-    first = cause(run, diagnosis)
-    assert first.blame != "model" and (first.step.action, first.step.argument) == (
-        "follow",
-        "longer",
-    )
-    assert follow(run, "longer").verdict().status == "fail"
-    assert (cause(run, diagnosis).blame, cause(run, diagnosis).step.action) == ("model", "aware")
-    assert cause(run, None).step.action == "measure"
-
-
-def test_a_bad_method_on_a_separable_model_is_blamed_on_the_method(home, disjoint):
-    run = planted.decompose(home, method="random", seed=1)
-    why = cause(run, diagnose(run))
-    assert (why.blame, why.step.argument) == ("method", "lbmask")
+def test_a_remedy_that_was_tried_is_reported_and_not_advised_again(home):
+    run = planted.decompose(home, method="random", seed=4)
+    top = remedies(diagnose(run))[0]
+    assert (top.action, top.argument) == ("follow", "lbmask") and top.gain > 0.2
     passing = follow(run, "lbmask")
-    assert passing.verdict().status == "pass"
-    assert cause(run, None).step.argument == passing.id
+    follow(run, "second-seed")
+    assert outcomes(run)[0].change == "better"
+    now = remedies(Diagnosis.read(run))
+    assert now[0].argument == passing.id and "follow" not in [remedy.action for remedy in now]
 
 
-def test_few_samples_and_moved_limits_are_not_blamed_on_the_model(disjoint):
-    run, diagnosis = disjoint
-    assert cause(run.under(run.contract.changed(epsilon=0.03)), diagnosis).blame == "samples"
-    stricter = cause(run.under(run.contract.changed(eta=0.9)), diagnosis)
-    assert (stricter.blame, stricter.step.action) == ("settings", "refine")
+def test_a_model_with_too_little_to_spare_is_sent_to_aware_training_and_not_for_data(entangled):
+    actions = [remedy.action for remedy in remedies(entangled[1])]
+    assert (actions[0], actions[-1]) == ("aware", "open") and "data" not in actions
+
+
+def test_no_more_data_is_asked_for_than_anyone_has(entangled):
+    run = entangled[0]
+    near = run.under(run.contract.changed(epsilon=run.verdict().disagreement + 0.002))
+    assert "data" not in [remedy.action for remedy in remedies(Diagnosis.read(near))]
+
+
+def test_masks_for_other_limits_are_refined_first(disjoint):
+    run = disjoint[0]
+    assert remedies(Diagnosis.read(run.under(run.contract.changed(eta=0.9))))[0].action == "refine"

@@ -91,6 +91,9 @@ def test_the_latest_position_wins_and_one_seen_before_comes_from_the_cache(blob_
         app.slider("eta").set_value(eta).run()
         assert saved_engine.refine(blob_run, eta=eta).verdict().explanation in verdict_of(app)
         assert "old result" not in verdict_of(app)
+    assert "Would any masks do?" not in str(app.markdown.values)
+    run_job(queue, queue.take())  # the rest of the evidence
+    assert "Would any masks do?" in str(app.run().markdown.values)
     assert queue.take() is None
 
 

@@ -1,0 +1,118 @@
+"""The study of spare capacity: its results, and the forecast that is fitted to them."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import pandas as pd
+
+from saved_engine.errors import InputError
+from saved_engine.paths import ASSETS
+from saved_engine.storage.files import write_whole
+from saved_engine.storage.records import Record, to_json
+
+FILE = "capacity.json"
+SHIPPED_CAPACITY = ASSETS / FILE
+TRUSTED_CORRELATION = 0.8
+LEAST_MODELS = 8
+
+
+class ModelResult(Record, frozen=True):
+    """Counts and shares only, so that it can be published where the data cannot."""
+
+    case: str
+    title: str
+    family: str
+    kind: str  # of input
+    unit_parameters: int
+    accuracy: float
+    halving_error: float  # see `pipeline.spare_capacity`
+    disagreement: float
+    samples: int
+    status: str
+    reference_flops: int
+    component_flops: int  # of the largest
+
+
+@dataclass(frozen=True)
+class CapacityStudy:
+    results: list[ModelResult]
+
+    @classmethod
+    def read(cls, path: Path) -> "CapacityStudy":
+        try:
+            return msgspec.json.decode(path.read_bytes(), type=cls)
+        except msgspec.DecodeError as error:
+            raise InputError(
+                f"{path} is not the record of a capacity study, and is left as it is. Move it "
+                "away or choose another --out."
+            ) from error
+
+    def write(self, path: Path) -> None:
+        write_whole(path, msgspec.json.format(msgspec.json.encode(self), indent=1) + b"\n")
+
+    @property
+    def table(self) -> pd.DataFrame:
+        return pd.DataFrame(to_json(self.results))
+
+    @property
+    def plain(self) -> pd.DataFrame:
+        """The models that are fitted. One trained to come apart is built to defy the probe."""
+        table = self.table
+        return table[table["family"] != "aware"].assign(
+            error=lambda t: np.log(t["halving_error"]),
+            units=lambda t: np.log(t["unit_parameters"]),
+            rate=lambda t: np.log(t["disagreement"] + 0.5 / t["samples"]),
+            image=lambda t: (t["kind"] == "image").astype(float),
+        )
+
+    @property
+    def can_be_fitted(self) -> bool:
+        plain = self.plain if self.results else pd.DataFrame()
+        return len(plain) >= LEAST_MODELS and plain["kind"].nunique() > 1
+
+    def forecast(self, halving_error: float) -> float:
+        return min(1.0, float(np.exp(_line(self.plain)(np.log(halving_error)))))
+
+    def left_out(self) -> pd.DataFrame:
+        """The plain models, each with its `forecast` from a fit that left its family out."""
+        plain = self.plain
+        parts = [
+            own.assign(forecast=np.exp(_line(plain[plain["family"] != family])(own["error"])))
+            for family, own in plain.groupby("family")
+        ]
+        return pd.concat(parts)
+
+    @property
+    def correlation(self) -> float:
+        """Spearman's, between forecasts for families left out and what was measured."""
+        table = self.left_out()
+        return float(table["forecast"].rank().corr(table["disagreement"].rank()))
+
+    @property
+    def forecast_range(self) -> float:
+        """The factor within which nine in ten of those forecasts lay."""
+        table = self.left_out()
+        return float(np.exp((np.log(table["forecast"]) - table["rate"]).abs().quantile(0.9)))
+
+    def image_penalty(self, *held_equal: str) -> tuple[float, float, float]:
+        """How many times more an image model disagrees than a text one, with a 95% interval.
+
+        `held_equal` names columns of `plain`, which a least-squares fit accounts for.
+        """
+        from scipy.special import stdtrit
+
+        plain = self.plain.assign(constant=1.0)
+        design = plain[["image", "constant", *held_equal]].to_numpy()
+        slopes, squares, *_ = np.linalg.lstsq(design, plain["rate"].to_numpy())
+        freedom = len(design) - design.shape[1]
+        error = np.sqrt(squares[0] / freedom * np.linalg.inv(design.T @ design)[0, 0])
+        factor, low, high = np.exp(
+            slopes[0] + stdtrit(freedom, 0.975) * error * np.array([0, -1, 1])
+        )
+        return float(factor), float(low), float(high)
+
+
+def _line(plain: pd.DataFrame) -> np.polynomial.Polynomial:
+    return np.polynomial.Polynomial.fit(plain["error"], plain["rate"], 1)
