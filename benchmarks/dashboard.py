@@ -52,6 +52,33 @@ def refined(page: Page, slider: str, steps: int) -> dict[str, float]:
     return taken
 
 
+def explained(page: Page, url: str) -> dict[str, float]:
+    """Medians, once the model is loaded: another input's explanation, and another unit's card."""
+    page.goto(url)
+    page.get_by_text("Why this answer?").click()
+    page.get_by_text("The cut units to blame").wait_for()
+    taken: dict[str, list[float]] = {"explanation": [], "unit": []}
+    panel, card = ".st-key-why", ".st-key-unit-card"
+    changed = "(document.querySelector('{}')?.innerHTML ?? argument) != argument"
+    for turn in range(4):
+        settle(page)
+        before, start = page.locator(f"{panel} .stHtml").first.inner_html(), time.perf_counter()
+        page.get_by_role("combobox", name="Competing classes").press("ArrowDown")
+        page.get_by_role("option").nth(turn + 1).click()
+        wait_for(page, changed.format(f"{panel} .stHtml"), before)
+        taken["explanation"].append(time.perf_counter() - start)
+    page.goto(url)
+    page.get_by_text("Why this answer?").click()
+    for turn in range(4):
+        settle(page)
+        before = page.evaluate(f"document.querySelector('{card} .stHtml')?.innerHTML ?? ''")
+        start = time.perf_counter()
+        page.locator(panel).get_by_role("button", name="Open").nth(turn).click()
+        wait_for(page, changed.format(f"{card} .stHtml"), before)
+        taken["unit"].append(time.perf_counter() - start)
+    return {name: statistics.median(seconds[1:]) for name, seconds in taken.items()}
+
+
 def report(name: str, result: object) -> None:
     print(json.dumps({name: result}), flush=True)
 
@@ -73,6 +100,8 @@ def main() -> None:
             report("eta", refined(page, "η", 5))
             settle(page)
             report("gamma", refined(page, "γ", -10))
+            for example in ("wordnet-bert", "fashion-resnet"):
+                report(example, explained(page, f"{server.url}/boundary?run=example:{example}"))
 
 
 if __name__ == "__main__":

@@ -2,11 +2,12 @@
 
 import streamlit as st
 
-from pages.boundary_sections import closeup
+from pages.boundary_sections import closeup, why
 from pages.common import chart, sample_list, setup, view
 from pages.common.inputs import show_answers, show_input
 from pages.common.state import state
-from saved_engine.analysis import samples
+from pages.common.unit_card import unit_card
+from saved_engine.analysis import samples, slices
 from saved_engine.figures import boundary as figures
 
 setup("Where the decision is close")
@@ -31,6 +32,8 @@ with right, st.container(border=True, key="sample-card"):
         )
     show_answers(run.classes, one, "selected")
 
+why.draw(run, run.data.subset([row]), f"row-{row}", remembered=True)
+unit_card(run)
 closeup.draw(run, run.data.subset([row]), f"row-{row}", "Cross the boundary from this input")
 closeup.own_input(run)
 
@@ -45,7 +48,12 @@ with right:
         "It rises towards 50% at the boundary itself. Whiskers are confidence intervals.",
     )
 
-st.subheader("The inputs", anchor=False)
+st.subheader("Which inputs flip", anchor=False)
+way = st.selectbox("Disagreement by", slices.ways(run), width=300)
+chart(
+    figures.slices(slices.disagreement_by(run, way), run.contract.epsilon),
+    "The commonest values among the judged inputs, with exact intervals. Green is within ε.",
+)
 left, right = st.columns([5, 2], gap="large")
 with left:
     sample_list.table(run, shown)

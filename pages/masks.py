@@ -3,6 +3,8 @@
 import streamlit as st
 
 from pages.common import chart, setup, view
+from pages.common.unit_card import select_unit, unit_card
+from pages.masks_sections import ranking
 from saved_engine.figures import masks as figures
 
 setup("What each class keeps")
@@ -23,10 +25,14 @@ chosen = [
     at for at, g in enumerate(groups) if layer in ("All", g.layer) and kind in ("All", g.kind)
 ]
 chart(
-    figures.unit_heatmap(run, chosen, by_use=by_use),
-    "A row is a class's component, and blue is kept. Drag to zoom. Past a thousand units, "
-    "neighbours are averaged: pick a layer to see each one.",
+    figures.unit_heatmap(run, chosen, by_use=by_use, clickable=True),
+    "A row is a class's component, and blue is kept. Click a unit to open it. Past a thousand "
+    "units, neighbours are averaged: pick a layer to see each one.",
+    key="heatmap",
+    on_click=select_unit,
 )
+ranking.draw(run)
+unit_card(run)
 
 left, right = st.columns(2, gap="large")
 with left:

@@ -5,7 +5,9 @@ from typing import Any
 import streamlit as st
 
 from pages.common import chart, plain, sample_list, setup, view
+from pages.common.quick import unit_survey
 from pages.common.state import state
+from pages.common.unit_card import select_unit, unit_card
 from saved_engine.analysis import samples, units
 from saved_engine.figures import overlap as figures
 from saved_engine.masks.overlap import worst_pair
@@ -28,34 +30,68 @@ with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
         "Layer", ["All", *run.layout.layers], key="layer", bind="query-params", width=220
     )
     sample_list.pair_picker(run, optional=False, default=pair)
-    clustered = st.toggle("Put similar classes together")
+    weight = st.segmented_control(
+        "Weigh units by", ["Cost", "Importance"], default="Cost", required=True
+    )
+    clustered = st.toggle("Similar classes together")
+    stretched = st.toggle("Stretch the colours", value=True)
+chosen = None if layer == "All" else layer
+by_cost = units.layer_overlaps(run)[chosen] if chosen else run.overlaps
+weighted = (
+    unit_survey(run).overlaps(units.units_of(run, chosen)) if weight == "Importance" else None
+)
+overlaps = by_cost if weighted is None else weighted
 left, right = st.columns([3, 2], gap="large")
 with left:
     chart(
-        figures.matrix(run, None if layer == "All" else layer, clustered=clustered, pair=pair),
-        "The share of two classes' units that both keep, by cost: orange is above chance, blue "
-        "below, and ! is over the limit. Click a pair, or drag to zoom.",
+        figures.matrix(
+            run, chosen, clustered=clustered, pair=pair, stretched=stretched, weighted=weighted
+        ),
+        "The share of two classes' units that both keep. Darker orange is more, blue is below "
+        "chance on the full scale, and ! is over the limit. Click a pair.",
         key="matrix",
         on_click=select_pair,
     )
 with right:
     chart(
-        figures.by_layer(run), "The limit applies to the whole network, so a layer may exceed it."
+        figures.by_layer(run, pair),
+        "The limit applies to the whole network, so a layer may exceed it.",
+    )
+
+left, right = st.columns(2, gap="large")
+with left:
+    chart(figures.tree(run, overlaps), "Classes that join early have the most in common.")
+with right:
+    chart(
+        figures.against_competition(run, overlaps),
+        "A dot is a pair. If they rise to the right, classes that are confused share more.",
+        key="competition",
+        on_click=select_pair,
     )
 
 first, second = (plain(run.classes[index]) for index in pair)
 contested, flipped = (samples.chosen(run, pair=pair, flips=flips) for flips in (False, True))
 st.subheader(f"{first} and {second}", anchor=False)
 st.markdown(
-    f"They overlap by **{run.overlaps[pair]:.2f}**. They compete for {len(contested):,} boundary "
-    f"inputs, and the components flip **{len(flipped):,}** of those."
+    f"In {plain(chosen or 'the whole network')} they overlap by **{overlaps[pair]:.2f}**. "
+    f"They compete for {len(contested):,} boundary inputs, "
+    f"and the components flip **{len(flipped):,}** of those."
 )
 left, right = st.columns([2, 3], gap="large")
 with left:
     chart(figures.pair_units(run, pair), "Grey units are in both components.")
-    with st.expander("The shared units, by number"):
-        st.dataframe(units.pair_units(run, pair)["units"])
+    both = units.kept_by_both(run, pair, chosen)
+    st.selectbox(
+        f"Open one of the {len(both):,} shared units",
+        both,
+        None,
+        format_func=run.layout.unit_name,
+        key="shared-unit",
+        on_change=lambda: select_unit(st.session_state["shared-unit"]),
+    )
 with right:
     sample_list.table(run, flipped if len(flipped) else contested, hidden=("differs", "runner-up"))
     selected = {} if state().sample is None else {"sample": state().sample}
     view.link(run, "boundary", "See them on the map", pair=f"{pair[0]},{pair[1]}", **selected)
+
+unit_card(run)

@@ -4,7 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from saved_engine import api
-from saved_engine.commands import app, decompose, inspect, runs, sweep
+from saved_engine.commands import app, decompose, explain, inspect, runs, sweep
 from saved_engine.contract import Contract
 from saved_engine.feature import Feature, JobRequest, RunJobRequest
 from saved_engine.progress import Progress
@@ -117,7 +117,7 @@ class MapJob(JobRequest, frozen=True):
 
 
 FEATURE = Feature(
-    add_commands=[module.register for module in (app, inspect, decompose, sweep, runs)],
+    add_commands=[module.register for module in (app, inspect, decompose, explain, sweep, runs)],
     jobs=[
         InspectJob,
         DecomposeJob,

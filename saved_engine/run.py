@@ -1,20 +1,33 @@
 """The library's `Run`: a stored run, with what a notebook wants from it."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+import numpy as np
+
+from saved_engine.analysis import samples, slices
+from saved_engine.data.class_names import class_indices
+from saved_engine.data.dataset import Dataset
+from saved_engine.data.single import one_input
 from saved_engine.errors import DamagedError, InputError
 from saved_engine.progress import Progress, silent
 from saved_engine.runs.catalogue import stored_run
 from saved_engine.runs.exchange import import_zip, save_run
+from saved_engine.runs.sharing import shared_property
 from saved_engine.runs.stored_run import StoredRun
 from saved_engine.runs.summary import run_summary
 from saved_engine.storage.folders import Entry
 from saved_engine.storage.store import Store
 
 if TYPE_CHECKING:
+    from pandas import DataFrame
     from plotly.graph_objects import Figure
+    from torch import nn
+
+    from saved_engine.explanation import Explanation
+    from saved_engine.pipeline.loaded_run import LoadedRun
 
 RunSource = str | Path | StoredRun
 
@@ -48,6 +61,60 @@ class Run(StoredRun):
         from saved_engine.figures.gallery import gallery
 
         return gallery(self)
+
+    def explain(self, x: Any = None, *, row: int | None = None) -> "Explanation":
+        """Why they answer so on `x` (a sentence, an image or a row of numbers), or on a `row`."""
+        from saved_engine.explanation import Explanation
+
+        if (x is None) == (row is None):
+            raise InputError("Give one thing to explain: an input, or a row of the run's data.")
+        one = (
+            self.data.subset([samples.position_of(self, row)])
+            if row is not None
+            else one_input(x, self.record.inputs)
+        )
+        return Explanation.of(self._loaded, one)
+
+    def component(self, name: str | int, restore: Sequence[int] = ()) -> "nn.Module":
+        """One class's cut network, which takes what an exported file takes and gives its score."""
+        from saved_engine.models.scorer import Scorer
+
+        return Scorer([self._loaded.component(self._index(name), list(restore))]).eval()
+
+    def encode(self, x: Any) -> dict[str, np.ndarray]:
+        """One input, or a `Dataset`, as the arrays that a component takes, in order."""
+        from saved_engine.models.scorer import feed
+
+        data = x if isinstance(x, Dataset) else one_input(x, self.record.inputs)
+        return feed(self._loaded.model, data)
+
+    def units(self, name: str | int) -> "DataFrame":
+        """The units that one class keeps, the most important first."""
+        from saved_engine.pipeline.unit_probes import survey_units
+
+        index = self._index(name)
+        return survey_units(self._loaded).ranking(self, index)
+
+    def flips(self) -> "DataFrame":
+        """The judged inputs on which the two disagree, with the data's other columns."""
+        return samples.flips(self)
+
+    def disagreement_by(self, column: str = slices.BY_CLASS) -> "DataFrame":
+        """With intervals, by class or by any column of the data."""
+        return slices.disagreement_by(self, column)
+
+    @shared_property
+    def _loaded(self) -> "LoadedRun":
+        from saved_engine.pipeline.loaded_run import LoadedRun
+
+        return LoadedRun.of(self)
+
+    def _index(self, name: str | int) -> int:
+        return (
+            int(name)
+            if name in range(len(self.classes))
+            else class_indices(self.classes, [str(name)])[0]
+        )
 
     def save(self, path: str | Path) -> Path:
         """Copy the run to a folder, or with its model and data to a file ending in `.zip`."""

@@ -4,13 +4,15 @@ from typing import TYPE_CHECKING
 
 import streamlit as st
 
+from pages.boundary_sections import why
 from pages.common import chart, guard, plain, read_only
 from pages.common.inputs import show_answers, show_input
 from pages.common.quick import loaded_run
 from saved_engine.data import Dataset
+from saved_engine.data.dataset import Kind
 from saved_engine.data.images import IMAGE_SUFFIXES, open_image
 from saved_engine.data.pictures import data_url
-from saved_engine.errors import InputError
+from saved_engine.data.single import one_input
 from saved_engine.figures import closeup as figures
 from saved_engine.runs.stored_run import StoredRun
 
@@ -34,23 +36,18 @@ def own_input(run: StoredRun) -> None:
                 if one.kind == "image":
                     show_input(one, 0)
                 show_answers(run.classes, loaded_run(run).score(one), "own")
-            draw(run, one, f"own-{one.rows['key'][0]}", "Cross the boundary from your input")
+            name = f"own-{one.rows['key'][0]}"
+            why.draw(run, one, name)
+            draw(run, one, name, "Cross the boundary from your input")
 
 
-def _ask(kind: str) -> Dataset | None:
+def _ask(kind: Kind) -> Dataset | None:
     if kind == "image":
         upload = st.file_uploader("An image", type=sorted(IMAGE_SUFFIXES))
         return Dataset.from_images([open_image(upload.getvalue())]) if upload else None
     asked = "A sentence" if kind == "text" else "The input's numbers, separated by commas"
     text = st.text_input(asked, max_chars=LONGEST_SENTENCE, placeholder="Type, then press Enter")
-    if not text.strip():
-        return None
-    if kind == "text":
-        return Dataset.from_texts([text])
-    try:
-        return Dataset.from_arrays([[float(number) for number in text.split(",")]])
-    except ValueError as error:
-        raise InputError(f"That is not a list of numbers ({error}).") from error
+    return one_input(text, kind) if text.strip() else None
 
 
 def draw(run: StoredRun, one: Dataset, name: str, title: str) -> None:

@@ -3,6 +3,7 @@
 import streamlit as st
 
 from pages.common.display import chart, plain
+from saved_engine.contract import margins
 from saved_engine.data import Dataset
 from saved_engine.data.pictures import thumbnail
 from saved_engine.figures import boundary
@@ -30,7 +31,7 @@ def show_answers(classes: list[str], one: Evidence, key: str) -> None:
     labelled = f" Its label is {plain(classes[one.labels[0]])}." if one.labels[0] >= 0 else ""
     st.markdown(
         f"The reference says **{reference}**, ahead of **{rival}** by {one.margins[0]:.2f}. "
-        f"The components {outcome}.{labelled}"
+        f"The components {outcome}, by {margins(one.scores)[0]:.2f}.{labelled}"
     )
     reading = "Each component should reproduce the grey bar above it. The highest score wins."
     chart(boundary.scores(classes, one), reading, key=key)

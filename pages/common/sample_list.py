@@ -1,5 +1,6 @@
 """Choosing among the boundary inputs: by filter, on the map, or in a table."""
 
+import math
 from itertools import combinations
 from typing import Any
 
@@ -16,7 +17,7 @@ from saved_engine.figures import boundary
 from saved_engine.runs.evidence import Evidence
 from saved_engine.runs.stored_run import StoredRun
 
-MOST_THUMBNAILS = 60
+THUMBNAILS_A_PAGE = 60
 MOST_PAIRS = 200
 
 
@@ -24,7 +25,11 @@ def filters(run: StoredRun) -> Evidence:
     with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
         pair_picker(run, optional=True)
         flips = st.toggle("Disagreements only", key="flips", bind="query-params")
-    return samples.chosen(run, pair=state().pair, flips=flips)
+        search = ""
+        if (run.data.rows["text"] != "").any():
+            title = "Search the texts" if run.data.kind == "text" else "Search the file names"
+            search = st.text_input(title, key="search", bind="query-params", width=260)
+    return samples.chosen(run, pair=state().pair, flips=flips, search=search)
 
 
 def pair_picker(run: StoredRun, *, optional: bool, default: tuple[int, int] | None = None) -> None:
@@ -80,7 +85,9 @@ def table(run: StoredRun, shown: Evidence, hidden: tuple[str, ...] = ("differs",
     columns |= dict.fromkeys(hidden)
     visible = frame
     if run.data.kind == "image":
-        visible = frame[:MOST_THUMBNAILS]
+        pages = math.ceil(len(frame) / THUMBNAILS_A_PAGE)
+        page = st.number_input(f"Page, of {pages}", 1, pages, width=150) if pages > 1 else 1
+        visible = frame[(page - 1) * THUMBNAILS_A_PAGE :][:THUMBNAILS_A_PAGE]
         visible.insert(0, "image", [thumbnail(run.data, row, 48) for row in visible.index])
         columns["image"] = st.column_config.ImageColumn()
     elif run.data.kind == "text":

@@ -13,7 +13,7 @@ from saved_engine.runs.catalogue import FIRST_EXAMPLE, stored_run
 from saved_engine.runs.stored_run import StoredRun
 
 CONTRACT_KEYS = tuple(asdict(Contract()))
-URL_KEYS = ("run", *CONTRACT_KEYS, "refine", "sample", "pair")
+URL_KEYS = ("run", *CONTRACT_KEYS, "refine", "sample", "pair", "unit")
 ECHO_SECONDS = 8  # a browser may send a URL for this long after we replaced it; that is no link
 
 
@@ -24,6 +24,7 @@ class State:
     refine_kappa: bool = False  # the visitor asked for masks learned for this κ
     sample: int | None = None
     pair: tuple[int, int] | None = None
+    unit: int | None = None
     asked: str | None = None  # the refinement job that this tab waits for
     written: dict[str, str] = field(default_factory=dict)  # the URL as we last left it
 
@@ -47,7 +48,7 @@ def show(run: StoredRun, contract: Contract | None = None) -> None:
         after.written, after.asked = before.written, before.asked
         previous = store().find("runs", before.run_id)
         if previous and StoredRun.of(previous, store()).plan.subject == run.plan.subject:
-            after.sample, after.pair = before.sample, before.pair
+            after.sample, after.pair, after.unit = before.sample, before.pair, before.unit
     st.session_state["view"] = after
     st.session_state.setdefault("visited", set()).add(run.id)
 
@@ -75,6 +76,7 @@ def write_url(page: str) -> None:
         "judged_on": now.contract.judged_on != Contract.judged_on and now.contract.judged_on,
         "refine": now.refine_kappa and "1",
         "sample": now.sample is not None and str(now.sample),
+        "unit": now.unit is not None and str(now.unit),
         "pair": now.pair and ",".join(map(str, now.pair)),
     }
     now.written = url | {key: value for key, value in extras.items() if isinstance(value, str)}
@@ -99,7 +101,7 @@ def contract_in_url(default: Contract) -> Contract:
 def _adopt(url: dict[str, str]) -> None:
     run = load(url.get("run", state().run_id))
     try:
-        sample = int(url["sample"]) if "sample" in url else None
+        sample, unit = (int(url[key]) if key in url else None for key in ("sample", "unit"))
         first, second = map(int, url.get("pair", "0,0").split(","))
     except ValueError as error:
         raise InputError(f"This link is mistyped ({error}). Copy it again.") from error
@@ -107,6 +109,7 @@ def _adopt(url: dict[str, str]) -> None:
     show(run)
     now = state()
     now.contract, now.sample, now.refine_kappa = contract, sample, "refine" in url
+    now.unit = unit if unit in range(run.layout.units) else None
     valid = first != second and {first, second} <= set(range(len(run.classes)))
     now.pair = (first, second) if valid else None
 

@@ -3,9 +3,9 @@
 import streamlit as st
 
 from pages.common import chart
+from pages.common.unit_card import select_unit, unit_card
 from pages.diagnose_sections import actions
 from saved_engine.diagnosis import figures
-from saved_engine.diagnosis.entanglement import unit_name
 from saved_engine.diagnosis.inquiry import Diagnosis
 from saved_engine.diagnosis.survey import find_maps
 
@@ -26,13 +26,21 @@ def draw(diagnosis: Diagnosis) -> None:
         units = [
             {
                 "Component": run.classes[index],
-                "Cut unit": unit_name(run.layout, unit),
+                "Cut unit": run.layout.unit_name(unit),
                 "Gain": round(gain, 3),
             }
             for index, unit, gain in blame.worst_units(LISTED_UNITS)
         ]
-        right.dataframe(units, hide_index=True)
-        right.caption("What putting a unit back adds to the lost margin, over all the flips.")
+
+        def picked() -> None:
+            for at in st.session_state["blamed"].selection.rows:
+                select_unit(blame.worst_units(LISTED_UNITS)[at][1])
+
+        right.dataframe(
+            units, hide_index=True, key="blamed", on_select=picked, selection_mode="single-row"
+        )
+        right.caption("What putting a unit back adds to a flip's lost margin. Tick one to open it.")
+        unit_card(run)
     worst = int(blame.layer_shares()[:, 0].argmax()) if blame else 0
     with st.container(horizontal=True, vertical_alignment="bottom"):
         layer = st.selectbox("Test it on held-out inputs", layers, worst, width=260)

@@ -1,9 +1,12 @@
 """The inputs that a verdict rests on, as tables."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 from saved_engine.contract import rate_bounds
+from saved_engine.errors import InputError
 from saved_engine.runs.evidence import Evidence
 from saved_engine.runs.stored_run import StoredRun
 
@@ -15,11 +18,16 @@ def between(evidence: Evidence, pair: tuple[int, int]) -> np.ndarray:
     return np.isin(evidence.rivals, pair).sum(1) == 2
 
 
-def chosen(run: StoredRun, *, pair: tuple[int, int] | None = None, flips: bool = False) -> Evidence:
+def chosen(
+    run: StoredRun, *, pair: tuple[int, int] | None = None, flips: bool = False, search: str = ""
+) -> Evidence:
     """The judged inputs, the surest flips first."""
     evidence = run.judged
     if pair:
         evidence = evidence[between(evidence, pair)]
+    if search:
+        texts = run.data.rows["text"].iloc[evidence.rows]
+        evidence = evidence[texts.str.contains(search, case=False, regex=False).to_numpy()]
     if flips:
         evidence = evidence[evidence.differs]
     return evidence[
@@ -39,7 +47,7 @@ def find(run: StoredRun, row: int) -> tuple[Evidence, bool] | None:
 def table(run: StoredRun, evidence: Evidence) -> pd.DataFrame:
     names, rows = np.array(run.classes, dtype=object), run.data.rows.iloc[evidence.rows]
     unnamed = "row " + rows["row"].astype(str)
-    return pd.DataFrame(
+    known = pd.DataFrame(
         {
             "input": rows["text"].where(rows["text"] != "", unnamed).to_numpy(),
             "label": names[evidence.labels],
@@ -51,6 +59,43 @@ def table(run: StoredRun, evidence: Evidence) -> pd.DataFrame:
         },
         index=pd.Index(evidence.rows, name="position"),
     )
+    return _with_user_columns(known, run)
+
+
+def flips(run: StoredRun) -> pd.DataFrame:
+    """The judged inputs on which the two disagree, the surest flips first."""
+    evidence = chosen(run, flips=True)
+    rows, names = run.data.rows.iloc[evidence.rows], np.array(run.classes, dtype=object)
+    inputs: Any = rows["text"].to_numpy()
+    if run.data.kind == "vector":
+        inputs = list(np.asarray(run.data.items)[evidence.rows])
+    known = {
+        "row": rows["row"].to_numpy(),
+        "reference": names[evidence.reference],
+        "decomposed": names[evidence.decomposed],
+        "margin": evidence.margins,
+        "label": rows["label"].to_numpy(),
+        "input": inputs,
+    }
+    return _with_user_columns(pd.DataFrame(known, evidence.rows), run).reset_index(drop=True)
+
+
+def position_of(run: StoredRun, row: int) -> int:
+    """Where the data holds its source's `row`. Of two sources, the held-out one is meant."""
+    found = np.flatnonzero(run.data.rows["row"].to_numpy() == row)
+    if not len(found):
+        raise InputError(
+            f"{run.record.data_name} has no row {row} in this run. "
+            "Rows count from 0, as in `flips()`."
+        )
+    return int(found[-1])
+
+
+def _with_user_columns(table: pd.DataFrame, run: StoredRun) -> pd.DataFrame:
+    """`table` is indexed by position in the data."""
+    if run.data.columns is None:
+        return table
+    return table.join(run.data.columns.rename(columns={name: f"{name} (yours)" for name in table}))
 
 
 def pair_counts(run: StoredRun) -> pd.DataFrame:

@@ -1,5 +1,7 @@
 """Who keeps which units."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -21,7 +23,7 @@ def unit_map(run: StoredRun, groups: list[int], *, by_use: bool) -> tuple[np.nda
     columns = min(MOST_COLUMNS, MOST_CELLS // len(run.classes))
     starts = np.unique(np.linspace(0, len(units), columns, endpoint=False).astype(int))
     totals = np.add.reduceat(run.masks[:, units].astype(np.float32), starts, axis=1)
-    return totals / np.diff(starts, append=len(units)), units[starts] - units.min()
+    return totals / np.diff(starts, append=len(units)), units[starts]
 
 
 def kept_share(run: StoredRun) -> np.ndarray:
@@ -66,8 +68,11 @@ def pair_units(run: StoredRun, pair: tuple[int, int]) -> pd.DataFrame:
     counts = {
         kind: [int(is_it[at].sum()) for at in run.layout.spans] for kind, is_it in kinds.items()
     }
-    shared = [np.flatnonzero(kinds["both"][span]).tolist() for span in run.layout.spans]
-    return pd.DataFrame(counts | {"units": shared}, index=[g.name for g in run.layout.groups])
+    return pd.DataFrame(counts, index=[g.name for g in run.layout.groups])
+
+
+def kept_by_both(run: StoredRun, pair: tuple[int, int], layer: str | None) -> list[int]:
+    return np.flatnonzero((run.masks[list(pair)] > 0).all(0) & units_of(run, layer)).tolist()
 
 
 def most_overlapping(overlaps: np.ndarray, count: int, pair: tuple[int, int] | None) -> np.ndarray:
@@ -77,8 +82,16 @@ def most_overlapping(overlaps: np.ndarray, count: int, pair: tuple[int, int] | N
     return np.sort(np.argsort(-worst, kind="stable")[:count])
 
 
-def by_similarity(overlaps: np.ndarray) -> np.ndarray:
-    """An order of the classes that puts those with much in common side by side."""
-    from scipy.cluster.hierarchy import leaves_list, linkage
+def similarity_tree(overlaps: np.ndarray) -> dict[str, Any]:
+    """SciPy's dendrogram by average linkage. Its "leaves" put similar classes side by side."""
+    from scipy.cluster.hierarchy import dendrogram, linkage
 
-    return leaves_list(linkage(1 - overlaps[np.triu_indices(len(overlaps), 1)], "average"))
+    distances = 1 - overlaps[np.triu_indices(len(overlaps), 1)]
+    return dendrogram(linkage(distances.clip(min=0), "average"), no_plot=True)
+
+
+def units_of(run: StoredRun, layer: str | None) -> np.ndarray:
+    """[unit] bool; all of them without a layer."""
+    return np.array([layer in (None, group.layer) for group in run.layout.groups])[
+        run.layout.group_of
+    ]

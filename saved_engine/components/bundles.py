@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from saved_engine.components.names import class_indices
+from saved_engine.data.class_names import class_indices
 from saved_engine.errors import InputError
 from saved_engine.runs.derived import Derived
 from saved_engine.runs.stored_run import StoredRun

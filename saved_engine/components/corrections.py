@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from saved_engine.components.names import class_indices
 from saved_engine.data import Dataset
+from saved_engine.data.class_names import class_indices
 from saved_engine.data.splits import unseen_rows
 from saved_engine.errors import InputError
 from saved_engine.pipeline.loaded_run import LoadedRun

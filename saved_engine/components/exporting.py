@@ -13,17 +13,9 @@ from saved_engine.components.bundles import TIMED_BATCH, ExportRecord, ExportReq
 from saved_engine.components.detectors import cost_notes, detectors
 from saved_engine.components.names import file_stems
 from saved_engine.components.reuse import Combination
-from saved_engine.components.standalone import (
-    Chooser,
-    Feed,
-    Packed,
-    Runner,
-    Scorer,
-    feed,
-    latencies,
-    require_format,
-)
+from saved_engine.components.standalone import Chooser, Packed, Runner, latencies, require_format
 from saved_engine.errors import InputError
+from saved_engine.models.scorer import Feed, Scorer, feed
 from saved_engine.pipeline.loaded_run import LoadedRun
 from saved_engine.progress import Progress
 from saved_engine.storage.records import to_json

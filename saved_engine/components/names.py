@@ -1,35 +1,11 @@
-"""Choosing classes by name, and turning their names into file names."""
+"""Turning class names into file names."""
 
 import re
 import unicodedata
 from collections.abc import Sequence
 
-from saved_engine.errors import InputError
-
 STEM_BYTES = 100
-MOST_LISTED = 20
 _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|(com|lpt)\w)", re.IGNORECASE)
-
-
-def class_indices(classes: Sequence[str], wanted: Sequence[str] | None) -> list[int]:
-    """Positions in the run's order; all of them for None.
-
-    A number stands for a position unless it is a name, which reaches names that hold a comma.
-    """
-    if wanted is None:
-        return list(range(len(classes)))
-    if not wanted:
-        raise InputError("No class is chosen. Choose at least one.")
-    known = {str(at): at for at in range(len(classes))}
-    known |= {name: at for at, name in enumerate(classes)}
-    for name in wanted:
-        if name not in known:
-            listed = ", ".join(f"'{one}'" for one in classes[:MOST_LISTED])
-            raise InputError(
-                f"The run has no class '{name}'. Use a name or its position from 0: {listed}"
-                f"{', …' if len(classes) > MOST_LISTED else '.'}"
-            )
-    return sorted({known[name] for name in wanted})
 
 
 def file_stems(classes: Sequence[str]) -> list[str]:

@@ -13,9 +13,9 @@ from saved_engine.components import proofs
 from saved_engine.components.piecewise import Box, Mlp, as_mlp, side_by_side, weighted
 from saved_engine.components.proofs import SUBJECTS, ProofsRecord, VerifyOptions
 from saved_engine.components.solver import decide
-from saved_engine.components.standalone import feed
 from saved_engine.data import Dataset
 from saved_engine.models.network import Batch, Network
+from saved_engine.models.scorer import feed
 from saved_engine.pipeline.loaded_run import LoadedRun
 from saved_engine.pipeline.scoring import scores_of
 from saved_engine.progress import Progress, silent

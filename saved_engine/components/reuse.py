@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from saved_engine.components.detectors import share
-from saved_engine.components.names import class_indices
+from saved_engine.data.class_names import class_indices
 from saved_engine.runs.record import Measure
 from saved_engine.runs.stored_run import StoredRun
 

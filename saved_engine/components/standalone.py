@@ -14,51 +14,15 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.export import Dim
-from torch.nn import functional as F
 
-from saved_engine.data import Dataset
 from saved_engine.errors import InputError
-from saved_engine.models.inputs import encode
 from saved_engine.models.model import Model
-from saved_engine.models.network import Batch, Network
-from saved_engine.models.transformer import PADDING
+from saved_engine.models.network import Network
+from saved_engine.models.scorer import Feed, Scorer
 
-Feed = dict[str, np.ndarray]  # a file's inputs by name, in the order it takes them
 Runner = Callable[[Feed], np.ndarray]
 ONNX_PACKAGES = ("onnx", "onnxscript", "onnxruntime")
 LEAST_ROUNDS, MOST_ROUNDS = 5, 200
-
-
-class Scorer(nn.Module):
-    """Inputs as a user has them → [input, output] scores, or [input] if there is one output."""
-
-    def __init__(self, networks: Sequence[Network]) -> None:
-        super().__init__()
-        # A view would be saved with all that it views. Tensors that networks share stay shared.
-        copies: dict[tuple[int, torch.Size], Tensor] = {}
-
-        def compact(tensor: Tensor) -> Tensor:
-            key = (tensor.data_ptr(), tensor.shape)
-            if key not in copies:
-                copies[key] = tensor.cpu().clone(memory_format=torch.contiguous_format)
-            return copies[key]
-
-        self.networks = nn.ModuleList(
-            network.with_tensors({name: compact(one) for name, one in network.tensors.items()})
-            for network in networks
-        )
-
-    def forward(self, *given: Tensor) -> Tensor:
-        scores = self.scores(*given)
-        return scores[:, 0] if scores.shape[1] == 1 else scores
-
-    def scores(self, values: Tensor, attention_mask: Tensor | None = None) -> Tensor:
-        batch = Batch(values)
-        if attention_mask is not None:
-            words = self.networks.get_parameter("0.weights.words")
-            batch = Batch(F.embedding(values, words), attention_mask != 0)
-        scores = [network(batch) for network in self.networks]
-        return scores[0] if len(scores) == 1 else torch.cat(scores, 1)
 
 
 class Chooser(Scorer):
@@ -73,17 +37,6 @@ class Chooser(Scorer):
         fires = scores > self.thresholds
         best = scores.masked_fill(~fires, -torch.inf).argmax(1)
         return best.masked_fill(fires.sum(1) == 0, len(self.networks))
-
-
-def feed(model: Model, data: Dataset) -> Feed:
-    raw = encode(model, data)
-    if model.kind == "text":
-        present = raw != PADDING
-        ids = np.where(present, raw, 0).astype(np.int64)
-        return {"input_ids": ids, "attention_mask": present.astype(np.int64)}
-    if model.kind == "image":
-        return {"pixels": np.ascontiguousarray(raw, np.float32) / 255}
-    return {"features": np.array(raw, np.float32)}
 
 
 def most_tokens(model: Model) -> int:

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,8 @@ import pandas as pd
 from saved_engine.errors import InputError
 
 _INTEGER = re.compile(r"[+-]?[0-9]{1,18}")
+
+_MOST_LISTED = 20
 
 
 def cell_text(value: Any) -> str:
@@ -77,3 +79,24 @@ def _flat(labels: Any) -> list[Any]:
             raise InputError(f"The labels have shape {array.shape}; give one label a row.")
         array = array.argmax(axis=1)
     return list(array.ravel().tolist())
+
+
+def class_indices(classes: Sequence[str], wanted: Sequence[str] | None) -> list[int]:
+    """Positions in the run's order; all of them for None.
+
+    A number stands for a position unless it is a name, which reaches names that hold a comma.
+    """
+    if wanted is None:
+        return list(range(len(classes)))
+    if not wanted:
+        raise InputError("No class is chosen. Choose at least one.")
+    known = {str(at): at for at in range(len(classes))}
+    known |= {name: at for at, name in enumerate(classes)}
+    for name in wanted:
+        if name not in known:
+            listed = ", ".join(f"'{one}'" for one in classes[:_MOST_LISTED])
+            raise InputError(
+                f"The run has no class '{name}'. Use a name or its position from 0: {listed}"
+                f"{', …' if len(classes) > _MOST_LISTED else '.'}"
+            )
+    return sorted({known[name] for name in wanted})

@@ -44,7 +44,7 @@ def from_table(
         inputs = [column for column in others if not _IDENTIFIER.fullmatch(column)]
         wordy = _wordy_columns(table[inputs]) if inputs else []
         if inputs and not wordy:
-            data = _vectors(table[inputs], labels, name)
+            data = _vectors(table[inputs], labels, name, _others(table, [label, *inputs]))
             unused = {f"identifier column {c!r}": 1 for c in others if _IDENTIFIER.fullmatch(c)}
             return replace(data, skipped=data.skipped | unused)
         if len(wordy) < len(inputs) / 2:
@@ -56,7 +56,11 @@ def from_table(
         if len(inputs) != 1 or label is None:
             raise missing_column(columns, "text", name)
         text = inputs[0]
-    data = replace(Dataset.from_texts(table[text].tolist(), labels), name=name)
+    data = replace(
+        Dataset.from_texts(table[text].tolist(), labels),
+        name=name,
+        columns=_others(table, [label, text]),
+    )
     return _complete_rows(data, (table[text] != "").to_numpy(), "no text")
 
 
@@ -66,6 +70,11 @@ def keep_rows(data: Dataset, keep: np.ndarray, reason: str) -> Dataset:
         return data
     skipped = Counter(data.skipped) + Counter({reason: int((~keep).sum())})
     return replace(data.subset(keep), skipped=dict(skipped))
+
+
+def _others(table: pd.DataFrame, used: list[str | None]) -> pd.DataFrame | None:
+    others = table.drop(columns=[column for column in used if column is not None])
+    return others if len(others.columns) else None
 
 
 def _complete_rows(data: Dataset, complete: np.ndarray, reason: str) -> Dataset:
@@ -110,12 +119,14 @@ def _wordy_columns(table: pd.DataFrame) -> list[str]:
     return table.columns[(given > 0) & (numbers <= given / 2)].tolist()
 
 
-def _vectors(table: pd.DataFrame, labels: pd.Series | None, name: str) -> Dataset:
+def _vectors(
+    table: pd.DataFrame, labels: pd.Series | None, name: str, others: pd.DataFrame | None
+) -> Dataset:
     cells = _cells(table)
     used = _by_column(cells != "", table).any(0)
     values = _by_column(_numbers(cells, table, name), table)[:, used]
     data = Dataset.from_arrays(np.where(np.isnan(values), 0, values), labels)
-    data = replace(data, name=name, features=tuple(table.columns[used]))
+    data = replace(data, name=name, features=tuple(table.columns[used]), columns=others)
     return _complete_rows(data, np.isnan(values).sum(axis=1) == 0, "missing value")
 
 

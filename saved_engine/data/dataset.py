@@ -42,6 +42,7 @@ class Dataset:
     skipped: dict[str, int] = field(default_factory=dict)  # reason in words -> count
     features: tuple[str, ...] = ()  # the columns that vectors came from, if from a table
     numbered: bool = False  # the source gives each class a number: its position in `classes`
+    columns: pd.DataFrame | None = field(default=None, repr=False)  # the table's others, as text
 
     @classmethod
     def from_texts(cls, texts: Iterable[str], labels: Any = None) -> "Dataset":
@@ -91,7 +92,11 @@ class Dataset:
         """The rows at these positions (or under this boolean mask). `classes` and `row` stay."""
         chosen = np.arange(len(self))[np.asarray(indices) if len(indices) else slice(0)]
         items = None if self.items is None else self.items[chosen]
-        return replace(self, rows=self.rows.iloc[chosen].reset_index(drop=True), items=items)
+        rows, columns = (
+            None if table is None else table.iloc[chosen].reset_index(drop=True)
+            for table in (self.rows, self.columns)
+        )
+        return replace(self, rows=rows, items=items, columns=columns)
 
     def counts(self) -> dict[str, int]:
         """Rows per class, in the order of `classes`."""
@@ -159,9 +164,16 @@ def concat(a: Dataset, b: Dataset) -> Dataset:
         a,
         rows=pd.concat([a.rows, b.rows], ignore_index=True),
         items=_concat_items(a, b.with_features(a.features)),
+        columns=_concat_columns(a, b),
         classes=classes,
         skipped=dict(Counter(a.skipped) + Counter(b.skipped)),
     )
+
+
+def _concat_columns(a: Dataset, b: Dataset) -> pd.DataFrame | None:
+    parts = [part.rows[[]] if part.columns is None else part.columns for part in (a, b)]
+    joined = pd.concat(parts, ignore_index=True).fillna("")
+    return joined if len(joined.columns) else None
 
 
 def _concat_items(a: Dataset, b: Dataset) -> ImageSet | np.ndarray | None:

@@ -1,7 +1,8 @@
 """A `Dataset` as a store entry, so that a run outlives the user's files.
 
 `rows.parquet` holds the rows; `items.parquet` holds the raw bytes of each image or vector, in
-small row groups, so that one image can be read without the rest.
+small row groups, so that one image can be read without the rest. `columns.parquet` holds a
+table's other columns.
 """
 
 import hashlib
@@ -25,7 +26,7 @@ from saved_engine.storage.records import Record
 from saved_engine.storage.store import Store
 
 KIND = "data"
-ROWS, ITEMS = "rows.parquet", "items.parquet"
+ROWS, ITEMS, COLUMNS = "rows.parquet", "items.parquet", "columns.parquet"
 _GROUP_BYTES = 2**20
 _LARGEST_KEPT_SIDE = 512
 
@@ -63,6 +64,8 @@ def store_data(store: Store, dataset: Dataset, spec: ImageSpec | None = None) ->
         table = pa.Table.from_pandas(rows, preserve_index=False).replace_schema_metadata()
         options = {"compression": "zstd", "compression_level": 9, "use_dictionary": ["label"]}
         pq.write_table(table, folder / ROWS, **options)
+        if dataset.columns is not None:
+            dataset.columns.to_parquet(folder / COLUMNS, compression="zstd", index=False)
         if isinstance(dataset.items, np.ndarray):
             _write_items(folder / ITEMS, dataset.items.astype("<f4"))
         elif dataset.items is not None and spec is not None:
@@ -76,6 +79,8 @@ def store_data(store: Store, dataset: Dataset, spec: ImageSpec | None = None) ->
         )
 
     data_id = digest(KIND, content, _rows_digest(rows, dataset.kind))
+    if dataset.columns is not None:
+        data_id = digest(data_id, dataset.columns.to_dict("list"))
     store.ensure(KIND, data_id, build)
     return data_id
 
@@ -135,8 +140,18 @@ def _load(entry: Entry) -> Dataset:
     elif about.kind == "image":
         history = rows.pop("history").to_numpy(dtype=object)
         items = replace(_lazy_images(entry, about.shape, len(rows)), history=history)
+    columns = (
+        pq.ParquetFile(entry.file(COLUMNS)).read().to_pandas() if COLUMNS in entry.files else None
+    )
     return Dataset(
-        about.name, about.kind, rows, items, about.classes, about.skipped, about.features
+        about.name,
+        about.kind,
+        rows,
+        items,
+        about.classes,
+        about.skipped,
+        about.features,
+        columns=columns,
     )
 
 

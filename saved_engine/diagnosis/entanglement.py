@@ -80,16 +80,6 @@ def shared_units(
     return both[np.argsort(-reliance, kind="stable")[:count]]
 
 
-def classes_to_show(activity: np.ndarray, pair: tuple[int, int], count: int) -> list[int]:
-    """The pair, then the classes on which a unit's `activity` [class] is highest."""
-    return list(dict.fromkeys([*pair, *np.argsort(-activity, kind="stable").tolist()]))[:count]
-
-
-def unit_name(layout: Layout, unit: int) -> str:
-    group = int(layout.group_of[unit])
-    return f"{layout.groups[group].name}, no. {unit - layout.spans[group].start}"
-
-
 def _ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:
     return np.divide(above, below, out=np.zeros(below.shape), where=below > 0)
 

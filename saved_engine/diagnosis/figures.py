@@ -9,7 +9,7 @@ from saved_engine.diagnosis.blame import Blame, cut_by_layer
 from saved_engine.diagnosis.controls import held_out_rates
 from saved_engine.diagnosis.inquiry import Diagnosis
 from saved_engine.diagnosis.limits import limits
-from saved_engine.diagnosis.survey import LayerMaps, Survey
+from saved_engine.diagnosis.survey import LayerMaps
 from saved_engine.figures.theme import (
     ACCENT,
     BAD,
@@ -113,19 +113,6 @@ def pair_by_layer(run: StoredRun, pair: tuple[int, int]) -> go.Figure:
     figure.add_hline(run.contract.gamma, **_limit("γ"), annotation_position="right")
     figure.update_xaxes(type="category").update_yaxes(range=[0, 1.02])
     return styled(figure, x="Layer", y="Overlap of the pair", height=320).update_layout(margin_r=24)
-
-
-def unit_profile(run: StoredRun, survey: Survey, unit: int) -> go.Figure:
-    activity = survey.activity[:, unit]
-    shown = np.argsort(-activity, kind="stable")[:MOST_CLASSES]
-    kept, figure = run.masks[shown, unit] > 0, go.Figure()
-    for name, colour, which in (("Keeps it", ACCENT, kept), ("Cuts it", MUTED, ~kept)):
-        at = np.flatnonzero(which)
-        figure.add_bar(x=at, y=activity[shown[at]], name=name, marker_color=colour, width=0.8)
-    figure.update_traces(hovertemplate="%{y:.2f}").update_xaxes(_class_axis(run, shown))
-    return styled(
-        figure, x="Class", y="Mean activity", height=280, barmode="overlay", showlegend=True
-    )
 
 
 def controls(run: StoredRun) -> go.Figure:

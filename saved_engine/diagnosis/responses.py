@@ -12,7 +12,6 @@ from saved_engine.progress import Progress
 
 INPUTS = 1_600  # shared by all classes
 LEAST_INPUTS, MOST_INPUTS = 24, 160
-TOP = 3
 
 
 class Responses(NamedTuple):
@@ -20,7 +19,6 @@ class Responses(NamedTuple):
 
     activity: np.ndarray
     attribution: np.ndarray
-    top_rows: np.ndarray
 
 
 def measure_responses(loaded: LoadedSubject, progress: Progress) -> Responses:
@@ -30,16 +28,13 @@ def measure_responses(loaded: LoadedSubject, progress: Progress) -> Responses:
     train = np.random.default_rng(0).permutation(loaded.split.train)
     predicted = loaded.logits()[train].argmax(1)
     activity, attribution = np.zeros((2, classes, units))
-    top_rows = np.full((classes, units, TOP), -1)
     for index in range(classes):
         progress("Watching the units", index, classes)
         if len(rows := train[predicted == index][:count]):
             magnitudes, slopes = _of_class(loaded, rows, index)
             activity[index], attribution[index] = magnitudes.mean(0), np.abs(slopes).mean(0)
-            best = np.argsort(-magnitudes, axis=0, kind="stable")[:TOP]
-            fired = np.take_along_axis(magnitudes, best, 0) > 0
-            top_rows[index, :, : len(best)] = np.where(fired, rows[best], -1).T
-    return Responses(_scaled(activity, 0), _scaled(attribution, 1), top_rows)
+
+    return Responses(_scaled(activity, 0), _scaled(attribution, 1))
 
 
 def respond(network: Network, batch: Batch, index: int) -> Tensor:

@@ -6,7 +6,7 @@ from typing import Any
 
 from saved_engine.diagnosis import flips
 from saved_engine.diagnosis.controls import answers
-from saved_engine.diagnosis.entanglement import MEASURES, unit_name
+from saved_engine.diagnosis.entanglement import MEASURES
 from saved_engine.diagnosis.findings import findings
 from saved_engine.diagnosis.inquiry import Diagnosis
 from saved_engine.diagnosis.limits import limits
@@ -54,7 +54,7 @@ def summary(diagnosis: Diagnosis, source: str) -> dict[str, Any]:
             {
                 "class": run.classes[index],
                 "unit": unit,
-                "name": unit_name(run.layout, unit),
+                "name": run.layout.unit_name(unit),
                 "gain": gain,
             }
             for index, unit, gain in (blame.worst_units(BLAMED_UNITS) if blame else [])

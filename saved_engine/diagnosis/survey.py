@@ -30,7 +30,6 @@ class Survey:
     layout: Layout
     activity: np.ndarray  # [class, unit] mean magnitude, as a share of the unit's highest class
     attribution: np.ndarray  # [class, unit] mean |∂ logit / ∂ gate|, as a share of the class's top
-    top_rows: np.ndarray  # [class, unit, rank] rows that excite the unit most; -1 where none is
     similarity: np.ndarray  # [layer, class] CKA of the component's and the reference's features
     earlier_trials: tuple[Trial, ...] = ()  # on inputs of their own; the run's masks come first
 
@@ -39,13 +38,10 @@ class Survey:
         return Entanglement.of(self.activity, self.attribution, self.layout)
 
     def write(self, folder: Path, run: str) -> SurveyRecord:
-        rows, places = np.unique(self.top_rows, return_inverse=True)
         write_arrays(
             folder,
             activity=self.activity.astype(np.float16),
             attribution=self.attribution.astype(np.float16),
-            rows=rows.astype(np.int32),
-            places=places.reshape(self.top_rows.shape).astype(np.min_scalar_type(len(rows))),
             similarity=self.similarity.astype(np.float32),
         )
         return SurveyRecord(run, self.layout)
@@ -58,7 +54,6 @@ class Survey:
             record.layout,
             arrays["activity"].astype(np.float32),
             arrays["attribution"].astype(np.float32),
-            arrays["rows"][arrays["places"]],
             arrays["similarity"],
             tuple(Trial(**to_json(about), differs=differs) for about, differs in trials),
         )

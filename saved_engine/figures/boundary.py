@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+import pandas as pd
 import plotly.graph_objects as go
 
 from saved_engine.analysis import samples
@@ -12,6 +13,7 @@ from saved_engine.figures.theme import (
     BAD,
     BAND,
     MUTED,
+    PASSING,
     SECOND,
     class_colours,
     label,
@@ -149,6 +151,35 @@ def disagreement_by_margin(run: StoredRun) -> go.Figure:
         )
     figure.update_yaxes(tickformat=".0%", rangemode="tozero")
     return _with_band(styled(figure, x="Margin of the reference", y="Disagreement"), run)
+
+
+def slices(table: pd.DataFrame, epsilon: float) -> go.Figure:
+    """Of a table from `analysis.slices`."""
+    rate, rows = table["disagreement"], np.arange(len(table))
+    error = {"array": table["high"] - rate, "arrayminus": rate - table["low"], "width": 0}
+    dots = go.Scatter(
+        x=rate,
+        y=rows,
+        error_x=error,
+        mode="markers",
+        marker={"color": ACCENT, "size": 9},
+        customdata=table[["flips", "inputs"]],
+        hovertemplate="%{x:.1%}: %{customdata[0]} of %{customdata[1]}<extra></extra>",
+    )
+    figure = go.Figure(dots).add_vrect(0, epsilon, fillcolor=PASSING, line_width=0, layer="below")
+    figure.update_xaxes(tickformat=".0%", rangemode="tozero")
+    figure.update_yaxes(
+        tickvals=rows,
+        ticktext=[label(name, 32) for name in table.index],
+        autorange="reversed",
+        zeroline=False,
+    )
+    return styled(
+        figure,
+        x="Disagreement",
+        y=label(table.index.name, 32),
+        height=130 + 22 * max(6, len(table)),
+    )
 
 
 def _with_band(figure: go.Figure, run: StoredRun) -> go.Figure:

@@ -19,6 +19,7 @@ CURVES = {
 }
 SMOOTHING = 3  # reports; batches differ in length, and so in loss
 MOST_TICKS = 40
+MOST_MARKERS = 16_000
 MOST_PRINTED = 200  # cells that still have room for their number
 MOST_COLUMNS = 15  # of such cells, in a chart half the page wide
 
@@ -34,7 +35,9 @@ def rows_height(rows: int, each: int = 28, frame: int = 110) -> int:
     return min(820, frame + each * max(rows, 4))
 
 
-def unit_heatmap(run: StoredRun, groups: list[int], *, by_use: bool = True) -> go.Figure:
+def unit_heatmap(
+    run: StoredRun, groups: list[int], *, by_use: bool = True, clickable: bool = False
+) -> go.Figure:
     kept, first_unit = units.unit_map(run, groups, by_use=by_use)
     count = sum(run.layout.counts[group] for group in groups)
     heatmap = go.Heatmap(
@@ -49,9 +52,36 @@ def unit_heatmap(run: StoredRun, groups: list[int], *, by_use: bool = True) -> g
         customdata=np.broadcast_to(first_unit.astype(np.int32), kept.shape),
         hovertemplate="unit %{customdata}: %{z:.0%} kept<extra></extra>",
     )
-    x = "Units, the most shared first" if by_use else "Unit"
-    figure = styled(go.Figure(heatmap), x=x, y="Class", height=rows_height(len(kept)))
-    return figure.update_yaxes(**name_axis(run.classes), autorange="reversed")
+    figure = go.Figure(heatmap)
+    if clickable:  # a heatmap reports no clicks, so markers lie over it
+        every = 1 + kept.size // MOST_MARKERS
+        rows, columns = (axis.ravel() for axis in np.mgrid[: len(kept) : every, : kept.shape[1]])
+        figure.update_traces(hoverinfo="skip", hovertemplate=None).add_scattergl(
+            x=heatmap.x[columns].astype(np.float32),
+            y=rows.astype(np.int16),
+            customdata=first_unit[columns].astype(np.int32),
+            mode="markers",
+            marker={"color": "rgba(0, 0, 0, 0)", "size": 6},
+            hovertemplate="unit %{customdata}<extra></extra>",
+        )
+        figure.update_layout(hoverdistance=40).update_xaxes(range=[-0.5, count - 0.5])
+    x = "Units, the most shared first" if by_use else "Position among the chosen units"
+    figure = styled(figure, x=x, y="Class", height=rows_height(len(kept)))
+    return figure.update_yaxes(**name_axis(run.classes), range=[len(kept) - 0.5, -0.5])
+
+
+def unit_activity(run: StoredRun, activity: np.ndarray, unit: int) -> go.Figure:
+    """`activity` is [class]; of many classes, the keenest are drawn."""
+    shown = np.sort(np.argsort(-activity, kind="stable")[:MOST_COLUMNS])
+    kept, figure = run.masks[shown, unit] > 0, go.Figure()
+    for name, colour, which in (("keeps it", ACCENT, kept), ("cuts it", MUTED, ~kept)):
+        at = np.flatnonzero(which)
+        figure.add_bar(x=at, y=activity[shown[at]], name=name, marker_color=colour, width=0.8)
+    figure.update_traces(hovertemplate="%{y:.2f}")
+    figure.update_xaxes(**name_axis([run.classes[index] for index in shown], 14))
+    return styled(
+        figure, x="Class", y="Mean activity", height=260, barmode="overlay", showlegend=True
+    )
 
 
 def kept_by_layer(run: StoredRun) -> go.Figure:

@@ -1,17 +1,21 @@
 """How much the components have in common."""
 
+import math
+
 import numpy as np
 import plotly.graph_objects as go
 
-from saved_engine.analysis import units
+from saved_engine.analysis import samples, units
 from saved_engine.analysis.caveats import density
-from saved_engine.figures.masks import MOST_PRINTED, name_axis, rows_height
+from saved_engine.figures.masks import MOST_PRINTED, MOST_TICKS, name_axis, rows_height
 from saved_engine.figures.theme import ACCENT, BAD, MUTED, SECOND, class_colours, label, styled
 from saved_engine.masks.overlap import chance_overlap
 from saved_engine.runs.stored_run import StoredRun
 
 MOST_CLASSES = 100  # in the matrix; beyond that, those that overlap most
 PALE_BLUE, PALE_ORANGE = "rgba(61, 127, 217, 0.1)", "rgba(224, 138, 30, 0.1)"
+STRETCHED = [[0, PALE_ORANGE], [1, "rgba(224, 138, 30, 0.8)"]]
+MOST_PAIRS = 2_000
 
 
 def matrix(
@@ -20,20 +24,28 @@ def matrix(
     *,
     clustered: bool = False,
     pair: tuple[int, int] | None = None,
+    stretched: bool = False,
+    weighted: np.ndarray | None = None,
 ) -> go.Figure:
-    """Blue below chance, orange above it. Markers over the cells make them clickable."""
+    """Blue below chance, orange above it. Markers over the cells make them clickable.
+
+    `stretched` spreads the colours over the values at hand. `weighted` stands in for the overlaps
+    by cost; chance and γ do not apply to it.
+    """
     overlaps = units.layer_overlaps(run)[layer] if layer else run.overlaps
     chance = chance_overlap(units.layer_densities(run)[layer] if layer else density(run))
     order, gamma = units.most_overlapping(run.overlaps, MOST_CLASSES, pair), run.contract.gamma
     count = len(order)
+    if weighted is not None:
+        overlaps, gamma, stretched = weighted, math.inf, True
     if clustered:
-        order = order[units.by_similarity(run.overlaps[np.ix_(order, order)])]
+        order = order[units.similarity_tree(overlaps[np.ix_(order, order)])["leaves"]]
     shown = np.where(np.eye(count, dtype=bool), np.nan, overlaps[np.ix_(order, order)])
     ticks = {
         0: "0",
         1: "1",
         round(chance, 2): f"chance {chance:.2f}",
-        gamma: f"limit γ {gamma:.2f}",
+        run.contract.gamma: f"limit γ {run.contract.gamma:.2f}",
     }
     turn = float(np.clip(chance, 0.01, 0.99))
     heatmap = go.Heatmap(
@@ -46,6 +58,13 @@ def matrix(
         ygap=1,
         hoverinfo="skip",
     )
+    if stretched:
+        heatmap.update(
+            zmin=np.nanmin(shown),
+            zmax=np.nanmax(shown),
+            colorscale=STRETCHED,
+            colorbar={"tickvals": None, "ticktext": None},
+        )
     rows, columns = np.nonzero(np.isfinite(shown))
     names = [label(name, 24) for name in run.classes]
     over = shown[rows, columns] > gamma
@@ -86,7 +105,51 @@ def matrix(
     return figure.update_yaxes(**name_axis(ordered, 14), range=[count - 0.5, -0.5])
 
 
-def by_layer(run: StoredRun) -> go.Figure:
+def tree(run: StoredRun, overlaps: np.ndarray) -> go.Figure:
+    shown = units.most_overlapping(overlaps, MOST_TICKS, None)
+    found = units.similarity_tree(overlaps[np.ix_(shown, shown)])
+    gaps = np.full((len(shown) - 1, 1), np.nan)
+    joins, places = (np.hstack([found[axis], gaps]).ravel() for axis in ("dcoord", "icoord"))
+    alike = 1 - joins
+    leaf = min(1.0, 1.1 * np.nanmax(alike[alike < 1], initial=0.05))  # where the branches end
+    line = go.Scatter(
+        x=alike.clip(max=leaf),
+        y=(places - 5) / 10,
+        mode="lines",
+        line_color=ACCENT,
+        hoverinfo="skip",
+    )
+    figure = go.Figure(line).update_xaxes(autorange="reversed")
+    figure.update_yaxes(
+        **name_axis([run.classes[at] for at in shown[found["leaves"]]]), autorange="reversed"
+    )
+    return styled(
+        figure,
+        x="Mean overlap where two branches join",
+        y="Class",
+        height=rows_height(max(10, len(shown))),
+    )
+
+
+def against_competition(run: StoredRun, overlaps: np.ndarray) -> go.Figure:
+    """A click gives the pair."""
+    counts = samples.pair_counts(run).nlargest(MOST_PAIRS, "inputs")
+    pairs = counts[["first", "second"]].to_numpy()
+    dots = go.Scatter(
+        x=counts["inputs"],
+        y=overlaps[tuple(pairs.T)],
+        customdata=pairs.tolist(),
+        hovertext=[" and ".join(label(run.classes[at], 24) for at in pair) for pair in pairs],
+        mode="markers",
+        marker={"color": ACCENT, "size": 10, "opacity": 0.75},
+        hovertemplate="%{hovertext}: %{x} inputs, overlap %{y:.2f}<extra></extra>",
+    )
+    return styled(
+        go.Figure(dots), x="Boundary inputs that the pair competes for", y="Overlap", height=390
+    )
+
+
+def by_layer(run: StoredRun, pair: tuple[int, int] | None = None) -> go.Figure:
     pairs = np.triu_indices(len(run.classes), 1)
     overlaps = {"Whole network": run.overlaps} | units.layer_overlaps(run)
     values = np.array([layer[pairs] for layer in overlaps.values()])
@@ -112,6 +175,14 @@ def by_layer(run: StoredRun) -> go.Figure:
         name="chance",
         marker={"color": MUTED, "size": 11, "symbol": "diamond-open", "line_width": 2},
     )
+    if pair:
+        chosen = [layer[pair] for layer in overlaps.values()]
+        figure.add_scatter(
+            x=chosen,
+            y=rows,
+            name="the chosen pair",
+            marker={"color": SECOND, "size": 12, "symbol": "star"},
+        )
     figure.update_traces(mode="markers", hovertemplate="%{x:.2f}")
     limit = {"color": BAD, "dash": "dash", "width": 1.5}
     figure.add_vline(

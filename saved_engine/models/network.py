@@ -67,12 +67,15 @@ class Probe:
     """
 
     present: Tensor | None = None
+    only: tuple[str, Any] | None = None  # the one key to record, with its gradient
     mean: dict[tuple[str, Any], Tensor] = field(default_factory=dict)
     square: dict[tuple[str, Any], Tensor] = field(default_factory=dict)
 
     def record(self, key: tuple[str, Any], values: Tensor) -> None:
         """`values` is [input, ..., channel]."""
-        values = values.detach().unsqueeze(1).flatten(1, -2)
+        if self.only not in (None, key):
+            return
+        values = (values if self.only else values.detach()).unsqueeze(1).flatten(1, -2)
         weights = torch.ones_like(values[..., :1])
         if self.present is not None and values.shape[1] == self.present.shape[1]:
             weights = weights * self.present[..., None]

@@ -6,6 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
+from saved_engine.errors import InputError
+
 QUERY_KEY = "query/key pairs"
 VALUE = "value channels"
 
@@ -76,6 +78,18 @@ class Layout:
     def total(self) -> int:
         """The parameters in units."""
         return int(self.parameters(np.ones(self.units, dtype=bool)))
+
+    def locate(self, unit: int) -> tuple[UnitGroup, int]:
+        """A unit's group, and its index from 0 along that layer's channels."""
+        if not 0 <= unit < self.units:
+            raise InputError(f"There is no unit {unit}. Use 0 to {self.units - 1:,}.")
+        at = int(self.group_of[unit])
+        return self.groups[at], unit - self.spans[at].start
+
+    def unit_name(self, unit: int) -> str:
+        group, index = self.locate(unit)
+        name = f"{group.name}, no. {index}"
+        return f"{name} (head {index // (group.count // group.heads)})" if group.heads else name
 
     def parameters(self, masks: np.ndarray) -> np.ndarray:
         """[...] the parameters in units that the network cut by each mask has."""

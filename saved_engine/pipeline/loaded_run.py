@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 import numpy as np
+import pandas as pd
 import torch
 
 from saved_engine.contract import Contract, Verdict, judge
@@ -15,7 +16,8 @@ from saved_engine.errors import InputError
 from saved_engine.masks.decomposition import Decomposition
 from saved_engine.models.inputs import Inputs
 from saved_engine.models.model import Model
-from saved_engine.models.network import Network
+from saved_engine.models.network import Batch, Network
+from saved_engine.pipeline.blame import unit_gains
 from saved_engine.pipeline.scoring import score_rows
 from saved_engine.progress import Progress, silent
 from saved_engine.runs.evidence import Evidence
@@ -47,6 +49,46 @@ class LoadedRun:
             logits = inputs.logits(rows, progress, "Reference")
             scores = score_rows(self.components, inputs, rows, progress, "Components")
         return Evidence(rows, data.label_indices(self.run.classes), logits, scores)
+
+    def component(self, index: int, restore: Sequence[int] = ()) -> Network:
+        """Class `index`'s component, cut anew with the units in `restore` put back."""
+        found, layout = self.decomposition, self.model.network.layout
+        if not len(restore):
+            return self.components[index]
+        if index in found.tuned:
+            raise InputError(
+                "This component was repaired after its cut, so no unit fits back in. "
+                "Use the run before the repair."
+            )
+        masks = found.masks.copy()
+        for unit in restore:
+            layout.locate(unit)
+            masks[index, unit] = True
+        return replace(found, masks=masks).component(self.model.network, index)
+
+    def what_if(self, one: Dataset, restore: Sequence[tuple[int, int]]) -> Evidence:
+        """The scores with these (class, unit) put back. No run changes."""
+        scored, inputs = self.score(one), Inputs(self.model, one)
+        for index in {index for index, _ in restore}:
+            component = self.component(index, [unit for owner, unit in restore if owner == index])
+            scored.scores[:, [index]] = score_rows([component], inputs, np.arange(len(one)))
+        return scored
+
+    def blamed_units(self, batch: Batch, classes: np.ndarray) -> pd.DataFrame:
+        """For one input and its `classes` [1, 2]: each cut unit, by what it adds to their gap."""
+        found, layout = self.decomposition, self.model.network.layout
+        gains = unit_gains(self.model.network, found, batch, classes)[0].cpu().numpy()
+        restorable = ~found.masks[classes[0]] & ~np.isin(classes[0], list(found.tuned))[:, None]
+        sides, units = np.nonzero(restorable)
+        table = pd.DataFrame(
+            {
+                "class": np.array(self.run.classes, dtype=object)[classes[0, sides]],
+                "unit": units,
+                "gain": gains[sides, units].astype(float),
+                "name": [layout.unit_name(unit) for unit in units.tolist()],
+            }
+        )
+        return table.sort_values("gain", ascending=False, kind="stable", ignore_index=True)
 
     def confirm(
         self, data: Dataset, contract: Contract, progress: Progress = silent

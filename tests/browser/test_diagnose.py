@@ -1,43 +1,43 @@
 from playwright.sync_api import expect
 
+import saved_engine
 from benchmarks.harness import settle
 from saved_engine.storage.store import Store
 from tests.diagnosis import planted
 
 
-def open_tab(page, name):
-    page.get_by_role("tab", name=name).click()
-    settle(page)
-
-
-def test_an_example_opens_diagnosed_and_findings_lead_to_their_evidence(page):
-    page.goto("/diagnose?run=example:fashion-resnet")
-    expect(page.get_by_text("The worst pair is")).to_be_visible()
-    charts, pair = page.locator(".js-plotly-plot:visible"), page.get_by_label("Class pair")
-    expect(charts).to_have_count(3)
+def test_the_top_advice_on_the_narrow_resnet_ends_at_a_contract_that_it_meets(page, server):
+    name = "example:fashion-resnet-narrow"
+    promise = saved_engine.diagnose(saved_engine.open_run(name, Store(server.home)))["passes_at"][0]
+    page.goto(f"/diagnose?run={name}")
+    expect(page.get_by_text("Size: the network has too little to spare")).to_be_visible()
     settle(page)
     page.locator(".st-key-flips .point").last.click(force=True)
     page.wait_for_url("**pair=**")
     settle(page)
-    chosen = pair.input_value()
-    open_tab(page, "Shared units")
-    expect(pair).to_have_value(chosen)
-    expect(page.get_by_text("The fit inputs that excite it most")).to_be_visible()
-    for tab, text in (("Entanglement", "The text example"), ("Drift", "In the reference")):
-        open_tab(page, tab)
-        expect(charts.filter(has_text=text)).to_have_count(1)
-    page.locator(".st-key-evidence-1 button:visible").click()
-    expect(page.get_by_text("Does the seed matter?")).to_be_in_viewport()
+    page.get_by_role("link", name="Settle for the nearest contract").click()
+    verdict = page.locator(".verdict")
+    for text in ("Pass", "exploratory", f"at most {promise['bound']:.1%}"):
+        expect(verdict).to_contain_text(text)
 
 
-def test_a_new_run_is_measured_and_its_layer_restored_and_compared(page, server):
-    run = planted.decompose(Store(server.home), "second")
-    page.goto(f"/diagnose?run={run.id}&section=Which+layer")
-    expect(page.get_by_text("The worst pair is")).to_be_visible()
-    page.get_by_role("button", name="Run the trials").last.click()
-    expect(page.get_by_text("Restoring second undoes")).to_be_visible()
-    page.get_by_role("button", name="Make a run with second restored").click()
-    page.get_by_role("link", name="Compare with second restored").click()
-    page.wait_for_url("**/compare?**")
+def test_the_resnet_is_led_to_its_aware_twin_which_passes(page):
+    page.goto("/diagnose?run=example:fashion-resnet")
+    expect(page.locator(".st-key-remedies")).to_contain_text("from 10.2% to 3.8%")
+    page.get_by_role("link", name="Open the run that passes").click()
+    expect(page.locator(".verdict")).to_contain_text("Pass")
+
+
+def test_a_new_run_is_diagnosed_remedied_and_compared_under_its_thresholds(page, server):
+    run = planted.decompose(Store(server.home), method="random")
+    page.goto(f"/diagnose?run={run.id}&epsilon=0.12")
+    page.get_by_role("button", name="Run the trials").first.click()
+    expect(page.get_by_text("Learning: better masks exist")).to_be_visible()
+    expect(page.get_by_role("button", name="Cancel")).to_have_count(0)
     settle(page)
-    expect(page.get_by_role("table").last).to_contain_text("second restored")
+    remedies = page.locator(".st-key-remedies")
+    remedies.get_by_role("button", name="Full run: LBMask").click()
+    expect(remedies).to_contain_text("Better")
+    remedies.get_by_role("link", name="Compare").click()
+    expect(page.get_by_text("disagreement up to 12%")).to_be_visible()
+    expect(page.get_by_role("table").first).to_contain_text("PASS")

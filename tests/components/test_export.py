@@ -13,11 +13,13 @@ import saved_engine
 from saved_engine.cli import main
 from saved_engine.components import bundles, exporting
 from saved_engine.components.bundles import ExportRequest
-from saved_engine.components.names import class_indices, file_stems
+from saved_engine.components.names import file_stems
 from saved_engine.components.reuse import Combination
-from saved_engine.components.standalone import Packed, Scorer, feed
+from saved_engine.components.standalone import Packed
 from saved_engine.data import ImageSpec
+from saved_engine.data.class_names import class_indices
 from saved_engine.errors import InputError
+from saved_engine.models.scorer import Scorer, feed
 from saved_engine.paths import PACKAGE
 from saved_engine.pipeline.loaded_run import LoadedRun
 from tests.components.conftest import AWKWARD

@@ -103,17 +103,6 @@ def test_flips_are_those_of_the_verdict(entangled):
         assert sum(band.samples for band in bands) == verdict.samples
 
 
-def test_top_inputs_excite_their_unit_most_among_their_class(entangled):
-    run, diagnosis = entangled
-    module, points = planted.Planted("second"), torch.tensor(run.data.items)
-    with torch.no_grad():
-        predicted, fired = module(points).argmax(1).numpy(), module.first(points).relu().numpy()
-    for index, unit in ((0, 0), (2, 7)):
-        rows = diagnosis.survey.top_rows[index, unit]
-        assert (predicted[rows] == index).all() and (np.diff(fired[rows, unit]) <= 0).all()
-        assert fired[rows[0], unit] > np.quantile(fired[predicted == index, unit], 0.95)
-
-
 def test_no_trial_touches_a_held_out_input(entangled, monkeypatch):
     run = planted.decompose(entangled[0].store, "second", steps=4, seed=5)
     seen, batch = set(), Inputs._embedded

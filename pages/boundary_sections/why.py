@@ -1,0 +1,60 @@
+"""Why this answer: attributions, and the cut units to blame."""
+
+import streamlit as st
+
+from pages.common import guard, plain
+from pages.common.inputs import show_answers
+from pages.common.quick import loaded_run
+from pages.common.unit_card import select_unit
+from saved_engine.data.dataset import Dataset
+from saved_engine.explanation import Explanation
+from saved_engine.runs.stored_run import StoredRun
+
+LISTED_UNITS = 6
+
+
+def draw(run: StoredRun, one: Dataset, name: str, *, remembered: bool = False) -> None:
+    """Closed at first, because it needs the model. If `remembered`, the URL says if it is open."""
+    key = "why" if remembered else "why-own"
+    panel = st.expander(
+        "Why this answer?", key=key, on_change="rerun", bind="query-params" if remembered else None
+    )
+    if not panel.open:
+        return
+    with panel, guard():
+        found = _explained(run.entry_key, name, run, one)
+        st.markdown(plain(found.in_words))
+        for column, (title, picture) in zip(st.columns(3), found.pictures().items(), strict=True):
+            column.caption(f"**{title}**")
+            column.html(picture)
+        st.html(f"<small>{found.legend()}</small>")
+        if found.scored.differs[0] and len(found.units):
+            _put_back(run, found, f"{run.entry_key}-{name}")
+
+
+def _put_back(run: StoredRun, found: Explanation, key: str) -> None:
+    left, right = st.columns(2, gap="large")
+    left.markdown("**The cut units to blame.** Tick some to put them back. No run changes.")
+    restore = []
+    for unit in found.units.head(LISTED_UNITS).to_dict("records"):
+        owner, own_key = run.classes.index(unit["class"]), f"{key}-{unit['class']}-{unit['unit']}"
+        with left.container(horizontal=True, vertical_alignment="center", wrap=False):
+            title = f"**{unit['gain']:+.2f}** {plain(unit['name'])}, for {plain(unit['class'])}"
+            if st.checkbox(title, key=f"restore-{own_key}", width="stretch"):
+                restore.append((owner, unit["unit"]))
+            st.button(
+                "Open",
+                key=f"open-{own_key}",
+                type="tertiary",
+                on_click=select_unit,
+                args=(unit["unit"],),
+            )
+    with right:
+        show_answers(
+            run.classes, loaded_run(run).what_if(found.input, restore), f"what-if-chart-{key}"
+        )
+
+
+@st.cache_resource(max_entries=64, show_spinner="Explaining…")
+def _explained(entry_key: str, name: str, _run: StoredRun, _one: Dataset) -> Explanation:
+    return Explanation.of(loaded_run(_run), _one, with_edits=False)

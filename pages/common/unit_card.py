@@ -1,0 +1,86 @@
+"""One unit, opened. The choice is in the URL, and follows the visitor from page to page."""
+
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+import streamlit as st
+
+from pages.common.display import chart, plain
+from pages.common.inputs import show_input
+from pages.common.quick import loaded_run, unit_survey
+from pages.common.state import state
+from saved_engine.figures.attribution import attribution_html, full_colour
+from saved_engine.figures.masks import unit_activity
+from saved_engine.runs.stored_run import StoredRun
+
+if TYPE_CHECKING:
+    from saved_engine.pipeline.unit_probes import Driver
+
+MOST_KEEPERS = 20
+LOSS_COLUMNS: dict[str, Any] = {
+    "class": "Component",
+    "inputs": "Inputs",
+    "score_change": st.column_config.NumberColumn("Score moves by", format="%.2f"),
+    "answers_changed": "Answers changed",
+}
+
+
+def select_unit(unit: Any) -> None:
+    state().unit = None if unit is None else int(unit)
+
+
+def unit_card(run: StoredRun) -> None:
+    if (unit := state().unit) is None:
+        return
+    with st.container(border=True, key="unit-card"):
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.subheader(
+                f"Unit {unit}: {plain(run.layout.unit_name(unit))}", anchor=False, width="stretch"
+            )
+            st.button(
+                "Close",
+                icon=":material/close:",
+                type="tertiary",
+                on_click=select_unit,
+                args=(None,),
+            )
+        keepers = [name for name, kept in zip(run.classes, run.masks[:, unit], strict=True) if kept]
+        names = plain(", ".join(keepers[:MOST_KEEPERS])) + (", …" if keepers[MOST_KEEPERS:] else "")
+        st.markdown(f"**Kept by {len(keepers)} of {len(run.classes)}** components. {names}")
+        survey = unit_survey(run)
+        strongest, losses = _closely(run.entry_key, unit, run)
+        left, right = st.columns(2, gap="large")
+        with left:
+            reading = "How strongly it fires in the reference, on the inputs given to each class."
+            chart(unit_activity(run, survey.activity[:, unit], unit), reading, key="unit-activity")
+        if len(losses):
+            right.dataframe(losses, column_config=LOSS_COLUMNS, hide_index=True, height=260)
+            right.caption(
+                "Without it, on a sample of the boundary inputs that each one competes for."
+            )
+        _strongest_inputs(run, strongest)
+
+
+def _strongest_inputs(run: StoredRun, strongest: "list[Driver]") -> None:
+    if not strongest:
+        st.caption("It never fired on the inputs that were sampled.")
+        return
+    st.markdown("**Its strongest inputs.** Blue drives it, and orange holds it back.")
+    images = run.data.kind == "image"
+    with st.container(horizontal=images, gap="small" if images else "xxsmall"):
+        for one in strongest:
+            picture = attribution_html(
+                run.data.subset([one.row]), one.parts, one.attribution, full_colour(one.attribution)
+            )
+            with st.container(width=145 if images else "stretch", gap="xxsmall"):
+                if images:
+                    show_input(run.data, one.row, 140)
+                st.html(picture)
+
+
+@st.cache_data(max_entries=64, show_spinner="Looking at the unit…")
+def _closely(entry_key: str, unit: int, _run: StoredRun) -> "tuple[list[Driver], pd.DataFrame]":
+    from saved_engine.pipeline.unit_probes import drivers, losses_without
+
+    loaded, rows = loaded_run(_run), unit_survey(_run).top_rows[:, unit]
+    return drivers(loaded, unit, rows), losses_without(loaded, unit)

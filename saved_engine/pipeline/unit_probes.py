@@ -1,0 +1,154 @@
+"""Measuring units: all of them roughly, and one of them closely."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import safetensors.numpy
+import torch
+from torch import Tensor
+
+from saved_engine.analysis.unit_survey import ARRAYS, UnitSurvey
+from saved_engine.models.inputs import Inputs
+from saved_engine.models.network import Batch, Probe
+from saved_engine.pipeline.blame import gaps
+from saved_engine.pipeline.loaded_run import LoadedRun
+from saved_engine.runs.record import StageRecord
+from saved_engine.runs.stored_run import StoredRun
+
+TOP = 6
+# Each measurement takes as many inputs as these FLOPs of the reference allow, within limits.
+SURVEY_FLOPS, SURVEY_INPUTS = 3e10, (64, 1_200)
+LOSS_FLOPS, LOSS_INPUTS = 2e9, (16, 200)
+DRIVER_POINTS = 8
+
+
+def survey_units(loaded: LoadedRun) -> UnitSurvey:
+    """From the store if it is there."""
+    run = loaded.run
+
+    def build(folder: Path) -> StageRecord:
+        count = _affordable(run, SURVEY_FLOPS, SURVEY_INPUTS)
+        survey = UnitSurvey(*_activity(loaded, count), _importance(loaded, count // 2))
+        (folder / ARRAYS).write_bytes(safetensors.numpy.save(vars(survey)))
+        return StageRecord("units", run.plan.subject.id)
+
+    return UnitSurvey.read(run.store.ensure("stages", UnitSurvey.id_for(run), build))
+
+
+def _activity(loaded: LoadedRun, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """`UnitSurvey.activity` and `top_rows`, on rows drawn from all the data."""
+    run, network, classes = loaded.run, loaded.model.network, len(loaded.run.classes)
+    rows = np.random.default_rng(0).permutation(len(run.data))[:count]
+
+    def respond(batch: Batch, _: np.ndarray) -> Tensor:
+        probe = Probe(batch.present)
+        logits = network.linear(network.features(batch, probe=probe)[:, 0], "head")
+        squares = [probe.square["units", group] for group in range(len(run.layout.groups))]
+        return torch.cat([logits, torch.cat(squares, 1).sqrt()], 1)
+
+    both = Inputs(loaded.model, run.data.subset(rows)).map(respond, np.arange(len(rows)))
+    logits, magnitudes = np.split(both, [classes], axis=1)
+    best = np.argsort(-magnitudes, axis=0, kind="stable")[:TOP]
+    top_rows = np.where(np.take_along_axis(magnitudes, best, 0) > 0, rows[best], -1)
+    return _class_means(magnitudes, logits.argmax(1), classes), top_rows.astype(np.int32, order="C")
+
+
+def _importance(loaded: LoadedRun, count: int) -> np.ndarray:
+    """The root mean square of a gate's gradient, on boundary inputs that the class competes for."""
+    run, network, found = loaded.run, loaded.model.network, loaded.decomposition
+    near = run.nearest[np.random.default_rng(0).permutation(len(run.nearest))[:count]]
+
+    def slopes(batch: Batch, at: np.ndarray) -> Tensor:
+        with torch.enable_grad():
+            gates = batch.points.new_tensor(found.masks[near.rivals[at]]).requires_grad_()
+            gap = gaps(network, found, batch, near.rivals[at], gates)
+            return torch.autograd.grad(gap.sum(), gates)[0]
+
+    each = Inputs(loaded.model, run.data.subset(near.rows)).map(slopes, np.arange(len(near)))
+    squares = each.reshape(-1, run.layout.units) ** 2
+    return found.masks * np.sqrt(_class_means(squares, near.rivals.ravel(), len(found)))
+
+
+def _class_means(values: np.ndarray, owners: np.ndarray, classes: int) -> np.ndarray:
+    """[class, unit] from [input, unit]; zero for a class with no input."""
+    means = pd.DataFrame(values).groupby(owners).mean().reindex(range(classes), fill_value=0)
+    return np.ascontiguousarray(means, np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class Driver:
+    """An input that excites a unit, with what in it does so."""
+
+    row: int
+    parts: list[str] | None
+    attribution: np.ndarray
+
+
+def drivers(loaded: LoadedRun, unit: int, rows: np.ndarray) -> list[Driver]:
+    from saved_engine.pipeline.attribution import Attributor
+
+    network, data, found = loaded.model.network, loaded.run.data, []
+    key, (_, index) = ("units", int(network.layout.group_of[unit])), network.layout.locate(unit)
+
+    def magnitude(batch: Batch) -> Tensor:
+        probe = Probe(batch.present, only=key)
+        network.features(batch, probe=probe)
+        return (probe.square[key][:, index] + 1e-12).sqrt()
+
+    for row in rows[rows >= 0].tolist():
+        attributor = Attributor.of(loaded.model, data.subset([row]), data)
+        found.append(Driver(row, attributor.parts, attributor.attribute(magnitude, DRIVER_POINTS)))
+    return found
+
+
+def losses_without(loaded: LoadedRun, unit: int) -> pd.DataFrame:
+    """For each component that keeps the unit, on boundary inputs where it is one of the top two:
+    the root mean square change of its score without it, and how many answers that changes."""
+    run, network, found = loaded.run, loaded.model.network, loaded.decomposition
+    near, keeps = (
+        run.nearest,
+        found.masks[:, unit] & ~np.isin(np.arange(len(found)), list(found.tuned)),
+    )
+    top_two = np.argsort(-near.scores, axis=1, kind="stable")[:, :2]
+    places, sides = np.nonzero(keeps[top_two])
+    drawn = np.random.default_rng(0).permutation(len(places))[
+        : 2 * _affordable(run, LOSS_FLOPS, LOSS_INPUTS)
+    ]
+    near, classes = near[places[drawn]], top_two[places[drawn], sides[drawn]]
+    if not len(near):
+        return pd.DataFrame(columns=["class", "inputs", "score_change", "answers_changed"])
+
+    def score(batch: Batch, at: np.ndarray) -> Tensor:
+        gates = batch.points.new_tensor(found.masks[classes[at], None])
+        gates[..., unit] = 0
+        weight, bias = (
+            gates.new_tensor(part[classes[at]]) for part in (found.heads.weight, found.heads.bias)
+        )
+        return (network.features(batch, gates)[:, 0] * weight).sum(1) + bias
+
+    each, scores = np.arange(len(near)), near.scores.copy()
+    scores[each, classes] = Inputs(loaded.model, run.data.subset(near.rows)).map(score, each)
+    changes = {
+        "class": classes,
+        "square": (scores - near.scores)[each, classes] ** 2,
+        "changed": scores.argmax(1) != near.decomposed,
+    }
+    table = (
+        pd.DataFrame(changes)
+        .groupby("class")
+        .agg(
+            inputs=("square", "size"),
+            score_change=("square", "mean"),
+            answers_changed=("changed", "sum"),
+        )
+    )
+    table = table.assign(score_change=table["score_change"] ** 0.5).rename(
+        index=run.classes.__getitem__
+    )
+    return table.sort_values("score_change", ascending=False).reset_index()
+
+
+def _affordable(run: StoredRun, flops: float, limits: tuple[int, int]) -> int:
+    return int(np.clip(flops / max(1, run.record.counts.reference.flops), *limits))
