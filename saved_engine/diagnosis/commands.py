@@ -60,7 +60,9 @@ def describe(result: dict[str, Any]) -> str:
 
     cause, *located = result["findings"]
     lines = [f"1. What limits it? {cause['title']}", wrapped(cause["text"])]
-    lines += [f"     {PARTS[name]:<16}{Gain(**part)}" for name, part in result["parts"].items()]
+    lines += [
+        f"     {PARTS[name]:<16}{Gain(**part)!s:>18}" for name, part in result["parts"].items()
+    ]
     lines += ["", "2. What would pass?"]
     flags = "--epsilon {epsilon:g} --kappa {kappa:g} --gamma {gamma:g} --eta {eta:g}"
     promise = f"   {flags}   (run {{run}}, bound {{bound:.1%}}, exploratory)"

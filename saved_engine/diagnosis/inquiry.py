@@ -158,11 +158,13 @@ def _smallest_size(results: StoredResults, found: Diagnosis) -> StoredRun | None
             (min(size for size in SIZES if size >= guide.size), found.forecast(guide)),
             guide.overlap,
         )
-    for _ in range(SEARCH_TRIALS):
+    for tried in range(SEARCH_TRIALS):
         if not (between := [size for size in SIZES if failing[0] < size < passing[0]]):
             break
         sizes, rates = np.array([passing, failing]).T
         aim = np.interp(allowed**0.5, rates**0.5, sizes)
+        if tried:  # the curve has bent away from the first guess
+            aim = (aim + sizes.mean()) / 2
         size = between[int(np.abs(between - aim).argmin())]
         plan = refinement(run, contract.changed(gamma=1, eta=round(1 - size, 2)))
         trial = results.trial(Experiment("size", f"Size {size:.0%}, no limit on overlap", plan))

@@ -60,7 +60,9 @@ def limits(diagnosis: Diagnosis) -> Limits:
         return Limits("unknown", "Trials that relax one thing at a time will show it.", parts)
     if (parts["learning"].clear or not sound) and _could_pass(run, diagnosis.forecast(longer)):
         cause: Limit = "learning"
-    elif parts["overlap"].clear and _could_pass(run, diagnosis.forecast(free)):
+    elif parts["overlap"].clear and _passes(
+        run.contract, diagnosis.forecast(free), max(PLAUSIBLE_SAMPLES, verdict.samples)
+    ):
         cause = "overlap"
     else:
         others: tuple[Limit, ...] = ("overlap", "learning")

@@ -47,7 +47,8 @@ class Gain:
         return self.value > self.error
 
     def __str__(self) -> str:
-        return f"{100 * self.value:.1f} ± {100 * self.error:.1f} points"
+        error = f" ± {100 * self.error:.1f}" if self.error else ""
+        return f"{100 * self.value:.1f}{error} points"
 
 
 @dataclass(frozen=True, eq=False)

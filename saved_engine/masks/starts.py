@@ -51,14 +51,21 @@ def cold_start(
     return LearnerState(scores.astype(np.float32), heads, np.zeros((pool.classes,) * 2, np.float32))
 
 
-def warm_start(parent: LearnerState, fresh: LearnerState) -> LearnerState:
+def warm_start(parent: LearnerState, fresh: LearnerState, size: float) -> LearnerState:
     """The parent's ranking blended with a fresh one.
 
     Learning sorts only the units near its own cut-off: among those that it safely keeps, the
     order is noise. A smaller mask cuts into just those, and the fresh ranking puts them in order.
+    The parent's heads make up for units that a larger mask has again, so they give way as it grows.
     """
     blend = (1 - FRESH_SHARE) * _ranks(parent.scores) + FRESH_SHARE * fresh.scores
-    return replace(parent, scores=_ranks(blend).astype(np.float32))
+    before = parent.limits[0] if parent.limits else size
+    growth = float(np.clip(2 * (size - before) / max(1e-6, 1 - before), 0, 1))
+    heads = Heads(
+        (1 - growth) * parent.heads.weight + growth * fresh.heads.weight,
+        (1 - growth) * parent.heads.bias + growth * fresh.heads.bias,
+    )
+    return replace(parent, scores=_ranks(blend).astype(np.float32), heads=heads)
 
 
 def _ranks(values: np.ndarray) -> np.ndarray:

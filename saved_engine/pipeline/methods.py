@@ -77,7 +77,7 @@ def _learned(
     for_ranking, for_learning = np.random.default_rng(plan.settings.seed).spawn(2)
     if start is None or start.limits != (plan.size(pool.classes), plan.gamma):
         fresh = cold_start(pool, batch, recipe, for_ranking, progress, checkpoint.part("ranking"))
-        start = fresh if start is None else warm_start(start, fresh)
+        start = fresh if start is None else warm_start(start, fresh, plan.size(pool.classes))
     if method == "common":
         start = replace(start, scores=start.scores.mean(0, keepdims=True))
     gamma = 1.0 if method in ("lbmask-no-overlap", "common") else plan.gamma
