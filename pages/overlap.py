@@ -47,7 +47,7 @@ with left:
         figures.matrix(
             run, chosen, clustered=clustered, pair=pair, stretched=stretched, weighted=weighted
         ),
-        "The share of two classes' units that both keep. Darker orange is more, blue is below "
+        "The share of two classes' units that both keep. Stronger orange is more, blue is below "
         "chance on the full scale, and ! is over the limit. Click a pair.",
         key="matrix",
         on_click=select_pair,

@@ -13,6 +13,7 @@ Status = Literal["pass", "fail", "inconclusive"]
 THRESHOLDS = ("epsilon", "kappa", "gamma", "eta", "delta")
 BOUNDS = {"hoeffding": "Hoeffding", "clopper-pearson": "Clopper–Pearson"}
 JUDGED_SETS = {"natural": "boundary inputs", "stress": "generated stress inputs"}
+MOST_SAMPLES_ASKED = 50_000
 ROUNDING = 1e-9  # so that a size of 3/10 meets 1 − 0.7
 
 
@@ -141,7 +142,9 @@ class Verdict:
             parts = [
                 f"{seen}: too few to tell, with {sure}, whether the true rate is within {limit}."
             ]
-        if needed := self.samples_needed:
+        if (needed := self.samples_needed) and needed > MOST_SAMPLES_ASKED:
+            parts.append("It is too near the limit for more data to settle.")
+        elif needed:
             leaning = "passing" if self.disagreement < contract.epsilon else "failing"
             parts.append(f"It leans towards {leaning}; about {needed:,} samples would settle it.")
         if overlap.status == "fail":

@@ -32,6 +32,7 @@ def draw(run: StoredRun, one: Dataset, name: str, *, remembered: bool = False) -
             _put_back(run, found, f"{run.entry_key}-{name}")
 
 
+@st.fragment
 def _put_back(run: StoredRun, found: Explanation, key: str) -> None:
     left, right = st.columns(2, gap="large")
     left.markdown("**The cut units to blame.** Tick some to put them back. No run changes.")
@@ -42,13 +43,9 @@ def _put_back(run: StoredRun, found: Explanation, key: str) -> None:
             title = f"**{unit['gain']:+.2f}** {plain(unit['name'])}, for {plain(unit['class'])}"
             if st.checkbox(title, key=f"restore-{own_key}", width="stretch"):
                 restore.append((owner, unit["unit"]))
-            st.button(
-                "Open",
-                key=f"open-{own_key}",
-                type="tertiary",
-                on_click=select_unit,
-                args=(unit["unit"],),
-            )
+            if st.button("Open", key=f"open-{own_key}", type="tertiary"):
+                select_unit(unit["unit"])
+                st.rerun()
     with right:
         show_answers(
             run.classes, loaded_run(run).what_if(found.input, restore), f"what-if-chart-{key}"

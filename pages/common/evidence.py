@@ -21,5 +21,5 @@ def awaited() -> Iterator[None]:
         request, job = EvidenceJob(pending.run.id), claimed(SLOT)
         if not (job and job.id == request.id and job.state in ("queued", "running", "failed")):
             submit(request, label="Gathering the rest of the evidence", slot=SLOT)
-        if job_panel(SLOT):
+        if job_panel(SLOT, cancel=False):  # it holds nothing up
             st.rerun()

@@ -37,7 +37,9 @@ def release(slot: str) -> None:
     queue().release(visitor=visitor(), slot=slot)
 
 
-def job_panel(slot: str, live: Callable[[Job], None] | None = None) -> Job | None:
+def job_panel(
+    slot: str, live: Callable[[Job], None] | None = None, *, cancel: bool = True
+) -> Job | None:
     """Show the slot's job with its progress and Cancel, or why it failed.
 
     `live` draws more from `job.report` on each poll. The page reruns when the job ends; the job
@@ -47,7 +49,7 @@ def job_panel(slot: str, live: Callable[[Job], None] | None = None) -> Job | Non
     if job is None:
         return None
     if job.active:
-        st.fragment(_watch, run_every=POLL_SECONDS)(slot, live)
+        st.fragment(_watch, run_every=POLL_SECONDS)(slot, live, cancel)
         return None
     if job.state == "failed":
         with st.container(border=True):
@@ -58,7 +60,7 @@ def job_panel(slot: str, live: Callable[[Job], None] | None = None) -> Job | Non
     return job if job.state == "done" else None
 
 
-def _watch(slot: str, live: Callable[[Job], None] | None) -> None:
+def _watch(slot: str, live: Callable[[Job], None] | None, cancel: bool) -> None:
     worker().ensure_running()
     job = claimed(slot)
     if job is None or not job.active:
@@ -74,7 +76,7 @@ def _watch(slot: str, live: Callable[[Job], None] | None) -> None:
                     args=(job.id,),
                     help="Score the masks as they are now.",
                 )
-            if st.button("Cancel", key=f"cancel-{slot}"):
+            if cancel and st.button("Cancel", key=f"cancel-{slot}"):
                 release(slot)
                 st.rerun()
         st.progress(min(1.0, job.report.done / max(1, job.report.total)))

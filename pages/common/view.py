@@ -40,6 +40,8 @@ def header(run: StoredRun) -> None:
     status, about = run.verdict().status, run.record
     with st.container(horizontal=True, vertical_alignment="center", gap="small"):
         st.badge(status.capitalize(), color=BADGES[status])
+        if (step := run.plan.settings.stopped_at) is not None:
+            st.badge(f"Stopped at step {step:,}", color="gray")
         st.caption(
             f"{plain(about.model_name)} on {plain(about.data_name)} · {len(run.classes)} "
             f"classes · {METHODS[run.plan.settings.method]} · {about.split['held_out']:,} "

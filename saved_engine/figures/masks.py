@@ -78,7 +78,7 @@ def unit_activity(run: StoredRun, activity: np.ndarray, unit: int) -> go.Figure:
         at = np.flatnonzero(which)
         figure.add_bar(x=at, y=activity[shown[at]], name=name, marker_color=colour, width=0.8)
     figure.update_traces(hovertemplate="%{y:.2f}")
-    figure.update_xaxes(**name_axis([run.classes[index] for index in shown], 14))
+    figure.update_xaxes(**name_axis([run.classes[index] for index in shown], 14), tickangle=-45)
     return styled(
         figure, x="Class", y="Mean activity", height=260, barmode="overlay", showlegend=True
     )

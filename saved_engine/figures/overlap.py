@@ -111,7 +111,8 @@ def tree(run: StoredRun, overlaps: np.ndarray) -> go.Figure:
     gaps = np.full((len(shown) - 1, 1), np.nan)
     joins, places = (np.hstack([found[axis], gaps]).ravel() for axis in ("dcoord", "icoord"))
     alike = 1 - joins
-    leaf = min(1.0, 1.1 * np.nanmax(alike[alike < 1], initial=0.05))  # where the branches end
+    closest = np.max(alike[alike < 1], initial=0)
+    leaf = closest + max(0.002, (closest - np.nanmin(alike)) / 5)  # where the branches end
     line = go.Scatter(
         x=alike.clip(max=leaf),
         y=(places - 5) / 10,

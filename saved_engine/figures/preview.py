@@ -3,19 +3,21 @@
 import base64
 import html
 import io
+import math
 
 import numpy as np
 from PIL import Image, ImageColor
 
 from saved_engine.figures.theme import class_colours
 
-COLUMNS, MOST_CLASSES = 160, 16
+COLUMNS, MOST_CLASSES = 256, 16
 OPAQUE = 255
 
 
 def mask_preview(masks: np.ndarray) -> list[list[int]]:
     """[class, column] how much of each stretch of neighbouring units is kept, from 0 to 255."""
-    stretches = np.array_split(masks[:MOST_CLASSES], min(COLUMNS, masks.shape[1]), axis=1)
+    width = math.ceil(masks.shape[1] / COLUMNS)
+    stretches = np.split(masks[:MOST_CLASSES], range(width, masks.shape[1], width), axis=1)
     return (OPAQUE * np.column_stack([part.mean(1) for part in stretches])).astype(int).tolist()
 
 

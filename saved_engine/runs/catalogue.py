@@ -86,6 +86,8 @@ def name_of(run: StoredRun) -> str:
         parts.append(METHODS[settings.method])
     if settings.seed != 0:
         parts.append(f"seed {settings.seed}")
+    if settings.stopped_at is not None:
+        parts.append(f"stopped at step {settings.stopped_at:,}")
     if run.plan.edit:
         parts.append(run.plan.edit.title)
     return ", ".join(parts)

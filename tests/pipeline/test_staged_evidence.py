@@ -1,5 +1,6 @@
 """A verdict first, and the rest of the evidence when it is asked for."""
 
+import numpy as np
 import pytest
 
 import saved_engine
@@ -87,7 +88,7 @@ def test_a_job_shows_its_masks_and_can_be_stopped(blob_run):
     job = queue.get(name)
     run = stored_run(job.result["run"], blob_run.store)
     assert run.plan.settings.stopped_at == 0 and len(job.report.preview) == 4
-    assert sum(job.report.preview[0]) / 255 / 160 == pytest.approx(run.masks[0].mean(), abs=0.1)
+    assert np.mean(job.report.preview[0]) / 255 == pytest.approx(run.masks[0].mean(), abs=0.1)
 
 
 def test_the_provisional_disagreement_ends_near_the_verdict(store, blob_model):
