@@ -68,11 +68,10 @@ class Run(StoredRun):
 
         if (x is None) == (row is None):
             raise InputError("Give one thing to explain: an input, or a row of the run's data.")
-        one = (
-            self.data.subset([samples.position_of(self, row)])
-            if row is not None
-            else one_input(x, self.record.inputs)
-        )
+        if row is None:
+            one = one_input(x, self.record.inputs)
+        else:
+            one = self.data.subset([samples.position_of(self, row)])
         return Explanation.of(self._loaded, one)
 
     def component(self, name: str | int, restore: Sequence[int] = ()) -> "nn.Module":
@@ -110,11 +109,9 @@ class Run(StoredRun):
         return LoadedRun.of(self)
 
     def _index(self, name: str | int) -> int:
-        return (
-            int(name)
-            if name in range(len(self.classes))
-            else class_indices(self.classes, [str(name)])[0]
-        )
+        if name in range(len(self.classes)):
+            return int(name)
+        return class_indices(self.classes, [str(name)])[0]
 
     def save(self, path: str | Path) -> Path:
         """Copy the run to a folder, or with its model and data to a file ending in `.zip`."""

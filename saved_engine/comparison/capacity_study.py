@@ -78,7 +78,7 @@ MODEL_CASES = {
     "ag-news-bert-128": ModelCase("pretrained bert", "BERT-tiny", "bert-tiny", "ag_news", 2),
     "cifar-10-resnet18": _RESNET18,
     "cifar-10-resnet18-aware": replace(
-        _RESNET18, family="aware", name="ResNet-18 at 64 px, aware", aware_steps=600
+        _RESNET18, family="aware", name="ResNet-18 at 64 px, aware", aware_steps=400
     ),
 }
 

@@ -102,9 +102,8 @@ class Budget:
         request = (plan.id, self.seconds, str(pick_device(device)))
 
         def stored(part: str, choose: Callable[[], BudgetRecord]) -> BudgetRecord:
-            return store.ensure(KIND, digest(part, *request), lambda _: choose()).record(
-                BudgetRecord
-            )
+            entry = store.ensure(KIND, digest(part, *request), lambda _: choose())
+            return entry.record(BudgetRecord)
 
         rows = stored("rows", lambda: self._rows(store, plan, device, progress))
         if rows.plan == plan:
@@ -119,10 +118,8 @@ class Budget:
     ) -> BudgetRecord:
         progress("Measuring this machine", 0, 1)
         loaded, warm = LoadedSubject.open(store, plan.subject, device), plan.parent is not None
-        counts, pool = (
-            loaded.split.counts(),
-            trial_pool(loaded.model, loaded.data, loaded.split.train),
-        )
+        counts = loaded.split.counts()
+        pool = trial_pool(loaded.model, loaded.data, loaded.split.train)
         rates = Rates.measure(
             pool, plan.size(pool.classes), min(plan.settings.batch, 2 * LEAST_BATCH)
         )

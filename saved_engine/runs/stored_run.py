@@ -74,8 +74,9 @@ class StoredRun:
 
     @shared_property
     def plan(self) -> Plan:
-        vars(self.record.plan)["id"] = self.id  # written once, and never computed again
-        return self.record.plan
+        plan = self.record.plan
+        vars(plan)["id"] = self.id  # written once, and never computed again
+        return plan
 
     @property
     def masks_id(self) -> str:
@@ -91,7 +92,7 @@ class StoredRun:
     def is_whole(self) -> bool:
         return EVIDENCE in self.entry.files or bool(self.store.find(WHOLE, self.entry_key))
 
-    @shared_property
+    @property
     def whole(self) -> Entry:
         """The run with all its evidence, as a folder or a zip holds it."""
         if EVIDENCE in self.entry.files:

@@ -17,12 +17,16 @@ import saved_engine
 from saved_engine import repair
 from saved_engine.cli import main
 from saved_engine.contract import judge
+from saved_engine.data.dataset import Dataset
 from saved_engine.diagnosis import figures as diagnosis_figures
 from saved_engine.diagnosis.measure import diagnose
+from saved_engine.figures import overlap
 from saved_engine.figures.gallery import gallery
 from saved_engine.report import tables
 from saved_engine.report.document import commands, render
 from saved_engine.storage.store import Store
+from saved_engine.training import architectures
+from tests import tiny
 from tests.components.conftest import AWKWARD, make_run
 
 
@@ -123,3 +127,19 @@ def test_a_repaired_run_reports_its_repair(run, tmp_path):
     text = Reading(render(done.run)).text
     assert done.in_words in text and f"saved repair {run.id}" in text
     assert "exploratory" in text and "saved diagnose" in text
+
+
+def test_many_classes_give_a_small_matrix_of_those_that_overlap_most(store):
+    data = Dataset.from_arrays(tiny.blobs(360).items, np.arange(360) % 120)
+    module = tiny.shaken(lambda: architectures.mlp(6, 120, (12,)))
+    run = saved_engine.decompose(
+        module,
+        data,
+        saved_engine.Contract(gamma=1),
+        method="random",
+        steps=1,
+        points=0,
+        verdict_only=True,
+    )
+    shown = np.array(overlap.matrix(run, pair=(3, 119)).data[0].z)
+    assert shown.shape == (100, 100) and np.nanmax(shown) == run.overlap
