@@ -167,6 +167,8 @@ def _aware(diagnosis: Diagnosis) -> Remedy | None:
         "It fine-tunes a copy of the model so that each class needs fewer units. The shipped "
         f"ResNet went from {before:.1%} to {after:.1%}; a model with less to spare gains less."
     )
+    if run.verdict().bound - gain > 1.2 * run.contract.epsilon:
+        text += " Here even as large a gain would not pass without looser limits."
     seconds = _seconds(run, AWARE_STEP_COST * AwareOptions.steps + run.root.plan.settings.steps)
     return Remedy("aware", "Train the model to come apart", text, gain=gain, seconds=seconds)
 
