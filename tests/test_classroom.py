@@ -125,6 +125,7 @@ def test_a_room_runs_only_the_jobs_declared_for_visitors(visit):
     visit("ann")
     assert {task for task, job in JOBS.items() if job.for_visitors} == {
         "refine",
+        "evidence",
         "map",
         "export",
         "repair",

@@ -26,7 +26,7 @@ def run(entangled, home, monkeypatch):
 def test_the_command_names_the_layer_and_makes_the_run(run, capsys):
     assert main(["diagnose", run.id, "--restore", "second", "--json"]) == 0
     result = json.loads(capsys.readouterr().out)
-    assert any(finding["title"].startswith("second causes") for finding in result["findings"])
+    assert max(result["layers"], key=lambda name: result["layers"][name]["error_share"]) == "second"
     assert sum(pair["flips"] for pair in result["pairs"]) == run.verdict().disagreeing
     assert stored_run(result["new_runs"][0]["run"], run.store).plan.parent == run.id
     assert main(["diagnose", run.id]) == 0

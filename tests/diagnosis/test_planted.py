@@ -63,7 +63,7 @@ def test_attribution_follows_the_blocks(disjoint):
 
 @pytest.mark.parametrize("layer", planted.LAYERS)
 def test_the_one_entangled_layer_is_named(home, layer):
-    run = planted.decompose(home, layer)
+    run = planted.decompose(home, layer, eta=0.6)  # with room for the other layers' own blocks
     diagnosis = diagnose(run)
     (named,) = (finding for finding in findings(run, diagnosis) if finding.section == "layer")
     assert named.title.startswith(f"{layer} causes")

@@ -63,7 +63,7 @@ def test_controls_and_boundary_inputs_are_not_computed_twice(blob_run):
 
 def test_deleting_a_run_deletes_its_evidence(blob_run):
     delete(blob_run.complete())
-    assert not blob_run.store.folders(WHOLE)
+    assert not list((blob_run.store.home / WHOLE).iterdir())
 
 
 def test_the_rest_of_the_evidence_steps_aside_for_a_slider(blob_run):

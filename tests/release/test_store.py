@@ -53,6 +53,8 @@ def test_commands_print_what_they_printed(release):
                     for one in before["trials"]
                 ]
             }
+        scored = "runs_scored_on_held_out"  # it grows as more examples ship
+        assert now.get(scored, 0) >= before.pop(scored, 0)
         assert_holds(now, before, command)
 
 

@@ -68,7 +68,7 @@ def test_it_holds_the_verdict_the_record_and_every_figure(run, reading):
     assert [fact for fact in facts if fact not in reading.text] == []
     assert "Runs scored on this held-out set: 1." in reading.text
     names = [*gallery(run)]
-    names += [f"diagnosis/{name}" for name in diagnosis_figures.gallery(run, diagnose(run))]
+    names += [f"diagnosis/{name}" for name in diagnosis_figures.gallery(diagnose(run))]
     assert {f"chart-{name}" for name in names} <= {one.get("id") for one in reading.elements}
 
 
