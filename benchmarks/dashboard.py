@@ -1,4 +1,4 @@
-"""What a visitor waits for, in Chromium on a fresh server: the first screen, and the sliders."""
+"""What a visitor waits for in Chromium: the first screen, the sliders and an explanation."""
 
 import json
 import statistics
@@ -60,11 +60,12 @@ def explained(page: Page, url: str) -> dict[str, float]:
     taken: dict[str, list[float]] = {"explanation": [], "unit": []}
     panel, card = ".st-key-why", ".st-key-unit-card"
     changed = "(document.querySelector('{}')?.innerHTML ?? argument) != argument"
-    for turn in range(4):
+    for word in ("river", "fruit", "muscle", "tool"):
         settle(page)
-        before, start = page.locator(f"{panel} .stHtml").first.inner_html(), time.perf_counter()
-        page.get_by_role("combobox", name="Competing classes").press("ArrowDown")
-        page.get_by_role("option").nth(turn + 1).click()
+        before = page.locator(f"{panel} .stHtml").first.inner_html()
+        page.get_by_role("textbox", name="Search the texts").fill(word)
+        start = time.perf_counter()
+        page.keyboard.press("Enter")
         wait_for(page, changed.format(f"{panel} .stHtml"), before)
         taken["explanation"].append(time.perf_counter() - start)
     page.goto(url)
@@ -98,10 +99,7 @@ def main() -> None:
             page.goto(server.url)  # back to the run's own κ, whose boundary inputs are stored
             settle(page)
             report("eta", refined(page, "η", 5))
-            settle(page)
-            report("gamma", refined(page, "γ", -10))
-            for example in ("wordnet-bert", "fashion-resnet"):
-                report(example, explained(page, f"{server.url}/boundary?run=example:{example}"))
+            report("explaining", explained(page, f"{server.url}/boundary"))
 
 
 if __name__ == "__main__":
