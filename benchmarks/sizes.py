@@ -7,12 +7,11 @@ import sys
 import tempfile
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import numpy as np
 import pandas as pd
 from streamlit.testing.v1 import AppTest
-
-from saved_engine.progress import LEARNING, StopAndJudge
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
@@ -20,8 +19,10 @@ import saved_engine
 from benchmarks.measures import peak_memory, timed
 from saved_engine.data import Dataset, read_data
 from saved_engine.paths import DASHBOARD
+from saved_engine.progress import LEARNING, StopAndJudge
 from saved_engine.report.document import render
 from saved_engine.training.architectures import mlp
+from saved_engine.worker import Worker
 
 
 def runs(home: Path) -> dict[str, Any]:
@@ -30,8 +31,9 @@ def runs(home: Path) -> dict[str, Any]:
     for number in range(358):
         example.store.ensure("runs", f"{number:016x}", example.entry.copier())
     app = AppTest.from_file(str(DASHBOARD / "app.py"), default_timeout=120)
-    app.run().switch_page("pages/tradeoff.py").run()
-    moves = [timed(app.slider("epsilon").set_value(value).run)[1] for value in (0.11, 0.12, 0.13)]
+    with mock.patch.object(Worker, "ensure_running"):  # no job is needed
+        app.run().switch_page("pages/tradeoff.py").run()
+        moves = [timed(app.slider("epsilon").set_value(to).run)[1] for to in (0.11, 0.12, 0.13)]
     return {"runs": len(app.dataframe[0].value), "seconds": float(np.median(moves))}
 
 
