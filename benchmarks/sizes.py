@@ -1,10 +1,11 @@
-"""What must stay quick when there is a lot of it: runs, classes, columns and steps."""
+"""What must stay quick when there is a lot of it: runs, classes, columns, steps and rows."""
 
 import argparse
 import json
 import os
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -12,6 +13,8 @@ from unittest import mock
 import numpy as np
 import pandas as pd
 from streamlit.testing.v1 import AppTest
+
+from saved_engine.data.copies import ModelView, copy_keys
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
@@ -75,8 +78,25 @@ def steps(home: Path) -> dict[str, Any]:
     return peaks
 
 
+def copies(home: Path) -> dict[str, Any]:
+    """Seconds to find near copies, by the rows; and how many the shipped data has."""
+    rng, found = np.random.default_rng(0), dict[str, Any]()
+    for rows in (20_000, 200_000):
+        sources = rng.integers(rows // 2, size=rows)
+        points = rng.normal(size=(rows, 30))[sources] + 0.001 * rng.normal(size=(rows, 30))
+        words = rng.zipf(1.3, size=(rows, 30))[sources].tolist()
+        texts = [" ".join(map(str, [*own, row])) for row, own in enumerate(words)]
+        for data in (Dataset.from_arrays(points), Dataset.from_texts(texts)):
+            found[f"{rows} {data.kind}"] = timed(partial(copy_keys, data, ModelView()))[1]
+    for name in ("wordnet", "fashion"):
+        data = read_data(f"example:{name}")
+        keys, seconds = timed(partial(copy_keys, data, ModelView()))
+        found[name] = {"rows": len(data), "copies": len(data) - len(set(keys)), "seconds": seconds}
+    return found
+
+
 def main() -> None:
-    parts = {part.__name__: part for part in (runs, classes, columns, steps)}
+    parts = {part.__name__: part for part in (runs, classes, columns, steps, copies)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(parts)}")
     for name in parser.parse_args().parts or parts:

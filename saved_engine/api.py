@@ -21,6 +21,7 @@ from saved_engine.progress import Progress, silent
 from saved_engine.run import Run, RunSource, delivered, open_run
 from saved_engine.runs.catalogue import as_shipped, keep, refinement
 from saved_engine.runs.exchange import require_free
+from saved_engine.runs.looks import record_look
 from saved_engine.runs.plan import Plan, Settings
 from saved_engine.runs.sweeps import DEFAULT_SIZES, sweep_plans
 from saved_engine.storage.store import Store
@@ -62,7 +63,7 @@ def decompose(
     run = _executed(store, plan, contract, budget, started, out, device, progress)
     if not verdict_only:
         run.complete(device=device, progress=progress)
-    return replace(run, notes=[*prepared.notes, *run.notes])
+    return replace(run, notes=[*prepared.all_notes, *run.notes])
 
 
 def refine(
@@ -139,13 +140,35 @@ def check(
     run = open_run(run)
     run = run.under(contract or run.contract).complete(device=device, progress=progress)
     if data is None:
+        record_look(run)
         return run.summary()
+    from saved_engine.pipeline.confirmation import confirm
     from saved_engine.pipeline.loaded_run import LoadedRun
+    from saved_engine.pipeline.sources import read_excluded
 
-    rows = read_rows(data, options, run.store, progress)
-    verdict, fresh = LoadedRun.of(run, device).confirm(rows, run.contract, progress)
-    used = {"fresh_rows": len(fresh), "seen_rows": len(rows) - len(fresh), "exploratory": False}
-    return run.summary() | verdict.to_json() | fresh.accuracies() | used
+    of_data = _data_options(run, options)
+    verdict, fresh = confirm(
+        LoadedRun.of(run, device),
+        rows := read_rows(run, data, options, progress),
+        excluded=read_excluded(of_data, run.store, progress),
+        group_column=of_data.group_column,
+        progress=progress,
+    )
+    looks, evidence = record_look(run, fresh.keys), fresh.evidence
+    judged = evidence[evidence.margins < verdict.margin_threshold]
+    return (
+        run.summary()
+        | verdict.to_json()
+        | evidence.accuracies()
+        | {
+            "by_class": judged.by_class(run.classes, run.contract.delta),
+            "fresh_rows": len(evidence),
+            "seen_rows": len(rows) - len(evidence),
+            "copies": fresh.sampling.copies,
+            "exploratory": not looks.is_first,
+            "runs_scored_on_held_out": looks.masks_tried,
+        }
+    )
 
 
 def predict(
@@ -160,7 +183,7 @@ def predict(
     from saved_engine.pipeline.loaded_run import LoadedRun
 
     run = open_run(run)
-    rows = read_rows(data, options, run.store, progress)
+    rows = read_rows(run, data, options, progress)
     scored = LoadedRun.of(run, device).score(rows, progress)
     return rows.rows[["row", "label"]].assign(
         reference=[run.classes[index] for index in scored.reference],
@@ -217,9 +240,15 @@ def _executed(
     return delivered(replace(run, notes=notes), out, device, progress)
 
 
-def read_rows(data: Any, options: dict[str, Any], store: Store, progress: Progress) -> Dataset:
-    """New rows, whose labels are optional. `options` are fields of `DataOptions`."""
+def read_rows(run: Run, data: Any, options: dict[str, Any], progress: Progress) -> Dataset:
+    """New rows for a run, whose labels are optional. `options` are fields of `DataOptions`."""
     from saved_engine.pipeline import sources
 
-    (of_data,) = sort_options(options, DataOptions)
-    return sources.read_source(data, of_data, store, progress, labelled=False)
+    return sources.read_source(
+        data, _data_options(run, options), run.store, progress, labelled=False
+    )
+
+
+def _data_options(run: Run, options: dict[str, Any]) -> DataOptions:
+    (given,) = sort_options(options, DataOptions)
+    return replace(given, group_column=given.group_column or run.record.sampling.group_column)

@@ -1,7 +1,9 @@
 """The contract, its bounds and its verdict: pure functions of stored evidence."""
 
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import InitVar, dataclass, replace
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -78,6 +80,21 @@ class Verdict:
     margin_threshold: float  # τ; infinite when the boundary set is everything
     overlap: float  # of the worst pair
     size: float  # of the largest component
+    independent: float | None = None  # what the samples are worth, if they come in groups
+    find_warnings: InitVar[Callable[["Verdict"], list[str]] | None] = None
+
+    def __post_init__(self, find_warnings: Callable[["Verdict"], list[str]] | None) -> None:
+        vars(self)["_find_warnings"] = find_warnings
+
+    @cached_property
+    def warnings(self) -> list[str]:
+        """Why the status may say less than it seems to. They need all of a run's evidence."""
+        find = vars(self)["_find_warnings"]
+        return find(self) if find else []
+
+    @property
+    def effective_samples(self) -> float:
+        return self.samples if self.independent is None else self.independent
 
     @property
     def disagreement(self) -> float:
@@ -85,7 +102,13 @@ class Verdict:
 
     @property
     def interval(self) -> tuple[float, float]:
-        return rate_bounds(self.disagreeing, self.samples, self.contract.delta, self.contract.bound)
+        delta, method = self.contract.delta, self.contract.bound
+        return rate_bounds(self.disagreeing, self.samples, delta, method, self.independent)
+
+    def bound_at(self, rate: float) -> float:
+        """The bound that another disagreement would have on the same samples."""
+        count, contract = round(rate * self.samples), self.contract
+        return rate_bounds(count, self.samples, contract.delta, contract.bound, self.independent)[1]
 
     @property
     def bound(self) -> float:
@@ -119,7 +142,8 @@ class Verdict:
         gap = abs(self.disagreement - self.contract.epsilon)
         if self.status != "inconclusive" or not self.samples or gap < ROUNDING:
             return None
-        return math.ceil(math.log(1 / self.contract.delta) / (2 * gap**2))
+        independent = math.log(1 / self.contract.delta) / (2 * gap**2)
+        return math.ceil(independent * self.samples / self.effective_samples)
 
     @property
     def explanation(self) -> str:
@@ -130,6 +154,8 @@ class Verdict:
             f"The components disagree with the reference on {self.disagreement:.1%} of "
             f"{self.samples:,} {JUDGED_SETS[contract.judged_on]}"
         )
+        if self.effective_samples < self.samples:
+            seen += f", which come in groups and count as {self.effective_samples:,.0f}"
         if not self.samples:
             parts = ["There are no inputs to judge on. Widen the boundary set or bring more data."]
         elif fidelity.status == "pass":
@@ -164,6 +190,7 @@ class Verdict:
             "bound": self.bound,
             "lower_bound": self.interval[0],
             "samples": self.samples,
+            "effective_samples": self.effective_samples,
             "samples_needed": self.samples_needed,
             "margin_threshold": self.margin_threshold if finite else None,
             "overlap": self.overlap,
@@ -172,16 +199,22 @@ class Verdict:
             "contract": self.contract.thresholds(),
             "bound_method": self.contract.bound,
             "judged_on": self.contract.judged_on,
+            "warnings": self.warnings,
         }
 
 
-def rate_bounds(count: int, samples: int, delta: float, method: str) -> tuple[float, float]:
+def rate_bounds(
+    count: float, samples: float, delta: float, method: str, independent: float | None = None
+) -> tuple[float, float]:
     """A lower and an upper bound on a true rate. Each is wrong with probability at most `delta`.
 
-    The samples must be independent, and must have had no part in choosing the masks.
+    The samples must have had no part in choosing the masks. If they come in groups, `independent`
+    is their `effective_samples`.
     """
     if samples == 0:
         return 0.0, 1.0
+    if independent is not None:
+        count, samples = count / samples * independent, independent
     if method == "hoeffding":
         slack = math.sqrt(math.log(1 / delta) / (2 * samples))
         return max(0.0, count / samples - slack), min(1.0, count / samples + slack)
@@ -190,6 +223,15 @@ def rate_bounds(count: int, samples: int, delta: float, method: str) -> tuple[fl
     lower = betaincinv(count, samples - count + 1, delta) if count else 0.0
     upper = betaincinv(count + 1, samples - count, 1 - delta) if count < samples else 1.0
     return float(lower), float(upper)
+
+
+def effective_samples(groups: np.ndarray) -> float:
+    """What samples in these groups are worth if each group's always agree (Kish).
+
+    Hoeffding's bound on that many independent samples is his bound on the groups' weighted mean.
+    """
+    sizes = np.unique(groups, return_counts=True)[1]
+    return float(sizes.sum() ** 2 / max(1, np.square(sizes).sum()))
 
 
 def margins(logits: np.ndarray) -> np.ndarray:

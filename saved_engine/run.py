@@ -14,7 +14,7 @@ from saved_engine.data.single import one_input
 from saved_engine.errors import DamagedError, InputError
 from saved_engine.progress import Progress, silent
 from saved_engine.runs.catalogue import stored_run
-from saved_engine.runs.exchange import import_zip, save_run
+from saved_engine.runs.exchange import adopt, has_other_masks, import_zip, save_run
 from saved_engine.runs.sharing import shared_property
 from saved_engine.runs.stored_run import StoredRun
 from saved_engine.runs.summary import run_summary
@@ -123,13 +123,16 @@ def open_run(source: RunSource, store: Store | None = None) -> Run:
     if isinstance(source, StoredRun):
         return source if isinstance(source, Run) else Run.from_stored(source)
     store, path = store or Store(), Path(source).expanduser()
-    if path.is_dir():
-        entry = Entry.open(path)
-    elif path.is_file():
-        entry = import_zip(path, store)
+    if path.is_file():
+        run = import_zip(path, store)
+    elif path.is_dir():
+        run = StoredRun.of(Entry.open(path).verified(), store)
+        if has_other_masks(run.entry, store):
+            run = StoredRun.of(adopt(run.entry, store, {}), store)
     else:
-        entry = stored_run(str(source), store).entry
-    return Run.of(entry.verified(), store)
+        run = stored_run(str(source), store)
+    run.entry.verified()
+    return Run.from_stored(run)
 
 
 def delivered(

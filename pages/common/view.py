@@ -40,6 +40,14 @@ def header(run: StoredRun) -> None:
     status, about = run.verdict().status, run.record
     with st.container(horizontal=True, vertical_alignment="center", gap="small"):
         st.badge(status.capitalize(), color=BADGES[status])
+        if run.is_whole and (found := run.verdict().warnings):
+            title = "1 warning" if len(found) == 1 else f"{len(found)} warnings"
+            st.badge(
+                title,
+                icon=":material/warning:",
+                color="orange",
+                help="\n\n".join(map(plain, found)),
+            )
         if (step := run.plan.settings.stopped_at) is not None:
             st.badge(f"Stopped at step {step:,}", color="gray")
         st.caption(
@@ -49,6 +57,15 @@ def header(run: StoredRun) -> None:
         )
     with st.container():  # one fixed slot, so that nothing below is redrawn when it fills
         refinement.banner(run)
+
+
+def warnings(run: StoredRun) -> None:
+    with st.container(gap="xsmall"):
+        if not run.is_whole:
+            st.caption("The checks behind this verdict's warnings are still to come.")
+            return
+        for warning in run.verdict().warnings:
+            st.warning(plain(warning), icon=":material/warning:")
 
 
 def contract_query(contract: Contract) -> dict[str, str]:

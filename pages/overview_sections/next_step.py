@@ -66,3 +66,5 @@ def confirm(run: StoredRun) -> None:
                 f"**On {result['fresh_rows']:,} fresh rows: {result['status']}.** "
                 + plain(result["explanation"])
             )
+            for warning in result["warnings"]:
+                st.warning(plain(warning), icon=":material/warning:")

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from pages.common import refinement
+from pages.common import refinement, view
 from pages.common.glossary import explain
 from saved_engine.contract import Clause
 from saved_engine.figures.theme import STATUS
@@ -26,6 +26,7 @@ def banner(run: StoredRun) -> None:
         + "".join(f"<span>{tag}</span>" for tag, applies in tags.items() if applies)
         + f"<p>{verdict.explanation}</p></div>"
     )
+    view.warnings(run)
 
 
 def clauses(run: StoredRun) -> None:
@@ -41,7 +42,7 @@ def clauses(run: StoredRun) -> None:
             "Overlap of the worst pair", "overlap", overlap, ".3f", "0 shares nothing; 1 is a copy"
         )
     with third:
-        kept = f"Of {run.layout.total:,} parameters in units"
+        kept = f"Of the parameters in units; {run.weight_shares[1]:.0%} of all outside embeddings"
         _clause("Size of the largest component", "size", size, ".1%", kept)
 
 

@@ -39,7 +39,7 @@ def runs() -> None:
     if not read_only():
         with st.expander("Open a zipped run from another installation"), guard():
             if upload := st.file_uploader("The run's zip", "zip"):
-                view.link(StoredRun.of(import_zip(keep(upload), store()), store()))
+                view.link(import_zip(keep(upload), store()))
 
 
 def _actions(run: StoredRun) -> None:

@@ -95,6 +95,6 @@ def _reuse(run: StoredRun) -> tuple[str, str]:
         )
     else:
         text += "This run was judged by thresholds that were set before it was scored."
-    if not run.record.training_rows_known:
+    if not run.record.training_rows_known and run.record.sampling.training_rows is None:
         text += " The model's training rows are unknown; the bound assumes none is held out."
-    return "Each try weakens the bound", text
+    return "Each try weakens the bound", " ".join([text, *run.record.sampling.notes])

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from saved_engine.contract import rate_bounds
 from saved_engine.errors import InputError
 from saved_engine.runs.evidence import Evidence
 from saved_engine.runs.stored_run import StoredRun
@@ -116,6 +115,6 @@ def by_margin(evidence: Evidence, delta: float) -> pd.DataFrame:
     rows = []
     for band in filter(len, np.split(order, cuts)):
         flips = int(evidence.differs[band].sum())
-        low, high = rate_bounds(flips, len(band), delta / 2, "clopper-pearson")
+        low, high = evidence[band].interval(delta / 2)
         rows.append((np.median(evidence.margins[band]), flips / len(band), low, high, len(band)))
     return pd.DataFrame(rows, columns=["margin", "disagreement", "low", "high", "inputs"])

@@ -5,7 +5,6 @@ from typing import cast
 import numpy as np
 import pandas as pd
 
-from saved_engine.contract import rate_bounds
 from saved_engine.data.headers import listed
 from saved_engine.errors import InputError
 from saved_engine.runs.evidence import Evidence
@@ -26,15 +25,14 @@ def disagreement_by(run: StoredRun, way: str) -> pd.DataFrame:
     if way not in ways(run):
         raise InputError(f"There is no column '{way}'. Use one of: {listed(ways(run))}.")
     evidence = run.judged
+    values = _values(run, evidence, way)
     counts = (
-        pd.Series(evidence.differs)
-        .groupby(_values(run, evidence, way), observed=True)
-        .agg(inputs="size", flips="sum")
+        pd.Series(evidence.differs).groupby(values, observed=True).agg(inputs="size", flips="sum")
     )
     counts = counts[counts["inputs"].rank(method="first", ascending=False) <= MOST_VALUES]
     ends = [
-        rate_bounds(row.flips, row.inputs, run.contract.delta / 2, "clopper-pearson")
-        for row in counts.itertuples()
+        evidence[(values == value).to_numpy()].interval(run.contract.delta / 2)
+        for value in counts.index
     ]
     low, high = np.reshape(ends, (-1, 2)).T
     table = counts.assign(disagreement=counts["flips"] / counts["inputs"], low=low, high=high)

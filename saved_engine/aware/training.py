@@ -19,6 +19,7 @@ from saved_engine.aware import terms
 from saved_engine.aware.options import AwareOptions
 from saved_engine.aware.trunk import split_off_trunk
 from saved_engine.contract import Contract
+from saved_engine.data.copies import known_keys
 from saved_engine.data.dataset import Dataset
 from saved_engine.devices import keep_freed_memory, learning_precision
 from saved_engine.masks.lbmask import Learner
@@ -93,7 +94,7 @@ class Trainer:
         rng = np.random.default_rng(seed)
         self.model, self.options, self.seed = model, options, seed
         self.inputs, self.labels = Inputs(model, data), data.label_indices(model.classes)
-        self.keys = np.unique(data.rows["key"].to_numpy())
+        self.keys = known_keys(data)
         self.rows = len(data)
         self.augment = terms.harmless_augmentation(self.inputs, np.arange(len(data)), self.labels)
         size = min(1 - contract.eta, feasible_density(contract.gamma, len(model.classes)))

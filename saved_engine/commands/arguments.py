@@ -20,14 +20,21 @@ def add_thresholds(parser: argparse.ArgumentParser) -> None:
     add_options(parser.add_argument_group("thresholds (a run's own, if there is a run)"), Contract)
 
 
-def add_data(parser: argparse.ArgumentParser, *, required: bool = True, split: bool = True) -> None:
+def add_data(
+    parser: argparse.ArgumentParser,
+    *,
+    required: bool = True,
+    split: bool = True,
+    judges: bool = False,
+) -> None:
     group = parser.add_argument_group("data")
     group.add_argument(
         "--data",
         required=required,
         help="a table, a folder or zip of images, an .npz, a hub data set, or example:NAME",
     )
-    only = () if split else ("text_column", "label_column", "max_rows")
+    only: tuple[str, ...] = () if split else ("text_column", "label_column", "max_rows")
+    only += ("group_column", "exclude") if judges else ()
     add_options(group, DataOptions, *only)
 
 

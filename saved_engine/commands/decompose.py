@@ -41,7 +41,8 @@ def register(commands: Commands) -> None:
     parser = command(commands, "check", check, "Judge a run. Exits with 1 unless it passes.")
     arguments.add_run(parser)
     arguments.add_thresholds(parser)
-    arguments.add_data(parser, required=False, split=False)
+    arguments.add_data(parser, required=False, split=False, judges=True)
+    parser.add_argument("--strict", action="store_true", help="exit with 1 on any warning too")
 
     parser = command(
         commands, "predict", predict, "Classify with the reference and the components."
@@ -89,7 +90,7 @@ def check(args: argparse.Namespace) -> int:
     with console() as progress:
         result = api.check(run, data=args.data, device=args.device, progress=progress, **options)
     emit(args, result, describe(result))
-    return 0 if result["status"] == "pass" else 1
+    return 0 if result["status"] == "pass" and not (args.strict and result["warnings"]) else 1
 
 
 def predict(args: argparse.Namespace) -> None:
@@ -120,6 +121,20 @@ def emit_run(args: argparse.Namespace, run: Run) -> None:
     emit(args, summary, describe(summary))
 
 
+def status_text(verdict: dict[str, Any]) -> str:
+    warnings = (f"Warning: {warning}" for warning in verdict["warnings"])
+    return "\n".join([f"{verdict['status'].upper()}. {verdict['explanation']}", *warnings])
+
+
+def _worst_class(by_class: dict[str, dict[str, Any]]) -> str:
+    name, worst = max(by_class.items(), key=lambda item: item[1]["low"])
+    if not worst["low"]:
+        return "none has a flip"
+    return "{name}, {disagreement:.1%} of {samples:,} ({low:.1%} to {high:.1%})".format(
+        name=name, **worst
+    )
+
+
 def describe(summary: dict[str, Any]) -> str:
     contract, controls, tau = summary["contract"], summary["controls"], summary["margin_threshold"]
     rows = {
@@ -128,6 +143,8 @@ def describe(summary: dict[str, Any]) -> str:
         "margin threshold": "none" if tau is None else f"{tau:.3g}",
         "overlap": f"{summary['overlap']:.3f}, limit {contract['gamma']:.3f}",
         "size": f"{summary['size']:.1%}, limit {1 - contract['eta']:.1%}",
+        "weights kept": f"{summary['weights_kept']:.1%} of all outside embedding tables",
+        "worst class": _worst_class(summary["by_class"]),
         "stress set": "{disagreement:.1%} of {samples:,}".format(**summary["stress"]),
         "random masks": "{disagreement:.1%} of {samples:,}".format(**controls["random"]),
         "no units": "{disagreement:.1%} of {samples:,}".format(**controls["no_units"]),
@@ -136,7 +153,7 @@ def describe(summary: dict[str, Any]) -> str:
     if summary["reference_accuracy"] is not None:
         accuracy = "{reference_accuracy:.1%} reference, {decomposed_accuracy:.1%} decomposed"
         rows = {"accuracy": accuracy.format(**summary)} | rows
-    lines = [f"{summary['status'].upper()}. {summary['explanation']}", ""]
+    lines = [status_text(summary), ""]
     lines += [f"  {name:<18}{value}" for name, value in rows.items()]
     if "fresh_rows" in summary:
         lines += [

@@ -71,7 +71,7 @@ def repair(
     if out:
         require_free(Path(out))
     run.complete(device=device, progress=progress)
-    examples = None if data is None else read_rows(data, options, run.store, progress)
+    examples = None if data is None else read_rows(run, data, options, progress)
     from saved_engine.components.repairing import repair_component
 
     done = repair_component(

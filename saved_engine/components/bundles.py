@@ -53,8 +53,11 @@ class ExportRequest:
 
     @property
     def stored(self) -> Derived:
-        """The contract is part of its key, because the cards state it."""
-        key = (asdict(self.run.contract), self.chosen, self.format, self.combined)
+        """The contract and any warnings are part of its key, because the cards state them."""
+        judged = asdict(self.run.contract)
+        if warnings := self.run.verdict().warnings:
+            judged["warnings"] = warnings
+        key = (judged, self.chosen, self.format, self.combined)
         return Derived(KIND, self.run, key)
 
 

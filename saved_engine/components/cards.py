@@ -88,6 +88,8 @@ def write_card(
         "verdict": verdict
         | {
             "covers": "the highest score among all the run's components, not one threshold",
+            "by_class": run.judged.by_class(run.classes, run.contract.delta),
+            "weights_kept": run.weight_shares[1],
             "exploratory": is_exploratory(run),
             "runs_scored_on_held_out": times_scored(run),
         },

@@ -11,7 +11,7 @@ import pandas as pd
 
 from saved_engine.commands import arguments
 from saved_engine.commands.arguments import OUT_HELP
-from saved_engine.commands.decompose import describe
+from saved_engine.commands.decompose import describe, status_text
 from saved_engine.commands.parsing import Commands, add_options, command, emit, given
 from saved_engine.components import api, proofs
 from saved_engine.components.bundles import FORMATS, ExportRecord, measurements
@@ -74,7 +74,9 @@ def export(args: argparse.Namespace) -> None:
     table = detector_table(run)
     table = table[table["Class"].isin([one["class"] for one in result["exported"]])]
     shown = table[["Class", *table.columns[table.columns.get_loc("Threshold") :]]]
-    emit(args, result, f"{text}\n\nEach component alone, on the held-out set:\n{_table(shown)}")
+    _emit_judged(
+        args, run, result, f"{text}\n\nEach component alone, on the held-out set:\n{_table(shown)}"
+    )
 
 
 def reuse(args: argparse.Namespace) -> None:
@@ -89,7 +91,15 @@ def reuse(args: argparse.Namespace) -> None:
     if args.out:
         exported, measured = _exported(args, run, combined=True)
         result, text = result | exported, f"{text}\n\n{measured}"
-    emit(args, result, text)
+    _emit_judged(args, run, result, text)
+
+
+def _emit_judged(
+    args: argparse.Namespace, run: StoredRun, result: dict[str, Any], text: str
+) -> None:
+    verdict = run.verdict().to_json()
+    judged = {"status": verdict["status"], "warnings": verdict["warnings"], "verdict": verdict}
+    emit(args, result | judged, f"{text}\n\nThe run's verdict: {status_text(verdict)}")
 
 
 def repair(args: argparse.Namespace) -> None:

@@ -6,11 +6,13 @@ import numpy as np
 
 from saved_engine.data import Dataset
 from saved_engine.data.class_names import class_indices
+from saved_engine.data.copies import copy_keys
+from saved_engine.data.dataset import concat
+from saved_engine.data.independence import group_keys
 from saved_engine.data.splits import unseen_rows
 from saved_engine.errors import InputError
 from saved_engine.pipeline.loaded_run import LoadedRun
 from saved_engine.pipeline.loaded_subject import LoadedSubject
-from saved_engine.runs.stored_run import StoredRun
 
 SEARCHED_ROWS = 1_000
 MOST_MISTAKES = 32
@@ -31,8 +33,9 @@ class Corrections:
         return self.data.rows["key"].to_numpy()
 
 
-def given(run: StoredRun, data: Dataset, name: str | None) -> Corrections:
+def given(loaded_run: LoadedRun, data: Dataset, name: str | None) -> Corrections:
     """A row without a label belongs to class `name`. Without a name, the labels must agree."""
+    run, data = loaded_run.run, loaded_run.model.in_own_order(data)
     present = sorted(set(data.rows["label"]) - {""})
     if unknown := [label for label in present if label not in run.classes]:
         raise InputError(
@@ -50,8 +53,8 @@ def given(run: StoredRun, data: Dataset, name: str | None) -> Corrections:
         raise InputError(f"{data.name} has the same input under two labels. Keep the right one.")
 
     # Dropping such rows from the evidence instead would drop the very errors it has to count.
-    keys, judged = rows["key"].to_numpy(), run.data.rows["key"].to_numpy()[run.evidence.rows]
-    usable = unseen_rows(keys, judged)
+    keys, held_out = rows["key"].to_numpy(), _like_held_out(loaded_run, data)
+    usable = unseen_rows(keys, keys[held_out])
     if not len(usable):
         raise InputError(
             f"Every example in {data.name} is a held-out row of this run. Learning from them "
@@ -59,7 +62,17 @@ def given(run: StoredRun, data: Dataset, name: str | None) -> Corrections:
             "with other --held-out data."
         )
     labelled = replace(data, rows=rows, classes=tuple(run.classes))
-    return Corrections(index, labelled.subset(usable), int(np.isin(keys, judged).sum()))
+    return Corrections(index, labelled.subset(usable), int(held_out.sum()))
+
+
+def _like_held_out(loaded_run: LoadedRun, data: Dataset) -> np.ndarray:
+    """[row] whether it is a copy of a held-out row, or in the group of one."""
+    run = loaded_run.run
+    both, judged = concat(run.data, data), run.evidence.rows
+    keys = [copy_keys(both, loaded_run.model.view)]
+    if column := run.record.sampling.group_column:
+        keys.append(group_keys(both, column, keys[0]))
+    return np.any([np.isin(one[len(run.data) :], one[judged]) for one in keys], axis=0)
 
 
 def own_mistakes(loaded_run: LoadedRun, loaded: LoadedSubject, name: str | None) -> Corrections:
@@ -78,4 +91,4 @@ def own_mistakes(loaded_run: LoadedRun, loaded: LoadedSubject, name: str | None)
             "another class."
         )
     found = replace(loaded.data.subset(rows[:MOST_MISTAKES]), name="the run's own mistakes")
-    return given(loaded_run.run, found, name)
+    return given(loaded_run, found, name)

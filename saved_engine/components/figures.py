@@ -21,6 +21,7 @@ OUTCOMES = {
     "counterexample": (theme.BAD, "x"),
     "timed out": (theme.SECOND, "square"),
     "too close": (theme.MUTED, "diamond"),
+    "too wide": (theme.MUTED, "square"),
 }
 
 

@@ -19,7 +19,9 @@ KIND = "proofs"
 RESHAPES = ("flatten.using_ints", "reshape.default")
 RELU = "relu.default"
 SUBJECTS = {"reference": "Reference", "decomposed": "All components", "detector": "One component"}
-STATUSES = ("verified", "counterexample", "timed out", "too close")
+STATUSES = ("verified", "counterexample", "timed out", "too close", "too wide")
+SAFE_RADIUS = 1e3  # at larger ones, the first release could take a solver's error for a proof
+LARGEST_RADIUS = 1e30  # float32 must hold the ball
 RADIUS_SHARE = 0.05  # of the inputs' range
 ALIKE = 1.25  # times within this factor of each other may be noise
 SCOPE = (
@@ -45,9 +47,12 @@ class VerifyOptions:
         for name in ("radius", "samples", "time_limit"):
             if not 0 < getattr(self, name) < math.inf:
                 raise InputError(f"{name} is {getattr(self, name)}, and must be a number above 0.")
+        if self.radius > LARGEST_RADIUS:
+            raise InputError(f"radius is {self.radius:g}, and must be at most {LARGEST_RADIUS:g}.")
 
     def stored(self, run: StoredRun) -> Derived:
-        return Derived(KIND, run, (asdict(self),))
+        checked = ("checked",) if self.radius > SAFE_RADIUS else ()
+        return Derived(KIND, run, (asdict(self), *checked))
 
     def chosen(self, run: StoredRun) -> np.ndarray:
         if beyond := [row for row in self.rows if not 0 <= row < len(run.data)]:
@@ -123,6 +128,8 @@ def in_words(proofs: list[dict[str, Any]]) -> str:
         said += " Neither model needed the solver, so this says little. Try more inputs."
     if any(counts["timed out"] for counts in summed.values()):
         said += " A search that timed out counts with the time it was given."
+    if any(counts["too wide"] for counts in summed.values()):
+        said += " Some values grow too large for the solver to be trusted. Try a smaller radius."
     return said
 
 

@@ -9,7 +9,6 @@ import numpy as np
 from saved_engine.components import corrections
 from saved_engine.components.corrections import Corrections
 from saved_engine.components.repairs import (
-    KIND,
     STEPS,
     Change,
     FineTuning,
@@ -34,6 +33,7 @@ from saved_engine.runs.catalogue import keep
 from saved_engine.runs.derived import Derived
 from saved_engine.runs.edits import RepairEdit
 from saved_engine.runs.evidence import Evidence
+from saved_engine.runs.exchange import REPAIRS
 from saved_engine.runs.plan import Plan
 from saved_engine.runs.stored_run import StoredRun
 
@@ -58,7 +58,7 @@ def repair_component(
         taught = corrections.own_mistakes(loaded_run, loaded, name)
     else:
         loaded_run.model.require_readable(examples)
-        taught = corrections.given(run, examples, name)
+        taught = corrections.given(loaded_run, examples, name)
     loaded.logits(progress)
     tuning_set = TuningSet.of(loaded, taught, run.plan.kappa, steps, seed)
     before = loaded_run.score(tuning_set.data, prefixed(progress, "Before the repair"))
@@ -68,7 +68,7 @@ def repair_component(
     repaired = execute(
         store, plan, run.contract, device=device, progress=progress, find=lambda _: work.tuned(plan)
     )
-    entry = Derived(KIND, repaired).ensure(lambda _: RepairRecord(work.measures(repaired)))
+    entry = Derived(REPAIRS, repaired).ensure(lambda _: RepairRecord(work.measures(repaired)))
     return Repair(Run.from_stored(repaired), entry.record(RepairRecord).record)
 
 

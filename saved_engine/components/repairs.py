@@ -11,10 +11,10 @@ from saved_engine.components.detectors import share
 from saved_engine.run import Run
 from saved_engine.runs.derived import Derived
 from saved_engine.runs.edits import RepairEdit
+from saved_engine.runs.exchange import REPAIRS
 from saved_engine.runs.stored_run import StoredRun
 from saved_engine.storage.records import Record, to_json
 
-KIND = "repairs"
 STEPS = 80
 WAYS = {"component": "The component alone", "whole": "The whole model"}
 
@@ -78,7 +78,7 @@ class Repair:
 
     @classmethod
     def find(cls, run: StoredRun) -> "Repair | None":
-        entry = Derived(KIND, run).find()
+        entry = Derived(REPAIRS, run).find()
         return cls(Run.from_stored(run), entry.record(RepairRecord).record) if entry else None
 
     @property

@@ -11,10 +11,12 @@ from scipy.optimize import Bounds, LinearConstraint, milp
 
 from saved_engine.components.piecewise import Box, Mlp, bounds, likely_worst
 
-Status = Literal["verified", "counterexample", "timed out", "too close"]
+Status = Literal["verified", "counterexample", "timed out", "too close", "too wide"]
 SLACK = 1e-4  # a proof must hold by this many logits: room for float32 and the solver's tolerances
 ANY_SOLUTION = 1e9  # as a relative gap
-OPTIMAL, INFEASIBLE = 0, 2  # scipy.optimize.milp's statuses
+OPTIMAL, OUT_OF_TIME, INFEASIBLE = 0, 1, 2  # scipy.optimize.milp's statuses
+HIGHS_INFEASIBLE = "HiGHS Status 8:"  # SciPy gives INFEASIBLE for a model that HiGHS rejects, too
+LARGEST_BOUND = 1e6  # beyond it, the solver's tolerances are no longer small beside SLACK
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +41,7 @@ def decide(
         return Decision(status, time.perf_counter() - start, programs, binaries, point)
 
     bounded = [(gap, bounds(gap, box)) for gap in gaps]
-    bounded = [(gap, found) for gap, found in bounded if found[-1].upper[0] >= -SLACK]
+    bounded = [(gap, found) for gap, found in bounded if not found[-1].upper[0] < -SLACK]  # or NaN
     bounded.sort(key=lambda one: -one[1][-1].upper[0])
     for gap, found in bounded:
         if refutes(corner := likely_worst(gap, box, found)):
@@ -47,6 +49,9 @@ def decide(
 
     status: Status = "verified"
     for gap, found in bounded:
+        ends = np.concatenate([end for span in (box, *found) for end in (span.lower, span.upper)])
+        if not np.abs(ends).max() <= LARGEST_BOUND:
+            return decision("too wide")
         program = _Program.of(gap, box, found)
         programs, binaries = programs + 1, max(binaries, int(program.integrality.sum()))
         try:
@@ -56,6 +61,8 @@ def decide(
                 status = "too close"
         except TimeoutError:
             return decision("timed out")
+        except FloatingPointError:
+            return decision("too wide")
     return decision(status)
 
 
@@ -117,9 +124,9 @@ class _Program:
                 integrality=self.integrality,
                 options={"time_limit": left, "mip_rel_gap": tolerance},
             )
-            if result.status == INFEASIBLE:
+            if result.status == INFEASIBLE and HIGHS_INFEASIBLE in result.message:
                 return
             if result.x is not None:
                 yield result.x[: self.inputs]
-            if result.status != OPTIMAL:  # out of time, or out of precision: no proof either way
-                raise TimeoutError
+            if result.status != OPTIMAL:  # no proof either way
+                raise TimeoutError if result.status == OUT_OF_TIME else FloatingPointError

@@ -27,10 +27,11 @@ def from_table(
     text_column: str | None,
     label_column: str | None,
     labelled: bool,
+    group_column: str | None = None,
 ) -> Dataset:
     """Sentences if there is a text column; vectors if all beside the label are numbers."""
     columns = list(table.columns)
-    candidates = [column for column in columns if column != text_column]
+    candidates = [column for column in columns if column not in (text_column, group_column)]
     if label_column is None and not labelled:
         label = _optional_label(table, candidates, name)
     else:
@@ -38,7 +39,7 @@ def from_table(
     if label is None and labelled:
         raise missing_column(columns, "label", name)
     labels = None if label is None else _labels(table[label], name)
-    others = [column for column in columns if column != label]
+    others = [column for column in columns if column not in (label, group_column)]
     text = find_column(others, "text", text_column, TEXT_NAMES, name)
     if text is None:
         inputs = [column for column in others if not _IDENTIFIER.fullmatch(column)]

@@ -117,7 +117,11 @@ class Dataset:
                 "Give both the same columns."
             )
         order = [self.features.index(name) for name in features]
-        return replace(self, items=self.items.take(order, axis=1), features=tuple(features))
+        if order == sorted(order):
+            return self
+        vectors = self.items.take(order, axis=1)
+        rows = self.rows.assign(key=np.array(list(map(vector_key, vectors)), dtype=np.uint64))
+        return replace(self, rows=rows, items=vectors, features=tuple(features))
 
     def pixels(self, spec: ImageSpec) -> np.ndarray:
         """uint8 [row, channel, height, width]. It may be the data's own array: do not write."""
@@ -157,13 +161,13 @@ def concat(a: Dataset, b: Dataset) -> Dataset:
         raise InputError(
             f"{a.name} holds {a.kind} data and {b.name} holds {b.kind} data; give one kind."
         )
-    classes = tuple(dict.fromkeys(a.classes + b.classes))
+    b, classes = b.with_features(a.features), tuple(dict.fromkeys(a.classes + b.classes))
     if all(part.classes == sorted_classes(part.classes) for part in (a, b)):
         classes = sorted_classes(classes)
     return replace(
         a,
         rows=pd.concat([a.rows, b.rows], ignore_index=True),
-        items=_concat_items(a, b.with_features(a.features)),
+        items=_concat_items(a, b),
         columns=_concat_columns(a, b),
         classes=classes,
         skipped=dict(Counter(a.skipped) + Counter(b.skipped)),

@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from saved_engine import limits
-from saved_engine.data.class_names import name_labels
+from saved_engine.data.class_names import cell_text, name_labels
 from saved_engine.data.columns import from_table
 from saved_engine.data.dataset import Dataset
 from saved_engine.data.headers import LABEL_NAMES, find_column, missing_column
@@ -35,6 +36,7 @@ def read_hub(
     *,
     text_column: str | None,
     label_column: str | None,
+    group_column: str | None = None,
     labelled: bool,
     progress: Progress,
 ) -> Dataset:
@@ -54,11 +56,23 @@ def read_hub(
     image = None if text_column else _image_column(part)
     if image:
         data = _read_images(part, image, labels, name, progress)
+        if group_column in part.column_names:
+            cells = pd.Series(_column(part, group_column), dtype=object).map(cell_text)
+            data = replace(
+                data, columns=pd.DataFrame({group_column: cells[data.rows["row"]].tolist()})
+            )
     else:
         frame = part.to_pandas().assign(**{label: labels} if label else {})
         # Numbering the rows keeps the empty ones, so that they stay in step with `positions`.
         table = as_strings(frame.assign(row=range(len(frame))), name)
-        data = from_table(table, name, text_column=text_column, label_column=label, labelled=False)
+        data = from_table(
+            table,
+            name,
+            text_column=text_column,
+            label_column=label,
+            group_column=group_column,
+            labelled=False,
+        )
     skipped = Counter(data.skipped)
     del skipped["identifier column 'row'"]
     skipped[f"outside the random sample of {limits.HUB_ROWS:,} rows"] = len(whole) - len(part)

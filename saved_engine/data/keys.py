@@ -5,14 +5,23 @@ duplicates can be found and kept on one side of a split. Stored runs depend on t
 """
 
 import hashlib
+import re
 import unicodedata
 
 import numpy as np
+
+_ACCENT = re.compile(r"[\u0300-\u036f]")
+_WORD = re.compile(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+")
 
 
 def text_key(text: str) -> int:
     """Ignores the kind and amount of white space, and how accents are composed."""
     return _hash(b"text", unicodedata.normalize("NFC", " ".join(text.split())).encode())
+
+
+def plain_words(text: str) -> list[str]:
+    """Without case, accents or punctuation. In scripts that have no spaces, a sign is a word."""
+    return _WORD.findall(_ACCENT.sub("", unicodedata.normalize("NFKD", text.casefold()))) or [text]
 
 
 def image_key(pixels: np.ndarray) -> int:

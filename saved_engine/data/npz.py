@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from saved_engine import limits
 from saved_engine.data import image_sets
@@ -19,7 +20,9 @@ LABELS = ("labels", "label", "y", "target", "targets", "y_train", "train_labels"
 CLASS_NAMES = ("class_names", "classes", "label_names", "target_names")
 
 
-def read_npz(path: Path, *, label_array: str | None, labelled: bool) -> Dataset:
+def read_npz(
+    path: Path, *, label_array: str | None, labelled: bool, group_array: str | None = None
+) -> Dataset:
     """Read the arrays of inputs, labels and class names, each found by name."""
     with open_zip(path, path.name) as archive:
         members = {Path(member.filename).stem.lower(): member for member in archive.infolist()}
@@ -37,7 +40,13 @@ def read_npz(path: Path, *, label_array: str | None, labelled: bool) -> Dataset:
         label_names = (label_array.lower(),) if label_array else (*LABELS, "arr_1")
         labels = array(label_names, required=labelled or bool(label_array))
         class_names = array(CLASS_NAMES, required=False)
-    return replace(Dataset.from_arrays(inputs, labels, class_names), name=path.name)
+        groups = array((group_array.lower(),), required=False) if group_array else None
+    data = replace(Dataset.from_arrays(inputs, labels, class_names), name=path.name)
+    if groups is None:
+        return data
+    if groups.shape != (len(data),):
+        raise InputError(f"{group_array!r} in {path.name} must hold one value for each input.")
+    return replace(data, columns=pd.DataFrame({group_array: groups.astype(str)}))
 
 
 def _load(archive: zipfile.ZipFile, member: zipfile.ZipInfo, name: str) -> np.ndarray:

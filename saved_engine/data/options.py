@@ -25,3 +25,7 @@ class DataOptions:
     max_rows: int | None = option(
         None, "use at most N rows of each source, chosen by content", type=positive, metavar="N"
     )
+    group_column: str | None = option(
+        None, "rows that share its value belong together, as a patient's do", metavar="NAME"
+    )
+    exclude: Any = option(None, "the model's training rows, never to be held out", metavar="DATA")

@@ -35,15 +35,17 @@ def read_data(
     *,
     text_column: str | None = None,
     label_column: str | None = None,
+    group_column: str | None = None,
     labelled: bool = True,
     progress: Progress = silent,
 ) -> Dataset:
     """Read a path, `example:NAME`, a hub name or preset (`NAME[:SPLIT]`), or a DataFrame.
 
     With `labelled`, rows without a label are skipped and two classes are required. Without it,
-    as for predicting, labels are kept where there are any and one row is enough.
+    as for predicting, labels are kept where there are any and one row is enough. A
+    `group_column` is never part of the input.
     """
-    reader = _Reader(text_column or None, label_column or None, labelled, progress)
+    reader = _Reader(text_column or None, label_column or None, group_column, labelled, progress)
     if isinstance(source, Dataset):
         data = source
     elif isinstance(source, pd.DataFrame):
@@ -61,13 +63,19 @@ def read_data(
 class _Reader:
     """Picks the reader for a source, and hands it the user's choices."""
 
-    def __init__(self, text: str | None, label: str | None, labelled: bool, progress: Progress):
-        self.label, self.labelled, self.progress = label, labelled, progress
-        self.expected = (*KNOWN_NAMES, *filter(None, (text, label)))
-        self.table = partial(from_table, text_column=text, label_column=label, labelled=labelled)
-        self.hub = partial(
-            read_hub, text_column=text, label_column=label, labelled=labelled, progress=progress
-        )
+    def __init__(
+        self,
+        text: str | None,
+        label: str | None,
+        group: str | None,
+        labelled: bool,
+        progress: Progress,
+    ):
+        self.label, self.group, self.labelled, self.progress = label, group, labelled, progress
+        self.expected = (*KNOWN_NAMES, *filter(None, (text, label, group)))
+        columns = {"text_column": text, "label_column": label, "group_column": group}
+        self.table = partial(from_table, **columns, labelled=labelled)
+        self.hub = partial(read_hub, **columns, labelled=labelled, progress=progress)
 
     def named(self, source: str | os.PathLike[str]) -> Dataset:
         given = os.fspath(source)
@@ -104,7 +112,9 @@ class _Reader:
         if suffix in TABLE_SUFFIXES:
             return self.table(read_table(path, expected=self.expected), path.name)
         if suffix == ".npz":
-            return read_npz(path, label_array=self.label, labelled=self.labelled)
+            return read_npz(
+                path, label_array=self.label, group_array=self.group, labelled=self.labelled
+            )
         if suffix == ".zip":
             return self.archive(zip_files(open_zip(path, path.name), path.name), path.name)
         if suffix in IMAGE_SUFFIXES:

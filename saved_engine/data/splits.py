@@ -37,12 +37,17 @@ class Split:
             some(self.held_out, held_out),
         )
 
+    @property
+    def is_enough(self) -> bool:
+        return min(len(self.train), len(self.held_out)) >= LEAST_ROWS
+
     def checked(self) -> "Split":
-        if min(len(self.train), len(self.held_out)) < LEAST_ROWS:
+        if not self.is_enough:
             raise InputError(
                 f"There are too few rows: {len(self.train)} to learn from and {len(self.held_out)} "
-                f"held out, and each part needs {LEAST_ROWS}. Duplicates count once, and rows the "
-                "model was trained on are never held out. A verdict takes a few thousand rows."
+                f"held out, and each part needs {LEAST_ROWS}. Copies count once, and rows the "
+                "model was trained on are never held out, nor are their copies or their groups. "
+                "A verdict takes a few thousand rows."
             )
         return self
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from saved_engine.contract import Contract, rate_bounds
+from saved_engine.contract import Contract
 from saved_engine.diagnosis.blame import Blame
 from saved_engine.diagnosis.entanglement import Entanglement
 from saved_engine.diagnosis.results import Experiment, NotMeasured, StoredResults
@@ -56,11 +56,9 @@ class Diagnosis:
     @property
     def slack(self) -> float:
         """What the bound adds to a rate near ε."""
-        contract, samples = self.run.contract, self.run.verdict().samples
-        count = round(contract.epsilon * samples)
-        return rate_bounds(count, samples, contract.delta, contract.bound)[1] - count / max(
-            1, samples
-        )
+        verdict, epsilon = self.run.verdict(), self.run.contract.epsilon
+        nearest_rate = round(epsilon * verdict.samples) / max(1, verdict.samples)
+        return verdict.bound_at(epsilon) - nearest_rate / max(1, verdict.samples)
 
     @property
     def scale(self) -> float:
@@ -146,7 +144,7 @@ def _smallest_epsilon(results: StoredResults) -> StoredRun | None:
 def _smallest_size(results: StoredResults, found: Diagnosis) -> StoredRun | None:
     """Trials with no limit on overlap close in on it. Real runs then confirm it, or step back."""
     run, contract = results.run, results.run.contract
-    if rate_bounds(0, run.verdict().samples, contract.delta, contract.bound)[1] > contract.epsilon:
+    if run.verdict(contract).bound_at(0) > contract.epsilon:
         return None  # even the whole network could not pass
     allowed, overlap = max(0.0, contract.epsilon - found.slack), 1.0
     failing, passing = (0.0, 1.0), (1.0, 0.0)  # each a size and its forecast

@@ -61,7 +61,7 @@ def limits(diagnosis: Diagnosis) -> Limits:
     if (parts["learning"].clear or not sound) and _could_pass(run, diagnosis.forecast(longer)):
         cause: Limit = "learning"
     elif parts["overlap"].clear and _passes(
-        run.contract, diagnosis.forecast(free), max(PLAUSIBLE_SAMPLES, verdict.samples)
+        run.contract, diagnosis.forecast(free), max(PLAUSIBLE_SAMPLES, verdict.effective_samples)
     ):
         cause = "overlap"
     else:
@@ -80,19 +80,22 @@ def rows_needed(run: StoredRun) -> int | None:
     verdict = run.verdict()
     if not (verdict.samples and _could_pass(run, verdict.disagreement)):
         return None
-    samples = verdict.samples
+    samples = verdict.effective_samples
     while not _passes(run.contract, verdict.disagreement, samples):
         samples = math.ceil(1.05 * samples)
-    return int(float(f"{1.05 * samples / run.contract.kappa:.2g}"))
+    rows = 1.05 * samples * verdict.samples / verdict.effective_samples / run.contract.kappa
+    return int(float(f"{rows:.2g}"))
 
 
 def _could_pass(run: StoredRun, rate: float) -> bool:
     return _passes(
-        run.contract, rate, max(PLAUSIBLE_SAMPLES, PLAUSIBLE_GROWTH * run.verdict().samples)
+        run.contract,
+        rate,
+        max(PLAUSIBLE_SAMPLES, PLAUSIBLE_GROWTH * run.verdict().effective_samples),
     )
 
 
-def _passes(contract: Contract, rate: float, samples: int) -> bool:
+def _passes(contract: Contract, rate: float, samples: float) -> bool:
     count = math.ceil(rate * samples)
     return rate_bounds(count, samples, contract.delta, contract.bound)[1] <= contract.epsilon
 

@@ -192,7 +192,7 @@ def _seconds(run: StoredRun, steps: float) -> float:
 def _outcome(title: str, run: StoredRun, other: StoredRun) -> Outcome:
     before, after = run.verdict(), other.verdict()
     variance = sum(
-        v.disagreement * (1 - v.disagreement) / max(1, v.samples) for v in (before, after)
+        v.disagreement * (1 - v.disagreement) / max(1, v.effective_samples) for v in (before, after)
     )
     gain = Gain(before.disagreement - after.disagreement, SURE * variance**0.5)
     if np.array_equal(run.judged.rows, other.judged.rows):

@@ -9,7 +9,8 @@ import numpy as np
 from saved_engine.diagnosis.entanglement import Entanglement
 from saved_engine.diagnosis.trials import KIND, Trial, TrialRecord, read_arrays, write_arrays
 from saved_engine.models.units import Layout
-from saved_engine.runs.stored_run import MASKS, StoredRun
+from saved_engine.runs.record import MASKS
+from saved_engine.runs.stored_run import StoredRun
 from saved_engine.storage.folders import Entry, digest
 from saved_engine.storage.records import Record, to_json
 

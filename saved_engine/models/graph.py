@@ -7,6 +7,7 @@ weight and a bias, named after the node:
     conv, linear   with any batch norm that followed them folded in
     affine         a batch norm that could not be folded
     bias           what is left of a layer whose inputs were all cut
+A layer that is applied more than once is a plain operator on its one weight, and has no units.
 Every other operation is one of torch's ATen operators in OPERATORS.
 """
 
@@ -38,6 +39,7 @@ OPERATORS = {
     *POOLS,
     *("flatten", "reshape", "permute", "transpose", "squeeze", "unsqueeze", "slice", "select"),
     *("cat", "pad", "mean", "sum", "amax", "expand_as", "zeros_like", "softmax", "log_softmax"),
+    *("linear", "conv1d", "conv2d"),
     *("layer_norm", "group_norm", "prelu", "upsample_nearest2d", "upsample_bilinear2d"),
 }
 

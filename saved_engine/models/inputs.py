@@ -136,7 +136,7 @@ def encode(model: Model, data: Dataset) -> np.ndarray:
         for row, encoding in zip(ids, encodings, strict=True):
             row[: len(encoding)] = encoding.ids
         return ids
-    vectors = np.asarray(data.with_features(model.features if all(model.features) else ()).items)
+    vectors = np.asarray(model.in_own_order(data).items)
     if vectors.shape[1] != len(model.features):
         raise InputError(
             f"{model.name} reads {len(model.features)} numbers a row, and {data.name} has "

@@ -13,6 +13,7 @@ import safetensors.torch
 import torch
 from tokenizers import Tokenizer
 
+from saved_engine.data.copies import ModelView
 from saved_engine.data.dataset import Dataset, Kind
 from saved_engine.data.images import ImageSpec
 from saved_engine.errors import InputError
@@ -48,6 +49,18 @@ class Model:
         """Aware training of someone else's model knows its own rows, and not the earlier ones."""
         earlier = self.network.config.get(ORIGIN, {}).get("earlier_rows_known", True)
         return self.trained_on is not None and earlier
+
+    @property
+    def view(self) -> ModelView:
+        if not (tokenizer := self.tokenizer):
+            return ModelView(self.image)
+        return ModelView(
+            tokens=lambda texts: [tuple(one.ids) for one in tokenizer.encode_batch_fast(texts)]
+        )
+
+    def in_own_order(self, data: Dataset) -> Dataset:
+        """A table with its columns as the model reads them."""
+        return data.with_features(self.features if all(self.features) else ())
 
     def require_readable(self, data: Dataset) -> None:
         if self.kind != data.kind:

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from saved_engine.models.units import Layout, Link, UnitGroup
+from saved_engine.models.units import EMBEDDING_TABLES, Layout, Link, UnitGroup
 
 HEAD_WEIGHT, HEAD_BIAS = "head/weight", "head/bias"
 
@@ -148,6 +148,9 @@ class Network(nn.Module, ABC):
 
     def parameter_count(self) -> int:
         return sum(weight.numel() for weight in self.weights.values())
+
+    def embedding_parameters(self) -> int:
+        return sum(self.weights[name].numel() for name in EMBEDDING_TABLES if name in self.weights)
 
     def unit_tensors(self) -> list[str]:
         """Names of the tensors that belong to units. The head is not among them."""

@@ -2,6 +2,7 @@
 
 import math
 import operator as builtin
+from collections import Counter
 from typing import Any
 
 import torch
@@ -41,6 +42,11 @@ class _Translation:
         self.paths = {name: at.removesuffix(".weight") for name, at in sources.items()}
         self.aliases = {str(program.graph_signature.user_inputs[0]): INPUT}
         program.graph.eliminate_dead_code()
+        self.uses = Counter[int]()  # by the address of a weight, which tied layers share
+        for node in program.graph.nodes:
+            if node.name in self.constants:
+                self.uses[self.constants[node.name].data_ptr()] += len(node.users)
+        self.stored_as: dict[tuple[object, ...], str] = {}
         for node in program.graph.nodes:
             if node.op == "call_function":
                 self._translate(node)
@@ -61,7 +67,7 @@ class _Translation:
         shape = list((output[0] if isinstance(output, tuple | list) else output).shape[1:])
         entry: Node = {"name": node.name, "shape": shape, "kwargs": {}}
         entry["args"] = [self._encode(node.args[0])]
-        if op in ("conv1d", "conv2d", "linear", "batch_norm"):
+        if op == "batch_norm" or (op in ("conv1d", "conv2d", "linear") and not self._is_tied(node)):
             entry |= self._layer(node, op)
         elif op in RESHAPES and len(shape) == 1:
             entry |= {"op": "flatten.using_ints", "args": [*entry["args"], 1]}
@@ -75,6 +81,10 @@ class _Translation:
                 k: v for k, v in node.kwargs.items() if isinstance(v, str | float | int)
             }
         self.nodes.append(entry)
+
+    def _is_tied(self, layer: fx.Node) -> bool:
+        weight = self.constants.get(getattr(layer.args[1], "name", ""))
+        return weight is not None and self.uses[weight.data_ptr()] > 1
 
     def _layer(self, node: fx.Node, op: str) -> Node:
         named = node.normalized_arguments(nn.Module(), normalize_to_only_use_kwargs=True)
@@ -114,8 +124,11 @@ class _Translation:
             return arg
         if arg.name not in self.constants:
             return {"node": self.aliases.get(arg.name, arg.name)}
-        self.tensors[f"{arg.name}/value"] = self.constants[arg.name].detach()
-        return {"tensor": f"{arg.name}/value"}
+        tensor = self.constants[arg.name].detach()
+        place = (tensor.data_ptr(), tensor.shape, tensor.stride())
+        name = self.stored_as.setdefault(place, f"{arg.name}/value")
+        self.tensors[name] = tensor
+        return {"tensor": name}
 
     def fold_norms(self) -> None:
         """Merge each batch norm into the layer before it, where nothing else reads that layer."""

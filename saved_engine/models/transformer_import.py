@@ -114,7 +114,10 @@ def _assemble(
             f"The activation '{settings['activation']}' is not supported. "
             f"Use a model with one of: {', '.join(ACTIVATIONS)}."
         )
-    widths = []
+    blocks, widths = list(blocks), []
+    weights = [id(weight) for block in blocks for weight in block.parameters()]
+    if len(set(weights)) < len(weights):
+        raise InputError("This transformer's layers share their weights. Give each its own.")
     for at, block in enumerate(blocks):
         tensors |= {f"{at}/{name}": tensor for name, tensor in _block_tensors(block).items()}
         width = len(tensors[f"{at}/query/bias"]) // heads

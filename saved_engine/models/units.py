@@ -10,6 +10,7 @@ from saved_engine.errors import InputError
 
 QUERY_KEY = "query/key pairs"
 VALUE = "value channels"
+EMBEDDING_TABLES = ("words", "positions")  # tensors that are looked up, and never cut
 
 
 @dataclass(frozen=True)

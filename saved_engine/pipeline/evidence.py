@@ -1,12 +1,10 @@
 """Cutting the components and scoring the boundary set: all that a verdict needs."""
 
-import hashlib
 import platform
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
 
@@ -15,6 +13,7 @@ import numpy as np
 import safetensors.numpy
 
 from saved_engine.contract import Contract, boundary_count
+from saved_engine.data.copies import plain_keys
 from saved_engine.devices import exact_float32
 from saved_engine.masks.baselines import weight_statistics
 from saved_engine.masks.decomposition import Decomposition
@@ -23,10 +22,10 @@ from saved_engine.pipeline import scoring
 from saved_engine.pipeline.loaded_subject import LoadedSubject
 from saved_engine.pipeline.methods import MethodResult
 from saved_engine.progress import Progress
-from saved_engine.runs.catalogue import record_scoring
+from saved_engine.runs.looks import now, rows_digest, sketch
 from saved_engine.runs.plan import Plan
-from saved_engine.runs.record import Counts, RunRecord
-from saved_engine.runs.stored_run import BOUNDARY, MASKS
+from saved_engine.runs.record import MASKS, Counts, RunRecord
+from saved_engine.runs.stored_run import BOUNDARY
 from saved_engine.storage.checkpoints import Checkpoint
 from saved_engine.storage.tables import write_columns
 
@@ -58,7 +57,14 @@ class EvidenceWriter:
         self, path: Path, rows: np.ndarray, logits: np.ndarray, scores: np.ndarray
     ) -> None:
         labels = self.loaded.labels[rows].astype(np.int32)
-        write_columns(path, rows=rows.astype(np.int32), labels=labels, logits=logits, scores=scores)
+        columns = {
+            "rows": rows.astype(np.int32),
+            "labels": labels,
+            "logits": logits,
+            "scores": scores,
+        }
+        groups = self.loaded.independent.groups
+        write_columns(path, **columns, **({} if groups is None else {"groups": groups[rows]}))
 
 
 def write_masks(folder: Path, arrays: dict[str, np.ndarray]) -> None:
@@ -76,7 +82,7 @@ def write_verdict(
     if result.state:
         arrays |= {"scores": result.state.scores, "multipliers": result.state.multipliers}
     write_masks(folder, arrays)
-    held_out, held_out_id = loaded.judged_rows(plan), _held_out_id(loaded)
+    held_out, all_held_out = loaded.judged_rows(plan), loaded.whole_split.held_out
     with exact_float32():
         with writer.timed("surgery"):
             writer.progress("Cutting the components", 0, 1)
@@ -85,17 +91,18 @@ def write_verdict(
             error = scoring.surgery_error(found, components, reference, sample)
             counts = _counts(loaded, found, components)
         with writer.timed("evidence"):
-            record_scoring(loaded.store, held_out_id, plan.id)
             rows = held_out[: boundary_count(len(held_out), plan.kappa) + 1]  # the last is at τ
             scores = writer.score(components, rows, "Scoring the boundary set")
             writer.write_scores(folder / BOUNDARY, rows, loaded.logits()[rows], scores)
     return RunRecord(
-        created=datetime.now(UTC).isoformat(timespec="milliseconds"),
+        created=now(),
         plan=plan,
         contract=contract,
         model=loaded.subject.model,
         data=loaded.subject.data,
-        held_out=held_out_id,
+        held_out=rows_digest(loaded.keys[all_held_out]),
+        sketch=sketch(plain_keys(loaded.data.subset(all_held_out))),
+        sampling=loaded.independent.sampling,
         model_name=model.name,
         data_name=loaded.data.name,
         inputs=model.kind,
@@ -123,9 +130,6 @@ def _counts(loaded: LoadedSubject, found: Decomposition, components: Sequence[Ne
         msgspec.structs.replace(count, unit_parameters=count.unit_parameters - int(zeroed))
         for count, zeroed in zip(counts, found.zeroed_weights, strict=True)
     ]
-    return Counts(scoring.count(inputs.network, names, example), counts)
-
-
-def _held_out_id(loaded: LoadedSubject) -> str:
-    keys = np.sort(loaded.keys[loaded.whole_split.held_out])
-    return hashlib.sha256(keys.tobytes()).hexdigest()[:16]
+    return Counts(
+        scoring.count(inputs.network, names, example), counts, inputs.network.embedding_parameters()
+    )

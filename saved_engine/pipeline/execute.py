@@ -17,6 +17,7 @@ from saved_engine.pipeline.loaded_subject import LoadedSubject
 from saved_engine.pipeline.methods import MethodResult, find_masks
 from saved_engine.progress import Progress, StopAndJudge, silent
 from saved_engine.runs.catalogue import as_shipped
+from saved_engine.runs.looks import record_look
 from saved_engine.runs.plan import Plan
 from saved_engine.runs.record import RunRecord
 from saved_engine.runs.stored_run import StoredRun
@@ -67,6 +68,7 @@ def execute(
             stopped = plan.changed(stopped_at=stop.done)
             entry = store.ensure("runs", stopped.id, partial(build, stopped))
     run = StoredRun.of(entry, store).under(judged)
+    record_look(run)
     if not verdict_only:
         complete(run, device=device, progress=progress)
     return run

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import psutil
 
-from saved_engine.contract import Contract, rate_bounds
+from saved_engine.contract import Contract, effective_samples, rate_bounds
 from saved_engine.data.pictures import data_url
-from saved_engine.data.splits import LEAST_ROWS
 from saved_engine.models.options import ORIGIN
 from saved_engine.pipeline.sources import MatchedSources
 from saved_engine.progress import Progress
 from saved_engine.runs.plan import Plan, Settings, Subject
+from saved_engine.runs.warnings import copy_warnings, memorised
 
 if TYPE_CHECKING:
     from saved_engine.models.inputs import Inputs
@@ -36,7 +36,12 @@ def inspect_prepared(
 ) -> dict[str, Any]:
     data, split = prepared.data, prepared.split
     samples = int(contract.kappa * len(split.held_out))
-    slack = rate_bounds(0, samples, contract.delta, contract.bound)[1]
+    independent = float(samples)
+    if (groups := prepared.independent.groups) is not None:
+        independent = effective_samples(
+            np.random.default_rng(0).permutation(groups[split.held_out])[:samples]
+        )
+    slack = rate_bounds(0, independent, contract.delta, contract.bound)[1]
     report: dict[str, Any] = {
         "data_name": data.name,
         "kind": data.kind,
@@ -46,10 +51,11 @@ def inspect_prepared(
         "split": split.counts(),
         "boundary_samples": samples,
         "bound_slack": slack,
-        "notes": prepared.notes,
-        "warnings": [],
+        "notes": prepared.all_notes,
+        "copies": prepared.independent.sampling.copies,
+        "warnings": copy_warnings(prepared.independent.sampling),
     }
-    if min(len(split.train), len(split.held_out)) < LEAST_ROWS:
+    if not split.is_enough:
         report["warnings"].append("There are too few rows to split. Bring a few thousand.")
     elif slack >= contract.epsilon:
         report["warnings"].append(
@@ -59,6 +65,8 @@ def inspect_prepared(
         )
     if prepared.model and len(split.held_out):
         report |= _measure(prepared, contract, settings, device, progress)
+        if not (prepared.model.training_rows_known or prepared.excluded):
+            report["warnings"] += memorised(report["accuracy"], report["accuracy_rows"])
         chance = max(data.counts().values()) / len(data)
         if report["accuracy"] < chance + 0.15 * (1 - chance):
             report["warnings"].append(

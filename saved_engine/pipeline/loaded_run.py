@@ -8,9 +8,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from saved_engine.contract import Contract, Verdict, judge
 from saved_engine.data import Dataset
-from saved_engine.data.splits import unseen_rows
 from saved_engine.devices import exact_float32, pick_device
 from saved_engine.errors import InputError
 from saved_engine.masks.decomposition import Decomposition
@@ -89,25 +87,6 @@ class LoadedRun:
             }
         )
         return table.sort_values("gain", ascending=False, kind="stable", ignore_index=True)
-
-    def confirm(
-        self, data: Dataset, contract: Contract, progress: Progress = silent
-    ) -> tuple[Verdict, Evidence]:
-        """The verdict on those rows of `data` that neither the model nor the run has seen."""
-        repaired_on = np.array(self.run.plan.repair_keys, np.uint64)
-        seen = np.concatenate([self.run.data.rows["key"].to_numpy(), repaired_on])
-        if self.model.trained_on is not None:
-            seen = np.concatenate([seen, self.model.trained_on])
-        rows = unseen_rows(data.rows["key"].to_numpy(), seen)
-        if not len(rows):
-            raise InputError(
-                f"Every row of {data.name} was used to make this run or train its model. Bring "
-                "new rows, or leave out --data to judge the run on its own held-out set."
-            )
-        fresh = self.score(data.subset(rows), progress)
-        natural = replace(contract, judged_on="natural")
-        structure = {"overlap": self.run.overlap, "size": float(self.run.sizes.max())}
-        return judge(natural, fresh.logits, fresh.scores, **structure), fresh
 
 
 @lru_cache(maxsize=2)

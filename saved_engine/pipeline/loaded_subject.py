@@ -13,6 +13,7 @@ import torch
 from saved_engine.boundary.points import Points, PointsRecord, affordable, default_ball, generate
 from saved_engine.contract import margin_threshold, margins
 from saved_engine.data.dataset import Dataset
+from saved_engine.data.independence import SPLITS, IndependentSplit
 from saved_engine.data.splits import Split, split_rows
 from saved_engine.data.storage import load_data
 from saved_engine.devices import exact_float32, keep_freed_memory, pick_device
@@ -65,10 +66,15 @@ class LoadedSubject:
         return self.whole_split.sampled(self.subject.fit_rows, self.subject.held_out_rows)
 
     @cached_property
+    def independent(self) -> IndependentSplit:
+        if self.subject.split:
+            return IndependentSplit.read(self.store.get(SPLITS, self.subject.split))
+        start, trained_on = self.subject.held_out_from, self.model.trained_on
+        return IndependentSplit(split_rows(self.keys, held_out_from=start, trained_on=trained_on))
+
+    @property
     def whole_split(self) -> Split:
-        return split_rows(
-            self.keys, held_out_from=self.subject.held_out_from, trained_on=self.model.trained_on
-        ).checked()
+        return self.independent.split.checked()
 
     def logits(self, progress: Progress = silent) -> np.ndarray:
         """[row, class] the reference's. Rows that are in no part of the split are zero."""

@@ -7,6 +7,7 @@ from typing import Any
 from saved_engine.errors import InputError
 from saved_engine.pipeline.execute import execute
 from saved_engine.progress import Progress, silent
+from saved_engine.runs.exchange import subject_entries
 from saved_engine.runs.stored_run import StoredRun
 from saved_engine.storage.store import Store
 
@@ -20,12 +21,12 @@ def repeat(
             f"This run is an edit ({run.plan.edit.title}) of {run.plan.parent}. Repeat that "
             "run, and then make the edit again."
         )
-    needed = [("models", run.plan.subject.model), ("data", run.plan.subject.data)]
-    needed += [("runs", name) for name in {run.plan.parent, run.plan.root} if name]
+    needed = subject_entries(run.store, run.plan.subject)
+    needed += [("runs", run.store.get("runs", n)) for n in {run.plan.parent, run.plan.root} if n]
     with tempfile.TemporaryDirectory() as home:
         empty = Store(home, with_shipped=False)
-        for kind, name in needed:
-            empty.ensure(kind, name, run.store.get(kind, name).copier())
+        for kind, entry in needed:
+            empty.ensure(kind, entry.id, entry.copier())
         todays_plan = replace(run.plan)  # a copy is for the present engine
         again = execute(empty, todays_plan, run.contract, device=device, progress=progress)
         return {

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from saved_engine.contract import Contract, rate_bounds
+from saved_engine.contract import Contract, effective_samples, rate_bounds
 from saved_engine.pipeline.execute import execute, start_of
 from saved_engine.pipeline.loaded_subject import LoadedSubject
 from saved_engine.pipeline.methods import MethodResult, find_masks
@@ -31,7 +31,11 @@ def search(
     loaded = LoadedSubject.open(run.store, run.plan.subject, device)
     logits = loaded.logits(progress)
     rows = loaded.low_margin(loaded.split.validation, contract.kappa)
-    samples = len(loaded.low_margin(loaded.split.held_out, contract.kappa))
+    judged, groups = (
+        loaded.low_margin(loaded.split.held_out, contract.kappa),
+        loaded.independent.groups,
+    )
+    samples = len(judged) if groups is None else effective_samples(groups[judged])
     attempts, plans = [], candidates(run.root.plan, contract)
     with run.store.checkpoint("search", [plan.id for plan in plans.values()]) as checkpoint:
         for number, (description, plan) in enumerate(plans.items(), 1):

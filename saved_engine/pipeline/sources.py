@@ -2,11 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from saved_engine.data import Dataset, concat, read_data
+from saved_engine.data.copies import ModelView
+from saved_engine.data.independence import IndependentSplit, group_names
 from saved_engine.data.labels import match_labels
 from saved_engine.data.options import DataOptions
 from saved_engine.data.splits import Split, split_rows
@@ -28,12 +31,33 @@ class MatchedSources:
     held_out_from: int | None = None
     model: "Model | None" = None
     notes: list[str] = field(default_factory=list)
+    excluded: Dataset | None = None
+    group_column: str | None = None
+    shipped: bool = False  # an example keeps the split that its shipped runs have
+
+    @cached_property
+    def independent(self) -> IndependentSplit:
+        trained_on = self.model.trained_on if self.model else None
+        if self.shipped:
+            return IndependentSplit(
+                split_rows(self.data.rows["key"].to_numpy(), trained_on=trained_on)
+            )
+        return IndependentSplit.of(
+            self.data,
+            self.model.view if self.model else ModelView(),
+            held_out_from=self.held_out_from,
+            trained_on=trained_on,
+            excluded=self.excluded,
+            group_column=self.group_column,
+        )
 
     @property
     def split(self) -> Split:
-        trained_on = self.model.trained_on if self.model else None
-        keys = self.data.rows["key"].to_numpy()
-        return split_rows(keys, held_out_from=self.held_out_from, trained_on=trained_on)
+        return self.independent.split
+
+    @property
+    def all_notes(self) -> list[str]:
+        return [*self.notes, *self.independent.sampling.notes]
 
     def stored(self, store: Store) -> Subject:
         """Images are stored at their own size if that is smaller than the model's."""
@@ -43,18 +67,39 @@ class MatchedSources:
         if spec and (shapes := self.data.images.shapes)[:, 1:].max() <= spec.height:
             spec = None if (shapes == shapes[0]).all() else spec
         data = store_data(store, self.data, spec)
-        return Subject(self.model.store_in(store), data, self.held_out_from)
+        subject = Subject(self.model.store_in(store), data, self.held_out_from)
+        if self.independent.follows_from(self.data, self.held_out_from, self.model.trained_on):
+            return subject
+        return replace(subject, split=self.independent.store_in(store))
 
 
 def prepare_data(
     source: Any, options: DataOptions, store: Store, progress: Progress
 ) -> MatchedSources:
     data = read_source(source, options, store, progress)
-    if options.held_out is None:
-        return MatchedSources(data)
+    start = None
+    if options.held_out is not None:
+        data, start = (
+            concat(data, read_source(options.held_out, options, store, progress)),
+            len(data),
+        )
+    if options.group_column:
+        group_names(data, options.group_column)
+    as_given = all(one is None for one in (start, options.exclude, options.group_column))
     return MatchedSources(
-        concat(data, read_source(options.held_out, options, store, progress)), len(data)
+        data,
+        start,
+        excluded=read_excluded(options, store, progress),
+        group_column=options.group_column,
+        shipped=as_given and isinstance(source, str) and source.startswith("example:"),
     )
+
+
+def read_excluded(options: DataOptions, store: Store, progress: Progress) -> Dataset | None:
+    if options.exclude is None:
+        return None
+    whole = replace(options, max_rows=None)
+    return read_source(options.exclude, whole, store, progress, labelled=False)
 
 
 def read_source(
@@ -66,6 +111,7 @@ def read_source(
         source,
         text_column=options.text_column,
         label_column=options.label_column,
+        group_column=options.group_column,
         labelled=labelled,
         progress=progress,
     )
@@ -87,11 +133,12 @@ def with_model(
 
     model = load_model(source, read.data, store, model_options)
     model.require_readable(read.data)
+    read = replace(read, data=model.in_own_order(read.data))
     prepared, outputs = narrowed(read, model.classes, options, model.aliases)
-    if not model.training_rows_known:
+    if not (model.training_rows_known or read.excluded):
         prepared.notes.append(
             "SAVED did not train this model, so it cannot know its training rows. The verdict "
-            "holds only if the model was not trained on this data."
+            "holds only if the model was not trained on this data. Name its rows with --exclude."
         )
     return replace(prepared, model=model.select(outputs, list(prepared.data.classes)))
 
@@ -106,4 +153,5 @@ def narrowed(
     start = read.held_out_from
     start = None if start is None else int(matched.kept[:start].sum())
     skipped = [f"Skipped, {reason}: {count:,}." for reason, count in matched.data.skipped.items()]
-    return MatchedSources(matched.data, start, notes=skipped + matched.notes), matched.outputs
+    notes = skipped + matched.notes
+    return replace(read, data=matched.data, held_out_from=start, notes=notes), matched.outputs

@@ -8,7 +8,6 @@ from saved_engine.contract import Contract
 from saved_engine.errors import InputError
 from saved_engine.progress import Progress, prefixed, silent
 from saved_engine.runs import exchange
-from saved_engine.runs.catalogue import record_scoring, stored_run
 from saved_engine.runs.plan import Plan
 from saved_engine.runs.stored_run import StoredRun
 from saved_engine.storage.store import Store
@@ -81,8 +80,6 @@ def _on_cluster(
         progress("On the cluster", 0, len(missing))
         for done, future in enumerate(as_completed(missing), 1):
             exchange.unpack(future.result(), store)
-            made = stored_run(missing[future].id, store)
-            record_scoring(store, made.record.held_out, made.id)
             progress("On the cluster", done, len(missing))
 
 

@@ -1,4 +1,4 @@
-"""Finding runs, and what changes about them: their names, and how often held-out data was used."""
+"""Finding runs, naming them and deleting them."""
 
 import os
 from collections import Counter
@@ -10,6 +10,7 @@ from typing import Any
 
 from saved_engine.contract import Contract
 from saved_engine.errors import DamagedError, InputError
+from saved_engine.runs.looks import Looks, record_look
 from saved_engine.runs.plan import METHODS, Plan
 from saved_engine.runs.record import StageRecord
 from saved_engine.runs.stored_run import WHOLE, EvidencePending, StoredRun
@@ -67,6 +68,7 @@ def keep(run: StoredRun) -> None:
     """Copy a run that was opened from a folder into the store, so that others can start from it."""
     for needed in (run.root, run):
         run.store.ensure("runs", needed.id, needed.entry.copier())
+    record_look(run)
 
 
 def refinement(
@@ -76,10 +78,14 @@ def refinement(
     return run.root.plan.warm(contract, steps, seed)
 
 
+def given_name(run: StoredRun) -> str | None:
+    path = run.store.home / "names" / run.id
+    return path.read_text(encoding="utf-8") if path.exists() else None
+
+
 def name_of(run: StoredRun) -> str:
-    given = run.store.home / "names" / run.id
-    if given.exists():
-        return given.read_text(encoding="utf-8")
+    if given := given_name(run):
+        return given
     settings = run.plan.settings
     parts = [f"{run.record.model_name} on {run.record.data_name}"]
     if settings.method != "lbmask":
@@ -149,20 +155,10 @@ def descendants(run: StoredRun) -> list[StoredRun]:
     return found
 
 
-def record_scoring(store: Store, held_out: str, run_id: str) -> None:
-    """Deleting a run does not undo having looked at its score, so the count is kept apart."""
-    folder = store.home / "scored" / held_out
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / run_id).touch()
-
-
 def times_scored(run: StoredRun) -> int:
-    held_out = run.record.held_out
-    recorded = {path.name for path in (run.store.home / "scored" / held_out).glob("*")}
-    stored = {other.id for other in all_runs(run.store) if other.record.held_out == held_out}
-    return len(recorded | stored | {run.id})
+    return Looks.at(run, run.contract).masks_tried
 
 
 def is_exploratory(run: StoredRun) -> bool:
     """Whether the masks or the thresholds were chosen after a verdict had been seen."""
-    return run.plan.parent is not None or run.contract != run.record.contract
+    return run.plan.parent is not None or not Looks.at(run, run.contract).is_first

@@ -1,11 +1,13 @@
 """Scored inputs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from saved_engine.contract import margins
+from saved_engine.contract import effective_samples, margins, rate_bounds
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,14 +18,35 @@ class Evidence:
     labels: np.ndarray  # [input] class index, or -1 if unknown
     logits: np.ndarray  # [input, class] the reference's
     scores: np.ndarray  # [input, class] the components'
+    groups: np.ndarray | None = None  # [input] inputs of one group may not be independent
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def __getitem__(self, which: np.ndarray | slice) -> "Evidence":
+        groups = None if self.groups is None else self.groups[which]
         return Evidence(
-            self.rows[which], self.labels[which], self.logits[which], self.scores[which]
+            self.rows[which], self.labels[which], self.logits[which], self.scores[which], groups
         )
+
+    @property
+    def independent(self) -> float | None:
+        return None if self.groups is None else effective_samples(self.groups)
+
+    def interval(self, delta: float) -> tuple[float, float]:
+        """Clopper–Pearson bounds on the disagreement. Each is wrong with risk `delta`."""
+        flips = int(self.differs.sum())
+        return rate_bounds(flips, len(self), delta, "clopper-pearson", self.independent)
+
+    def by_class(self, classes: Sequence[str], delta: float) -> dict[str, dict[str, Any]]:
+        """Disagreement by the reference's answer. Each interval is wrong with risk `delta`."""
+        table = {}
+        for index, name in enumerate(classes):
+            own = self[self.reference == index]
+            low, high = own.interval(delta / 2)
+            rate = float(own.differs.mean()) if len(own) else None
+            table[name] = {"samples": len(own), "disagreement": rate, "low": low, "high": high}
+        return table
 
     @cached_property
     def margins(self) -> np.ndarray:

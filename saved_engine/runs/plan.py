@@ -40,6 +40,7 @@ class Subject:
     # A budget may use only a random sample of each side of the split.
     fit_rows: int | None = None
     held_out_rows: int | None = None
+    split: str | None = None  # a stored one, where copies, groups or exclusions have shaped it
 
     @property
     def id(self) -> str:
@@ -48,9 +49,13 @@ class Subject:
 
     @property
     def identity(self) -> dict[str, Any]:
-        sample = {"fit_rows": self.fit_rows, "held_out_rows": self.held_out_rows}
+        later = {
+            "fit_rows": self.fit_rows,
+            "held_out_rows": self.held_out_rows,
+            "split": self.split,
+        }
         whole = {"model": self.model, "data": self.data, "held_out_from": self.held_out_from}
-        return whole | {name: rows for name, rows in sample.items() if rows is not None}
+        return whole | {name: value for name, value in later.items() if value is not None}
 
 
 @dataclass(frozen=True)

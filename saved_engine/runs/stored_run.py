@@ -4,7 +4,7 @@ import math
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self, cast
 
 import numpy as np
@@ -18,13 +18,20 @@ from saved_engine.masks.overlap import jaccard, shared_costs, worst_pair
 from saved_engine.models.units import Layout
 from saved_engine.runs.evidence import Evidence
 from saved_engine.runs.plan import Plan
-from saved_engine.runs.record import BoundarySearches, Controls, RunRecord
+from saved_engine.runs.record import (
+    MASKS,
+    BoundarySearches,
+    Controls,
+    RunRecord,
+    embedding_parameters,
+)
 from saved_engine.runs.sharing import shared_property
+from saved_engine.runs.warnings import Fresh, find_warnings
 from saved_engine.storage.folders import Entry, digest
 from saved_engine.storage.store import Store
 from saved_engine.storage.tables import read_columns
 
-EVIDENCE, STRESS, MASKS = "evidence.parquet", "stress.parquet", "masks.safetensors"
+EVIDENCE, STRESS = "evidence.parquet", "stress.parquet"
 BOUNDARY = "boundary.parquet"  # the lowest margins, in a run that has only its verdict so far
 WHOLE = "evidence"  # the kind of entry that holds such a run again, with all its evidence
 
@@ -205,9 +212,35 @@ class StoredRun:
     def verdict(self, contract: Contract | None = None, **thresholds: Any) -> Verdict:
         """The verdict under the run's contract, another one, or some changed thresholds."""
         contract = (contract or self.contract).changed(**thresholds)
-        judged, tau = self._boundary_set(contract)
-        disagreeing, size = int(judged.differs.sum()), float(self.sizes.max())
-        return Verdict(contract, disagreeing, len(judged), tau, self.overlap, size)
+        return self.verdict_on(*self._boundary_set(contract), contract)
+
+    def verdict_on(
+        self, judged: Evidence, tau: float, contract: Contract, fresh: Fresh | None = None
+    ) -> Verdict:
+        return Verdict(
+            contract,
+            int(judged.differs.sum()),
+            len(judged),
+            tau,
+            self.overlap,
+            float(self.sizes.max()),
+            judged.independent,
+            partial(find_warnings, self, judged, fresh),
+        )
+
+    @shared_property
+    def weight_shares(self) -> tuple[float, float]:
+        """Of the weights outside embedding tables: those in units, and the largest component's."""
+        counts = self.record.counts
+        tables = counts.embedding_parameters
+        if tables is None:
+            tables = embedding_parameters(self.store, self.record)
+        whole, largest = counts.reference, max(one.parameters for one in counts.components)
+        if not self.structured:
+            zeroed = whole.unit_parameters - max(one.unit_parameters for one in counts.components)
+            largest -= zeroed
+        outside = whole.parameters - tables
+        return whole.unit_parameters / outside, (largest - tables) / outside
 
     def command(self) -> str:
         """The command that repeats this run from the stored model and data."""

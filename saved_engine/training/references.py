@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from saved_engine.data.copies import known_keys
 from saved_engine.data.dataset import Dataset
 from saved_engine.data.images import ImageSpec
 from saved_engine.errors import InputError
@@ -80,7 +81,7 @@ def train_reference(
     with seeded(seed):
         trained = trainer.text(arch) if data.kind == "text" else trainer.numeric(arch)
     name = trained.model.name if width == 1 else f"{trained.model.name} ×{width:g}"
-    keys = np.unique(data.rows["key"].to_numpy())
+    keys = known_keys(data)
     return replace(
         trained, model=replace(trained.model, name=name, classes=data.classes, trained_on=keys)
     )

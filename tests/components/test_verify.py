@@ -14,6 +14,7 @@ from saved_engine.components import piecewise, solver
 from saved_engine.components.piecewise import Box, Layer
 from saved_engine.components.proofs import SUBJECTS, VerifyOptions, obstacle, unsupported
 from saved_engine.components.proving import Prover
+from saved_engine.components.solver import decide
 from saved_engine.errors import InputError
 from saved_engine.models.loading import load_model
 from saved_engine.models.network import Batch
@@ -165,3 +166,11 @@ def test_the_command_reports_each_subject_and_its_scope(plane, run_of, capsys):
     for radius in (0, -1, float("nan"), float("inf")):
         with pytest.raises(InputError, match="radius"):
             VerifyOptions(radius)
+
+
+@pytest.mark.parametrize("radius", [1e7, 1e15, 1e30, 1e308])
+def test_a_huge_radius_is_never_verified(radius):
+    """|x| − 1 reaches zero, and the real network is made to deny every candidate."""
+    network = [Layer(np.array([[1.0], [-1.0]]), np.zeros(2)), Layer(np.ones((1, 2)), -np.ones(1))]
+    box = Box(np.array([-radius]), np.array([radius]))
+    assert decide([network], box, lambda _: False, 5).status == "too wide"

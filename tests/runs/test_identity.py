@@ -9,7 +9,7 @@ from saved_engine.masks import pool
 from saved_engine.runs import plan
 from saved_engine.runs.catalogue import descendants, refinement, stored_run
 from saved_engine.runs.derived import Derived
-from saved_engine.runs.stored_run import MASKS
+from saved_engine.runs.record import MASKS
 from tests import tiny
 
 

@@ -1,0 +1,82 @@
+"""Judging a run on new rows, and telling which rows are new."""
+
+from dataclasses import replace
+from functools import reduce
+
+import numpy as np
+
+from saved_engine.contract import Verdict, margin_threshold
+from saved_engine.data.copies import copy_keys, is_known, plain_keys
+from saved_engine.data.dataset import Dataset, concat
+from saved_engine.data.independence import (
+    SPLITS,
+    IndependentSplit,
+    Sampling,
+    group_keys,
+    group_names,
+)
+from saved_engine.data.splits import unseen_rows
+from saved_engine.data.storage import load_data
+from saved_engine.errors import InputError
+from saved_engine.pipeline.loaded_run import LoadedRun
+from saved_engine.progress import Progress, silent
+from saved_engine.runs.edits import RepairEdit
+from saved_engine.runs.stored_run import StoredRun
+from saved_engine.runs.warnings import Fresh
+
+
+def confirm(
+    loaded: LoadedRun,
+    data: Dataset,
+    *,
+    excluded: Dataset | None = None,
+    group_column: str | None = None,
+    progress: Progress = silent,
+) -> tuple[Verdict, Fresh]:
+    """The verdict on those rows of `data` that neither the model nor the run has seen."""
+    run, model = loaded.run, loaded.model
+    model.require_readable(data)
+    data = model.in_own_order(data)
+    seen = reduce(concat, filter(None, (_repair_examples(run), excluded)), run.data)
+    both = concat(seen, data)
+    old_copies, copies = np.split(copy_keys(both, model.view), [len(seen)])
+    is_old, groups = is_known(both, _keys_without_content(loaded))[len(seen) :], None
+    if group_column:
+        group_names(data, group_column)
+        old_groups, groups = np.split(
+            group_keys(both, group_column, np.concatenate([old_copies, copies])), [len(seen)]
+        )
+        is_old |= np.isin(groups, np.concatenate([old_groups, groups[is_old]]))
+    known = np.concatenate([old_copies, copies[is_old]])
+    if not len(rows := unseen_rows(copies, known)):
+        raise InputError(
+            f"Every row of {data.name} was used to make this run or train its model, or is a copy "
+            "or in the group of one that was. Bring new rows, or leave out --data to judge the run "
+            "on its own held-out set."
+        )
+    evidence = loaded.score(data.subset(rows), progress)
+    evidence = replace(evidence, groups=None if groups is None else groups[rows])
+    new = int((~np.isin(copies, known)).sum())
+    named = len(data) - new if excluded else run.record.sampling.training_rows
+    sampling = Sampling(new, new - len(rows), group_column, named)
+    fresh = Fresh(evidence, plain_keys(both.subset(len(seen) + rows)), sampling)
+    contract = replace(run.contract, judged_on="natural")
+    tau = margin_threshold(evidence.margins, contract.kappa)
+    return run.verdict_on(evidence[evidence.margins < tau], tau, contract, fresh), fresh
+
+
+def _repair_examples(run: StoredRun) -> Dataset | None:
+    edit = run.plan.edit
+    if isinstance(edit, RepairEdit) and run.store.find("data", edit.examples):
+        return load_data(run.store, edit.examples)
+    return None
+
+
+def _keys_without_content(loaded: LoadedRun) -> np.ndarray:
+    """Of the rows that trained the model, were excluded from the run, or repaired it."""
+    run, keys = loaded.run, [np.array(loaded.run.plan.repair_keys, np.uint64)]
+    if loaded.model.trained_on is not None:
+        keys.append(loaded.model.trained_on)
+    if split := run.plan.subject.split:
+        keys.append(IndependentSplit.read(run.store.get(SPLITS, split)).excluded)
+    return np.concatenate(keys)
