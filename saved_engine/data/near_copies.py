@@ -11,7 +11,7 @@ Links = np.ndarray  # [link, 2] the positions of two rows that are near copies
 LEAST_JACCARD = 0.8  # of two texts' sets of word pairs
 BANDS, BAND_WIDTH = 16, 4  # MinHash then finds 99.98% of the pairs at that limit
 
-LARGEST_RADIUS = 0.1  # a root mean square, in standard deviations
+LARGEST_RADIUS = 0.05  # a root mean square, in standard deviations
 SPACING_OVER_RADIUS = 8
 PROJECTED_WIDTH = 12  # a k-d tree is quick in so few dimensions
 SPACING_SAMPLE = 200
@@ -69,11 +69,11 @@ class _Clumps:
     def __init__(self, vectors: np.ndarray) -> None:
         from scipy.spatial import KDTree
 
-        self.vectors, self.projected, self.stretch = vectors, vectors, 1
+        self.vectors, self.projected, self.stretch = vectors, vectors, 1.0
         if (width := vectors.shape[1]) > PROJECTED_WIDTH:
             directions = np.random.default_rng(0).normal(size=(width, PROJECTED_WIDTH))
             self.projected = vectors @ (directions / np.sqrt(PROJECTED_WIDTH)).astype(np.float32)
-            self.stretch = 2  # about three pairs in a million are stretched further
+            self.stretch = 1.5  # of pairs at the radius itself, under 1% are stretched further
         self.tree = KDTree(self.projected)
         reach = self.stretch * LARGEST_RADIUS
         self.nearest = self.tree.query(self.projected, k=2, distance_upper_bound=reach)[0][:, 1]
