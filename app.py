@@ -5,14 +5,14 @@ import streamlit as st
 from pages.common import guard, sidebar
 from pages.common.evidence import awaited
 from pages.common.navigation import ANALYSIS, navigate
-from pages.common.services import visitor, worker
+from pages.common.services import keep_names, worker
 
 page = navigate()
 with guard():
     worker().ensure_running()
-    visitor(remember=True)
-    if (page.url_path or "overview") in ANALYSIS:
-        sidebar.draw(page.url_path)
-    st.session_state["through_app"] = True  # see `setup`
-    with awaited():
-        page.run()
+    keep_names()
+    path = page.url_path or "overview"
+    if path not in ANALYSIS or sidebar.draw(path):
+        st.session_state["through_app"] = True  # see `setup`
+        with awaited():
+            page.run()

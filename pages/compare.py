@@ -3,6 +3,7 @@
 import streamlit as st
 
 from pages.common import guard, setup
+from pages.common.url_controls import read, write_query
 from pages.compare_sections import capacity, paper_questions, runs
 
 SECTIONS = {
@@ -15,8 +16,14 @@ setup(
     "Compare",
     "Components have to be **faithful** and **distinct** at once. Each chart here shows both.",
 )
-first = "Runs side by side" if "runs" in st.query_params else None
-tabs = st.tabs(list(SECTIONS), default=first, key="comparison", on_change="rerun")
+if "comparison" not in st.session_state:  # a default that changed would make them other tabs
+    linked = "Runs side by side" if "runs" in st.query_params else next(iter(SECTIONS))
+    st.session_state["comparison"] = read("comparison", list(SECTIONS), linked)
+tabs = st.tabs(
+    list(SECTIONS),
+    key="comparison",
+    on_change=lambda: write_query({"comparison": st.session_state["comparison"]}),
+)
 for tab, section in zip(tabs, SECTIONS.values(), strict=True):
     if tab.open:
         with tab, guard():

@@ -4,10 +4,10 @@ from typing import Any
 
 import streamlit as st
 
-from pages.common import chart, plain, sample_list, setup, view
+from pages.common import chart, plain, sample_list, session, setup, view
+from pages.common.inputs import show_input
 from pages.common.quick import unit_survey
-from pages.common.state import state
-from pages.common.unit_card import select_unit, unit_card
+from pages.common.unit_card import unit_card, unit_picker
 from saved_engine.analysis import samples, units
 from saved_engine.figures import overlap as figures
 from saved_engine.masks.overlap import worst_pair
@@ -17,13 +17,13 @@ def select_pair(clicked: Any) -> None:
     first, second = sorted(
         (int(clicked["0"]), int(clicked["1"])) if isinstance(clicked, dict) else clicked
     )
-    state().pair = (first, second)
+    session.select("pair", (first, second))
 
 
 setup("How much the components share")
 run = view.current()
 view.header(run)
-pair = state().pair or worst_pair(run.overlaps)
+pair = session.now().selection.pair or worst_pair(run.overlaps)
 
 with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
     layer = st.selectbox(
@@ -81,17 +81,12 @@ left, right = st.columns([2, 3], gap="large")
 with left:
     chart(figures.pair_units(run, pair), "Grey units are in both components.")
     both = units.kept_by_both(run, pair, chosen)
-    st.selectbox(
-        f"Open one of the {len(both):,} shared units",
-        both,
-        None,
-        format_func=run.layout.unit_name,
-        key="shared-unit",
-        on_change=lambda: select_unit(st.session_state["shared-unit"]),
-    )
+    unit_picker(run, f"Open one of the {len(both):,} shared units", list(map(int, both)))
 with right:
     sample_list.table(run, flipped if len(flipped) else contested, hidden=("differs", "runner-up"))
-    selected = {} if state().sample is None else {"sample": state().sample}
-    view.link(run, "boundary", "See them on the map", pair=f"{pair[0]},{pair[1]}", **selected)
+    if (row := session.now().selection.sample) is not None and samples.find(run, row):
+        with st.container(border=True):
+            show_input(run.data, row)
+    view.link(run, "boundary", "See them on the map", pair="{},{}".format(*pair))
 
 unit_card(run)

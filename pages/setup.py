@@ -20,6 +20,10 @@ else:
         model = choices.model()
     with guard():
         steps.draw(data, model)
-stored.runs()
+ticked = stored.runs()
 if not read_only():
+    if ticked:
+        stored.deletion(ticked)
+    stored.importing()
+    stored.storage()
     stored.jobs()

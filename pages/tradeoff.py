@@ -2,8 +2,9 @@
 
 import streamlit as st
 
-from pages.common import chart, setup, view
-from pages.common.state import load
+from pages.common import chart, session, setup, view
+from pages.common.display import ticked_table
+from pages.common.services import load
 from pages.tradeoff_sections import sweep
 from saved_engine.analysis import curve
 from saved_engine.data.tables import to_csv
@@ -11,12 +12,7 @@ from saved_engine.figures import tradeoff as figures
 
 
 def open_run(run_id: str) -> None:
-    view.show(load(run_id), view.current().contract)
-
-
-def open_row() -> None:
-    for at in st.session_state["runs"].selection.rows:
-        open_run(table["run"][at])
+    session.show(load(run_id).under(view.current().contract))
 
 
 setup("What sparsity costs")
@@ -52,10 +48,16 @@ if not passing:
 if waiting := sum(not other.can_judge(run.contract) for other in siblings):
     summary += f" {waiting} more are scored only on their own boundary set so far."
 st.markdown(f"{summary} Move γ or η in the sidebar to add a point.")
-shares = dict.fromkeys(("sparsity", "disagreement", "bound"), "{:.1%}")
-indices = dict.fromkeys(("overlap", "chance", "gamma", "eta"), "{:.2f}")
-st.dataframe(
-    table.style.format(shares | indices),
+with st.container(horizontal=True, vertical_alignment="center", gap="small"):
+    view.badges(run)
+    st.markdown(f"**The ticked run.** {run.verdict().explanation}", width="stretch")
+formats = dict.fromkeys(("sparsity", "disagreement", "bound"), "percent")
+formats |= dict.fromkeys(("overlap", "chance", "gamma", "eta"), "%.2f")
+titles = {"gamma": "made for γ", "eta": "made for η"}
+ticked_table(
+    table.set_index("run").round(3),
+    run.id,
+    open_run,
     column_order=(
         "status",
         "sparsity",
@@ -69,11 +71,11 @@ st.dataframe(
         "seed",
         "steps",
     ),
-    column_config={"gamma": "made for γ", "eta": "made for η"},
-    hide_index=True,
+    column_config={
+        name: st.column_config.NumberColumn(titles.get(name), format=form)
+        for name, form in formats.items()
+    },
     key="runs",
-    on_select=open_row,
-    selection_mode="single-row",
 )
 st.download_button("Download CSV", lambda: to_csv(table), "tradeoff.csv", "text/csv")
 sweep.draw(run)

@@ -93,9 +93,9 @@ def refine(
         require_free(Path(out))
     keep(run.root)
     if search:
-        from saved_engine.pipeline.search import search as find
+        from saved_engine.pipeline.search import search_once
 
-        found, _ = find(run, contract, device=device, progress=progress)
+        found = search_once(run.under(contract), device=device, progress=progress)
         return delivered(found, out, device, progress)
     plan = refinement(run, contract, steps, seed)
     return _executed(run.store, plan, contract, budget, started, out, device, progress)

@@ -4,6 +4,7 @@ import os
 import shutil
 import tempfile
 import threading
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from saved_engine.feature import JobRequest
 
 ROOMS = "classroom"
+PRIVATE = ("logpool", "logpool-stages", "uploads", "checkpoints")  # no room gets a copy of these
 QUEUE_JOBS = 32
 JOBS_LOOKED_AT = 8 * QUEUE_JOBS  # cancelled jobs lie between the active ones
 DISK_BYTES = 1 << 30
@@ -40,7 +42,7 @@ def copy_of(store: Store) -> Iterator[Store]:
     for room in rooms.glob("[0-9]*-*"):  # left by a server that was killed
         if not psutil.pid_exists(int(room.name.split("-")[0])):
             shutil.rmtree(room)
-    skipped = shutil.ignore_patterns(ROOMS, ".*", "jobs.sqlite*", "*.lock")
+    skipped = shutil.ignore_patterns(ROOMS, ".*", "jobs.sqlite*", "*.lock", *PRIVATE)
     with tempfile.TemporaryDirectory(prefix=f"{os.getpid()}-", dir=rooms) as home:
         shutil.copytree(store.home, home, ignore=skipped, copy_function=os.link, dirs_exist_ok=True)
         yield Store(home)
@@ -52,7 +54,14 @@ class Room:
     def __init__(self, store: Store, disk_bytes: int = DISK_BYTES) -> None:
         self.store, self.disk_bytes = store, disk_bytes
         self._prepared = set(self._folders())
+        self._owners = defaultdict[str, set[str]](set)  # by the id of an entry
         self._lock = threading.Lock()
+
+    def give(self, entry_id: str, visitor: str) -> None:
+        self._owners[entry_id].add(visitor)
+
+    def shows(self, folder: Path, visitor: str) -> bool:
+        return self.is_prepared(folder) or visitor in self._owners.get(folder.name, ())
 
     def is_prepared(self, folder: Path) -> bool:
         return folder in self._prepared or not folder.is_relative_to(self.store.home)

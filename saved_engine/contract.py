@@ -97,6 +97,11 @@ class Verdict:
         return self.samples if self.independent is None else self.independent
 
     @property
+    def margins_in_words(self) -> str:
+        tau = self.margin_threshold
+        return f"margins under τ = {tau:.3g}" if math.isfinite(tau) else "margins of any size"
+
+    @property
     def disagreement(self) -> float:
         return self.disagreeing / max(1, self.samples)
 

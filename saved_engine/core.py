@@ -4,7 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from saved_engine import api
-from saved_engine.commands import app, decompose, explain, inspect, runs, sweep
+from saved_engine.commands import app, decompose, explain, inspect, runs, storage, sweep
 from saved_engine.contract import Contract
 from saved_engine.feature import Feature, JobRequest, RunJobRequest
 from saved_engine.progress import Progress
@@ -17,9 +17,10 @@ from saved_engine.storage.store import Store
 class InspectJob(JobRequest, frozen=True):
     task = "inspect"
     sources: dict[str, Any]  # the data, perhaps a model, and the options for reading them
+    contract: Contract = Contract()
 
     def perform(self, store: Store, progress: Progress) -> dict[str, Any]:
-        return api.inspect(store=store, progress=progress, **self.sources)
+        return api.inspect(contract=self.contract, store=store, progress=progress, **self.sources)
 
 
 class DecomposeJob(JobRequest, frozen=True):
@@ -60,11 +61,7 @@ class SearchJob(RunJobRequest, frozen=True):
     task = "search"
 
     def perform(self, store: Store, progress: Progress) -> dict[str, Any]:
-        from saved_engine.pipeline.search import search
-
-        found, attempts = search(self.judged_run(store), self.contract, progress=progress)
-        rates = {attempt.description: attempt.disagreement for attempt in attempts}
-        return {"run": found.id, "attempts": rates}
+        return {"run": api.refine(self.judged_run(store), search=True, progress=progress).id}
 
 
 class ConfirmJob(RunJobRequest, frozen=True):
@@ -117,7 +114,9 @@ class MapJob(JobRequest, frozen=True):
 
 
 FEATURE = Feature(
-    add_commands=[module.register for module in (app, inspect, decompose, explain, sweep, runs)],
+    add_commands=[
+        module.register for module in (app, inspect, decompose, explain, sweep, runs, storage)
+    ],
     jobs=[
         InspectJob,
         DecomposeJob,

@@ -50,7 +50,7 @@ def visit(store, monkeypatch):
     """Become a named visitor of a classroom whose worker never takes a job."""
     monkeypatch.setenv("SAVED_READ_ONLY", "1")
     monkeypatch.setattr(jobs, "worker", lambda: SimpleNamespace(ensure_running=lambda: None))
-    return lambda name: monkeypatch.setattr(jobs, "visitor", lambda: name)
+    return lambda name: monkeypatch.setattr(jobs, "tab", lambda: name)
 
 
 def refine(eta):
@@ -90,7 +90,9 @@ def test_nothing_done_in_a_room_reaches_the_teachers_store(store):
     Queue(store).submit("train", {}, label="The teacher's", visitor="teacher", slot="train")
     left_by_a_crash = store.home / ROOMS / f"{2**22 + 1}-old"
     left_by_a_crash.mkdir(parents=True)
+    texts = add(store, "pasted", kind="logpool")
     with copy_of(store) as copy:
+        assert not copy.find("logpool", texts.id)
         assert copy.get("runs", prepared.id).verified().path.is_relative_to(copy.home)
         assert not Queue(copy).recent()
         made = add(copy, "visitor's")
@@ -110,6 +112,8 @@ def test_the_disk_cap_takes_visitors_oldest_results_and_nothing_else(store):
     entries = [prepared, needed, stage, old, new]
     assert [entry for entry in entries if entry.path.exists()] == [prepared, needed, new]
     assert [entry for entry in entries if room.is_prepared(entry.path)] == [prepared]
+    room.give(new.id, "ann")
+    assert [room.shows(new.path, name) for name in ("ann", "bob")] == [True, False]
     assert room.is_prepared(SHIPPED / "runs" / digest("example"))
 
 

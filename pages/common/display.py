@@ -6,11 +6,15 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
+import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
 
+from pages.common.services import read_only, store
 from saved_engine.errors import InputError, explain
 from saved_engine.paths import DASHBOARD
+from saved_engine.storage.folders import digest
 
 
 def setup(title: str, lede: str | None = None) -> None:
@@ -40,7 +44,14 @@ def guard() -> Iterator[None]:
     try:
         yield
     except (InputError, OSError) as error:
-        st.error(plain(explain(error)), icon=":material/error:")
+        show_error(explain(error))
+
+
+def show_error(message: str) -> None:
+    """A classroom's visitors are not told where the teacher keeps things."""
+    if read_only():
+        message = message.replace(str(store().home), "the store").replace(str(DASHBOARD), "SAVED")
+    st.error(plain(message), icon=":material/error:")
 
 
 def chart(
@@ -74,3 +85,23 @@ def chart(
         },
     )
     st.caption(how_to_read)
+
+
+def ticked_table(
+    frame: pd.DataFrame, ticked: object, on_tick: Callable[[Any], None], *, key: str, **more: Any
+) -> None:
+    """A table whose tick is always on the row with index `ticked`. `on_tick` gets a row's index.
+
+    Streamlit keeps a tick by position, so each set of rows is a widget of its own.
+    """
+    key = f"{key}-{digest(frame.index.astype(str).tolist())}"
+    rows = np.flatnonzero(frame.index == ticked)[:1].tolist()
+    if st.session_state.get(key, {}).get("selection", {}).get("rows", []) != rows:
+        st.session_state[key] = {"selection": {"rows": rows}}
+
+    def picked() -> None:
+        for at in st.session_state[key]["selection"]["rows"]:
+            on_tick(frame.index[at])
+
+    options: dict[str, Any] = {"hide_index": True, "selection_mode": "single-row"} | more
+    st.dataframe(frame, key=key, on_select=picked, **options)

@@ -1,66 +1,120 @@
 """Starting a job from a page, and watching it.
 
-A visitor has one job per named slot. It is found again after a reload, and a new request in the
-same slot replaces it.
+A browser tab has one job per named slot. It is found again after a reload, and a new request in the
+same slot replaces it. A job about a run has a slot for that run's line, so no other run shows it.
 """
 
 from collections.abc import Callable
+from typing import Any
+from urllib.parse import parse_qsl, urlencode
 
 import streamlit as st
 
-from pages.common.display import plain
-from pages.common.services import queue, read_only, room, visitor, worker
+from pages.common.display import guard, plain, show_error
+from pages.common.services import queue, read_only, room, tab, worker
+from pages.common.view_model import View
 from saved_engine.classroom import require_allowed
 from saved_engine.feature import JobRequest
 from saved_engine.progress import LEARNING, duration
+from saved_engine.registry import job_request
 from saved_engine.runs.jobs import Job
 
 POLL_SECONDS = 0.5
 STOPPABLE = ("decompose", "refine")
 
 
-def submit(request: JobRequest, *, label: str, slot: str) -> None:
-    """Queue a job, or raise InputError: a classroom refuses some, and caps its queue and disk."""
+def slot_for(name: str, root: str) -> str:
+    return f"{name}:{root}"
+
+
+def submit(
+    request: JobRequest, *, label: str, slot: str, origin: tuple[str, View] | None = None
+) -> None:
+    """Queue a job, or raise InputError: a classroom refuses some, and caps its queue and disk.
+
+    `origin` is the page and the view that it is asked from.
+    """
+    url = f"{origin[0]}?{urlencode(origin[1].to_url())}" if origin else ""
+    _submit(request, label, slot, url)
+
+
+def _submit(request: JobRequest, label: str, slot: str, origin: str) -> None:
     if read_only():
         require_allowed(request)
         room().make_space(queue())
     worker().ensure_running()
-    queue().submit(request.task, request.params, label=label, visitor=visitor(), slot=slot)
+    queue().submit(
+        request.task, request.params, label=label, visitor=tab(), slot=slot, origin=origin
+    )
+
+
+def origin_of(slot: str) -> tuple[str, dict[str, str]]:
+    """The page and the query that the slot's job was asked from."""
+    page, _, query = queue().origin(visitor=tab(), slot=slot).partition("?")
+    return page, dict(parse_qsl(query))
 
 
 def claimed(slot: str) -> Job | None:
-    name = queue().claims(visitor()).get(slot)
+    name = queue().claims(tab()).get(slot)
     return queue().get(name) if name else None
 
 
+def result_of(request: JobRequest) -> dict[str, Any] | None:
+    """Of the last time that this very request was done. It cannot be another's."""
+    job = queue().get(request.id)
+    return job.result if job and job.state == "done" else None
+
+
 def release(slot: str) -> None:
-    queue().release(visitor=visitor(), slot=slot)
+    queue().release(visitor=tab(), slot=slot)
 
 
 def job_panel(
-    slot: str, live: Callable[[Job], None] | None = None, *, cancel: bool = True
+    slot: str,
+    live: Callable[[Job], None] | None = None,
+    *,
+    cancel: bool = True,
+    gave_up: Callable[[], None] | None = None,
 ) -> Job | None:
     """Show the slot's job with its progress and Cancel, or why it failed.
 
     `live` draws more from `job.report` on each poll. The page reruns when the job ends; the job
-    is then returned once, with its `result`, and the slot is free again.
+    is then returned once, with its `result`, and the slot is free again. `gave_up` is called on
+    Cancel, and when a failure is dismissed.
     """
+
+    def give_up() -> None:
+        release(slot)
+        if gave_up:
+            gave_up()
+
     job = claimed(slot)
     if job is None:
         return None
     if job.active:
-        st.fragment(_watch, run_every=POLL_SECONDS)(slot, live, cancel)
+        st.fragment(_watch, run_every=POLL_SECONDS)(slot, live, give_up if cancel else None)
         return None
     if job.state == "failed":
-        with st.container(border=True):
-            st.error(f"**{plain(job.label)} failed.** {plain(job.error)}", icon=":material/error:")
-            st.button("Dismiss", key=f"dismiss-{slot}", on_click=release, args=(slot,))
+        _failure(job, slot, give_up)
         return None
     release(slot)
     return job if job.state == "done" else None
 
 
-def _watch(slot: str, live: Callable[[Job], None] | None, cancel: bool) -> None:
+def _failure(job: Job, slot: str, give_up: Callable[[], None]) -> None:
+    with st.container(border=True):
+        show_error(f"{job.label} failed. {job.error}")
+        with st.container(horizontal=True), guard():
+            st.button("Dismiss", key=f"dismiss-{slot}", on_click=give_up)
+            if st.button("Try again", key=f"again-{slot}", type="primary"):
+                origin = queue().origin(visitor=tab(), slot=slot)
+                _submit(job_request(job.task, job.params), job.label, slot, origin)
+                st.rerun()
+
+
+def _watch(
+    slot: str, live: Callable[[Job], None] | None, cancel: Callable[[], None] | None
+) -> None:
     worker().ensure_running()
     job = claimed(slot)
     if job is None or not job.active:
@@ -77,7 +131,7 @@ def _watch(slot: str, live: Callable[[Job], None] | None, cancel: bool) -> None:
                     help="Score the masks as they are now.",
                 )
             if cancel and st.button("Cancel", key=f"cancel-{slot}"):
-                release(slot)
+                cancel()
                 st.rerun()
         st.progress(min(1.0, job.report.done / max(1, job.report.total)))
         if live and job.state == "running":

@@ -1,70 +1,40 @@
-"""Keeping the masks in step with the sliders."""
+"""Showing the masks that the sliders are waiting for."""
 
 import streamlit as st
 
-from pages.common.display import guard
-from pages.common.jobs import claimed, job_panel, release, submit
-from pages.common.services import store
-from pages.common.state import load, show, state
-from saved_engine.core import RefineJob
+from pages.common import session
+from pages.common.display import show_error
+from pages.common.jobs import job_panel
+from pages.common.services import load, store
+from pages.common.view_model import GaveUp, Refined
 from saved_engine.figures.preview import preview_html
-from saved_engine.runs.catalogue import refinement
 from saved_engine.runs.jobs import Job
 from saved_engine.runs.stored_run import StoredRun
 
-SLOT = "refine"
-
 
 def pending() -> bool:
-    """Whether the sliders ask for other masks than those on screen."""
-    now, plan = state(), load(state().run_id).plan
-    moved = (now.contract.gamma, now.contract.eta) != (plan.gamma, plan.eta)
-    return moved or (now.refine_kappa and now.contract.kappa != plan.kappa)
-
-
-def follow_sliders() -> None:
-    """Take the wanted run from the store if it is there, and otherwise have it made."""
-    now, run = state(), load(state().run_id)
-    if pending():
-        wanted = refinement(run, now.contract).id
-        if store().find("runs", wanted):
-            show(load(wanted), now.contract)
-        elif not _request(run):
-            show(run, now.contract)  # cancelled or refused: the sliders go back
-    if not pending() and state().asked:
-        if (job := claimed(SLOT)) and job.id == state().asked:
-            release(SLOT)
-        state().asked = None
+    return session.now().awaited(load) is not None
 
 
 def banner(run: StoredRun) -> None:
-    done = job_panel(SLOT, lambda job: provisional(job, run.classes))
-    if done and done.id == state().asked:  # it may have been stopped, and so be another run
-        show(load(done.result["run"]), state().contract)
-        st.rerun()
-    if not pending():
+    if refusal := st.session_state.pop(session.REFUSAL, None):
+        show_error(str(refusal))
+    if not (awaited := session.now().awaited(load)):
         return
-    if store().find("runs", refinement(run, state().contract).id):
-        st.rerun()  # it finished while this page was being drawn
+    done = job_panel(
+        session.refine_slot(awaited),
+        lambda job: provisional(job, run.classes),
+        gave_up=lambda: session.dispatch(GaveUp()),
+    )
+    if done:
+        if store().find("runs", done.result["run"]):  # or it has been deleted, and is made again
+            session.dispatch(Refined(done.id, done.result["run"]))
+        st.rerun()
     st.warning(
         f"**Old result.** Everything below is still for overlap {run.plan.gamma:g} and sparsity "
         f"{run.plan.eta:g}, with masks learned for a boundary set of {run.plan.kappa:g}.",
         icon=":material/history:",
     )
-
-
-def _request(run: StoredRun) -> bool:
-    now = state()
-    request = RefineJob(run.root.id, now.contract.kappa, now.contract.gamma, now.contract.eta)
-    if now.asked == request.id:
-        job = claimed(SLOT)
-        return job is not None and job.id == now.asked
-    with guard():
-        label = f"Refining for overlap {now.contract.gamma:g} and sparsity {now.contract.eta:g}"
-        submit(request, label=label, slot=SLOT)
-        now.asked = request.id
-        return True
-    return False
 
 
 def provisional(job: Job, classes: list[str] | None = None) -> None:

@@ -1,13 +1,15 @@
 """Choosing among the boundary inputs: by filter, on the map, or in a table."""
 
 import math
+from functools import partial
 from itertools import combinations
 from typing import Any
 
 import streamlit as st
 
-from pages.common import chart, claimed, guard, job_panel, submit
-from pages.common.state import state
+from pages.common import chart, claimed, guard, job_panel, session, submit
+from pages.common.display import ticked_table
+from pages.common.url_controls import showing
 from saved_engine.analysis import samples
 from saved_engine.analysis.layout import map_of
 from saved_engine.core import MapJob
@@ -29,12 +31,12 @@ def filters(run: StoredRun) -> Evidence:
         if (run.data.rows["text"] != "").any():
             title = "Search the texts" if run.data.kind == "text" else "Search the file names"
             search = st.text_input(title, key="search", bind="query-params", width=260)
-    return samples.chosen(run, pair=state().pair, flips=flips, search=search)
+    return samples.chosen(run, pair=session.now().selection.pair, flips=flips, search=search)
 
 
 def pair_picker(run: StoredRun, *, optional: bool, default: tuple[int, int] | None = None) -> None:
     """The choice is kept in the URL and follows the visitor from page to page."""
-    chosen = state().pair or default
+    chosen = session.now().selection.pair or default
     if len(run.classes) ** 2 < 2 * MOST_PAIRS:
         pairs = list(combinations(range(len(run.classes)), 2))
     else:
@@ -42,19 +44,14 @@ def pair_picker(run: StoredRun, *, optional: bool, default: tuple[int, int] | No
         pairs = list(zip(counts["first"].tolist(), counts["second"].tolist(), strict=True))
     options = dict.fromkeys([None, *pairs, chosen] if optional else [*pairs, chosen])
 
-    def picked() -> None:
-        state().pair = st.session_state["pair-picker"]
-
     def named(pair: tuple[int, int] | None) -> str:
         return " and ".join(run.classes[index] for index in pair) if pair else "All"
 
-    st.session_state["pair-picker"] = chosen
     st.selectbox(
         "Competing classes",
         options,
         format_func=named,
-        key="pair-picker",
-        on_change=picked,
+        **showing("pair-picker", chosen, partial(session.select, "pair")),
         placeholder="All",
         width=300,
     )
@@ -76,7 +73,9 @@ def input_map(run: StoredRun, shown: Evidence, row: int) -> None:
         job_panel("map")
 
 
-def table(run: StoredRun, shown: Evidence, hidden: tuple[str, ...] = ("differs",)) -> None:
+def table(
+    run: StoredRun, shown: Evidence, hidden: tuple[str, ...] = ("differs",), height: int = 360
+) -> None:
     if not len(shown):
         st.caption("There is no such boundary input.")
         return
@@ -93,19 +92,8 @@ def table(run: StoredRun, shown: Evidence, hidden: tuple[str, ...] = ("differs",
     elif run.data.kind == "text":
         columns["input"] = st.column_config.TextColumn(width=260)
 
-    def picked() -> None:
-        for at in st.session_state["samples"].selection.rows:
-            _select(visible.index[at])
-
-    st.dataframe(
-        visible,
-        column_config=columns,
-        hide_index=True,
-        key="samples",
-        on_select=picked,
-        selection_mode="single-row",
-        height=360,
-    )
+    ticked = session.now().selection.sample
+    ticked_table(visible, ticked, _select, key="samples", column_config=columns, height=height)
     with st.container(horizontal=True, vertical_alignment="center"):
         st.caption(
             f"{len(visible):,} of {len(frame):,}, the surest flips first. Tick one to select it."
@@ -133,4 +121,4 @@ def counts(run: StoredRun) -> None:
 
 
 def _select(row: Any) -> None:
-    state().sample = int(row)
+    session.select("sample", int(row))

@@ -1,18 +1,23 @@
 """What outlives one run of a page: the store, the queue, the worker and who is visiting."""
 
 import os
+import re
 import uuid
 
 import streamlit as st
 
 from saved_engine.classroom import QUEUE_JOBS, Room
+from saved_engine.paths import ASSETS
 from saved_engine.registry import SPARE_TIME_TASKS
+from saved_engine.runs.catalogue import stored_run
 from saved_engine.runs.jobs import Queue
 from saved_engine.runs.stored_run import StoredRun
+from saved_engine.storage.folders import Entry
 from saved_engine.storage.store import Store
 from saved_engine.worker import Worker
 
-VISITOR_COOKIE = "saved_visitor"
+VISITOR_COOKIE, TAB_COOKIE = "saved_visitor", "saved_tab"
+NAME = re.compile(r"[0-9a-f]{32}")
 
 
 def read_only() -> bool:
@@ -28,9 +33,20 @@ def room() -> Room:
     return _room(str(store().home))
 
 
-def is_prepared(run: StoredRun) -> bool:
-    """Whether every visitor may see a run: it is shipped, or was stored before any visitor came."""
-    return room().is_prepared(run.entry.path)
+def load(name: str) -> StoredRun:
+    """A run never changes, so every visitor shares one copy of its arrays."""
+    found = stored_run(name, store())
+    return _shared_run(found.entry_key, str(store().home), found)
+
+
+def may_see(entry: Entry) -> bool:
+    """In a classroom, a visitor's lists hold what was prepared and what is their own."""
+    return not read_only() or room().shows(entry.path, visitor())
+
+
+def note_as_own(entry_id: str) -> None:
+    if read_only():
+        room().give(entry_id, visitor())
 
 
 def queue() -> Queue:
@@ -41,15 +57,38 @@ def worker() -> Worker:
     return _worker(str(store().home))
 
 
-def visitor(*, remember: bool = False) -> str:
-    """A random name for this browser. A cookie keeps it, so its jobs stay its own on reload."""
-    known = st.context.cookies.get(VISITOR_COOKIE)
-    name = st.session_state.setdefault("visitor", str(known or uuid.uuid4().hex))
-    if remember and not known:
-        cookie = f"{VISITOR_COOKIE}={name}; path=/; max-age=2592000; samesite=strict"
-        with st.container(key="hidden"):
-            st.html(f"<script>document.cookie = '{cookie}'</script>", unsafe_allow_javascript=True)
-    return name
+def visitor() -> str:
+    """A random name for this browser."""
+    return _name("visitor", VISITOR_COOKIE)
+
+
+def tab() -> str:
+    """A random name for this browser tab, which owns the jobs that it asks for."""
+    return _name("tab", TAB_COOKIE)
+
+
+def keep_names() -> None:
+    """Have the browser keep both names, so that they survive a reload."""
+    run_script(
+        f"{(ASSETS / 'tab.js').read_text()} keepSavedTab('{visitor()}', '{tab()}');", "names"
+    )
+
+
+def run_script(script: str, key: str) -> None:
+    """The browser runs it whenever it has changed. It must hold no text of a user's."""
+    with st.container(key=f"hidden-{key}"):
+        st.html(f"<script>{script}</script>", unsafe_allow_javascript=True)
+
+
+def _name(key: str, cookie: str) -> str:
+    known = str(st.context.cookies.get(cookie))
+    return st.session_state.setdefault(key, known if NAME.fullmatch(known) else uuid.uuid4().hex)
+
+
+@st.cache_resource(max_entries=64, show_spinner=False)
+def _shared_run(entry_key: str, home: str, _run: StoredRun) -> StoredRun:
+    _run.entry.verified()
+    return _run
 
 
 @st.cache_resource(show_spinner=False)

@@ -1,14 +1,20 @@
-"""The run picker and the contract's sliders."""
+"""The run picker, the contract's controls, and this tab's jobs for other runs."""
 
-import threading
+from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import streamlit as st
 
-from pages.common import refinement, view
+from pages.common import jobs, refinement, session, view
+from pages.common.display import guard, plain
 from pages.common.glossary import explain
-from pages.common.state import load, read_url, show, state, write_url
-from saved_engine.contract import BOUNDS
+from pages.common.services import load, queue, store, tab
+from pages.common.url_controls import showing
+from pages.common.view_model import AskedForKappa, Moved
+from saved_engine.contract import BOUNDS, Contract
 from saved_engine.runs.catalogue import distinct_names, name_of
+from saved_engine.runs.stored_run import StoredRun
 
 # Threshold → its name, and the usual ends of its slider.
 SLIDERS = {
@@ -17,75 +23,86 @@ SLIDERS = {
     "gamma": ("Overlap allowed (γ)", 0.0, 1.0),
     "eta": ("Sparsity required (η)", 0.0, 0.95),
 }
-# An interrupted script runs on beside its successor for a moment, and must not overtake it.
-_ONE_AT_A_TIME = threading.RLock()
 JUDGED_ON = {"natural": "Real held-out inputs", "stress": "The generated stress set"}
 
+OnMove = Callable[[str, Any], None]  # a field of the contract, and its new value
 
-def draw(page: str) -> None:
-    with _ONE_AT_A_TIME:
-        read_url(page)
-        refinement.follow_sliders()
-        write_url(page)
-    now, run = state(), load(state().run_id)
+
+def draw(page: str) -> bool:
+    """False if there is no run to show, and the reason is on the page."""
+    run = None
+    with guard():
+        session.follow_url(page)
+        run = load(session.now().run)
+    if run is None:
+        _picker(None, "Open another run")
+        return False
+    contract, move = session.now().contract, lambda name, to: session.dispatch(Moved(name, to))
     with st.sidebar:
-        _picker()
+        _picker(run, "Run")
         st.caption("**Judged at once**, from stored evidence")
-        _slider("epsilon")
-        _slider("kappa")
-        if now.contract.kappa != run.plan.kappa and not refinement.pending():
-            st.button("Refine the masks for this κ", on_click=_refine_kappa, width="stretch")
+        sliders(contract, move, "epsilon", "kappa")
+        if contract.kappa != run.plan.kappa and not refinement.pending():
+            refine = partial(session.dispatch, AskedForKappa())
+            st.button("Refine the masks for this κ", on_click=refine, width="stretch")
         st.caption("**Learns new masks** when moved")
-        _slider("gamma")
-        _slider("eta")
-        with st.expander("How it is judged"):
-            st.radio(
-                "Inputs",
-                JUDGED_ON,
-                format_func=JUDGED_ON.__getitem__,
-                **_bound_to("judged_on", "stress-set"),
-            )
-            st.radio("Bound", BOUNDS, format_func=BOUNDS.__getitem__, **_bound_to("bound", "bound"))
-            risks = sorted({0.001, 0.01, 0.05, 0.1, 0.2, now.contract.delta})
-            st.select_slider(
-                "Risk that the bound is wrong (δ)", risks, **_bound_to("delta", "delta")
-            )
+        sliders(contract, move, "gamma", "eta")
+        way_of_judging(contract, move)
+        _other_jobs(run)
+    return True
 
 
-def _picker() -> None:
+def sliders(contract: Contract, move: OnMove, *names: str) -> None:
+    for name in names:
+        (title, low, high), value = SLIDERS[name], getattr(contract, name)
+        st.slider(
+            title, min(low, value), max(high, value), step=0.01, **_bound(contract, move, name)
+        )
+
+
+def way_of_judging(contract: Contract, move: OnMove) -> None:
+    bound = partial(_bound, contract, move)
+    with st.expander("How it is judged"):
+        st.radio("Inputs", JUDGED_ON, format_func=JUDGED_ON.get, **bound("judged_on", "stress-set"))
+        st.radio("Bound", BOUNDS, format_func=BOUNDS.get, **bound("bound"))
+        risks = sorted({0.001, 0.01, 0.05, 0.1, 0.2, contract.delta})
+        st.select_slider("Risk that the bound is wrong (δ)", risks, **bound("delta"))
+
+
+def _bound(contract: Contract, move: OnMove, name: str, term: str = "") -> dict[str, Any]:
+    def changed(value: Any) -> None:
+        with guard():
+            move(name, round(value, 6) if isinstance(value, float) else value)
+
+    return showing(name, getattr(contract, name), changed) | {"help": explain(term or name)}
+
+
+def _picker(shown: StoredRun | None, label: str) -> None:
     """It lists root runs and edits. Refinements are reached by the sliders and the curve."""
-    shown = load(state().run_id)
     entries = [run for run in view.runs() if run.plan.parent is None or run.plan.edit]
     names = dict(zip((run.id for run in entries), distinct_names(entries), strict=True))
-    chosen = shown.id if shown.id in names else shown.plan.root or shown.id
-    names.setdefault(chosen, name_of(shown))
-    st.session_state["run"] = chosen
-    st.selectbox("Run", names, format_func=names.__getitem__, key="run", on_change=_picked)
+    chosen = shown and (shown.id if shown.id in names else shown.plan.root or shown.id)
+    if shown and chosen:
+        names.setdefault(chosen, name_of(shown))
+    choice = showing("run", chosen, lambda name: session.show(load(name)))
+    choice |= {"index": 0 if shown else None}
+    st.selectbox(label, names, format_func=names.__getitem__, **choice)
 
 
-def _slider(name: str) -> None:
-    title, low, high = SLIDERS[name]
-    value = getattr(state().contract, name)
-    st.slider(title, min(low, value), max(high, value), step=0.01, **_bound_to(name, name))
-
-
-def _bound_to(name: str, term: str) -> dict:
-    """A widget's arguments for showing one field of the contract, and changing it."""
-
-    def changed() -> None:
-        value = st.session_state[name]
-        value = round(value, 6) if isinstance(value, float) else value
-        state().contract = state().contract.changed(**{name: value})
-
-    # Only on a real change: a value sent to the browser would pull a moving slider back.
-    if st.session_state.get(name) != (wanted := getattr(state().contract, name)):
-        st.session_state[name] = wanted
-    return {"key": name, "on_change": changed, "help": explain(term)}
-
-
-def _picked() -> None:
-    show(load(st.session_state["run"]))
-
-
-def _refine_kappa() -> None:
-    state().refine_kappa = True
+def _other_jobs(run: StoredRun) -> None:
+    """Opening another run cancels nothing, and what ends meanwhile waits to be opened."""
+    awaited = session.now().awaited(load)
+    for slot in queue().claims(tab()):
+        (page, query), job = jobs.origin_of(slot), jobs.claimed(slot)
+        if not (job and page and store().find("runs", query["run"])):
+            continue
+        asked_on = load(query["run"])
+        if asked_on.root.id == run.root.id and (job.task != "refine" or awaited):
+            continue  # the page that asked for it shows it
+        with st.container(border=True, gap="xsmall"):
+            state = "going on" if job.active else job.state
+            st.caption(f"**{plain(job.label)}**, on {plain(name_of(asked_on))}: {state}.")
+            with st.container(horizontal=True, vertical_alignment="center"):
+                session.page_link(page, "Go there", query)
+                title = "Cancel" if job.active else "Dismiss"
+                st.button(title, key=f"drop-{slot}", on_click=jobs.release, args=(slot,))

@@ -1,14 +1,16 @@
 """One unit, opened. The choice is in the URL, and follows the visitor from page to page."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 import streamlit as st
 
-from pages.common.display import chart, plain
+from pages.common import session
+from pages.common.display import chart, plain, ticked_table
 from pages.common.inputs import show_input
 from pages.common.quick import loaded_run, unit_survey
-from pages.common.state import state
+from pages.common.url_controls import showing
 from saved_engine.figures.attribution import attribution_html, full_colour
 from saved_engine.figures.masks import unit_activity
 from saved_engine.runs.stored_run import StoredRun
@@ -26,11 +28,22 @@ LOSS_COLUMNS: dict[str, Any] = {
 
 
 def select_unit(unit: Any) -> None:
-    state().unit = None if unit is None else int(unit)
+    session.select("unit", None if unit is None else int(unit))
+
+
+def unit_table(table: pd.DataFrame, key: str, **more: Any) -> None:
+    """Its index is of units. A tick opens one."""
+    ticked_table(table, session.now().selection.unit, select_unit, key=key, **more)
+
+
+def unit_picker(run: StoredRun, label: str, units: Sequence[int], **more: Any) -> None:
+    chosen = session.now().selection.unit
+    choice = showing("picked-unit", chosen if chosen in units else None, select_unit)
+    st.selectbox(label, units, None, format_func=run.layout.unit_name, **choice, **more)
 
 
 def unit_card(run: StoredRun) -> None:
-    if (unit := state().unit) is None:
+    if (unit := session.now().selection.unit) is None:
         return
     with st.container(border=True, key="unit-card"):
         with st.container(horizontal=True, vertical_alignment="center"):

@@ -1,34 +1,28 @@
-"""The current run, for the pages that look at one."""
+"""The current run, for the pages that look at one: its header, links to runs, and its jobs."""
 
-from dataclasses import asdict
+from collections.abc import Callable
 from typing import Any
 
 import streamlit as st
 
-from pages.common import refinement
-from pages.common.display import plain
-from pages.common.services import is_prepared, read_only, store
-from pages.common.state import load, show, state
-from saved_engine.contract import Contract
+from pages.common import jobs, refinement, session
+from pages.common.display import guard, plain
+from pages.common.services import load, may_see, store
+from pages.common.view_model import View, contract_to_url
+from saved_engine.feature import JobRequest
 from saved_engine.runs import catalogue
-from saved_engine.runs.plan import METHODS
+from saved_engine.runs.jobs import Job
 from saved_engine.runs.stored_run import StoredRun
-
-__all__ = ["current", "header", "link", "runs", "show", "siblings"]
 
 BADGES: dict[str, Any] = {"pass": "green", "fail": "red", "inconclusive": "orange"}
 
 
 def current() -> StoredRun:
-    """The run on screen. While new masks are on their way, it keeps its own γ and η."""
-    run = load(state().run_id)
-    return run.under(state().contract.changed(gamma=run.plan.gamma, eta=run.plan.eta))
+    return session.now().shown(load)
 
 
 def runs() -> list[StoredRun]:
-    """The runs that this visitor may see: in a classroom, the prepared ones and their own."""
-    visited, everything = st.session_state.get("visited", set()), catalogue.all_runs(store())
-    return [run for run in everything if not read_only() or is_prepared(run) or run.id in visited]
+    return [run for run in catalogue.all_runs(store()) if may_see(run.entry)]
 
 
 def siblings(run: StoredRun) -> list[StoredRun]:
@@ -37,26 +31,27 @@ def siblings(run: StoredRun) -> list[StoredRun]:
 
 
 def header(run: StoredRun) -> None:
-    status, about = run.verdict().status, run.record
+    about, name = run.record, catalogue.name_of(run)
     with st.container(horizontal=True, vertical_alignment="center", gap="small"):
-        st.badge(status.capitalize(), color=BADGES[status])
-        if run.is_whole and (found := run.verdict().warnings):
-            title = "1 warning" if len(found) == 1 else f"{len(found)} warnings"
-            st.badge(
-                title,
-                icon=":material/warning:",
-                color="orange",
-                help="\n\n".join(map(plain, found)),
-            )
-        if (step := run.plan.settings.stopped_at) is not None:
-            st.badge(f"Stopped at step {step:,}", color="gray")
+        badges(run)
         st.caption(
-            f"{plain(about.model_name)} on {plain(about.data_name)} · {len(run.classes)} "
-            f"classes · {METHODS[run.plan.settings.method]} · {about.split['held_out']:,} "
+            f"{plain(name)} · {len(run.classes)} classes · {about.split['held_out']:,} "
             f"held-out inputs · made on {plain(about.device.upper())}"
         )
     with st.container():  # one fixed slot, so that nothing below is redrawn when it fills
         refinement.banner(run)
+
+
+def badges(run: StoredRun) -> None:
+    if not run.can_judge(run.contract):
+        st.badge("No verdict yet", color="gray")
+        return
+    verdict = run.verdict()
+    st.badge(verdict.status.capitalize(), color=BADGES[verdict.status])
+    if run.is_whole and (found := verdict.warnings):
+        title = "1 warning" if len(found) == 1 else f"{len(found)} warnings"
+        about = "\n\n".join(map(plain, found))
+        st.badge(title, icon=":material/warning:", color="orange", help=about)
 
 
 def warnings(run: StoredRun) -> None:
@@ -68,17 +63,52 @@ def warnings(run: StoredRun) -> None:
             st.warning(plain(warning), icon=":material/warning:")
 
 
-def contract_query(contract: Contract) -> dict[str, str]:
-    return {name: str(value) for name, value in asdict(contract).items()}
-
-
 def link(
     run: StoredRun, page: str = "overview", label: str = "Open this run", **query: object
 ) -> None:
-    wanted = {"run": run.id, **contract_query(run.contract), **query}
-    st.page_link(
-        f"pages/{page}.py",
-        label=label,
-        icon=":material/arrow_forward:",
-        query_params={key: str(value) for key, value in wanted.items()},
+    """To `run` under its contract. On the same model and data, the selection comes along."""
+    wanted = session.view_of(run).to_url() | {key: str(value) for key, value in query.items()}
+    session.page_link(page, label, wanted)
+
+
+def compare_link(label: str, run: StoredRun, *others: str) -> None:
+    query = contract_to_url(run.contract) | {"runs": ",".join([run.id, *others])}
+    st.page_link("pages/compare.py", label=label, icon=":material/compare:", query_params=query)
+
+
+def start(request: JobRequest, label: str, name: str) -> None:
+    """Start a job about the run on screen, and draw the page anew with it."""
+    run = current()
+    with guard():
+        origin = (st.session_state[session.PAGE], View.of(run))
+        jobs.submit(request, label=label, slot=jobs.slot_for(name, run.root.id), origin=origin)
+        st.rerun()
+
+
+def watch(name: str, live: Callable[[Job], None] | None = None) -> Job | None:
+    """`job_panel` for a job that `start` began on this run, or on another of its line."""
+    return jobs.job_panel(jobs.slot_for(name, current().root.id), live)
+
+
+def follow(name: str, label: str) -> None:
+    """Watch a job that names a run. That run opens only if the visitor has not moved on."""
+    run = current()
+    slot = jobs.slot_for(name, run.root.id)
+    job, asked_from = jobs.claimed(slot), jobs.origin_of(slot)[1]
+    if not (job and job.state == "done" and store().find("runs", job.result["run"])):
+        watch(name)
+        return
+    asked = (
+        View.from_url(asked_from, run.id, load) if store().find("runs", asked_from["run"]) else None
     )
+    made, now = load(job.result["run"]), session.now()
+    if made.id == run.id or (asked and (asked.run, asked.contract) == (now.run, now.contract)):
+        jobs.release(slot)
+        if made.id != run.id:
+            session.show(made.under(run.contract))
+            st.rerun()
+        return
+    with st.container(horizontal=True, vertical_alignment="center", border=True):
+        st.markdown(f"**{plain(job.label)}** has ended. You have changed the view since.")
+        link(made.under(asked.contract) if asked else made, st.session_state[session.PAGE], label)
+        st.button("Dismiss", key=f"dismiss-{slot}", on_click=jobs.release, args=(slot,))

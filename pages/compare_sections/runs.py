@@ -2,10 +2,12 @@
 
 import streamlit as st
 
-from pages.common import chart, plain, store, view
-from pages.common.state import contract_in_url
+from pages.common import chart, plain, session, sidebar, store, view
+from pages.common.url_controls import write_query
+from pages.common.view_model import contract_from_url, contract_to_url
 from saved_engine.comparison import side_by_side
 from saved_engine.comparison.figures import plane
+from saved_engine.contract import Contract
 from saved_engine.runs.catalogue import distinct_names
 from saved_engine.runs.stored_run import StoredRun
 
@@ -22,7 +24,7 @@ def draw() -> None:
     if not runs:
         st.info("Choose one or more runs above.")
         return
-    contract, shown = contract_in_url(runs[0].contract), distinct_names(runs)
+    contract, shown = _contract(runs[0]), distinct_names(runs)
     series = side_by_side.series_of(runs, shown, contract)
     st.caption(
         f"All are judged by one contract: disagreement up to {contract.epsilon:.0%} on "
@@ -32,10 +34,28 @@ def draw() -> None:
     chart(plane(series, contract), HOW_TO_READ)
     st.subheader("Results", anchor=False)
     st.table(side_by_side.figures_table(series, contract).rename(columns=plain))
+    for one in series:
+        for warning in one.results[0].warnings:
+            st.caption(f":material/warning: **{plain(one.name)}.** {plain(warning)}")
     if len(runs) > 1:
         st.subheader("Settings that differ", anchor=False)
         st.table(side_by_side.differing_settings(runs, shown).map(plain).rename(columns=plain))
     _links([run.under(contract) for run in runs], shown)
+
+
+def _contract(first: StoredRun) -> Contract:
+    """The link's; else that of the view which the visitor came from; else the first run's."""
+    came_from = st.session_state.get(session.VIEW)
+    contract = contract_from_url(st.query_params, (came_from or first).contract)
+    write_query(contract_to_url(contract))
+
+    def move(name: str, value: object) -> None:
+        write_query({name: value})
+
+    with st.container(horizontal=True, gap="medium", border=True):
+        sidebar.sliders(contract, move, *sidebar.SLIDERS)
+    sidebar.way_of_judging(contract, move)
+    return contract
 
 
 def _choose(names: dict[str, str]) -> list[str]:
@@ -48,7 +68,7 @@ def _choose(names: dict[str, str]) -> list[str]:
         start = dict.fromkeys(wanted or examples.values())
         st.session_state["compared"] = [run_id for run_id in start if run_id in names]
     chosen = st.multiselect("Runs", list(names), format_func=names.__getitem__, key="compared")
-    st.query_params["runs"] = ",".join(chosen)
+    write_query({"runs": ",".join(chosen)})
     return chosen
 
 

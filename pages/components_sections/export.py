@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from pages.common import chart, job_panel, submit
+from pages.common import chart, view
 from pages.components_sections.shared import GROUPED, PERCENT, choose_classes, table
 from saved_engine.components import bundles, figures
 from saved_engine.components.detectors import cost_notes, detector_table
@@ -47,7 +47,7 @@ def draw(run: StoredRun) -> None:
 def files(run: StoredRun, classes: list[str], *, combined: bool) -> None:
     """Ask for an export, watch it, and offer what it made."""
     slot = "export-combined" if combined else "export"
-    job_panel(slot)
+    view.watch(slot)
     with st.container(horizontal=True, vertical_alignment="bottom", gap="large"):
         format = st.radio(
             "Format", bundles.FORMATS, format_func=FORMAT_NAMES.__getitem__, horizontal=True
@@ -66,8 +66,7 @@ def files(run: StoredRun, classes: list[str], *, combined: bool) -> None:
             )
         elif st.button("Export and measure", type="primary"):
             job = ExportJob(run.id, run.contract, classes, format, combined)
-            submit(job, label="Export", slot=slot)
-            st.rerun()
+            view.start(job, "Export", slot)
     if bundle:
         _measured(bundle)
 

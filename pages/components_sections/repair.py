@@ -2,11 +2,11 @@
 
 import streamlit as st
 
-from pages.common import chart, plain, read_only, store, submit, view
+from pages.common import chart, plain, read_only, store, view
 from pages.common.inputs import show_input
-from pages.common.state import load
+from pages.common.services import load
 from pages.common.uploads import uploaded_data
-from pages.components_sections.shared import follow, table
+from pages.components_sections.shared import table
 from saved_engine.components import figures
 from saved_engine.components.feature import RepairFromFileJob, RepairJob
 from saved_engine.components.repairs import STEPS, Repair, weakest_class
@@ -24,7 +24,7 @@ def draw(run: StoredRun) -> None:
         "Teach one component some examples that it gets wrong. **No other component changes.** "
         "The result is a new run, shown beside fine-tuning the whole model on the same examples."
     )
-    follow(SLOT)
+    view.follow(SLOT, "Open the repaired run")
     if done := Repair.find(run):
         _result(done)
         st.subheader("Repair further", anchor=False)
@@ -46,8 +46,7 @@ def _request(run: StoredRun) -> None:
     if st.button("Repair", type="primary"):
         if request is None:
             raise InputError(f"There are no examples yet. Give some, or choose “{OWN}”.")
-        submit(request, label=f"Repair of {name}", slot=SLOT)
-        st.rerun()
+        view.start(request, f"Repair of {name}", SLOT)
 
 
 def _with_examples(run: StoredRun, name: str, steps: int) -> RepairJob | None:
@@ -59,7 +58,9 @@ def _with_examples(run: StoredRun, name: str, steps: int) -> RepairJob | None:
         texts = [line for line in typed.splitlines() if line.strip()]
         return RepairJob(run.id, run.contract, name, steps, texts) if texts else None
     if source == UPLOADED:
-        path = uploaded_data("A table, an .npz or a zip of images", "corrections")
+        path = uploaded_data(
+            "A table, a sentence a line, an .npz or a zip of images", "corrections"
+        )
         st.caption(
             "Rows without a label belong to this class; rows labelled with another class are "
             "counter-examples. Held-out rows are left out, so that the verdict stays sound."

@@ -1,12 +1,10 @@
-"""What the tabs share: tables that download, choosing classes, and following a job."""
+"""What the tabs share: tables that download, and choosing classes."""
 
 from collections.abc import Mapping
 
 import pandas as pd
 import streamlit as st
 
-from pages.common import job_panel, view
-from pages.common.state import load
 from saved_engine.report.tables import csv_bytes
 from saved_engine.runs.stored_run import StoredRun
 
@@ -35,11 +33,3 @@ def choose_classes(run: StoredRun, label: str, default: list[str], key: str) -> 
     return st.multiselect(
         label, run.classes, default, key=f"{key}-{run.plan.subject.id}", persist_state="session"
     )
-
-
-def follow(slot: str) -> None:
-    """Watch the slot's job; once it is done, open the run that it names."""
-    job = job_panel(slot)
-    if job and job.result["run"] != view.current().id:
-        view.show(load(job.result["run"]))
-        st.rerun()

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import streamlit as st
 
-from pages.common import chart, plain, read_only, submit
+from pages.common import chart, plain, read_only, view
 from pages.common.inputs import show_input
-from pages.components_sections.shared import follow, table
+from pages.components_sections.shared import table
 from saved_engine.components import figures, proofs
 from saved_engine.components.feature import VerifyJob
 from saved_engine.components.proofs import VerifyOptions
@@ -23,7 +23,7 @@ def draw(run: StoredRun) -> None:
         "proves that no input within a small distance changes the prediction, or finds one that "
         "does."
     )
-    follow(SLOT)
+    view.follow(SLOT, "Open the verified run")
     if reason := proofs.unsupported(run):
         st.info(reason, icon=":material/block:")
         if st.button("Try it on an MLP for handwritten digits", type="primary"):
@@ -42,8 +42,7 @@ def draw(run: StoredRun) -> None:
 
 
 def _ask(run_id: str | None, options: VerifyOptions) -> None:
-    submit(VerifyJob(run_id, options), label="Verification", slot=SLOT)
-    st.rerun()
+    view.start(VerifyJob(run_id, options), "Verification", SLOT)
 
 
 def _options(run: StoredRun) -> VerifyOptions:
@@ -59,19 +58,34 @@ def _options(run: StoredRun) -> VerifyOptions:
             0.0,
             value=radius,
             step=radius / 5,
-            format="%.4f",
+            format="%.4g",
+            key="radius",
+            bind="query-params",
             help="How far each pixel or feature may move. Pixels run from 0 to 1.",
         ),
-        middle.number_input("Held-out inputs", 1, most_samples, VerifyOptions.samples),
+        middle.number_input(
+            "Held-out inputs",
+            1,
+            most_samples,
+            VerifyOptions.samples,
+            key="inputs",
+            bind="query-params",
+        ),
         right.number_input(
-            "Seconds for one proof", 1.0, most_seconds, VerifyOptions.time_limit, 1.0
+            "Seconds for one proof",
+            1.0,
+            most_seconds,
+            VerifyOptions.time_limit,
+            1.0,
+            key="seconds",
+            bind="query-params",
         ),
     )
 
 
 def _result(run: StoredRun, result: proofs.ProofsRecord) -> None:
     found = result.proofs
-    st.info(result.finding)
+    st.info(proofs.in_words(found))
     chart(
         figures.proof_times(found),
         "A mark is one input. Further left is cheaper; the leftmost needed no solver, since a "

@@ -1,8 +1,11 @@
 """What the page's buttons do: open a section, start a job, lead to a comparison."""
 
+from typing import Any
+
 import streamlit as st
 
-from pages.common import guard, job_panel, plain, read_only, submit, view
+from pages.common import plain, read_only, view
+from pages.common.services import run_script
 from saved_engine.aware.feature import AwareJob
 from saved_engine.diagnosis.feature import DiagnoseJob, FollowUpJob, RestoreLayerJob
 from saved_engine.diagnosis.follow_ups import follow_up, made, restoration
@@ -33,8 +36,7 @@ def scroll() -> None:
     """Bring the evidence into view, once. The count makes the browser run the script anew."""
     if st.session_state.pop("scroll", False):
         move = f"document.querySelector('.st-key-{ANCHOR}').scrollIntoView({{behavior: 'smooth'}})"
-        script = f"<script>/* {st.session_state['scrolls']} */ {move}</script>"
-        st.html(script, unsafe_allow_javascript=True)
+        run_script(f"/* {st.session_state['scrolls']} */ {move}", "scroll")
 
 
 def watch(diagnosis: Diagnosis) -> None:
@@ -44,25 +46,14 @@ def watch(diagnosis: Diagnosis) -> None:
             st.rerun()
 
     with st.container():  # one fixed slot, so that nothing below is redrawn when it fills
-        job_panel(DiagnoseJob.task, show_new_results)
+        view.watch(DiagnoseJob.task, show_new_results)
         for job in JOBS:
-            job_panel(job.task)
-
-
-def start(request: JobRequest, label: str) -> None:
-    with guard():
-        submit(request, label=label, slot=request.task)
+            view.watch(job.task)
 
 
 def measure_button(run: StoredRun, key: str, *, primary: bool = True) -> None:
-    st.button(
-        "Run the trials",
-        key=key,
-        type="primary" if primary else "secondary",
-        on_click=start,
-        args=(DiagnoseJob(run.id, run.contract), "Diagnosing"),
-        disabled=read_only(),
-    )
+    request = DiagnoseJob(run.id, run.contract)
+    run_button("Run the trials", request, "Diagnosing", key=key, primary=primary)
 
 
 def unmeasured(run: StoredRun) -> None:
@@ -76,7 +67,7 @@ def restore_button(run: StoredRun, layer: str) -> None:
         _result_link(run, other, title)
     else:
         request = RestoreLayerJob(run.id, layer)
-        _run_button(f"Make a run with {title}", request, f"Restoring {layer}")
+        run_button(f"Make a run with {title}", request, f"Restoring {layer}")
 
 
 def follow_button(
@@ -87,21 +78,16 @@ def follow_button(
         _result_link(run, other, wanted.title)
     else:
         request = FollowUpJob(run.id, name)
-        _run_button(f"Full run: {wanted.title}", request, wanted.title, key=key, primary=primary)
-
-
-def compare_link(label: str, run: StoredRun, *others: str) -> None:
-    query = view.contract_query(run.contract) | {"runs": ",".join([run.id, *others])}
-    st.page_link("pages/compare.py", label=label, icon=":material/compare:", query_params=query)
+        run_button(f"Full run: {wanted.title}", request, wanted.title, key=key, primary=primary)
 
 
 def _result_link(run: StoredRun, other: StoredRun, title: str) -> None:
     verdict = other.verdict()
     result = f"{verdict.disagreement:.1%}, {verdict.status}"
-    compare_link(f"Compare with {title} ({result})", run, other.id)
+    view.compare_link(f"Compare with {title} ({result})", run, other.id)
 
 
-def _run_button(
+def run_button(
     label: str,
     request: JobRequest,
     job_label: str,
@@ -109,12 +95,6 @@ def _run_button(
     key: str | None = None,
     primary: bool = False,
 ) -> None:
-    st.button(
-        label,
-        key=key,
-        type="primary" if primary else "secondary",
-        on_click=start,
-        args=(request, job_label),
-        disabled=read_only(),
-        help=READ_ONLY if read_only() else None,
-    )
+    kind: Any = "primary" if primary else "secondary"
+    if st.button(label, key, READ_ONLY if read_only() else None, type=kind, disabled=read_only()):
+        view.start(request, job_label, request.task)

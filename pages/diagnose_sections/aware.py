@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from pages.common import chart, guard, plain, read_only, submit, view
+from pages.common import chart, guard, plain, read_only, view
 from pages.diagnose_sections import actions
 from saved_engine.aware import lineage as aware_lineage
 from saved_engine.aware.feature import AwareJob
@@ -32,10 +32,13 @@ def draw(diagnosis: Diagnosis) -> None:
     _request(run)
 
 
-def start(run: StoredRun, options: AwareOptions | None = None) -> None:
-    request = AwareJob(run.id, run.contract, options or AwareOptions())
-    with guard():
-        submit(request, label=f"Aware training of {name_of(run)}", slot=request.task)
+def train_button(
+    run: StoredRun, label: str, options: AwareOptions, key: str | None = None, primary: bool = True
+) -> None:
+    request = AwareJob(run.id, run.contract, options)
+    actions.run_button(
+        label, request, f"Aware training of {name_of(run)}", key=key, primary=primary
+    )
 
 
 def before_and_after(run: StoredRun, line: list[StoredRun]) -> None:
@@ -56,7 +59,7 @@ def before_and_after(run: StoredRun, line: list[StoredRun]) -> None:
         for other in line:
             if other.id != run.id:
                 view.link(other, label=f"Open {plain(name_of(other))}")
-        actions.compare_link(
+        view.compare_link(
             "Compare their settings", run, *(other.id for other in line if other.id != run.id)
         )
 
@@ -75,9 +78,4 @@ def _request(run: StoredRun) -> None:
             "logit. Co-activation, which the paper suggests: no unit should fire for two classes.",
         )
         steps = st.number_input("Training steps", 10, 100_000, AwareOptions.steps, 100, width=160)
-        st.button(
-            "Train a decomposition-aware model",
-            type="primary",
-            on_click=start,
-            args=(run, AwareOptions(penalty, steps)),
-        )
+        train_button(run, "Train a decomposition-aware model", AwareOptions(penalty, steps))

@@ -1,9 +1,10 @@
 """Which layers and which cut units the error comes from."""
 
+import pandas as pd
 import streamlit as st
 
 from pages.common import chart
-from pages.common.unit_card import select_unit, unit_card
+from pages.common.unit_card import unit_card, unit_table
 from pages.diagnose_sections import actions
 from saved_engine.diagnosis import figures
 from saved_engine.diagnosis.inquiry import Diagnosis
@@ -32,13 +33,9 @@ def draw(diagnosis: Diagnosis) -> None:
             for index, unit, gain in blame.worst_units(LISTED_UNITS)
         ]
 
-        def picked() -> None:
-            for at in st.session_state["blamed"].selection.rows:
-                select_unit(blame.worst_units(LISTED_UNITS)[at][1])
-
-        right.dataframe(
-            units, hide_index=True, key="blamed", on_select=picked, selection_mode="single-row"
-        )
+        with right:
+            numbers = [unit for _, unit, _ in blame.worst_units(LISTED_UNITS)]
+            unit_table(pd.DataFrame(units, numbers), "blamed")
         right.caption("What putting a unit back adds to a flip's lost margin. Tick one to open it.")
         unit_card(run)
     worst = int(blame.layer_shares()[:, 0].argmax()) if blame else 0

@@ -2,8 +2,9 @@
 
 import streamlit as st
 
-from pages.common import chart, plain, read_only, view
+from pages.common import chart, plain, view
 from pages.diagnose_sections import actions, aware
+from saved_engine.aware.options import AwareOptions
 from saved_engine.diagnosis import limit_figures
 from saved_engine.diagnosis.findings import findings
 from saved_engine.diagnosis.inquiry import Diagnosis
@@ -69,7 +70,7 @@ def _what_to_do(diagnosis: Diagnosis) -> None:
         with st.container(horizontal=True, vertical_alignment="center", wrap=False):
             badge = f":{COLOURS[outcome.change]}-badge[{outcome.change.capitalize()}]"
             st.markdown(f"{badge} **{plain(outcome.title)}.** {outcome.text}", width="stretch")
-            actions.compare_link("Compare", run, outcome.run.id)
+            view.compare_link("Compare", run, outcome.run.id)
     for rank, remedy in enumerate(remedies(diagnosis)):
         with st.container(horizontal=True, vertical_alignment="center", wrap=False):
             with st.container(width=280):
@@ -87,16 +88,9 @@ def _button(diagnosis: Diagnosis, remedy: Remedy, *, primary: bool) -> None:
         case "follow":
             actions.follow_button(run, remedy.argument, key="remedy", primary=primary)
         case "aware":
-            st.button(
-                remedy.label,
-                key="remedy-aware",
-                type="primary" if primary else "secondary",
-                on_click=aware.start,
-                args=(run,),
-                disabled=read_only(),
-            )
+            aware.train_button(run, remedy.label, AwareOptions(), "remedy-aware", primary)
         case "compare":
-            actions.compare_link(remedy.label, run, remedy.argument)
+            view.compare_link(remedy.label, run, remedy.argument)
         case "open":
             known = [*diagnosis.passes_at[:1], *(outcome.run for outcome in outcomes(run))]
             view.link(next(one for one in known if one.id == remedy.argument), label=remedy.label)

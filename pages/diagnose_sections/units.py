@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from pages.common.unit_card import select_unit, unit_card
+from pages.common.unit_card import unit_card, unit_picker
 from pages.diagnose_sections import actions
 from pages.diagnose_sections.where import pick_pair
 from saved_engine.diagnosis.entanglement import shared_units
@@ -19,14 +19,6 @@ def draw(diagnosis: Diagnosis) -> None:
         return
     with st.container(horizontal=True):
         units = shared_units(run.masks, survey.attribution, pick_pair(run), LISTED_UNITS).tolist()
-        st.selectbox(
-            "Unit",
-            units,
-            None,
-            format_func=run.layout.unit_name,
-            key="shared-unit",
-            on_change=lambda: select_unit(st.session_state["shared-unit"]),
-            placeholder="Choose one to open it" if units else "They share no unit",
-            width=420,
-        )
+        hint = "Choose one to open it" if units else "They share no unit"
+        unit_picker(run, "Unit", units, placeholder=hint, width=420)
     unit_card(run)

@@ -4,9 +4,9 @@ from typing import Any
 
 import streamlit as st
 
-from pages.common import chart, plain, view
+from pages.common import chart, plain, session, view
 from pages.common.inputs import show_input
-from pages.common.state import state
+from pages.common.url_controls import showing
 from saved_engine.diagnosis import figures, flips
 from saved_engine.diagnosis.inquiry import Diagnosis
 from saved_engine.runs.stored_run import StoredRun
@@ -45,15 +45,13 @@ def draw(diagnosis: Diagnosis) -> None:
 def pick_pair(run: StoredRun) -> tuple[int, int]:
     """The choice is shared with the other sections and pages."""
     pairs = flips.pairs_to_inspect(run)
-    first, second = sorted(state().pair or next(iter(pairs)))
+    first, second = sorted(session.now().selection.pair or next(iter(pairs)))
     pairs.setdefault((first, second), 0)
-    st.session_state["inspected"] = (first, second)
     st.selectbox(
         "Class pair",
         pairs,
         format_func=lambda p: f"{run.classes[p[0]]} and {run.classes[p[1]]}: {pairs[p]} flipped",
-        key="inspected",
-        on_change=lambda: _clicked(st.session_state["inspected"]),
+        **showing("inspected", (first, second), _clicked),
         width=420,
     )
     return first, second
@@ -61,7 +59,7 @@ def pick_pair(run: StoredRun) -> tuple[int, int]:
 
 def _clicked(pair: Any) -> None:
     first, second = sorted(pair.values() if isinstance(pair, dict) else pair)
-    state().pair = (int(first), int(second))
+    session.select("pair", (int(first), int(second)))
 
 
 def _flipped_inputs(run: StoredRun, pair: tuple[int, int]) -> None:

@@ -1,23 +1,26 @@
 """What the sections share: choosing a representation, and taking a prediction apart."""
 
+import math
 from typing import Any, Literal
 
 import numpy as np
 import streamlit as st
 
 from pages.common import chart
+from pages.common.url_controls import KEPT
 from saved_engine.labs.kernel import item_figures, maps, salience
 from saved_engine.labs.kernel.figures import size_name
 from saved_engine.labs.kernel.readouts import Fit
 from saved_engine.labs.kernel.tasks import Floats
 
-KEPT: dict[str, Any] = {"bind": "query-params", "persist_state": "session"}
+STEP = 0.005
 SOURCES = ("Saliences", "ReLU depth")
 DEFAULTS = {2: (0.4,), 3: (0.2, 0.1), 4: (0.1, 0.05, 0.025), 5: (0.05, 0.025, 0.025, 0.025)}
 READOUT_NAMES = {"svm": "SVM", "min-norm": "Min-norm"}
 SALIENCE_HELP = (
     "Salience is the share of two items' similarity that one conjunction accounts for. What these "
-    "sliders leave over belongs to the whole item, which acts as a look-up table."
+    "sliders leave over belongs to the whole item, which acts as a look-up table. If nothing is "
+    "left, the other sliders give way."
 )
 
 
@@ -42,18 +45,27 @@ def representation(n_components: int) -> Floats:
     if choice("Representation", SOURCES, "source") == SOURCES[1]:
         return salience.relu_saliences(depth_slider(), n_components)
     counts = salience.multiplicities(n_components)
+    keys = [salience_key(size, n_components) for size in range(1, n_components)]
+
+    def make_room(moved: int) -> None:
+        wanted = salience.making_room([st.session_state[key] for key in keys], moved)
+        for key, value in zip(keys, wanted, strict=True):
+            st.session_state[key] = math.floor(round(value / STEP, 6)) / round(1 / STEP)
+
     parts = [
         st.slider(
             f"Salience of {size_name(size, n_components)}, S({size};{n_components})",
-            *(0.0, float(np.floor(200 / counts[size - 1]) / 200), default, 0.005),
+            *(0.0, float(np.floor(200 / counts[size - 1]) / 200), default, STEP),
             format="%.3f",
             key=salience_key(size, n_components),
+            on_change=make_room,
+            args=(size - 1,),
             help=SALIENCE_HELP,
             **KEPT,
         )
         for size, default in enumerate(DEFAULTS[n_components], start=1)
     ]
-    return salience.completed(parts)
+    return salience.completed(salience.making_room(parts, 0))  # a link may ask for too much
 
 
 def row(align: Literal["top", "bottom"] = "top") -> Any:

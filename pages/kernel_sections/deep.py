@@ -6,8 +6,10 @@ import pandas as pd
 import streamlit as st
 
 from pages.common import chart, guard, job_panel, read_only, store, submit
+from pages.common.services import may_see, note_as_own
+from pages.common.url_controls import KEPT
 from pages.kernel_sections import controls
-from saved_engine.labs.kernel import tasks
+from saved_engine.labs.kernel import KIND, tasks
 from saved_engine.labs.kernel.deep import figures, results
 from saved_engine.labs.kernel.deep.experiment import LIMITS, NETWORKS, TASKS, Experiment
 from saved_engine.labs.kernel.deep.findings import Finding, findings, load_sweeps
@@ -54,14 +56,15 @@ def draw() -> None:
 
 def pick_result(label: str) -> ExperimentResult:
     """One of the shipped experiments, or of those trained here."""
-    known = results.stored_experiments(store())
+    stored = results.stored_experiments(store())
+    known = {name: one for name, one in stored.items() if may_see(store().get(KIND, name))}
     name = st.selectbox(
         label,
         known,
         index=list(known).index(SWEEPS["networks"][0].id),
         format_func=lambda name: f"{known[name].title} ({known[name].budget})",
         key=PICKED,
-        **controls.KEPT,
+        **KEPT,
     )
     return results.find_result(store(), known[name])
 
@@ -111,6 +114,7 @@ def _form() -> None:
         sizes = _sizes()
         if st.button("Train", type="primary"):
             experiment = Experiment(network, task, tuple(anchors), distance, **sizes)
+            note_as_own(experiment.id)
             submit(ExperimentJob(experiment), label=experiment.title, slot=SLOT)
     st.image(figures.input_strip(sample_inputs(task, distance)))
     st.caption("Inputs at this distance, with a colour for each component's channel.")

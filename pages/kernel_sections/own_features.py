@@ -6,6 +6,7 @@ import pandas as pd
 import streamlit as st
 
 from pages.common import chart, job_panel, plain, read_only, store, submit
+from pages.common.uploads import kept_upload
 from pages.kernel_sections import controls
 from pages.kernel_sections.deep import pick_result
 from saved_engine.data.tables import to_csv
@@ -64,19 +65,20 @@ def _lab_layer() -> None:
 def _upload() -> None:
     example = representation.example_table()
     with controls.row("bottom"):
-        upload = st.file_uploader(
+        upload = kept_upload(
             "A row per input: a column per component, and a column of numbers per feature",
-            help="If rows reuse an image, name it in columns `source1`, `source2`, … Pairs of "
-            "rows that share one are then left out.",
-            key="features-upload",
+            "representation",
         )
         st.download_button(
             "Download an example", to_csv(example), "features.csv", on_click="ignore"
         )
-    if upload is None:
-        st.caption("Until you upload a table, this shows the example.")
+    st.caption(
+        "If rows reuse an image, name it in columns `source1`, `source2`, …, and pairs that share "
+        "one are left out."
+        + ("" if upload else " Until you upload a table, this shows the example.")
+    )
     name, data = (
-        (upload.name, upload.getvalue()) if upload else ("example.csv", to_csv(example).encode())
+        (upload.name, upload.read_bytes()) if upload else ("example.csv", to_csv(example).encode())
     )
     table = _read(data, name)
     components = st.multiselect("Components", named(table), representation.likely_components(table))

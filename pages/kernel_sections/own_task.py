@@ -1,19 +1,22 @@
 """The user's own task."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import streamlit as st
 
 from pages.common import chart, guard, plain, read_only
+from pages.common.uploads import kept_upload
+from pages.common.url_controls import KEPT, remember, remembered
 from pages.kernel_sections import controls
-from pages.kernel_sections.controls import KEPT
 from saved_engine.data.tables import to_csv
 from saved_engine.labs.kernel import conjunctions, custom, item_figures, readouts, tasks
 from saved_engine.labs.kernel.columns import named
 from saved_engine.storage.folders import digest
 
 WAYS = ("Mark a grid", "Upload a table")
-MARKED = "kernel-marked"
+MARKED = "cells"  # in the URL, as in 0.0_0.1
 
 
 def draw() -> None:
@@ -31,14 +34,11 @@ def _grid() -> None:
     with controls.row():
         rule = st.selectbox("Target", custom.RULES, key="rule", **KEPT)
         size = st.slider("Values per component", 3, 10, 6, key="size", **KEPT)
-        st.pills(
-            "Start again from", custom.PATTERNS, key="pattern", on_change=_restart, args=(size,)
-        )
-    marked = st.session_state.setdefault(MARKED, custom.pattern_cells("Corner", size))
-    task = custom.grid_task(rule, size, marked)
+        st.pills("Start again from", custom.PATTERNS, key="pattern", on_change=_restart)
+    task = custom.grid_task(rule, size, _marked())
 
     def toggle(item: int | list[int]) -> None:
-        marked.symmetric_difference_update({divmod(int(np.ravel(item)[0]), size)})
+        _mark(_marked() ^ {divmod(int(np.ravel(item)[0]), size)})
 
     left, right = st.columns(2, gap="large", vertical_alignment="center")
     with left:
@@ -56,23 +56,33 @@ def _grid() -> None:
     _predictions(analysis, "own")
 
 
-def _restart(size: int) -> None:
-    st.session_state[MARKED] = custom.pattern_cells(st.session_state["pattern"], size)
+def _marked() -> set[tuple[int, int]]:
+    if (written := remembered(MARKED)) is None:
+        return custom.pattern_cells("Corner", st.session_state["size"])
+    return {(int(row), int(column)) for row, column in re.findall(r"(\d)\.(\d)", written)}
+
+
+def _mark(cells: set[tuple[int, int]]) -> None:
+    remember(MARKED, "_".join(f"{row}.{column}" for row, column in sorted(cells)) or "none")
+
+
+def _restart() -> None:
+    _mark(custom.pattern_cells(st.session_state["pattern"], st.session_state["size"]))
     st.session_state["pattern"] = None
 
 
 def _table() -> None:
     example = custom.task_table(tasks.context(3))
     with controls.row("bottom"):
-        upload = st.file_uploader(
+        upload = kept_upload(
             "A row per item: a column per component, then `target`, then `split` (train or test)",
-            key="task-upload",
+            "table",
         )
         _download("Download an example", example, "context-task.csv")
     if upload is None:
         st.caption("Until you upload a table, this shows the example: the context task CD-3.")
     name = upload.name if upload else "the example"
-    table = custom.read_items(upload.getvalue(), name) if upload else example
+    table = custom.read_items(upload.read_bytes(), name) if upload else example
     with controls.row():
         components = st.multiselect(
             "Components", named(table), custom.likely_components(table, name)

@@ -3,8 +3,8 @@
 import streamlit as st
 
 from pages.common import chart, guard, store
+from pages.common.url_controls import KEPT
 from pages.kernel_sections import controls
-from pages.kernel_sections.controls import KEPT
 from saved_engine.labs.kernel import conjunctions, figures, maps, readouts, salience, tasks, theory
 
 CLASS_DESIGNS = {

@@ -1,10 +1,13 @@
 """Steps 1 to 3: the decision boundary, the margin, and the search for the boundary."""
 
+from functools import partial
+
 import streamlit as st
 
 from pages.common import chart
 from pages.common.glossary import explain
-from pages.learn_sections import controls, parts
+from pages.common.url_controls import read
+from pages.learn_sections import controls, film, parts
 from saved_engine.contract import Contract
 from saved_engine.lesson import plane_figures
 from saved_engine.lesson.figures import margin_histogram, walk_margins
@@ -81,7 +84,7 @@ def margin() -> None:
 def search() -> None:
     lesson, (picture, words) = parts.lesson(), parts.columns()
     x, y = typical_start(lesson)
-    start = controls.read("x", TENTHS, x), controls.read("y", TENTHS, y)
+    start = read("x", TENTHS, x), read("y", TENTHS, y)
     with words:
         parts.say(
             "Close calls are rare, so we make more. **PGD** steps down the margin's slope until "
@@ -89,13 +92,16 @@ def search() -> None:
         )
         moving, reach = st.columns([5, 2], gap="medium")
         with reach:
-            radius = controls.slider("Radius", "radius", RADII, 1.0, help=explain("pgd"))
+            radius = controls.slider(
+                "Radius", "radius", RADII, 1.0, resets=["move"], help=explain("pgd")
+            )
         found = _walk(lesson.entry.id, start, radius)
+        frames = range(len(found.moves))
         with moving:
-            shown = controls.film("Move", "move", range(len(found.moves)), len(found.moves) - 1)
+            shown = controls.frame("Move", "move", frames)
         move = found.moves[shown]
         chart(
-            parts.shared(lambda: walk_margins(found, shown), "walk", start, radius, shown),
+            parts.filmed(partial(walk_margins, found), frames, shown, "walk", start, radius),
             f"**{_phase(found, shown)}.** The network says {lesson.toy.names[move.answer]}, with "
             f"margin {move.margin:+.3f}. Below zero, the answer has flipped.",
             key="lesson-walk",
@@ -106,22 +112,22 @@ def search() -> None:
             "boundary cannot be drawn. Following the slope works in any number of dimensions.",
         )
     with picture:
-        key = ("search", start, radius, shown)
+        draw = partial(plane_figures.search, lesson, found)
         chart(
-            parts.shared(lambda: plane_figures.search(lesson, found, shown), *key),
+            parts.filmed(draw, frames, shown, "search", start, radius),
             "**Click anywhere** to start there. The walk may not leave its circle.",
             key="lesson-search",
             on_click=lambda point: controls.write(x=float(point[0]), y=float(point[1]), move=None),
         )
+    film.play(
+        ["lesson-search", "lesson-walk"],
+        lambda: [f"{_phase(found, at)}: margin {found.moves[at].margin:+.3f}" for at in frames],
+    )
 
 
 @st.cache_resource(max_entries=1024, show_spinner="Searching. The first time, PyTorch has to load.")
 def _walk(toy: str, start: tuple[float, float], radius: float) -> Walk:
-    from saved_engine.lesson.learning import warm_up
-
-    found = walk(parts.lesson(), start, radius)
-    warm_up()
-    return found
+    return walk(parts.lesson(), start, radius)
 
 
 def _phase(found: Walk, shown: int) -> str:

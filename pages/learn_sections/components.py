@@ -4,7 +4,7 @@ import streamlit as st
 
 from pages.common import chart
 from pages.common.glossary import explain
-from pages.learn_sections import controls, parts
+from pages.learn_sections import controls, film, parts
 from saved_engine.contract import Contract
 from saved_engine.lesson.network_figures import neurons
 from saved_engine.lesson.plane_figures import overlaid
@@ -15,23 +15,24 @@ CHEATS = {"copy": "Copy everything", "cut": "Cut very deep", "learn": "No cheat"
 
 def masks() -> None:
     lesson, (picture, words) = parts.lesson(), parts.columns()
-    asked = st.query_params.get("off", "").split("-")
-    off = frozenset(at for at in range(lesson.layout.units) if str(at + 1) in asked)
+    off, frames = _switched_off(), lesson.moments
 
     def toggle(neuron: int | list[int]) -> None:
-        changed = off ^ set(neuron if isinstance(neuron, list) else [neuron])
+        changed = _switched_off() ^ set(neuron if isinstance(neuron, list) else [neuron])
         controls.write(off="-".join(str(at + 1) for at in sorted(changed)) or None)
 
     with words:
-        moment = controls.film(
-            "Steps of **LBMask**, which learns from a random start what each class keeps",
-            "moment",
-            lesson.moments,
-            lesson.moments[-1],
-        )
+        title = "Steps of **LBMask**, which learns from a random start what each class keeps"
+        moment = controls.frame(title, "moment", frames)
         split = lesson.at(moment)
         chart(
-            parts.shared(lambda: neurons(split, lesson.toy.names, off), "neurons", moment, off),
+            parts.filmed(
+                lambda at: neurons(lesson.at(at), lesson.toy.names, off),
+                frames,
+                moment,
+                "neurons",
+                off,
+            ),
             "Colours show which classes keep a neuron. **Click one** to switch it off or on.",
             key="lesson-neurons",
             on_click=toggle,
@@ -52,10 +53,27 @@ def masks() -> None:
         )
     with picture:
         chart(
-            parts.shared(lambda: overlaid(lesson, left, NAMES), "film", moment, off),
+            parts.filmed(
+                lambda at: overlaid(lesson, lesson.at(at).without(off), NAMES),
+                frames,
+                moment,
+                "film",
+                off,
+            ),
             "Each class's neurons form its **component**. The highest score gives the answer.",
             key="lesson-film",
         )
+
+    def caption(at: int) -> str:
+        changed = lesson.compare(lesson.at(at).without(off)).on_boundary
+        return f"Step {at}: {changed:.1%} of close calls changed"
+
+    film.play(["lesson-film", "lesson-neurons"], lambda: list(map(caption, frames)))
+
+
+def _switched_off() -> frozenset[int]:
+    asked = st.query_params.get("off", "").split("-")
+    return frozenset(at for at in range(parts.lesson().layout.units) if str(at + 1) in asked)
 
 
 def cheats() -> None:

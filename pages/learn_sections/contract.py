@@ -1,33 +1,30 @@
 """Steps 6 and 7: the bound, and the contract that rests on it."""
 
 import streamlit as st
-from streamlit.delta_generator import DeltaGenerator
 
 from pages.common import chart
 from pages.common.glossary import explain
+from pages.common.services import store
+from pages.common.url_controls import read
 from pages.learn_sections import controls, parts
 from saved_engine.contract import Contract
+from saved_engine.lesson.catalogue import refinement_of
 from saved_engine.lesson.coverage import METHODS, redraw
 from saved_engine.lesson.figures import attempts, repeated_bounds
-from saved_engine.lesson.nets import ToyComponents
 from saved_engine.lesson.plane_figures import overlaid
-from saved_engine.lesson.prepared import DEEP_CUT, POPULATION, Lesson
-from saved_engine.lesson.turns import Turns
+from saved_engine.lesson.prepared import CUTS, DEEP_CUT, OVERLAPS, POPULATION
 
 SAMPLES = (25, 50, 100, 200, 400, 800, 1600)
 RISKS = (0.01, 0.05, 0.1, 0.2, 0.4)
 MOST_DRAWS = 500
 ALLOWED = (0.02, 0.05, 0.08, 0.1, 0.15, 0.2, 0.3, 0.5)
-OVERLAPS = tuple(tenth / 10 for tenth in range(1, 11))
-CUTS = (*(tenth / 10 for tenth in range(10)), DEEP_CUT.eta)
-TRIED = "lesson-tried"
 
-_refinements: Turns[ToyComponents] = Turns()
+TRIED = "lesson-tried"
 
 
 def bound() -> None:
     lesson, (picture, words) = parts.lesson(), parts.columns()
-    count = controls.read("draws", range(1, MOST_DRAWS + 1), 10)
+    count = _drawn()
     with words:
         parts.say(
             "A sample can be lucky, so we add an allowance to what it shows. The sum is the "
@@ -41,8 +38,7 @@ def bound() -> None:
         )
         with st.container(horizontal=True):
             for label, more in (("Draw again", 1), ("Draw 100 more", 100)):
-                then = {"draws": min(MOST_DRAWS, count + more)}
-                st.button(label, on_click=controls.write, kwargs=then, disabled=count == MOST_DRAWS)
+                st.button(label, on_click=_draw_more, args=(more,), disabled=count == MOST_DRAWS)
         draws = redraw(lesson.population, samples=samples, draws=count, delta=delta, method=method)
         with parts.row():
             st.metric("True rate of the deep cut", f"{draws.truth:.1%}")
@@ -71,10 +67,9 @@ def sliders() -> None:
             epsilon = parts.threshold("epsilon", ALLOWED, Contract.epsilon, "allowed")
             kappa = parts.threshold("kappa", parts.SHARES, Contract.kappa, "share")
         contract = Contract(epsilon, kappa, gamma, eta)
-        status = st.empty()
-        split = _refined(lesson, contract, status)
+        split = refinement_of(store(), lesson.toy, gamma, eta)
         verdict = lesson.verdict(split, contract)
-        status.markdown(f"{parts.badge(verdict.status)} {parts.reasons(verdict)}")
+        st.markdown(f"{parts.badge(verdict.status)} {parts.reasons(verdict)}")
         tried = st.session_state.setdefault(TRIED, {}).setdefault(lesson.toy, {})
         tried[gamma, eta] = split
         chart(
@@ -91,27 +86,14 @@ def sliders() -> None:
         names = ("Original", "Components")
         chart(
             parts.shared(lambda: overlaid(lesson, split, names), "refined", gamma, eta),
-            "The top two sliders relearn the masks. **How deep a cut can pass?**",
+            "The top two sliders choose other masks. **How deep a cut can pass?**",
             key="lesson-refined",
         )
 
 
-def _refined(lesson: Lesson, contract: Contract, status: DeltaGenerator) -> ToyComponents:
-    """Streamlit interrupts a script inside its own calls, so moving on cancels the work."""
-    if (contract.gamma, contract.eta) == (DEEP_CUT.gamma, DEEP_CUT.eta):
-        return lesson.deep_cut
+def _drawn() -> int:
+    return read("draws", range(1, MOST_DRAWS + 1), 10)
 
-    def progress(stage: str, done: int, total: int, **metrics: float) -> None:
-        status.progress(done / total, stage)
 
-    def compute() -> ToyComponents:
-        progress("Starting", 0, 1)
-        from saved_engine.lesson.learning import refine
-
-        return refine(lesson, contract, progress)
-
-    def waiting(ahead: int) -> None:
-        behind = f"Waiting behind {ahead} other refinement(s)"
-        progress(behind if ahead else "Another visitor is learning these masks", 0, 1)
-
-    return _refinements.get((lesson.entry.id, contract.gamma, contract.eta), compute, waiting)
+def _draw_more(count: int) -> None:
+    controls.write(draws=min(MOST_DRAWS, _drawn() + count))

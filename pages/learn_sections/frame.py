@@ -6,6 +6,7 @@ from typing import Any
 
 import streamlit as st
 
+from pages.common.url_controls import read
 from pages.learn_sections import (
     boundaries,
     components,
@@ -48,7 +49,7 @@ STYLE = """<style>
 
 
 def current_step() -> Step:
-    return STEPS[NAMES.index(controls.read("step", NAMES, NAMES[0]))]
+    return STEPS[NAMES.index(read("step", NAMES, NAMES[0]))]
 
 
 def draw(step: Step) -> None:
@@ -58,7 +59,6 @@ def draw(step: Step) -> None:
     # A container of its own keeps one step's widgets from being recycled for the next.
     with st.container(key=f"step-{step.name}"):
         step.draw()
-    controls.keep_playing()
 
 
 def _bar(step: Step) -> None:

@@ -1,6 +1,7 @@
 """What the steps share: two columns, rows of figures, verdicts in words, and pictures."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
 
 import plotly.graph_objects as go
 import streamlit as st
@@ -8,7 +9,8 @@ from streamlit.delta_generator import DeltaGenerator
 
 from pages.common import store
 from pages.common.glossary import explain
-from pages.learn_sections import controls
+from pages.common.url_controls import read
+from pages.learn_sections import controls, film
 from saved_engine.contract import Status, Verdict
 from saved_engine.glossary import TERMS
 from saved_engine.lesson.catalogue import lesson_of
@@ -21,8 +23,8 @@ OVERLAID = "In the purple areas, the two give different answers."
 
 
 def lesson() -> Lesson:
-    shape = controls.read("shape", SHAPES, Toy.shape)
-    return lesson_of(store(), Toy(shape, controls.read("classes", CLASS_COUNTS, Toy.classes)))
+    shape = read("shape", SHAPES, Toy.shape)
+    return lesson_of(store(), Toy(shape, read("classes", CLASS_COUNTS, Toy.classes)))
 
 
 def columns() -> list[DeltaGenerator]:
@@ -51,9 +53,16 @@ def _shared(toy: str, key: tuple[Hashable, ...], _draw: Callable[[], go.Figure])
     return _draw()
 
 
+def filmed(
+    draw: Callable[[int], go.Figure], frames: Sequence[int], shown: int, *key: Hashable
+) -> go.Figure:
+    """`shared`, for a figure that is a frame of a film."""
+    return shared(lambda: film.still_or_film(draw, frames, shown), film.is_playing(), shown, *key)
+
+
 def threshold(name: str, options: tuple[float, ...], default: float, url: str) -> float:
     """A slider named and explained by the glossary."""
-    look = {"format_func": controls.percent, "help": explain(name)}
+    look: dict[str, Any] = {"format_func": controls.percent, "help": explain(name)}
     return controls.slider(TERMS[name].title, url, options, default, **look)
 
 

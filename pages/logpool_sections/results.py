@@ -22,7 +22,12 @@ def headline(view: View) -> None:
             left.metric(
                 f"{subject.capitalize()}: held-out score",
                 f"{found.score:+.2f} nats",
-                "{}; 95%: {:+.2f} to {:+.2f}".format(found.verdict, *found.interval),
+                found.verdict
+                + (
+                    "; 95%: {:+.2f} to {:+.2f}".format(*found.interval)
+                    if found.documents > 1
+                    else ""
+                ),
                 delta_color="off",
                 delta_arrow="off",
                 help="The gap of the group that does worst. Zero or more is feasible.",

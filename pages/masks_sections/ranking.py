@@ -5,7 +5,7 @@ from typing import Any
 import streamlit as st
 
 from pages.common.quick import unit_survey
-from pages.common.unit_card import select_unit
+from pages.common.unit_card import select_unit, unit_table
 from saved_engine.runs.stored_run import StoredRun
 
 LISTED = 200
@@ -36,19 +36,6 @@ def draw(run: StoredRun) -> None:
                 on_change=lambda: select_unit(st.session_state["unit-number"]),
                 width=260,
             )
-        table, key = unit_survey(run).ranking(run, index).head(LISTED), f"ranked-{index}"
-
-        def picked() -> None:
-            for at in st.session_state[key].selection.rows:
-                select_unit(table["unit"].iloc[at])
-
-        st.dataframe(
-            table,
-            column_config=COLUMNS,
-            hide_index=True,
-            key=key,
-            on_select=picked,
-            selection_mode="single-row",
-            height=250,
-        )
+        table = unit_survey(run).ranking(run, index).head(LISTED).set_index("unit", drop=False)
+        unit_table(table.rename_axis(None), "ranked", column_config=COLUMNS, height=250)
         st.caption("Tick one to open it.")

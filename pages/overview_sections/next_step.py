@@ -2,22 +2,25 @@
 
 import streamlit as st
 
-from pages.common import guard, job_panel, plain, read_only, submit, view
-from pages.common.state import load
+from pages.common import plain, read_only, view
+from pages.common.jobs import result_of
+from pages.common.services import load
 from pages.common.uploads import uploaded_data
 from saved_engine.analysis import curve
 from saved_engine.core import ConfirmJob, SearchJob
+from saved_engine.runs.searches import SearchRecord, find_search
 from saved_engine.runs.stored_run import StoredRun
 
 
 def draw(run: StoredRun) -> None:
-    passed = run.verdict().status == "pass"
+    passed, searched = run.verdict().status == "pass", find_search(run)
     with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
         st.markdown("**Next**", width="content")
-        if not (passed or read_only()) and st.button("Search for masks that pass", type="primary"):
-            with guard():
-                request = SearchJob(run.root.id, run.contract)
-                submit(request, label="Searching for masks that pass", slot="search")
+        offered = not (passed or searched or read_only())
+        if offered and st.button("Search for masks that pass", type="primary"):
+            view.start(
+                SearchJob(run.root.id, run.contract), "Searching for masks that pass", "search"
+            )
         view.link(run, "boundary", "See where they disagree")
         if passed:
             view.link(run, "tradeoff", "See how far it can shrink")
@@ -25,29 +28,46 @@ def draw(run: StoredRun) -> None:
         else:
             view.link(run, "diagnose", "Find out why")
     with st.container():
-        if done := job_panel("search"):
-            view.show(load(done.result["run"]), run.contract)
-            st.session_state["searched"] = done.result
-            st.rerun()
-        if (searched := st.session_state.get("searched")) and searched["run"] == run.id:
-            _search_outcome(run, searched["attempts"])
+        view.follow("search", "Open what it found")
+        if searched and searched.run == run.id:
+            _search_outcome(run, searched)
+        elif searched:
+            found = load(searched.run).under(run.contract)
+            view.link(found, label=f"Open the masks that a search found ({_result(found)})")
+        elif better := curve.better_masks(run, view.siblings(run)):
+            view.link(
+                better, label=f"Better masks are stored for these thresholds ({_result(better)})"
+            )
 
 
-def _search_outcome(run: StoredRun, attempts: dict[str, float]) -> None:
-    tried = "; ".join(f"{name}, {rate:.1%}" for name, rate in attempts.items())
+def _result(run: StoredRun) -> str:
+    if not run.can_judge(run.contract):
+        return "no verdict yet"
+    return f"{run.verdict().disagreement:.1%}, {run.verdict().status}"
+
+
+def _search_outcome(run: StoredRun, searched: SearchRecord) -> None:
+    tried = "; ".join(f"{name}, {rate:.1%}" for name, rate in searched.attempts.items())
     tried = f"Disagreement on the validation slice: {tried}. Only the best was scored on held-out."
     if run.verdict().status == "pass":
         st.success(f"**The search found these masks.** {tried}")
         return
-    miss = curve.nearest_miss(curve.points(view.siblings(run), run.contract))
-    st.info(
-        f"**The search found no masks that pass.** {tried} The nearest miss is the run made for "
-        f"overlap {miss['gamma']:g} and sparsity {miss['eta']:g}. Its bound is "
-        f"{miss['bound']:.1%}, its overlap {miss['overlap']:.2f} and its sparsity "
-        f"{miss['sparsity']:.0%}."
+    nearest = curve.nearest_miss(curve.points(view.siblings(run), run.contract))
+    passes = nearest["status"] == "pass"
+    outcome = (
+        "The search's masks do not pass, but a stored run does"
+        if passes
+        else "The search found no masks that pass"
     )
-    if miss["run"] != run.id:
-        view.link(load(miss["run"]), label="Open the nearest miss")
+    st.info(
+        f"**{outcome}.** {tried} {'That' if passes else 'The nearest miss'} is the run made for "
+        f"overlap {nearest['gamma']:g} and sparsity {nearest['eta']:g}. Its bound is "
+        f"{nearest['bound']:.1%}, its overlap {nearest['overlap']:.2f} and its sparsity "
+        f"{nearest['sparsity']:.0%}."
+    )
+    if nearest["run"] != run.id:
+        label = "Open the run that passes" if passes else "Open the nearest miss"
+        view.link(load(nearest["run"]).under(run.contract), label=label)
 
 
 def confirm(run: StoredRun) -> None:
@@ -56,15 +76,15 @@ def confirm(run: StoredRun) -> None:
     with st.expander("Confirm this verdict on fresh data", expanded="confirm" in st.query_params):
         st.caption("Labels are optional. Rows that the run or its model has seen are left out.")
         source = uploaded_data("New inputs", key="fresh")
+        request = ConfirmJob(run.id, run.contract, str(source))
         if st.button("Confirm", disabled=source is None):
-            request = ConfirmJob(run.id, run.contract, str(source))
-            submit(request, label="Scoring fresh data", slot="confirm")
-        if done := job_panel("confirm"):
-            st.session_state["confirmed"] = done.result
-        if (result := st.session_state.get("confirmed")) and result["run"] == run.id:
+            view.start(request, "Scoring fresh data", "confirm")
+        view.watch("confirm")
+        if result := result_of(request):
+            hint = " It is exploratory." if result["exploratory"] else ""
             st.markdown(
                 f"**On {result['fresh_rows']:,} fresh rows: {result['status']}.** "
-                + plain(result["explanation"])
+                + plain(result["explanation"] + hint)
             )
             for warning in result["warnings"]:
                 st.warning(plain(warning), icon=":material/warning:")

@@ -34,8 +34,7 @@ def clauses(run: StoredRun) -> None:
     fidelity, overlap, size = verdict.clauses
     first, second, third = st.columns(3, border=True)
     with first:
-        tau = verdict.margin_threshold
-        seen = f"{verdict.disagreeing:,} of {verdict.samples:,} with a margin under τ = {tau:.3g}"
+        seen = f"{verdict.disagreeing:,} of {verdict.samples:,} with {verdict.margins_in_words}"
         _clause("Disagreement, upper bound", "bound", fidelity, ".1%", seen)
     with second:
         _clause(

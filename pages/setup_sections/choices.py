@@ -3,18 +3,22 @@
 Fields carry their command-line flag, because the engine's messages name them by it.
 """
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import streamlit as st
 
+from pages.common.display import plain
 from pages.common.uploads import keep, uploaded_data
+from pages.common.url_controls import KEPT, remember, remembered, showing
 from saved_engine.data import table_columns
 from saved_engine.data.hub import PRESETS
 from saved_engine.data.labels import parse_label_map
 from saved_engine.data.tables import TABLE_SUFFIXES
 from saved_engine.errors import InputError
 from saved_engine.limits import MAX_CLASSES, MAX_ROWS
+from saved_engine.models.record import model_choices
 from saved_engine.storage.store import Store
 
 ARCHITECTURES = {
@@ -23,6 +27,7 @@ ARCHITECTURES = {
     "deit": "A small DeiT, for images",
     "mlp": "An MLP, for numbers or images",
 }
+COLUMNS = {"text": "Found by name", "label": "Found by name", "group": "None"}
 TRAIN, EXISTING = "Train one", "Use a trained one"
 
 
@@ -34,6 +39,8 @@ def data() -> dict[str, Any] | None:
         default="Upload",
         required=True,
         label_visibility="collapsed",
+        key="source",
+        **KEPT,
     )
     if way == "Upload":
         source = uploaded_data(
@@ -41,25 +48,43 @@ def data() -> dict[str, Any] | None:
         )
     else:
         known = [*(f"example:{name}" for name in Store().examples("data")), *PRESETS]
-        source = _typed_or_picked("A file or folder on this machine, or a hub data set", known)
+        source = _typed_or_picked(
+            "A file or folder on this machine, or a hub data set",
+            dict(zip(known, known, strict=True)),
+            "data",
+        )
     chosen: dict[str, Any] = {"data": source}
     with st.expander("Columns, classes and size"):
         if source and Path(source).suffix.lower() in TABLE_SUFFIXES:
             columns = _columns(source, Path(source).stat().st_mtime)
-            for side, part in zip(st.columns(2), ("text", "label"), strict=True):
-                title = f"{part.capitalize()} column `--{part}-column`"
+            for side, (part, default) in zip(st.columns(3), COLUMNS.items(), strict=True):
+                title = f"{part.capitalize()} `--{part}-column`"
                 chosen[f"{part}_column"] = side.selectbox(
-                    title, columns, None, placeholder="Found by name"
+                    title, columns, None, placeholder=default, key=f"{part}-column", **KEPT
                 )
         chosen["classes"] = (
-            _listed(st.text_input("Only these classes `--classes`", placeholder="cat, dog")) or None
-        )
-        chosen["held_out"] = (
-            st.text_input("Separate held-out data `--held-out`", placeholder="40% of the data")
+            _listed(
+                st.text_input(
+                    "Only these classes `--classes`", placeholder="cat, dog", key="only", **KEPT
+                )
+            )
             or None
         )
+        chosen["held_out"] = (
+            st.text_input(
+                "Separate held-out data `--held-out`",
+                placeholder="40% of the data",
+                key="held-out",
+                **KEPT,
+            )
+            or None
+        )
+        excluded = "The model's training rows `--exclude`"
+        chosen["exclude"] = (
+            st.text_input(excluded, placeholder="A file or folder", key="exclude", **KEPT) or None
+        )
         chosen["max_rows"] = st.number_input(
-            "At most this many rows `--max-rows`", 50, MAX_ROWS, None, 1000
+            "At most this many rows `--max-rows`", 50, MAX_ROWS, None, 1000, key="max-rows", **KEPT
         )
         st.caption(f"Up to {MAX_ROWS:,} rows and {MAX_CLASSES:,} classes.")
     return chosen if source else None
@@ -68,19 +93,24 @@ def data() -> dict[str, Any] | None:
 def model() -> dict[str, Any] | None:
     st.subheader("2. Model", anchor=False)
     way = st.segmented_control(
-        "Model", [TRAIN, EXISTING], default=TRAIN, required=True, label_visibility="collapsed"
+        "Model",
+        [TRAIN, EXISTING],
+        default=TRAIN,
+        required=True,
+        label_visibility="collapsed",
+        key="reference",
+        **KEPT,
     )
     if way == TRAIN:
-        arch = st.selectbox(
-            "Architecture, or type a hub name to fine-tune",
-            ARCHITECTURES,
-            format_func=lambda name: ARCHITECTURES.get(name, name),
-            accept_new_options=True,
+        title = "Architecture, or type a hub name to fine-tune"
+        arch = _typed_or_picked(title, ARCHITECTURES, "arch", default="bert-tiny")
+        epochs = st.number_input(
+            "Epochs", 1, 500, None, placeholder="As suits the architecture", key="epochs", **KEPT
         )
-        epochs = st.number_input("Epochs", 1, 500, None, placeholder="As suits the architecture")
-        return {"arch": arch, "epochs": epochs}
-    examples = [f"example:{name}" for name in Store().examples("models")]
-    source = _typed_or_picked("A folder, a hub name, timm:NAME or FILE.py:FUNCTION", examples)
+        return {"arch": arch, "epochs": epochs} if arch else None
+    source = _typed_or_picked(
+        "A folder, a hub name, timm:NAME or FILE.py:FUNCTION", model_choices(Store()), "model"
+    )
     if source and ".py:" in source and not _may_run(source):
         return None
     chosen: dict[str, Any] = {"model": source}
@@ -107,11 +137,26 @@ def _may_run(source: str) -> bool:
     """A file on this machine runs only when asked to, and an uploaded one never."""
     if Path(source.rpartition(":")[0]).expanduser().resolve().is_relative_to(Store().home):
         raise InputError("Uploaded files are never run as code. Name a file of your own.")
-    return st.checkbox("Run this Python file to build the model")
+    return st.checkbox(f"Run {plain(source)} to build the model")
 
 
-def _typed_or_picked(label: str, known: list[str]) -> str | None:
-    return st.selectbox(label, known, None, accept_new_options=True, placeholder="Type or pick one")
+def _typed_or_picked(
+    label: str, known: dict[str, str], name: str, default: str | None = None
+) -> str | None:
+    """`known` is what may be picked, with its titles. The choice survives a reload."""
+    value = remembered(name) or default
+    options = known | ({value: value} if value and value not in known else {})
+    choice = showing(f"setup-{name}", value, partial(remember, name))
+    st.selectbox(
+        label,
+        options,
+        None,
+        format_func=lambda option: options.get(option, option),
+        accept_new_options=True,
+        placeholder="Type or pick one",
+        **choice,
+    )
+    return value
 
 
 def _listed(text: str) -> list[str]:

@@ -1,16 +1,27 @@
-"""Check, train if asked, and decompose. Each step is a job, whose result is kept."""
+"""Check, train if asked, and decompose.
 
+Each step is a job, and its result is looked up by its request. So what is shown and started always
+belongs to the form as it stands.
+"""
+
+import math
 from typing import Any
 
 import pandas as pd
 import streamlit as st
 
-from pages.common import job_panel, plain, submit, view
+from pages.common import guard, job_panel, plain, session, store, submit
+from pages.common.glossary import explain
+from pages.common.jobs import claimed, result_of
 from pages.common.refinement import provisional
-from pages.common.state import load
-from saved_engine.analysis.estimates import five_minutes, forecast
+from pages.common.services import load
+from pages.common.url_controls import KEPT
+from saved_engine.analysis.estimates import five_minutes, forecast, seconds_for
 from saved_engine.contract import Contract
 from saved_engine.core import DecomposeJob, InspectJob
+from saved_engine.feature import JobRequest
+from saved_engine.progress import duration
+from saved_engine.reference_models.api import require_suited
 from saved_engine.reference_models.feature import TrainJob
 from saved_engine.runs.plan import METHODS, Settings
 
@@ -18,69 +29,88 @@ SLOT = "setup"
 
 
 def draw(data: dict[str, Any] | None, model: dict[str, Any] | None) -> None:
-    results = st.session_state.setdefault("setup-results", {})
     st.subheader("3. Check, then start", anchor=False)
-    with st.container():
-        done = job_panel(SLOT, provisional)
-    if done:
-        results[done.id] = done.result
-        if done.task == "decompose":
-            view.show(load(done.result["run"]))
-            st.switch_page("pages/overview.py")
-        if done.task == "train":  # go straight on, even if a reload has emptied the form
-            _check(done.params["sources"] | done.result)
-            st.rerun()
-        st.session_state["setup-checked"] = done.params["sources"]
     training = TrainJob(sources=data, **model) if data and model and "arch" in model else None
-    sources: dict[str, Any] | None
-    if data and model:
-        sources = data | (results.get(training.id, {}) if training else model)
+    sources = data | (_trained(training) if training else model) if data and model else None
+    with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
+        kappa = st.slider(
+            "Share near the boundary (κ)",
+            *(0.05, 1.0, Contract.kappa, 0.05),
+            key="share",
+            help=explain("kappa"),
+            width=300,
+            **KEPT,
+        )
+        check = InspectJob(sources, Contract(kappa=kappa)) if sources else None
+        report = result_of(check) if check else None
+        kind: Any = "secondary" if report else "primary"
+        if st.button("Check", type=kind, disabled=not check) and check:
+            _start(check, "Checking")
+    with st.container():  # its progress and its errors stand where the next step's button does
+        if check and report and not _is_going():
+            with guard():
+                _next_step(check, report, training)
+        _watch(check, training)
+    if report:
+        _report(report)
     else:
-        sources = st.session_state.get("setup-checked")
-    report = results.get(InspectJob(sources).id) if sources else None
-    if (
-        st.button("Check", type="secondary" if report else "primary", disabled=not sources)
-        and sources
-    ):
-        _check(sources)
-        st.rerun()
-    if not (report and sources):
         st.caption("The check reads the data and tries the model. It starts no long job.")
+
+
+def _trained(training: TrainJob) -> dict[str, Any]:
+    result = result_of(training)
+    return result if result and store().find("models", result["model"].partition(":")[2]) else {}
+
+
+def _is_going() -> bool:
+    return bool((job := claimed(SLOT)) and job.active)
+
+
+def _start(request: JobRequest, label: str) -> None:
+    submit(request, label=label, slot=SLOT)
+    st.rerun()
+
+
+def _watch(check: InspectJob | None, training: TrainJob | None) -> None:
+    if not (done := job_panel(SLOT, provisional)):
         return
-    _report(report)
-    if "model" in sources:
-        _start(sources)
-    elif training and st.button("Train", type="primary"):
-        submit(training, label="Training", slot=SLOT)
-        st.rerun()
+    if done.task == "decompose":
+        session.show(load(done.result["run"]))
+        st.switch_page("pages/overview.py", query_params=session.now().to_url())
+    if check and training and done.id == training.id:
+        _start(InspectJob(training.sources | done.result, check.contract), "Checking")
+    if done.task == "train":
+        st.toast("The model is trained. Find it under **Use a trained one**.", duration="long")
+    st.rerun()
 
 
-def _check(sources: dict[str, Any]) -> None:
-    submit(InspectJob(sources), label="Checking", slot=SLOT)
+def _next_step(check: InspectJob, report: dict[str, Any], training: TrainJob | None) -> None:
+    if "model" in check.sources:
+        _decompose(check, report)
+    elif training:
+        require_suited(training.arch, report["kind"])
+        if st.button("Train", type="primary"):
+            _start(training, "Training")
 
 
-def _start(sources: dict[str, Any]) -> None:
+def _decompose(check: InspectJob, report: dict[str, Any]) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         settings = Settings(
-            method=st.selectbox("Method", METHODS, format_func=METHODS.__getitem__, width=300),
+            method=st.selectbox("Method", METHODS, format_func=METHODS.__getitem__, width=260),
             steps=st.number_input("Learning steps", 1, 100_000, Settings.steps, 100, width=170),
             seed=st.number_input("Seed", 0, 2**31, 0, width=140),
         )
         budget = st.number_input(
             "Time budget in seconds",
-            10,
-            None,
-            None,
-            60,
+            *(10, None, None, 60),
             placeholder="No limit",
             width=190,
             help="It takes fewer rows and steps where it must, to end by then.",
         )
         if st.button("Decompose", type="primary"):
-            submit(
-                DecomposeJob(sources, settings, Contract(), budget), label="Decomposing", slot=SLOT
-            )
-            st.rerun()
+            _start(DecomposeJob(check.sources, settings, check.contract, budget), "Decomposing")
+    seconds = min(seconds_for(report, settings.steps), budget or math.inf)
+    st.markdown(f"That takes about **{duration(seconds)}** on {plain(report['device'].upper())}.")
 
 
 def _report(report: dict[str, Any]) -> None:
@@ -92,13 +122,11 @@ def _report(report: dict[str, Any]) -> None:
         "The bound adds": f"{report['bound_slack']:.1%}",
     }
     if "accuracy" in report:
-        minutes = max(1, report["seconds_estimate"] / 60)
         figures |= {
             "Reference accuracy": f"{report['accuracy']:.1%}",
-            f"Time on {report['device'].upper()}": f"≈ {minutes:.0f} min",
             "Memory": f"≈ {report['memory_estimate'] / 2**30:.1f} GB",
         }
-    for column, (title, value) in zip(st.columns(6), figures.items(), strict=False):
+    for column, (title, value) in zip(st.columns(5), figures.items(), strict=False):
         column.metric(title, value)
     classes, units, samples = st.columns([2, 2, 3])
     classes.dataframe(pd.Series(report["classes"], name="rows").rename_axis("class"), height=250)
@@ -111,6 +139,6 @@ def _report(report: dict[str, Any]) -> None:
         samples.dataframe(report["samples"], column_config=pictures, hide_index=True, height=250)
         samples.caption("Inputs after preprocessing, as the model sees them.")
         stages = ", ".join(f"{name} {s:,.0f} s" for name, s in report["seconds_by_stage"].items())
-        st.caption(f"By stage: {stages}. {five_minutes(report)}")
+        st.caption(f"At {Settings.steps} steps, by stage: {stages}. {five_minutes(report)}")
     for note in [*forecast(report), *report["notes"]]:
         st.caption(plain(note))

@@ -1,25 +1,34 @@
-"""The runs in the store, and the jobs in the queue."""
+"""The runs in the store, the space that it takes, and the jobs in the queue."""
+
+from collections.abc import Sequence
 
 import pandas as pd
 import streamlit as st
 
 from pages.common import guard, plain, read_only, store, view
 from pages.common.services import queue
-from pages.common.uploads import keep
-from saved_engine.runs import catalogue
+from saved_engine.limits import check_upload
+from saved_engine.runs import catalogue, housekeeping
 from saved_engine.runs.exchange import import_zip
+from saved_engine.runs.housekeeping import in_words
 from saved_engine.runs.stored_run import StoredRun
+from saved_engine.storage.folders import digest
 
-COLUMNS = ("name", "status", "disagreement", "gamma", "eta", "created", "run")
+COLUMNS = ("name", "status", "disagreement", "warnings", "gamma", "eta", "created", "run")
+IMPORTED, IMPORTS = "imported", "imports"
 
 
-def runs() -> None:
+def runs() -> list[StoredRun]:
+    """Returns those that are ticked."""
     st.subheader("Runs", anchor=False)
     listed = view.runs()[::-1]
     table = pd.DataFrame([catalogue.listing(run) for run in listed])
     picked = st.dataframe(
         table.assign(
-            created=pd.to_datetime(table["created"]), disagreement=100 * table["disagreement"]
+            name=catalogue.distinct_names(listed),
+            created=pd.to_datetime(table["created"]),
+            disagreement=100 * table["disagreement"],
+            warnings=table["warnings"].map(len, na_action="ignore"),
         ),
         column_order=COLUMNS,
         column_config={
@@ -29,17 +38,19 @@ def runs() -> None:
             "eta": "sparsity (η)",
         },
         hide_index=True,
+        key=f"stored-{digest(table['run'].tolist())}",  # ticks are kept by position
         on_select="rerun",
-        selection_mode="single-row",
+        selection_mode="single-row" if read_only() else "multi-row",
     ).selection.rows
-    if not picked:
-        st.caption("Tick a run to open it" + ("." if read_only() else ", rename it or delete it."))
-    for at in picked:
-        _actions(listed[at])
-    if not read_only():
-        with st.expander("Open a zipped run from another installation"), guard():
-            if upload := st.file_uploader("The run's zip", "zip"):
-                view.link(import_zip(keep(upload), store()))
+    ticked = [listed[at] for at in picked]
+    if len(ticked) == 1:
+        _actions(ticked[0])
+    elif not ticked:
+        st.caption(
+            "Tick a run to open it"
+            + ("." if read_only() else " or rename it, or several to delete them.")
+        )
+    return ticked
 
 
 def _actions(run: StoredRun) -> None:
@@ -51,12 +62,58 @@ def _actions(run: StoredRun) -> None:
         if st.button("Rename"):
             catalogue.rename(run, name)
             st.rerun()
-        with st.popover("Delete", disabled=store().is_shipped(run.entry)):
-            others = len(catalogue.descendants(run))
-            st.markdown(f"Delete **{plain(name)}** and the {others} runs that started from it?")
-            if st.button("Delete for good", type="primary"):
-                catalogue.delete(run)
-                st.rerun()
+
+
+def deletion(ticked: Sequence[StoredRun]) -> None:
+    with st.popover(f"Delete the {len(ticked)} ticked…" if ticked[1:] else "Delete…"), guard():
+        also = st.toggle("Also all that no other run needs", key="also-unneeded")
+        _preview(housekeeping.removal(store(), ticked, unneeded=also), "delete-runs")
+
+
+def importing() -> None:
+    """Each zip gets an uploader of its own, which then goes: it would bring a deleted run back."""
+    key = f"zip-{st.session_state.setdefault(IMPORTS, 0)}"
+    with st.expander("Open a zipped run from another installation"), guard():
+        if upload := st.file_uploader("The run's zip", "zip", key=key):
+            check_upload(upload.size, upload.name)
+            st.session_state[IMPORTED] = import_zip(upload.getvalue(), store())
+            st.session_state[IMPORTS] += 1
+            st.rerun()
+        if (run := st.session_state.get(IMPORTED)) and store().find("runs", run.id):
+            view.link(run, label=f"Open {plain(catalogue.name_of(run))}")
+
+
+def storage() -> None:
+    panel = st.expander("Storage", key="storage", on_change="rerun")
+    if not panel.open:
+        return
+    with panel, guard():
+        usage, (left, right) = housekeeping.usage(store()), st.columns([1, 2], gap="large")
+        left.markdown(f"**The store holds {in_words(sum(usage.values()))}.**")
+        sizes = [{"what": _title(kind), "size": in_words(size)} for kind, size in usage.items()]
+        left.dataframe(sizes, hide_index=True)
+        with right:
+            if unneeded := housekeeping.removal(store(), unneeded=True):
+                st.markdown("**No run needs these.** They include any model not yet decomposed.")
+                _preview(unneeded, "clean")
+            else:
+                st.markdown("All of it is needed by a run.")
+
+
+def _preview(items: Sequence[housekeeping.Item], key: str) -> None:
+    """The button is one of its own for each list, so it never deletes more than was shown."""
+    rows = [
+        {"what": _title(one.kind), "name": one.name, "size": in_words(one.bytes)} for one in items
+    ]
+    st.dataframe(rows, hide_index=True, height=min(250, 38 + 35 * len(rows)))
+    label = f"Delete for good, and free {in_words(sum(one.bytes for one in items))}"
+    if st.button(label, key=f"{key}-{digest([str(one.path) for one in items])}", type="primary"):
+        housekeeping.remove(store(), items)
+        st.rerun()
+
+
+def _title(kind: str) -> str:
+    return housekeeping.ABOUT.get(kind, kind.capitalize())
 
 
 def jobs() -> None:

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from pages.common import job_panel, read_only, submit
+from pages.common import read_only, view
 from saved_engine.core import SweepJob
 from saved_engine.runs.plan import METHODS
 from saved_engine.runs.stored_run import StoredRun
@@ -27,5 +27,5 @@ def draw(run: StoredRun) -> None:
         )
         if st.form_submit_button("Run the sweep"):
             request = SweepJob(run.root.id, run.contract.gamma, sizes, list(range(seeds)), methods)
-            submit(request, label="Sweep", slot="sweep")
-    job_panel("sweep")
+            view.start(request, "Sweep", "sweep")
+    view.watch("sweep")

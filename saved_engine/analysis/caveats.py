@@ -44,7 +44,7 @@ def _margins(run: StoredRun) -> tuple[str, str]:
     closest = run.evidence.differs[: max(1, int(CLOSEST * verdict.samples))]
     return (
         "It depends on the margin",
-        f"The boundary set holds the margins below τ = {verdict.margin_threshold:.3g}. In "
+        f"The boundary set holds {verdict.margins_in_words}. In "
         f"its closest tenth, disagreement is {closest.mean():.0%}. At a margin of zero it tends to "
         "50% for any model that is not an exact copy.",
     )

@@ -67,3 +67,18 @@ def spread(table: pd.DataFrame) -> pd.DataFrame:
 def nearest_miss(table: pd.DataFrame) -> pd.Series:
     """The run that is least over its limits, summed over the three clauses."""
     return table.loc[table["excess"].idxmin()]
+
+
+def better_masks(run: StoredRun, others: Sequence[StoredRun]) -> StoredRun | None:
+    """Of the other runs of its line that were made for its γ and η, the best, if that is better."""
+    rivals = [
+        other.under(run.contract)
+        for other in others
+        if other.plan.root == (run.plan.root or run.id)
+        and (other.plan.gamma, other.plan.eta) == (run.plan.gamma, run.plan.eta)
+        and not other.plan.edit
+    ]
+    table = points([run, *rivals], run.contract)
+    best = table.sort_values(["excess", "bound"]).iloc[0]
+    is_better = best["bound"] < run.verdict().bound
+    return next((one for one in rivals if one.id == best["run"] and is_better), None)

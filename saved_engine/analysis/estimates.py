@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 
 def five_minutes(report: dict[str, Any]) -> str:
     if report["five_minutes"]["whole_run"]:
@@ -18,3 +20,7 @@ def forecast(report: dict[str, Any]) -> list[str]:
         "{low:.0%} and {high:.0%}."
     )
     return [sentence.format(**report["forecast"])] if "forecast" in report else []
+
+
+def seconds_for(report: dict[str, Any], steps: int) -> float:
+    return float(np.interp(steps, *np.transpose(report["seconds_by_steps"])))

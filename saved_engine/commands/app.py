@@ -3,7 +3,11 @@
 import argparse
 import ipaddress
 import os
+import signal
 import socket
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import psutil
 
@@ -48,9 +52,27 @@ def serve(args: argparse.Namespace) -> None:
     flags = streamlit_flags(args)
     if not args.read_only:
         return _run(flags)
-    with copy_of(Store()) as room:
+    with _ending_tidily(), copy_of(Store()) as room:
         os.environ.update(SAVED_READ_ONLY="1", SAVED_HOME=str(room.home), HF_HUB_OFFLINE="1")
-        return _run(flags)
+        earlier = set(psutil.Process().children())
+        try:
+            return _run(flags)
+        finally:
+            for worker in set(psutil.Process().children()) - earlier:  # it would go on writing
+                worker.kill()
+                worker.wait()
+
+
+@contextmanager
+def _ending_tidily() -> Iterator[None]:
+    """A signal to end then unwinds the stack, whether or not Streamlit has taken it over yet."""
+    endings = [one for one in signal.Signals if one.name in ("SIGTERM", "SIGHUP")]
+    before = {one: signal.signal(one, lambda *_: sys.exit(0)) for one in endings}
+    try:
+        yield
+    finally:
+        for one, handler in before.items():
+            signal.signal(one, handler)
 
 
 def streamlit_flags(args: argparse.Namespace) -> list[str]:

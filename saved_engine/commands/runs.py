@@ -30,7 +30,11 @@ def runs(args: argparse.Namespace) -> None:
         catalogue.delete(catalogue.stored_run(args.delete, store))
     rows = [catalogue.listing(run) for run in catalogue.all_runs(store)]
     line = "{run}  {status:<12}  gamma {gamma:.2f}  eta {eta:.2f}  {name}"
-    emit(args, {"runs": rows}, "\n".join(line.format(**row) for row in rows))
+    emit(
+        args,
+        {"runs": rows},
+        "\n".join(line.format(**row) + "  (has warnings)" * bool(row["warnings"]) for row in rows),
+    )
 
 
 def repeat(args: argparse.Namespace) -> None:

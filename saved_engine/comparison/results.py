@@ -21,6 +21,8 @@ class RunFigures:
     decomposed_accuracy: float | None
     random_masks: float  # the disagreement of this control
     no_units: float  # and of this one
+    independent: float | None = None  # as in `Verdict`
+    warnings: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, run: StoredRun) -> "RunFigures":
@@ -34,6 +36,8 @@ class RunFigures:
             **run.evidence.accuracies(),
             random_masks=controls.random.disagreement,
             no_units=controls.no_units.disagreement,
+            independent=verdict.independent,
+            warnings=tuple(verdict.warnings),
         )
 
     @property
@@ -42,7 +46,9 @@ class RunFigures:
 
     def verdict(self, contract: Contract) -> Verdict:
         """Under the κ that it was measured at. τ is not kept, and no clause needs it."""
-        return Verdict(contract, self.disagreeing, self.samples, 0.0, self.overlap, self.size)
+        return Verdict(
+            contract, self.disagreeing, self.samples, 0.0, self.overlap, self.size, self.independent
+        )
 
 
 @dataclass(frozen=True)

@@ -46,7 +46,7 @@ def _figures(result: RunFigures, contract: Contract) -> dict[str, str]:
         ("Worst overlap", f"{result.overlap:.2f}"),
     ]
     status = verdict.status.upper() + (f" on {' and '.join(failed)}" if failed else "")
-    return {"Verdict": status, **dict(rows)}
+    return {"Verdict": status, "Warnings": str(len(result.warnings) or "none"), **dict(rows)}
 
 
 def _settings(run: StoredRun) -> dict[str, Any]:

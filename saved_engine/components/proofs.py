@@ -120,7 +120,14 @@ def in_words(proofs: list[dict[str, Any]]) -> str:
     cost = "cheaper to verify than" if parts < whole else "dearer to verify than"
     if max(parts, whole) < ALIKE * min(parts, whole):
         cost = "about as cheap to verify as"
+    inputs, reference, together = (
+        len(proofs) // len(SUBJECTS),
+        summed["reference"],
+        summed["decomposed"],
+    )
     said = (
+        f"Of {inputs:,} inputs, the reference's answer holds on {reference['verified']:,}, "
+        f"and the components' on {together['verified']:,}. "
         f"Here the decomposed model was {cost} the reference: {parts:.3g} s against "
         f"{whole:.3g} s. One component alone took {one:.3g} s."
     )

@@ -13,7 +13,7 @@ from saved_engine.data.dataset import Dataset
 from saved_engine.data.headers import LABEL_NAMES, TEXT_NAMES, find_column, listed, missing_column
 from saved_engine.errors import InputError
 
-_IDENTIFIER = re.compile(r"id|idx|index|row|unnamed: \d+", re.IGNORECASE)
+IDENTIFIER = re.compile(r"id|idx|index|row|unnamed: \d+", re.IGNORECASE)
 _MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "?")
 _NUMBER = r"[+\-−]?([0-9][0-9.,]*|[.,][0-9]+)([eE][+-]?[0-9]+)?"
 _PLAIN_NUMBER = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?"
@@ -42,11 +42,11 @@ def from_table(
     others = [column for column in columns if column not in (label, group_column)]
     text = find_column(others, "text", text_column, TEXT_NAMES, name)
     if text is None:
-        inputs = [column for column in others if not _IDENTIFIER.fullmatch(column)]
+        inputs = [column for column in others if not IDENTIFIER.fullmatch(column)]
         wordy = _wordy_columns(table[inputs]) if inputs else []
         if inputs and not wordy:
             data = _vectors(table[inputs], labels, name, _others(table, [label, *inputs]))
-            unused = {f"identifier column {c!r}": 1 for c in others if _IDENTIFIER.fullmatch(c)}
+            unused = {f"identifier column {c!r}": 1 for c in others if IDENTIFIER.fullmatch(c)}
             return replace(data, skipped=data.skipped | unused)
         if len(wordy) < len(inputs) / 2:
             raise InputError(

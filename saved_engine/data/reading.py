@@ -2,22 +2,25 @@
 
 import os
 import re
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import pandas as pd
 
 from saved_engine import limits
 from saved_engine.data.columns import from_table, keep_rows
 from saved_engine.data.dataset import Dataset
-from saved_engine.data.headers import KNOWN_NAMES
+from saved_engine.data.headers import KNOWN_NAMES, SEARCHED_ROWS, known_cells
 from saved_engine.data.hub import PRESETS, holds_images, read_hub
 from saved_engine.data.image_files import File, folder_files, is_image, read_image_files, zip_files
 from saved_engine.data.images import IMAGE_SUFFIXES
 from saved_engine.data.npz import read_npz
 from saved_engine.data.storage import load_example
 from saved_engine.data.tables import TABLE_SUFFIXES, as_strings, read_table
+from saved_engine.data.text_files import decode
 from saved_engine.errors import InputError
 from saved_engine.progress import Progress, silent
 from saved_engine.storage.archives import open_zip
@@ -73,9 +76,15 @@ class _Reader:
     ):
         self.label, self.group, self.labelled, self.progress = label, group, labelled, progress
         self.expected = (*KNOWN_NAMES, *filter(None, (text, label, group)))
-        columns = {"text_column": text, "label_column": label, "group_column": group}
-        self.table = partial(from_table, **columns, labelled=labelled)
-        self.hub = partial(read_hub, **columns, labelled=labelled, progress=progress)
+        columns: dict[str, Any] = {
+            "text_column": text,
+            "label_column": label,
+            "group_column": group,
+        }
+        self.table: Callable[..., Dataset] = partial(from_table, **columns, labelled=labelled)
+        self.hub: Callable[..., Dataset] = partial(
+            read_hub, **columns, labelled=labelled, progress=progress
+        )
 
     def named(self, source: str | os.PathLike[str]) -> Dataset:
         given = os.fspath(source)
@@ -109,6 +118,8 @@ class _Reader:
         suffix = path.suffix.lower()
         if suffix == ".parquet" and holds_images(path):
             return self.hub(str(path.resolve()), None, path.name)
+        if suffix == ".txt" and not self.labelled and (lines := self.bare_lines(path)):
+            return replace(Dataset.from_texts(lines), name=path.name)
         if suffix in TABLE_SUFFIXES:
             return self.table(read_table(path, expected=self.expected), path.name)
         if suffix == ".npz":
@@ -124,6 +135,16 @@ class _Reader:
             f"{path.name} is not in a format that can be read. Save it as one of "
             f"{', '.join(DATA_SUFFIXES)}, or give a folder of images."
         )
+
+    def bare_lines(self, path: Path) -> list[str]:
+        """The sentences of a file with one a line; nothing if it is a table."""
+        limits.check_upload(path.stat().st_size, path.name)
+        lines = [line.strip() for line in re.split(r"[\r\n]+", decode(path.read_bytes()))]
+        lines = list(filter(None, lines))
+        cells = (re.split(r'["\t,;|]', line) for line in lines[:SEARCHED_ROWS])
+        has_header = any(known_cells(row, self.expected) > (at > 0) for at, row in enumerate(cells))
+        has_columns = all("\t" in line or not re.search(r"[^\W\deE]", line) for line in lines[1:9])
+        return [] if has_header or (has_columns and len(lines) > 1) else lines
 
     def archive(self, files: list[File], name: str) -> Dataset:
         tables = [file for file in files if file.path.suffix.lower() in TABLE_SUFFIXES]

@@ -90,7 +90,8 @@ def input_map(
     figure.update_xaxes(showticklabels=False, showgrid=False, zeroline=False)
     figure.update_yaxes(showticklabels=False, showgrid=False, zeroline=False)
     titles = {"x": f"{layout.method} axis 1", "y": f"{layout.method} axis 2"}
-    return styled(figure, **titles, height=520, dragmode="pan", legend={"itemsizing": "constant"})
+    below = {"itemsizing": "constant", "y": 0, "yref": "container"}  # clear of the toolbar
+    return styled(figure, **titles, height=480, dragmode="pan", legend=below)
 
 
 def scores(classes: list[str], one: Evidence) -> go.Figure:
@@ -190,6 +191,6 @@ def _with_band(figure: go.Figure, run: StoredRun) -> go.Figure:
         fillcolor=BAND,
         line_width=0,
         layer="below",
-        annotation_text=f"τ = {tau:.3g}",
+        annotation_text=f"τ = {tau:.3g}" if math.isfinite(tau) else "every input",
         annotation_position="top right",
     )

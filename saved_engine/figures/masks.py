@@ -18,7 +18,7 @@ CURVES = {
     "overlap": "Worst overlap",
 }
 SMOOTHING = 3  # reports; batches differ in length, and so in loss
-MOST_TICKS = 40
+MOST_TICKS, UNIT_TICKS = 40, 9
 MOST_MARKERS = 16_000
 MOST_PRINTED = 200  # cells that still have room for their number
 MOST_COLUMNS = 15  # of such cells, in a chart half the page wide
@@ -65,7 +65,11 @@ def unit_heatmap(
             hovertemplate="unit %{customdata}<extra></extra>",
         )
         figure.update_layout(hoverdistance=40).update_xaxes(range=[-0.5, count - 0.5])
-    x = "Units, the most shared first" if by_use else "Position among the chosen units"
+    x = "Units, the most shared first" if by_use else "Unit"
+    ticks = np.unique(np.linspace(0, kept.shape[1] - 1, UNIT_TICKS).astype(int))
+    figure.update_xaxes(
+        tickvals=heatmap.x[ticks], ticktext=first_unit[ticks], showticklabels=not by_use
+    )
     figure = styled(figure, x=x, y="Class", height=rows_height(len(kept)))
     return figure.update_yaxes(**name_axis(run.classes), range=[len(kept) - 0.5, -0.5])
 

@@ -14,7 +14,12 @@ from saved_engine.runs.stored_run import StoredRun
 
 MOST_CLASSES = 100  # in the matrix; beyond that, those that overlap most
 PALE_BLUE, PALE_ORANGE = "rgba(61, 127, 217, 0.1)", "rgba(224, 138, 30, 0.1)"
-STRETCHED = [[0, PALE_ORANGE], [1, "rgba(224, 138, 30, 0.8)"]]
+BLUE, ORANGE = (
+    "rgba(61, 127, 217, 0.55)",
+    "rgba(224, 138, 30, 0.6)",
+)  # text reads on both, in any theme
+STRETCHED = [[0, PALE_ORANGE], [1, ORANGE]]
+ABOVE = {"orientation": "h", "y": 1, "yanchor": "bottom", "thickness": 10, "ypad": 4}
 MOST_PAIRS = 2_000
 
 
@@ -44,16 +49,16 @@ def matrix(
     ticks = {
         0: "0",
         1: "1",
-        round(chance, 2): f"chance {chance:.2f}",
-        run.contract.gamma: f"limit γ {run.contract.gamma:.2f}",
+        round(chance, 2): "chance",
+        run.contract.gamma: "γ",
     }
     turn = float(np.clip(chance, 0.01, 0.99))
     heatmap = go.Heatmap(
         z=shown,
         zmin=0,
         zmax=1,
-        colorscale=[[0, ACCENT], [turn, PALE_BLUE], [turn, PALE_ORANGE], [1, SECOND]],
-        colorbar={"tickvals": list(ticks), "ticktext": list(ticks.values()), "thickness": 12},
+        colorscale=[[0, BLUE], [turn, PALE_BLUE], [turn, PALE_ORANGE], [1, ORANGE]],
+        colorbar={"tickvals": list(ticks), "ticktext": list(ticks.values())} | ABOVE,
         xgap=1,
         ygap=1,
         hoverinfo="skip",

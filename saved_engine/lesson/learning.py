@@ -1,6 +1,6 @@
 """Training the lesson's networks and learning their masks, with the engine that runs use."""
 
-import threading
+import itertools
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -12,7 +12,6 @@ import torch
 from saved_engine.boundary.points import default_ball, generate
 from saved_engine.contract import Contract, margin_threshold, margins
 from saved_engine.data import Dataset
-from saved_engine.devices import import_optimisers
 from saved_engine.lesson import prepared
 from saved_engine.lesson.nets import ToyComponents
 from saved_engine.lesson.prepared import Lesson, LessonRecord
@@ -110,10 +109,20 @@ def refine(lesson: Lesson, contract: Contract, progress: Progress = silent) -> T
     )
 
 
-@cache
-def warm_up() -> None:
-    """Get torch's slow imports over with before the visitor asks for a refinement."""
-    threading.Thread(target=import_optimisers).start()
+def prepare_refinements(lesson: Lesson, folder: Path) -> dict[str, str]:
+    """Write the masks for every stop of the sliders. Stops that ask for one size share theirs."""
+    made: dict[tuple[float, float], ToyComponents] = {}
+    table = []
+    for gamma, eta in itertools.product(prepared.OVERLAPS, prepared.CUTS):
+        contract = Contract(gamma=gamma, eta=eta)
+        limits = (gamma, _plan(contract, REFINEMENT_STEPS).size(lesson.toy.classes))
+        if limits not in made:
+            made[limits] = refine(lesson, contract)
+        table.append(made[limits])
+    names = ("masks", "head_weight", "head_bias")
+    arrays = {name: np.stack([getattr(one, name) for one in table]) for name in names}
+    (folder / prepared.ARRAYS).write_bytes(safetensors.numpy.save(arrays))
+    return {"lesson": lesson.entry.id}
 
 
 @cache

@@ -51,9 +51,9 @@ def search(lesson: Lesson, walk: Walk, shown: int) -> go.Figure:
     _path(figure, np.column_stack([circle.real, circle.imag]), "Radius", mode="lines", line=dotted)
     steps = np.array([move.point for move in moves if move.phase != "bisection"])
     _path(figure, steps, "PGD", mode="lines+markers", marker={"size": 8, "color": OTHER})
-    if halves := [move.point for move in moves if move.phase == "bisection"]:
-        cross = {"size": 9, "symbol": "x-thin", "line": {"width": 2, "color": OTHER}}
-        _path(figure, np.array(halves), "Bisection", mode="markers", marker=cross)
+    halves = np.reshape([move.point for move in moves if move.phase == "bisection"], (-1, 2))
+    cross = {"size": 9, "symbol": "x-thin", "line": {"width": 2, "color": OTHER}}
+    _path(figure, halves, "Bisection", mode="markers", marker=cross)
     colour = class_colours(lesson.toy.classes)[moves[-1].answer]
     now = {"size": 15, "color": colour, "line": {"width": 2, "color": "white"}}
     _path(figure, np.array([moves[-1].point]), "", mode="markers", marker=now, showlegend=False)

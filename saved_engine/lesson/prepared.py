@@ -20,6 +20,8 @@ RECIPE = 1  # raise it when the toys or their training change, so that no stale 
 TWINS = 3
 FILMED = Contract(eta=0.7)  # at the default size, almost any masks would do for a toy
 DEEP_CUT = Contract(gamma=0.2, eta=0.95)
+OVERLAPS = tuple(tenth / 10 for tenth in range(1, 11))  # the stops of step 7's sliders
+CUTS = (*(tenth / 10 for tenth in range(10)), DEEP_CUT.eta)
 
 # Seeds of samples. Network n trains on the sample of seed n, and the reference is network 0.
 FIT_SEED, HELD_OUT_SEED, POPULATION_SEED = 100, 101, 102

@@ -1,9 +1,13 @@
 """What a stored model's manifest says. This file needs no torch."""
 
+from datetime import datetime
 from typing import Any, Literal
 
+from saved_engine.data.headers import listed
 from saved_engine.data.images import ImageSpec
+from saved_engine.storage.names import told_apart
 from saved_engine.storage.records import Record
+from saved_engine.storage.store import Store
 
 
 class ModelRecord(Record, frozen=True):
@@ -14,3 +18,17 @@ class ModelRecord(Record, frozen=True):
     image: ImageSpec | None
     features: tuple[str, ...]
     kind: Literal["model"] = "model"
+
+
+def model_choices(store: Store) -> dict[str, str]:
+    """`example:NAME` or `stored:ID` → a name to show, the user's newest first."""
+    own = [entry for entry in store.entries("models") if not store.is_shipped(entry)]
+    own.sort(key=lambda entry: -entry.path.stat().st_mtime)
+    records = [entry.record(ModelRecord) for entry in own]
+    times = (datetime.fromtimestamp(entry.path.stat().st_mtime) for entry in own)
+    facts = [
+        [f"stored {when:%Y-%m-%d %H:%M:%S}", one.id] for one, when in zip(own, times, strict=True)
+    ]
+    names = told_apart([f"{one.name} for {listed(one.classes[:4])}" for one in records], facts)
+    examples = {f"example:{name}": f"example:{name}" for name in store.examples("models")}
+    return {f"stored:{entry.id}": name for entry, name in zip(own, names, strict=True)} | examples

@@ -24,6 +24,7 @@ SAMPLES = 6
 ACCURACY_ROWS = 1_000
 ACCURACY_SECONDS = 15
 QUICK_SECONDS = 300
+PRICED_STEPS = (1, 10, 30, 100, 200, 400, Settings.steps, 10_000, 100_000)
 PROBE_PASSES, PROBE_SECONDS = 2_500, 30  # what a forecast costs, and the most that it may
 
 
@@ -167,6 +168,17 @@ def _cost(prepared: MatchedSources, contract: Contract, settings: Settings) -> d
     return {
         **(_forecast(prepared.model, prepared, contract) if quick_to_probe else {}),
         "seconds_estimate": expected(work, rates, contract.kappa),
+        "seconds_by_steps": [
+            (
+                steps,
+                expected(
+                    replace(work, settings=replace(work.settings, steps=steps)),
+                    rates,
+                    contract.kappa,
+                ),
+            )
+            for steps in PRICED_STEPS
+        ],
         "seconds_by_stage": rates.stages(work, contract.kappa),
         "memory_estimate": psutil.Process().memory_info().rss + int(memory),
         "five_minutes": {

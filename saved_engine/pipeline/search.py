@@ -10,7 +10,9 @@ from saved_engine.pipeline.loaded_subject import LoadedSubject
 from saved_engine.pipeline.methods import MethodResult, find_masks
 from saved_engine.pipeline.scoring import score_rows
 from saved_engine.progress import Progress, prefixed, silent
+from saved_engine.runs.catalogue import stored_run
 from saved_engine.runs.plan import Plan
+from saved_engine.runs.searches import SEARCHES, SearchRecord, find_search, search_id
 from saved_engine.runs.stored_run import StoredRun
 
 SMALLER = 0.75
@@ -62,6 +64,17 @@ def search(
         verdict_only=True,
     )
     return winner, attempts
+
+
+def search_once(
+    run: StoredRun, *, device: str | None = None, progress: Progress = silent
+) -> StoredRun:
+    """The result of `search` under the run's contract, from the store if it has been made."""
+    if not (record := find_search(run)):
+        found, attempts = search(run, run.contract, device=device, progress=progress)
+        record = SearchRecord(found.id, {one.description: one.disagreement for one in attempts})
+        run.store.ensure(SEARCHES, search_id(run), lambda _: record)
+    return stored_run(record.run, run.store).under(run.contract)
 
 
 def candidates(root: Plan, contract: Contract) -> dict[str, Plan]:

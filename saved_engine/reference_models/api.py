@@ -20,6 +20,22 @@ if TYPE_CHECKING:
 
 FROM_SCRATCH = ("resnet", "deit", "mlp", "bert-scratch")
 MAX_WIDTH = 16
+READS = {
+    "bert-tiny": ("text",),
+    "bert-scratch": ("text",),
+    "resnet": ("image",),
+    "deit": ("image",),
+    "mlp": ("vector", "image"),
+}
+
+
+def require_suited(arch: str, kind: str) -> None:
+    """Of SAVED's own architectures. Any other says what it reads when it is loaded."""
+    if kind not in READS.get(arch, (kind,)):
+        suited = ", ".join(name for name, kinds in READS.items() if kind in kinds)
+        raise InputError(
+            f"{arch} does not read {kind} data. Use {suited}, or a hub name that does."
+        )
 
 
 def train(

@@ -1,7 +1,6 @@
 """Finding runs, naming them and deleting them."""
 
 import os
-from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import lru_cache
@@ -16,6 +15,7 @@ from saved_engine.runs.record import StageRecord
 from saved_engine.runs.stored_run import WHOLE, EvidencePending, StoredRun
 from saved_engine.storage.files import write_whole
 from saved_engine.storage.folders import Entry
+from saved_engine.storage.names import told_apart
 from saved_engine.storage.store import Store
 
 FIRST_EXAMPLE = "wordnet-bert"
@@ -78,8 +78,8 @@ def refinement(
     return run.root.plan.warm(contract, steps, seed)
 
 
-def given_name(run: StoredRun) -> str | None:
-    path = run.store.home / "names" / run.id
+def given_name(run: StoredRun, *, of_root: bool = False) -> str | None:
+    path = run.store.home / "names" / (run.plan.root or run.id if of_root else run.id)
     return path.read_text(encoding="utf-8") if path.exists() else None
 
 
@@ -87,7 +87,8 @@ def name_of(run: StoredRun) -> str:
     if given := given_name(run):
         return given
     settings = run.plan.settings
-    parts = [f"{run.record.model_name} on {run.record.data_name}"]
+    inherited = given_name(run, of_root=True)
+    parts = [inherited or f"{run.record.model_name} on {run.record.data_name}"]
     if settings.method != "lbmask":
         parts.append(METHODS[settings.method])
     if settings.seed != 0:
@@ -100,28 +101,46 @@ def name_of(run: StoredRun) -> str:
 
 
 def distinct_names(runs: Sequence[StoredRun]) -> list[str]:
-    """Runs of one name are told apart by their structural thresholds and their id."""
-    names = [name_of(run) for run in runs]
-    counts = Counter(names)
+    return told_apart([name_of(run) for run in runs], [_facts(run) for run in runs])
+
+
+def _facts(run: StoredRun) -> list[str]:
+    plan, settings, record = run.plan, run.plan.settings, run.record
     return [
-        f"{name} (γ {run.plan.gamma:g}, η {run.plan.eta:g}, {run.id[:6]})"
-        if counts[name] > 1
-        else name
-        for name, run in zip(names, runs, strict=True)
+        f"η {plan.eta:g}",
+        f"γ {plan.gamma:g}",
+        f"κ {plan.kappa:g}",
+        f"{settings.steps:,} steps",
+        f"{len(run.classes)} classes",
+        f"{record.split['fit'] + record.split['held_out']:,} rows",
+        f"batch {settings.batch}",
+        f"{settings.points:,} generated inputs",
+        f"{settings.norm} norm",
+        f"{settings.shrink:.0%} of the allowed size",
+        f"on {record.device}",
+        f"made {record.created[:19].replace('T', ' ')} UTC",
+        run.id[:6],
     ]
 
 
 def listing(run: StoredRun) -> dict[str, Any]:
     """A line about a run, under its own contract. A damaged run is listed as such."""
+    warnings = None  # not known until all the evidence is there
     try:
         verdict = run.verdict()
         result: dict[str, Any] = {"status": verdict.status, "disagreement": verdict.disagreement}
+        warnings = verdict.warnings if run.is_whole else None
     except DamagedError:
         result = {"status": "damaged", "disagreement": None}
     except EvidencePending:  # it is judged on the stress set
         result = {"status": "unfinished", "disagreement": None}
     about = {"run": run.id, "name": name_of(run), "created": run.record.created}
-    return about | result | run.contract.thresholds() | {"parent": run.plan.parent}
+    return (
+        about
+        | result
+        | run.contract.thresholds()
+        | {"parent": run.plan.parent, "warnings": warnings}
+    )
 
 
 def rename(run: StoredRun, name: str) -> None:

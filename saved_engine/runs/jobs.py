@@ -20,12 +20,13 @@ CREATE TABLE IF NOT EXISTS jobs (
     id TEXT PRIMARY KEY, task TEXT, params TEXT, label TEXT, state TEXT, queued REAL,
     worker INTEGER, report TEXT, result TEXT, error TEXT);
 CREATE TABLE IF NOT EXISTS claims (visitor TEXT, slot TEXT, job TEXT, PRIMARY KEY (visitor, slot));
+CREATE TABLE IF NOT EXISTS origins (visitor TEXT, slot TEXT, url TEXT, PRIMARY KEY (visitor, slot));
 CREATE TABLE IF NOT EXISTS stops (job TEXT PRIMARY KEY);
 """
 ACTIVE = "state IN ('queued', 'running')"
 WORKER_LOST = (
     "The worker stopped before it finished: it was killed or ran out of memory. "
-    "No stored run was harmed. Start the job again."
+    "No stored run was harmed, and another try resumes where it can."
 )
 
 
@@ -81,12 +82,23 @@ class Queue:
             db.executescript("PRAGMA journal_mode = WAL;" + SCHEMA)
 
     def submit(
-        self, task: str, params: dict[str, Any], *, label: str, visitor: str, slot: str
+        self,
+        task: str,
+        params: dict[str, Any],
+        *,
+        label: str,
+        visitor: str,
+        slot: str,
+        origin: str = "",
     ) -> str:
-        """Queue a request or join an equal one. It replaces the visitor's last in this slot."""
+        """Queue a request or join an equal one. It replaces the visitor's last in this slot.
+
+        `origin` is the address of the view that it was asked from.
+        """
         name = job_id(task, params)
         with self._transaction() as db:
             db.execute("REPLACE INTO claims VALUES (?, ?, ?)", (visitor, slot, name))
+            db.execute("REPLACE INTO origins VALUES (?, ?, ?)", (visitor, slot, origin))
             self._cancel_unclaimed(db)
             active = [row["id"] for row in db.execute(f"SELECT id FROM jobs WHERE {ACTIVE}")]
             if name in active:
@@ -111,6 +123,14 @@ class Queue:
         with self._connect() as db:
             rows = db.execute("SELECT slot, job FROM claims WHERE visitor = ?", (visitor,))
             return {row["slot"]: row["job"] for row in rows}
+
+    def origin(self, *, visitor: str, slot: str) -> str:
+        with self._connect() as db:
+            query = "SELECT url FROM origins WHERE visitor = ? AND slot = ?"
+            return next((row["url"] for row in db.execute(query, (visitor, slot))), "")
+
+    def is_busy(self) -> bool:
+        return any(job.active for job in self._select(f"WHERE {ACTIVE} LIMIT ?", 1))
 
     def get(self, name: str) -> Job | None:
         return next(iter(self._select("WHERE id = ?", name)), None)

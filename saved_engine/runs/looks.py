@@ -35,15 +35,18 @@ class Looks:
 
     this: Look
     known: list[Look]  # the earliest first
+    of_other_examples: int = 0  # shipped runs of other models, which were none of the user's tries
 
     @classmethod
     def at(cls, run: "StoredRun", contract: Contract, fresh: np.ndarray | None = None) -> "Looks":
         """The run's verdict under `contract`: on its held-out set, or on rows of `fresh` keys."""
         own = first_look(run.entry, run.store)
         this = msgspec.structs.replace(own, contract=contract, when=now(), shipped=False)
-        known = [*_recorded(run.store), *run.record.looks]
+        known, others = [*_recorded(run.store), *run.record.looks], list[Look]()
         if fresh is None:
-            known += [*_shipped(run.store, run.record.model), *_of_format_1(run.store, own), own]
+            for model, look in _shipped(run.store):
+                (known if model == run.record.model else others).append(look)
+            known += [*_of_format_1(run.store, own), own]
         else:
             this = msgspec.structs.replace(this, held_out=rows_digest(fresh), sketch=sketch(fresh))
         known = [look for look in known if _share_rows(look, this)]
@@ -51,7 +54,7 @@ class Looks:
         unique: dict[str, Look] = {}
         for look in (*known, this):
             unique.setdefault(_name(look), look)
-        return cls(this, list(unique.values()))
+        return cls(this, list(unique.values()), sum(_share_rows(look, this) for look in others))
 
     @property
     def is_first(self) -> bool:
@@ -67,7 +70,7 @@ class Looks:
 
     @property
     def masks_tried(self) -> int:
-        return len({look.masks for look in self.known})
+        return len({look.masks for look in self.known}) + self.of_other_examples
 
 
 def record_look(run: "StoredRun", fresh: np.ndarray | None = None) -> Looks:
@@ -145,11 +148,12 @@ def _read(path: Path) -> Look:
 
 
 @lru_cache(maxsize=16)
-def _shipped(store: Store, model: str) -> list[Look]:
+def _shipped(store: Store) -> list[tuple[str, Look]]:
+    """Each with its model."""
     runs = (
         Entry.open(folder) for folder in store.folders("runs") if folder.is_relative_to(SHIPPED)
     )
-    return [first_look(run, store) for run in runs if run.manifest["model"] == model]
+    return [(run.manifest["model"], first_look(run, store)) for run in runs]
 
 
 def _of_format_1(store: Store, own: Look) -> list[Look]:

@@ -168,6 +168,7 @@ def test_the_command_reports_each_subject_and_its_scope(plane, run_of, capsys):
             VerifyOptions(radius)
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize("radius", [1e7, 1e15, 1e30, 1e308])
 def test_a_huge_radius_is_never_verified(radius):
     """|x| − 1 reaches zero, and the real network is made to deny every candidate."""

@@ -9,11 +9,12 @@ from scipy.stats import binom
 from saved_engine.contract import Contract, margins, rate_bounds
 from saved_engine.errors import InputError
 from saved_engine.lesson import learning
-from saved_engine.lesson.catalogue import lesson_of
+from saved_engine.lesson.catalogue import lesson_of, refinement_of
 from saved_engine.lesson.coverage import redraw
-from saved_engine.lesson.prepared import DEEP_CUT, FILMED, KIND, TWINS, lesson_id
+from saved_engine.lesson.prepared import CUTS, DEEP_CUT, FILMED, KIND, OVERLAPS, TWINS, lesson_id
 from saved_engine.lesson.toys import CLASS_COUNTS, REACH, SHAPES, Toy
 from saved_engine.lesson.walk import TOLERANCE, typical_start, walk
+from saved_engine.storage.folders import digest
 
 
 @pytest.mark.parametrize("toy", [Toy(*each) for each in itertools.product(SHAPES, CLASS_COUNTS)])
@@ -102,3 +103,11 @@ def test_the_sliders_start_at_a_fail_and_can_reach_a_pass(lesson):
     first, second = (learning.refine(lesson, contract) for _ in range(2))
     assert lesson.verdict(first, contract).status == "pass"
     np.testing.assert_array_equal(first.masks, second.masks)
+
+
+@pytest.mark.parametrize("toy", [Toy(shape, count) for shape in SHAPES for count in CLASS_COUNTS])
+def test_every_stop_of_the_sliders_is_shipped_and_meets_its_limits(store, toy):
+    assert store.find(KIND, digest(lesson_id(toy), OVERLAPS, CUTS))
+    for gamma, eta in itertools.product(OVERLAPS, CUTS):
+        split = refinement_of(store, toy, gamma, eta)
+        assert split.overlap <= gamma + 1e-9 and split.size <= 1 - eta + 1e-9

@@ -7,38 +7,17 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from streamlit.testing.v1 import AppTest
 
 import saved_engine
 from pages.common.display import plain
 from saved_engine.figures.masks import unit_heatmap
-from saved_engine.paths import DASHBOARD
 from saved_engine.runs.jobs import Queue
-from saved_engine.worker import Worker, run_job
+from saved_engine.worker import run_job
 from tests import tiny
+from tests.pages.driving import opened, verdict_of
 
 PAGES = ["overview", "boundary", "masks", "overlap", "tradeoff", "setup"]
 HOSTILE = ["<img src=x>", "![a](http://x.invalid/a)", "=1+1/../$x$", ":red[%{y}]"]
-
-
-@pytest.fixture(autouse=True)
-def no_worker(store, monkeypatch):
-    """Jobs stay in the queue, where a test can look at them and run them."""
-    monkeypatch.setattr(Worker, "ensure_running", lambda self: None)
-
-
-def opened(page="overview", **url):
-    app = AppTest.from_file(str(DASHBOARD / "app.py"), default_timeout=120)
-    app.query_params.update({key: str(value) for key, value in url.items()})
-    app.run()
-    if page != "overview":
-        app.switch_page(f"pages/{page}.py").run()
-    assert not app.exception
-    return app
-
-
-def verdict_of(app):
-    return next(html.proto.body for html in app.get("html") if 'class="verdict"' in html.proto.body)
 
 
 @pytest.mark.parametrize("page", PAGES[:5])
@@ -111,16 +90,6 @@ def test_a_fruitless_search_names_the_nearest_miss(blob_run):
     next(button for button in app.button if "Search" in button.label).click().run()
     run_job(queue, queue.take())
     assert "nearest miss" in app.run().info[0].value
-
-
-@pytest.mark.parametrize(
-    ("url", "message"),
-    [({"run": "/etc"}, "no run"), ({"eta": "2"}, "eta is"), ({"sample": "x"}, "mistyped")],
-)
-def test_a_bad_link_is_explained_over_the_example(url, message):
-    app = opened(**url)
-    assert message in app.error[0].value
-    assert "Pass" in verdict_of(app)
 
 
 def test_a_damaged_run_is_explained(blob_run):

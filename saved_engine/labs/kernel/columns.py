@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from saved_engine.data.class_names import sorted_classes
+from saved_engine.data.columns import IDENTIFIER
 from saved_engine.data.headers import listed
 from saved_engine.errors import InputError
 from saved_engine.labs.kernel.tasks import Floats, Ints
@@ -16,6 +17,10 @@ MAX_COMPONENTS = 5  # an item has 2^C - 1 conjunctions
 def named(table: pd.DataFrame) -> list[str]:
     """The columns with a heading. One without is the row number that a script saved."""
     return [column for column in table.columns if not column.startswith("Unnamed: ")]
+
+
+def numbers_the_rows(cells: pd.Series) -> bool:
+    return bool(IDENTIFIER.fullmatch(str(cells.name).strip())) and cells.is_unique
 
 
 def encode(

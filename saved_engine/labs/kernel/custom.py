@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from saved_engine.data.headers import find_column, listed
+from saved_engine.data.headers import find_column, listed, simplify
 from saved_engine.data.tables import read_table
 from saved_engine.errors import InputError
 from saved_engine.labs.kernel import columns, conjunctions
@@ -106,6 +106,7 @@ def read_items(source: str | Path | bytes, name: str = "") -> pd.DataFrame:
 def likely_components(table: pd.DataFrame, name: str) -> list[str]:
     """Every column but the target, the split, and any that merely numbers the rows."""
     others = [column for column in columns.named(table) if column not in _roles(table, name)]
+    others = [column for column in others if not columns.numbers_the_rows(table[column])]
     repeating = [column for column in others if not table[column].is_unique]
     return repeating if len(repeating) >= 2 else others
 
@@ -222,12 +223,14 @@ def _roles(table: pd.DataFrame, name: str) -> tuple[str, str | None]:
 
 
 def _targets(cells: pd.Series, name: str) -> tuple[Floats, tuple[str, str] | None]:
-    """Two distinct targets are labels, and become ±1. More than two must be numbers."""
+    """Two words, or two numbers that are plainly labels, become ±1. Other numbers stay numbers."""
     numbers, given = columns.as_numbers(cells), (cells != "").to_numpy()
     numeric = ~np.isnan(numbers) | ~given
     keys = numbers if numeric.all() else cells.to_numpy(dtype=str)
     distinct, first = np.unique(keys[given], return_index=True)
-    if len(distinct) == 2:
+    named_as_labels = simplify(str(cells.name)) in ("label", "class")
+    are_labels = not numeric.all() or named_as_labels or distinct.tolist() in ([0, 1], [-1, 1])
+    if len(distinct) == 2 and are_labels:
         negative, positive = cells[given].iloc[first]
         return np.where(given, np.where(keys == distinct[1], 1.0, -1.0), np.nan), (
             negative,

@@ -103,9 +103,11 @@ def _state(task: Task, target: float, prediction: float) -> str:
 
 
 def _short(value: float, digits: int) -> str:
-    """A number that fits a cell. Only an exact 0 is written without decimals."""
+    """A number that fits a cell. Only an exact 0 is written as 0."""
     if abs(value) < 1e-9:
         return "0"
+    if abs(value) < 1:
+        return f"{value:.2g}"
     return f"{value:.3g}" if abs(value) >= 100 else f"{value:.{digits}f}"
 
 

@@ -45,7 +45,8 @@ def likely_components(table: pd.DataFrame) -> list[str]:
 
 def feature_columns(table: pd.DataFrame, components: Sequence[str]) -> list[str]:
     others = (column for column in columns.named(table) if column not in components)
-    return [column for column in others if not _is_source(column) and simplify(column) != "id"]
+    features = (column for column in others if not _is_source(column) and simplify(column) != "id")
+    return [column for column in features if not columns.numbers_the_rows(table[column])]
 
 
 def measure_table(

@@ -65,6 +65,14 @@ def completed(parts: Sequence[float]) -> Floats:
     return checked([*parts, left if left > 1e-12 else 0.0], len(parts) + 1)
 
 
+def making_room(parts: Sequence[float], kept: int) -> list[float]:
+    """Saliences for `completed`: where they add up to too much, all but `kept` shrink alike."""
+    shares = multiplicities(len(parts) + 1)[:-1] * np.asarray(parts, dtype=float)
+    others = shares.sum() - shares[kept]
+    scale = min(1.0, max(0.0, 1 - shares[kept]) / others) if others else 1.0
+    return [part if at == kept else scale * part for at, part in enumerate(parts)]
+
+
 def nearest_valid(estimates: Sequence[float] | Floats) -> Floats:
     """Measured saliences with the negative ones set to 0, so that the theory can use them."""
     clipped = np.clip(np.asarray(estimates, dtype=float), 0, None)

@@ -12,6 +12,7 @@ from saved_engine.labs.logpool import summary
 from saved_engine.labs.logpool.findings import HELD_OUT, SEARCH
 from saved_engine.labs.logpool.intervals import feasible
 from saved_engine.labs.logpool.stored import LogpoolStudy
+from saved_engine.labs.logpool.texts import PART_OF_A_CHARACTER
 
 SCORE_AXIS = "Score: the lowest group gap (nats)"
 ZERO_LINE: dict[str, Any] = {"zeroline": True, "zerolinecolor": MUTED, "zerolinewidth": 2}
@@ -20,6 +21,7 @@ BINS = 30
 
 def visible(token: str) -> str:
     """A token with its white space spelled out, since most tokens differ by a leading space."""
+    token = token or PART_OF_A_CHARACTER
     return token.replace(" ", "·").replace("\n", "↵").replace("\t", "→").replace("\r", "↵")
 
 

@@ -41,6 +41,8 @@ class Estimate:
     @property
     def verdict(self) -> str:
         low, high = self.interval
+        if self.documents < 2:  # one text has no spread to resample
+            return "inconclusive"
         if abs(self.score) < BORDERLINE:
             return "borderline"
         if low <= 0 <= high:
@@ -51,8 +53,12 @@ class Estimate:
     def warning(self) -> str | None:
         if self.documents >= FEW_DOCUMENTS:
             return None
+        if self.documents == 1:
+            return (
+                f"One text gives no interval, and so no verdict. They need {FEW_DOCUMENTS} or more."
+            )
         return (
-            f"The intervals rest on {self.documents} text{'s' * (self.documents > 1)} and are "
+            f"The intervals rest on {self.documents} texts and are "
             f"too narrow to trust; they need {FEW_DOCUMENTS} or more."
         )
 

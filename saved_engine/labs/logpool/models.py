@@ -1,7 +1,7 @@
 """Open a language model: everything that can refuse it comes before its weights are read."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -15,7 +15,7 @@ from transformers.utils import logging as transformers_logging
 
 from saved_engine.errors import InputError
 from saved_engine.labs.logpool.families import Family, component_names, family_of
-from saved_engine.labs.logpool.texts import Corpus, Document
+from saved_engine.labs.logpool.texts import PART_OF_A_CHARACTER, Corpus, Document
 
 FLOAT_BYTES = 4
 WORKING_ROWS = 512  # vocabulary-wide rows that scoring holds at once, generously counted
@@ -49,7 +49,7 @@ class ModelSource:
             ids = tuple(start + text_ids)[:max_tokens]
             self._require_readable(ids, f"Text {number} of {corpus.name}")
             if len(ids) > 1:
-                documents.append(Document(index, ids, tuple(map(self.token_text, ids))))
+                documents.append(Document(index, ids, self._pieces(ids)))
         if not documents:
             raise InputError(
                 f"{corpus.name} has nothing to score: a text's first token is skipped, and no "
@@ -71,7 +71,21 @@ class ModelSource:
             )
 
     def token_text(self, token: int) -> str:
-        return str(self.tokenizer.decode([token], clean_up_tokenization_spaces=False))
+        text = self._decoded([token])
+        return PART_OF_A_CHARACTER if "\ufffd" in text else text
+
+    def _pieces(self, ids: Sequence[int]) -> tuple[str, ...]:
+        """A character that spans several tokens stands whole at the last of them."""
+        pieces, start, shown = [], 0, 0
+        for end in range(1, len(ids) + 1):
+            text = self._decoded(ids[start:end])
+            whole = text.rstrip("\ufffd")
+            pieces.append(whole[shown:])
+            start, shown = (end, 0) if whole == text else (start, len(whole))
+        return tuple(pieces)
+
+    def _decoded(self, ids: Sequence[int]) -> str:
+        return str(self.tokenizer.decode(list(ids), clean_up_tokenization_spaces=False))
 
     def load(self, device: torch.device | str, control: int = 0, seed: int = 0) -> Any:
         """A fresh float32 instance: as trained for control 0, otherwise that scramble of it."""

@@ -86,6 +86,8 @@ def exactness(study: LogpoolStudy) -> dict[str, float]:
 
 
 def with_interval(value: float, interval: Any, digits: int = 2) -> str:
+    if interval[0] == interval[1] != 0:
+        return f"{value:+.{digits}f} [no interval]"
     return f"{value:+.{digits}f} [{interval[0]:+.{digits}f}, {interval[1]:+.{digits}f}]"
 
 

@@ -1,6 +1,7 @@
 """A finished study, read back from the store without torch."""
 
 import json
+import textwrap
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -13,7 +14,8 @@ from saved_engine.labs.logpool.findings import Findings
 from saved_engine.labs.logpool.settings import LogpoolSettings
 from saved_engine.labs.logpool.texts import Document
 from saved_engine.storage.folders import Entry
-from saved_engine.storage.records import Record
+from saved_engine.storage.names import told_apart
+from saved_engine.storage.records import Record, to_json
 from saved_engine.storage.store import Store
 
 KIND = "logpool"
@@ -111,7 +113,16 @@ def catalogue(store: Store) -> dict[str, str]:
         store.entries(KIND),
         key=lambda each: (not store.is_shipped(each), each.record(LogpoolRecord).model.lower()),
     )
-    return {entry.id: _describe(entry) for entry in entries}
+    names = told_apart(list(map(_describe, entries)), list(map(_facts, entries)))
+    return dict(zip((entry.id for entry in entries), names, strict=True))
+
+
+def _facts(entry: Entry) -> list[str]:
+    settings = to_json(entry.record(LogpoolRecord).settings)
+    texts = json.loads((entry.path / TEXTS_FILE).read_bytes())["documents"]
+    opening = textwrap.shorten("".join(texts[0][2]), 30, placeholder="…")
+    own = (f"{name.replace('_', ' ')} {value}" for name, value in settings.items())
+    return [*own, f"{len(texts)} texts", f"“{opening}”", entry.id[:6]]
 
 
 def _describe(entry: Entry) -> str:
@@ -119,4 +130,4 @@ def _describe(entry: Entry) -> str:
     settings = about.settings
     partition = f"search, {settings.groups} groups" if settings.grouping is None else "own grouping"
     corpora = ", ".join(about.corpora)
-    return f"{about.model} · {corpora} · {partition} · {settings.convention} · {entry.id[:6]}"
+    return f"{about.model} · {corpora} · {partition} · {settings.convention}"

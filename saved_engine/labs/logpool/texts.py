@@ -11,6 +11,7 @@ from saved_engine.data.text_files import decode
 from saved_engine.errors import InputError
 from saved_engine.paths import ASSETS
 
+PART_OF_A_CHARACTER = "(part)"  # a token of bytes that make no character alone
 UNITS = ("line", "paragraph")
 
 

@@ -6,6 +6,7 @@ import torch
 from saved_engine.errors import InputError
 from saved_engine.labs.logpool.components import Splitter, cap_ratio
 from saved_engine.labs.logpool.models import open_model, weights_digest
+from saved_engine.labs.logpool.texts import Corpus
 
 TEXTS = [tuple(range(5, 85)), (9, 200, 31)]
 
@@ -86,3 +87,9 @@ def test_scrambles_repeat_differ_and_spare_the_original(folders):
     digests = [weights_digest(load(folders, "gpt2", control)) for control in (0, 1, 2, 1, 0)]
     assert digests == digests[::-1]
     assert len(set(digests)) == 3
+
+
+def test_a_character_of_several_tokens_stays_whole(folders):
+    text = "猫は a cat です"
+    (document,) = open_model(folders["gpt2"]).documents(Corpus("ja", (text,)), 0, None)
+    assert "".join(document.tokens[1:]) == text and len(document.tokens) == len(document.ids)

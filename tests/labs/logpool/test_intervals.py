@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from saved_engine.labs.logpool.intervals import estimate, p_value, wilson
+from saved_engine.labs.logpool.report import with_interval
 
 
 @pytest.mark.parametrize(
@@ -54,3 +55,9 @@ def test_verdicts(sums, verdict, feasible):
 
 def test_few_documents_get_a_warning():
     assert "9 texts" in estimate(np.ones((2, 9)), np.ones(9), 0).warning
+
+
+def test_one_text_gives_no_verdict_and_no_interval():
+    found = estimate(np.array([[5.0], [7.0]]), np.array([10]), 0)
+    assert (found.score, found.verdict) == (0.5, "inconclusive")
+    assert with_interval(found.score, found.interval) == "+0.50 [no interval]"
