@@ -16,7 +16,7 @@ from saved_engine.errors import InputError
 from saved_engine.runs.catalogue import FIRST_EXAMPLE
 from saved_engine.runs.stored_run import StoredRun
 
-VIEW, PAGE, HELD, OPENED, REFUSAL = "view", "page", "held-urls", "opened", "refusal"
+VIEW, HELD, OPENED, REFUSAL = "view", "held-urls", "opened", "refusal"
 AGAIN = "again"  # makes a link differ from a URL that this tab has had before
 
 # An interrupted script runs on beside its successor for a moment, and must not overtake it.
@@ -87,7 +87,6 @@ def follow_url(page: str) -> None:
     before counts only if Back or Forward led to it; links avoid such URLs (see `page_link`).
     """
     with _ONE_AT_A_TIME:
-        st.session_state[PAGE] = page
         url = {key: to for key, to in st.query_params.items() if key in (*URL_KEYS, AGAIN)}
         held, context = st.session_state.setdefault(HELD, set()), get_script_run_ctx()
         went_there = _address(page, url) not in held or (context and context.is_history_navigation)

@@ -7,6 +7,7 @@ import streamlit as st
 
 Option = TypeVar("Option")
 
+PAGE = "page"  # the key under which app.py notes the page that is being drawn
 KEPT: dict[str, Any] = {"bind": "query-params", "persist_state": "session"}
 
 
@@ -27,9 +28,11 @@ def write_query(values: Mapping[str, object]) -> None:
 
 def showing(key: str, value: object, changed: Callable[[Any], None]) -> dict[str, Any]:
     """The arguments that make a widget show `value`, and report what the visitor sets it to."""
-    # Only on a real change: a value sent to the browser would pull a moving slider back.
-    if st.session_state.get(key, ...) != value:
-        st.session_state[key] = value
+    # Only on a real change: a value sent to the browser would pull a moving slider back. On
+    # another page the key belongs to a new widget, which would start at its default.
+    page = st.session_state.get(PAGE)
+    if (st.session_state.get(key, ...), st.session_state.get(f"{key}-page")) != (value, page):
+        st.session_state[key], st.session_state[f"{key}-page"] = value, page
     return {"key": key, "on_change": lambda: changed(st.session_state[key])}
 
 

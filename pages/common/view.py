@@ -8,6 +8,7 @@ import streamlit as st
 from pages.common import jobs, refinement, session
 from pages.common.display import guard, plain
 from pages.common.services import load, may_see, store
+from pages.common.url_controls import PAGE
 from pages.common.view_model import View, contract_to_url
 from saved_engine.feature import JobRequest
 from saved_engine.runs import catalogue
@@ -80,7 +81,7 @@ def start(request: JobRequest, label: str, name: str) -> None:
     """Start a job about the run on screen, and draw the page anew with it."""
     run = current()
     with guard():
-        origin = (st.session_state[session.PAGE], View.of(run))
+        origin = (st.session_state[PAGE], View.of(run))
         jobs.submit(request, label=label, slot=jobs.slot_for(name, run.root.id), origin=origin)
         st.rerun()
 
@@ -110,5 +111,5 @@ def follow(name: str, label: str) -> None:
         return
     with st.container(horizontal=True, vertical_alignment="center", border=True):
         st.markdown(f"**{plain(job.label)}** has ended. You have changed the view since.")
-        link(made.under(asked.contract) if asked else made, st.session_state[session.PAGE], label)
+        link(made.under(asked.contract) if asked else made, st.session_state[PAGE], label)
         st.button("Dismiss", key=f"dismiss-{slot}", on_click=jobs.release, args=(slot,))

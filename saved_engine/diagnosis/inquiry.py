@@ -58,7 +58,7 @@ class Diagnosis:
         """What the bound adds to a rate near ε."""
         verdict, epsilon = self.run.verdict(), self.run.contract.epsilon
         nearest_rate = round(epsilon * verdict.samples) / max(1, verdict.samples)
-        return verdict.bound_at(epsilon) - nearest_rate / max(1, verdict.samples)
+        return verdict.bound_at(epsilon) - nearest_rate
 
     @property
     def scale(self) -> float:

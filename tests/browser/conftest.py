@@ -28,3 +28,10 @@ def page(browser, server):
     with browser.new_context(viewport={"width": 1440, "height": 900}, base_url=server.url) as visit:
         visit.set_default_timeout(PATIENCE_MS)
         yield visit.new_page()
+
+
+@pytest.fixture
+def slow_page(page):
+    """On a busy machine, the browser lags behind the server."""
+    page.context.new_cdp_session(page).send("Emulation.setCPUThrottlingRate", {"rate": 3})
+    return page

@@ -76,7 +76,9 @@ def test_the_whole_lesson(page, server):
     expect(page).to_have_url(re.compile(r"x=0\.6&y=0\.0"))
     settle(page)
     press(page, "Play")
-    expect(page).to_have_url(re.compile("move=[1-9]"))
+    expect(page.locator(".film-caption")).to_contain_text("PGD")
+    slide(page, "radius", 0.02)
+    expect(page.get_by_text("Out of reach")).to_be_visible()
 
     advance(page, 4)
     first = metric(page, "Close calls").inner_text()

@@ -91,5 +91,5 @@ def test_scrambles_repeat_differ_and_spare_the_original(folders):
 
 def test_a_character_of_several_tokens_stays_whole(folders):
     text = "猫は a cat です"
-    (document,) = open_model(folders["gpt2"]).documents(Corpus("ja", (text,)), 0, None)
+    (document,) = open_model(folders["gpt2"]).tokenise(Corpus("ja", (text,)), 0, None)
     assert "".join(document.tokens[1:]) == text and len(document.tokens) == len(document.ids)
