@@ -48,7 +48,7 @@ if not passing:
 if waiting := sum(not other.can_judge(run.contract) for other in siblings):
     summary += f" {waiting} more are scored only on their own boundary set so far."
 st.markdown(f"{summary} Move γ or η in the sidebar to add a point.")
-with st.container(horizontal=True, vertical_alignment="center", gap="small"):
+with st.container(horizontal=True, vertical_alignment="center", gap="small", wrap=False):
     view.badges(run)
     st.markdown(f"**The ticked run.** {run.verdict().explanation}", width="stretch")
 formats = dict.fromkeys(("sparsity", "disagreement", "bound"), "percent")
@@ -74,7 +74,8 @@ ticked_table(
     column_config={
         name: st.column_config.NumberColumn(titles.get(name), format=form)
         for name, form in formats.items()
-    },
+    }
+    | {"status": st.column_config.TextColumn(width=100)},
     key="runs",
 )
 st.download_button("Download CSV", lambda: to_csv(table), "tradeoff.csv", "text/csv")

@@ -110,7 +110,7 @@ def _decompose(check: InspectJob, report: dict[str, Any]) -> None:
         if st.button("Decompose", type="primary"):
             _start(DecomposeJob(check.sources, settings, check.contract, budget), "Decomposing")
     seconds = min(seconds_for(report, settings.steps), budget or math.inf)
-    st.markdown(f"That takes about **{duration(seconds)}** on {plain(report['device'].upper())}.")
+    st.markdown(f"That takes **{duration(seconds)}** on {plain(report['device'].upper())}.")
 
 
 def _report(report: dict[str, Any]) -> None:

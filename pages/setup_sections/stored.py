@@ -38,6 +38,7 @@ def runs() -> list[StoredRun]:
             "eta": "sparsity (η)",
         },
         hide_index=True,
+        placeholder="not known yet",
         key=f"stored-{digest(table['run'].tolist())}",  # ticks are kept by position
         on_select="rerun",
         selection_mode="single-row" if read_only() else "multi-row",
@@ -89,6 +90,9 @@ def storage() -> None:
         return
     with panel, guard():
         usage, (left, right) = housekeeping.usage(store()), st.columns([1, 2], gap="large")
+        if not usage:
+            left.markdown("The store is empty. The examples are shipped apart from it.")
+            return
         left.markdown(f"**The store holds {in_words(sum(usage.values()))}.**")
         sizes = [{"what": _title(kind), "size": in_words(size)} for kind, size in usage.items()]
         left.dataframe(sizes, hide_index=True)

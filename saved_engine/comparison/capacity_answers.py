@@ -73,5 +73,7 @@ def disagreement_by_capacity(study: CapacityStudy) -> go.Figure:
             x=errors, y=list(map(study.forecast, errors)), name="fit", mode="lines", line=line
         )
     figure.add_hrect(0, Contract.epsilon, fillcolor=PASSING, line_width=0, layer="below")
-    figure.update_xaxes(type="log").update_yaxes(tickformat=".0%", rangemode="tozero")
+    figure.update_xaxes(type="log", tickvals=[0.05, 0.1, 0.2, 0.5, 1, 2]).update_yaxes(
+        tickformat=".0%", rangemode="tozero"
+    )
     return styled(figure, x="Error when halved: less to spare →", y="Disagreement", height=420)

@@ -1,6 +1,7 @@
 """The record of every look at a held-out set. It only grows: deleting a run undoes no look."""
 
 import hashlib
+import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -112,6 +113,7 @@ def masks_digest(entry: Entry) -> str:
     return content.hexdigest()[:16]
 
 
+@lru_cache(maxsize=16_384)
 def _name(look: Look) -> str:
     return digest(look.held_out, look.masks, to_json(look.contract))
 
@@ -136,11 +138,14 @@ def _first_look(folder: Path, masks_checksum: str, created: str, store: Store) -
 
 
 def _recorded(store: Store) -> list[Look]:
-    return [_read(path) for path in (store.home / FOLDER).glob("*.json")]
+    folder = store.home / FOLDER
+    names = os.listdir(folder) if folder.exists() else []  # noqa: PTH208  pages ask many times
+    return [_read(folder, name) for name in names if name.endswith(".json")]
 
 
 @lru_cache(maxsize=16_384)
-def _read(path: Path) -> Look:
+def _read(folder: Path, name: str) -> Look:
+    path = folder / name
     try:
         return msgspec.json.decode(path.read_bytes(), type=Look)
     except msgspec.DecodeError as error:

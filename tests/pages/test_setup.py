@@ -46,7 +46,7 @@ def test_decompose_is_offered_only_for_the_form_as_it_stands(store):
     estimates = set()
     for steps in (10, 90_000):
         next(one for one in again.number_input if "steps" in one.label).set_value(steps).run()
-        estimates.add(next(one.value for one in again.markdown if "takes about" in one.value))
+        estimates.add(next(one.value for one in again.markdown if "That takes" in one.value))
     assert len(estimates) == 2
 
     app.session_state["reference"] = "Use a trained one"
