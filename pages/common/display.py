@@ -101,7 +101,8 @@ def ticked_table(
 
     def picked() -> None:
         for at in st.session_state[key]["selection"]["rows"]:
-            on_tick(frame.index[at])
+            if at not in rows:  # the browser also reports the tick that we set
+                on_tick(frame.index[at])
 
     options: dict[str, Any] = {"hide_index": True, "selection_mode": "single-row"} | more
     st.dataframe(frame, key=key, on_select=picked, **options)
