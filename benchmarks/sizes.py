@@ -36,7 +36,7 @@ def runs(home: Path) -> dict[str, Any]:
     app = AppTest.from_file(str(DASHBOARD / "app.py"), default_timeout=120)
     with mock.patch.object(Worker, "ensure_running"):  # no job is needed
         app.run().switch_page("pages/tradeoff.py").run()
-        moves = [timed(app.slider("epsilon").set_value(to).run)[1] for to in (0.11, 0.12, 0.13)]
+        moves = [timed(app.sidebar.slider[0].set_value(to).run)[1] for to in (0.11, 0.12, 0.13)]
     return {"runs": len(app.dataframe[0].value), "seconds": float(np.median(moves))}
 
 

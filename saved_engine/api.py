@@ -50,6 +50,7 @@ def decompose(
     """
     started = time.monotonic()
     from saved_engine.pipeline import sources
+    from saved_engine.pipeline.inspection import warn_if_near_chance
 
     store, contract = store or Store(), contract or Contract()
     settings, of_data, of_model = sort_options(options, Settings, DataOptions, ModelOptions)
@@ -60,6 +61,8 @@ def decompose(
     read = sources.prepare_data(data, of_data, store, progress)
     prepared = sources.with_model(read, model, of_data, of_model, store)
     plan = Plan.cold(prepared.stored(store), settings, contract)
+    if not store.find("runs", as_shipped(store, plan).id):
+        warn_if_near_chance(prepared, device, progress)
     run = _executed(store, plan, contract, budget, started, out, device, progress)
     if not verdict_only:
         run.complete(device=device, progress=progress)

@@ -42,7 +42,7 @@ def copy_of(store: Store) -> Iterator[Store]:
     for room in rooms.glob("[0-9]*-*"):  # left by a server that was killed
         if not psutil.pid_exists(int(room.name.split("-")[0])):
             shutil.rmtree(room)
-    skipped = shutil.ignore_patterns(ROOMS, ".*", "jobs.sqlite*", "*.lock", *PRIVATE)
+    skipped = shutil.ignore_patterns(ROOMS, ".*", "jobs*.sqlite*", "*.lock", *PRIVATE)
     with tempfile.TemporaryDirectory(prefix=f"{os.getpid()}-", dir=rooms) as home:
         shutil.copytree(store.home, home, ignore=skipped, copy_function=os.link, dirs_exist_ok=True)
         yield Store(home)

@@ -1,7 +1,9 @@
 """The `saved` command. Each feature adds its own sub-commands."""
 
 import argparse
+import io
 import sys
+import warnings
 from collections.abc import Sequence
 
 from saved_engine.errors import InputError, explain
@@ -9,6 +11,8 @@ from saved_engine.registry import FEATURES
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # on Windows, a file's encoding may have no ε
+        sys.stdout.reconfigure(errors="backslashreplace")
     parser = argparse.ArgumentParser(
         prog="saved",
         description="Split a classifier into one sub-network per class, and check that its "
@@ -19,6 +23,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         for add_commands in feature.add_commands:
             add_commands(commands)
     args = parser.parse_args(argv)
+    warnings.formatwarning = lambda message, *_, **__: f"saved: warning: {message}\n"
     try:
         return args.handler(args) or 0
     except BrokenPipeError:  # as after `| head`

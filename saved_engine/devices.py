@@ -82,6 +82,9 @@ def halving(work: Callable[[int], T], batch: int) -> tuple[T, int]:
     while batch:
         try:
             return work(batch), batch
-        except torch.OutOfMemoryError:
+        except RuntimeError as error:
+            # MPS has no error of its own for it.
+            if not (isinstance(error, torch.OutOfMemoryError) or "out of memory" in str(error)):
+                raise
             batch //= 2
     raise InputError("One input does not fit in the device's memory. Try --device cpu.")

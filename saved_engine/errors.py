@@ -11,6 +11,10 @@ class DamagedError(InputError):
     """A stored folder is incomplete or no longer matches its checksums."""
 
 
+class InputWarning(UserWarning):
+    """Something given to SAVED looks wrong, and the work goes on."""
+
+
 def explain(error: InputError | OSError) -> str:
     """The message for a failure that is no bug of ours."""
     if isinstance(error, InputError):

@@ -15,6 +15,7 @@ MAX_IMAGE_BYTES = GIGABYTE // 4
 MAX_BATCH = 65_536
 MAX_SIDE = 2_048  # of the images that a model reads
 HUB_ROWS = 20_000  # a longer hub data set is sampled down to this, not refused
+HUB_BYTES = 2 * GIGABYTE  # of a hub data set, read at most to draw that sample
 
 
 def check_upload(size: int, name: str) -> None:

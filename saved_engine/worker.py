@@ -23,10 +23,12 @@ from saved_engine.paths import PACKAGE
 from saved_engine.progress import LEARNING, StopAndJudge
 from saved_engine.registry import SPARE_TIME_TASKS, job_request
 from saved_engine.runs.jobs import Job, JobProgress, Queue
+from saved_engine.storage.hosts import HOST, is_alive
 from saved_engine.storage.store import Store
 
 POLL_SECONDS = 0.1
 REPORT_SECONDS = 0.25
+PARENT_SECONDS = 0.5
 HISTORY_ROWS = 400
 PATIENCE_SECONDS = 5  # for a cancelled job to stop by itself
 # One core is left to the server and the browser. Threads that wait for a busy core are far slower
@@ -46,10 +48,10 @@ class Worker:
         with self._lock:
             if self.process is None or self.process.poll() is not None:
                 start = f"import sys; sys.path.append({str(PACKAGE.parent)!r}); "
-                start += f"import {__name__} as worker; worker.serve(sys.argv[1])"
+                start += f"import {__name__} as worker; worker.serve(sys.argv[1], {os.getpid()})"
                 command = [sys.executable, "-P", "-c", start, str(self._store.home)]
                 self.process = subprocess.Popen(
-                    command, stdin=subprocess.PIPE, env=DEFAULTS | os.environ
+                    command, stdin=subprocess.DEVNULL, env=DEFAULTS | os.environ
                 )
 
 
@@ -107,11 +109,11 @@ def run_job(queue: Queue, job: Job) -> None:
         queue.update(job.id, state="failed", error=message)
 
 
-def serve(home: str) -> None:
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
+def serve(home: str, parent: int) -> None:
+    threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
     queue = Queue(Store(home), spare_time=SPARE_TIME_TASKS)
     _warm_up()
-    turn = FileLock(queue.store.home / "worker.lock")  # servers on one store take turns
+    turn = FileLock(queue.store.home / f"worker-{HOST}.lock")  # servers on one store take turns
     while True:
         with turn:
             if job := queue.take():
@@ -148,7 +150,8 @@ def _warm_up() -> None:
     import_optimisers()
 
 
-def _exit_with_parent() -> None:
-    """The pipe on stdin closes however the parent ends, even by SIGKILL."""
-    os.read(0, 1)
+def _exit_with(parent: int) -> None:
+    """By polling: on Windows, a thread that waits on a pipe blocks the loading of native code."""
+    while is_alive(parent):
+        time.sleep(PARENT_SECONDS)
     os._exit(0)

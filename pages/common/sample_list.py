@@ -9,7 +9,7 @@ import streamlit as st
 
 from pages.common import chart, claimed, guard, job_panel, session, submit
 from pages.common.display import ticked_table
-from pages.common.url_controls import showing
+from pages.common.url_controls import showing_one_of
 from saved_engine.analysis import samples
 from saved_engine.analysis.layout import map_of
 from saved_engine.core import MapJob
@@ -49,9 +49,8 @@ def pair_picker(run: StoredRun, *, optional: bool, default: tuple[int, int] | No
 
     st.selectbox(
         "Competing classes",
-        options,
         format_func=named,
-        **showing("pair-picker", chosen, partial(session.select, "pair")),
+        **showing_one_of(options, "pair-picker", chosen, partial(session.select, "pair")),
         placeholder="All",
         width=300,
     )

@@ -1,6 +1,6 @@
 """The run picker, the contract's controls, and this tab's jobs for other runs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
@@ -10,7 +10,7 @@ from pages.common import jobs, refinement, session, view
 from pages.common.display import guard, plain
 from pages.common.glossary import explain
 from pages.common.services import load, queue, store, tab
-from pages.common.url_controls import showing
+from pages.common.url_controls import showing, showing_one_of
 from pages.common.view_model import AskedForKappa, Moved
 from saved_engine.contract import BOUNDS, Contract
 from saved_engine.runs.catalogue import distinct_names, name_of
@@ -63,18 +63,22 @@ def sliders(contract: Contract, move: OnMove, *names: str) -> None:
 def way_of_judging(contract: Contract, move: OnMove) -> None:
     bound = partial(_bound, contract, move)
     with st.expander("How it is judged"):
-        st.radio("Inputs", JUDGED_ON, format_func=JUDGED_ON.get, **bound("judged_on", "stress-set"))
-        st.radio("Bound", BOUNDS, format_func=BOUNDS.get, **bound("bound"))
+        st.radio("Inputs", format_func=JUDGED_ON.get, **bound("judged_on", JUDGED_ON))
+        st.radio("Bound", format_func=BOUNDS.get, **bound("bound", BOUNDS))
         risks = sorted({0.001, 0.01, 0.05, 0.1, 0.2, contract.delta})
         st.select_slider("Risk that the bound is wrong (δ)", risks, **bound("delta"))
 
 
-def _bound(contract: Contract, move: OnMove, name: str, term: str = "") -> dict[str, Any]:
+def _bound(
+    contract: Contract, move: OnMove, name: str, options: Iterable[str] = ()
+) -> dict[str, Any]:
     def changed(value: Any) -> None:
         with guard():
             move(name, round(value, 6) if isinstance(value, float) else value)
 
-    return showing(name, getattr(contract, name), changed) | {"help": explain(term or name)}
+    show = partial(showing_one_of, options) if options else showing
+    term = "stress-set" if name == "judged_on" else name
+    return show(name, getattr(contract, name), changed) | {"help": explain(term)}
 
 
 def _picker(shown: StoredRun | None, label: str) -> None:
@@ -84,9 +88,8 @@ def _picker(shown: StoredRun | None, label: str) -> None:
     chosen = shown and (shown.id if shown.id in names else shown.plan.root or shown.id)
     if shown and chosen:
         names.setdefault(chosen, name_of(shown))
-    choice = showing("run", chosen, lambda name: session.show(load(name)))
-    choice |= {"index": 0 if shown else None}
-    st.selectbox(label, names, format_func=names.__getitem__, **choice)
+    choice = showing_one_of(names, "run", chosen, lambda name: session.show(load(name)))
+    st.selectbox(label, format_func=names.__getitem__, **choice)
 
 
 def _other_jobs(run: StoredRun) -> None:

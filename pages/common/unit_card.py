@@ -10,7 +10,7 @@ from pages.common import session
 from pages.common.display import chart, plain, ticked_table
 from pages.common.inputs import show_input
 from pages.common.quick import loaded_run, unit_survey
-from pages.common.url_controls import showing
+from pages.common.url_controls import showing_one_of
 from saved_engine.figures.attribution import attribution_html, full_colour
 from saved_engine.figures.masks import unit_activity
 from saved_engine.runs.stored_run import StoredRun
@@ -38,8 +38,8 @@ def unit_table(table: pd.DataFrame, key: str, **more: Any) -> None:
 
 def unit_picker(run: StoredRun, label: str, units: Sequence[int], **more: Any) -> None:
     chosen = session.now().selection.unit
-    choice = showing("picked-unit", chosen if chosen in units else None, select_unit)
-    st.selectbox(label, units, None, format_func=run.layout.unit_name, **choice, **more)
+    choice = showing_one_of(units, "picked-unit", chosen if chosen in units else None, select_unit)
+    st.selectbox(label, format_func=run.layout.unit_name, **choice, **more)
 
 
 def unit_card(run: StoredRun) -> None:

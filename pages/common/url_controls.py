@@ -1,6 +1,6 @@
 """Controls whose only state is the URL, so that any setting can be shared and survives a reload."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import streamlit as st
@@ -26,14 +26,32 @@ def write_query(values: Mapping[str, object]) -> None:
         st.query_params.update(given)
 
 
-def showing(key: str, value: object, changed: Callable[[Any], None]) -> dict[str, Any]:
-    """The arguments that make a widget show `value`, and report what the visitor sets it to."""
-    # Only on a real change: a value sent to the browser would pull a moving slider back. On
-    # another page the key belongs to a new widget, which would start at its default.
-    page = st.session_state.get(PAGE)
-    if (st.session_state.get(key, ...), st.session_state.get(f"{key}-page")) != (value, page):
-        st.session_state[key], st.session_state[f"{key}-page"] = value, page
-    return {"key": key, "on_change": lambda: changed(st.session_state[key])}
+def showing(
+    key: str, value: object, changed: Callable[[Any], None], start: str = "value"
+) -> dict[str, Any]:
+    """The arguments that make a widget show `value`, and report what the visitor sets it to.
+
+    `start` is the widget's argument for its first value. A busy browser can miss a value that is
+    sent to a widget, and would then report its old one as the visitor's choice. So a value that
+    did not come from the widget gets a new widget, which starts at it.
+    """
+    held, serial = st.session_state.get(f"{key}-holds", (value, 0))
+    serial += held != value
+    st.session_state[f"{key}-holds"], widget = (value, serial), f"{key}--{serial}"
+
+    def report() -> None:
+        st.session_state[f"{key}-holds"] = (st.session_state[widget], serial)
+        changed(st.session_state[widget])
+
+    return {"key": widget, "on_change": report, start: value}
+
+
+def showing_one_of(
+    options: Iterable[object], key: str, value: object, changed: Callable[[Any], None]
+) -> dict[str, Any]:
+    """`showing`, for a radio or a select box. A value that is no option selects none."""
+    index = next((at for at, option in enumerate(options) if option == value), None)
+    return showing(key, value, changed, "index") | {"options": options, "index": index}
 
 
 def remembered(name: str) -> str | None:

@@ -6,7 +6,7 @@ import streamlit as st
 
 from pages.common import chart, plain, session, view
 from pages.common.inputs import show_input
-from pages.common.url_controls import showing
+from pages.common.url_controls import showing_one_of
 from saved_engine.diagnosis import figures, flips
 from saved_engine.diagnosis.inquiry import Diagnosis
 from saved_engine.runs.stored_run import StoredRun
@@ -49,9 +49,8 @@ def pick_pair(run: StoredRun) -> tuple[int, int]:
     pairs.setdefault((first, second), 0)
     st.selectbox(
         "Class pair",
-        pairs,
         format_func=lambda p: f"{run.classes[p[0]]} and {run.classes[p[1]]}: {pairs[p]} flipped",
-        **showing("inspected", (first, second), _clicked),
+        **showing_one_of(pairs, "inspected", (first, second), _clicked),
         width=420,
     )
     return first, second

@@ -16,9 +16,11 @@ def write(**values: object) -> None:
     write_query(values)
 
 
-def bound(name: str, value: object, write: Callable[..., None] = write) -> dict[str, Any]:
+def bound(
+    name: str, value: object, write: Callable[..., None] = write, start: str = "default"
+) -> dict[str, Any]:
     """The arguments that make a widget show `value` and put its changes in the URL."""
-    return showing(f"lesson-{name}", value, lambda to: write(**{name: to}))
+    return showing(f"lesson-{name}", value, lambda to: write(**{name: to}), start)
 
 
 def slider(
@@ -33,7 +35,10 @@ def slider(
     """Moving it takes the names in `resets` out of the URL."""
     value = read(name, options, default)
     st.select_slider(
-        label, options, **bound(name, value, partial(write, **dict.fromkeys(resets))), **more
+        label,
+        options,
+        **bound(name, value, partial(write, **dict.fromkeys(resets)), "value"),
+        **more,
     )
     return value
 

@@ -78,7 +78,8 @@ def _bar(step: Step) -> None:
         toy = parts.lesson().toy
         shapes = controls.bound("shape", toy.shape) | UNLABELLED
         st.segmented_control("Data", SHAPES, format_func=str.capitalize, **shapes)
-        counts = controls.bound("classes", toy.classes) | UNLABELLED
+        counts = controls.bound("classes", toy.classes, start="index") | UNLABELLED
+        counts["index"] = CLASS_COUNTS.index(toy.classes)
         st.selectbox("Classes", CLASS_COUNTS, format_func="{} classes".format, width=125, **counts)
     st.button("Reset", icon=":material/restart_alt:", on_click=_reset, args=(step.name,))
 

@@ -11,7 +11,7 @@ import streamlit as st
 
 from pages.common.display import plain
 from pages.common.uploads import keep, uploaded_data
-from pages.common.url_controls import KEPT, remember, remembered, showing
+from pages.common.url_controls import KEPT, remember, remembered, showing_one_of
 from saved_engine.data import table_columns
 from saved_engine.data.hub import PRESETS
 from saved_engine.data.labels import parse_label_map
@@ -56,12 +56,32 @@ def data() -> dict[str, Any] | None:
     chosen: dict[str, Any] = {"data": source}
     with st.expander("Columns, classes and size"):
         if source and Path(source).suffix.lower() in TABLE_SUFFIXES:
-            columns = _columns(source, Path(source).stat().st_mtime)
+            chosen["encoding"] = (
+                st.text_input(
+                    "Encoding `--encoding`",
+                    placeholder="UTF-8 or Windows-1252",
+                    key="encoding",
+                    **KEPT,
+                )
+                or None
+            )
+            columns = _columns(source, Path(source).stat().st_mtime, chosen["encoding"])
             for side, (part, default) in zip(st.columns(3), COLUMNS.items(), strict=True):
                 title = f"{part.capitalize()} `--{part}-column`"
                 chosen[f"{part}_column"] = side.selectbox(
                     title, columns, None, placeholder=default, key=f"{part}-column", **KEPT
                 )
+            second = st.selectbox(
+                "Second sentence, if the model reads pairs",
+                columns,
+                None,
+                key="second-column",
+                **KEPT,
+            )
+            if second and chosen["text_column"]:
+                chosen["text_column"] += f",{second}"
+            ignored = st.multiselect("Leave out `--ignore-columns`", columns, key="ignored", **KEPT)
+            chosen["ignore_columns"] = ignored or None
         chosen["classes"] = (
             _listed(
                 st.text_input(
@@ -116,7 +136,8 @@ def model() -> dict[str, Any] | None:
     chosen: dict[str, Any] = {"model": source}
     with st.expander("Weights, preprocessing and labels"):
         weights = st.file_uploader(
-            "Weights, tensors only `--weights`", ["safetensors", "pt", "pth", "bin", "th"]
+            "Weights, tensors only `--weights`",
+            ["safetensors", "pt", "pth", "bin", "th", "ckpt", "tar"],
         )
         chosen["weights"] = str(keep(weights)) if weights else None
         for side, name in zip(st.columns(2), ("mean", "std"), strict=True):
@@ -130,6 +151,8 @@ def model() -> dict[str, Any] | None:
             "Label to class `--labels`", placeholder="0=NEGATIVE, 1=POSITIVE, or: in-order"
         )
         chosen["labels"] = parse_label_map(labels) if labels else None
+        residual = st.checkbox("Cut residual channels too `--residual-channels`")
+        chosen["residual_channels"] = residual or None
     return chosen if source else None
 
 
@@ -146,11 +169,9 @@ def _typed_or_picked(
     """`known` is what may be picked, with its titles. The choice survives a reload."""
     value = remembered(name) or default
     options = known | ({value: value} if value and value not in known else {})
-    choice = showing(f"setup-{name}", value, partial(remember, name))
+    choice = showing_one_of(options, f"setup-{name}", value, partial(remember, name))
     st.selectbox(
         label,
-        options,
-        None,
         format_func=lambda option: options.get(option, option),
         accept_new_options=True,
         placeholder="Type or pick one",
@@ -171,5 +192,5 @@ def _numbers(text: str) -> list[float] | None:
 
 
 @st.cache_data(max_entries=8, show_spinner=False)
-def _columns(path: str, modified: float) -> list[str]:
-    return table_columns(Path(path))
+def _columns(path: str, modified: float, encoding: str | None) -> list[str]:
+    return table_columns(Path(path), encoding)

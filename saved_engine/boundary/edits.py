@@ -14,6 +14,7 @@ from torch.nn import functional as F
 from saved_engine.data import Dataset
 from saved_engine.models.inputs import Inputs
 from saved_engine.models.model import Model
+from saved_engine.models.text import with_places
 
 MOST_EDITS = 4
 WORDS_TRIED = 10
@@ -59,16 +60,23 @@ def _leads(logits: np.ndarray, own: int) -> np.ndarray:
 
 def _candidates(model: Model, sentence: str, own: int) -> list[WordEdit]:
     assert model.tokenizer is not None
-    network, encoding = model.network, model.tokenizer.encode(sentence)
+    network, (encoding, places) = (
+        model.network,
+        with_places(model.tokenizer, sentence, model.reads_pairs),
+    )
     batch = network.embed(torch.tensor([encoding.ids], device=network.device))
     points = batch.points.requires_grad_()
     logits = network(batch)[0]
     lead = logits[own] - torch.cat([logits[:own], logits[own + 1 :]]).max()
     slopes, table = torch.autograd.grad(lead, points)[0][0], network.weights["words"]
     words = [
-        (match, token)
+        (match, tokens[0])
         for match in re.finditer(r"\w+", sentence)
-        if (token := encoding.char_to_token(match.start())) is not None
+        if (
+            tokens := [
+                at for at, span in enumerate(places) if span and match.start() in range(*span)
+            ]
+        )
     ]
     words.sort(key=lambda word: -float(slopes[word[1]].norm()))
     directions, edits = F.normalize(table), []

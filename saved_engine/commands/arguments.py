@@ -33,7 +33,11 @@ def add_data(
         required=required,
         help="a table, a folder or zip of images, an .npz, a hub data set, or example:NAME",
     )
-    only: tuple[str, ...] = () if split else ("text_column", "label_column", "max_rows")
+    only: tuple[str, ...] = (
+        ()
+        if split
+        else ("text_column", "label_column", "max_rows", "columns", "ignore_columns", "encoding")
+    )
     only += ("group_column", "exclude") if judges else ()
     add_options(group, DataOptions, *only)
 

@@ -5,6 +5,8 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from saved_engine.comparison.cases import CASES
 from saved_engine.comparison.results import RunFigures, Series
 from saved_engine.errors import InputError
@@ -33,13 +35,8 @@ class PaperStudy:
     @classmethod
     def read(cls, path: Path) -> "PaperStudy":
         try:
-            value = json.loads(path.read_bytes())
-            trials = [
-                CaseResult(**one | {"result": RunFigures(**one["result"])})
-                for one in value["trials"]
-            ]
-            return cls(value["setups"], trials)
-        except (ValueError, KeyError, TypeError) as error:
+            return msgspec.json.decode(path.read_bytes(), type=cls)
+        except msgspec.DecodeError as error:
             raise InputError(
                 f"{path} is not the record of a study, and is left as it is. Move it away or "
                 "choose another --out, and run `saved study` again."

@@ -11,7 +11,7 @@ from saved_engine.models.model import TOKENIZER, Model
 from saved_engine.runs.catalogue import is_exploratory, times_scored
 from saved_engine.runs.stored_run import StoredRun
 
-PADDING_TOKENS = ("[PAD]", "<pad>")
+PADDING_TOKENS = ("[PAD]", "<pad>", "<|endoftext|>")
 FEEDS = {
     "text": [
         "from tokenizers import Tokenizer",
@@ -26,6 +26,7 @@ FEEDS = {
     "image": ["", 'inputs = {{"pixels": np.zeros({shape}, np.float32)}}  # your images, in [0, 1]'],
     "vector": ["", 'inputs = {{"features": np.zeros({shape}, np.float32)}}  # your rows, unscaled'],
 }
+PAIRS = 'texts = [("a first sentence", "and its second"), ("another", "pair")]'
 CALLS = {
     "pt2": [
         "import torch",
@@ -45,6 +46,8 @@ def example(model: Model, file: str, output: str) -> list[str]:
     library, *call = CALLS[file.rpartition(".")[2]]
     shape = (2, *model.image.shape) if model.image else (2, len(model.features))
     lines = ["import numpy as np", library, *FEEDS[model.kind], *call]
+    if model.reads_pairs:
+        lines = [PAIRS if line.startswith("texts =") else line for line in lines]
     return [line.format(file=file, output=output, shape=shape) for line in lines]
 
 
@@ -56,6 +59,7 @@ def preprocessing(model: Model) -> dict[str, Any]:
             "max_tokens": (model.tokenizer.truncation or {}).get("max_length"),
             "notes": "The tokenizer file truncates, and pads on the right. The mask is 1 on "
             "tokens and 0 on padding.",
+            "sentence_pairs": model.reads_pairs,
         }
     inside = {key: model.network.config.get(key) for key in ("mean", "std")}
     if model.image:

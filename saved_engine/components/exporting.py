@@ -50,15 +50,15 @@ def write(request: ExportRequest, folder: Path, progress: Progress) -> ExportRec
     for piece in _pieces(request, loaded_run):
         progress("Exporting", len(exported) + 1, total)
         file = f"{piece.stem}.{request.format}"
-        packed = Packed.of(piece.module, model, given, request.format, piece.output)
+        packed = Packed.of(piece.module, model, given, request.format, piece.output, piece.stem)
         runner = packed.load()
         error = _checked(file, runner(given), piece.expected[checked])
         own, whole = _timed([runner, baseline], given)
         baselines.append(whole)
         gain = whole["batch_latency_ms"] / own["batch_latency_ms"]
-        measured = own | {"speed_up": gain, "bytes": len(packed.content), "export_error": error}
+        measured = own | {"speed_up": gain, "bytes": len(packed), "export_error": error}
         exported.append(piece.about | {"file": file} | measured)
-        (folder / file).write_bytes(packed.content)
+        packed.write(folder / file)
         cards.write_card(folder, file, piece.output, run, model, exported[-1])
     cards.write_tokenizer(folder, model)
     progress("Exporting", total, total)
@@ -67,7 +67,7 @@ def write(request: ExportRequest, folder: Path, progress: Progress) -> ExportRec
     return ExportRecord(
         run=run.id,
         exported=exported,
-        reference=to_json(run.record.counts.reference) | times | {"bytes": len(reference.content)},
+        reference=to_json(run.record.counts.reference) | times | {"bytes": len(reference)},
         example=cards.example(model, file, piece.output),
         checked_inputs=len(checked),
         threads=torch.get_num_threads(),

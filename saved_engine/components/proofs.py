@@ -73,7 +73,7 @@ class ProofsRecord(Record, frozen=True):
 def obstacle(config: Mapping[str, Any]) -> str | None:
     """Why a stored network is no ReLU MLP, in words; None if it is one."""
     if "nodes" not in config:
-        return "is a transformer"
+        return "is a transformer" if "blocks" in config else "is not a plain stack of layers"
     previous = "input"
     for node in config["nodes"]:
         if node["op"] == "conv":

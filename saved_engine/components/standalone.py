@@ -2,12 +2,11 @@
 
 import importlib.util
 import io
-import logging
+import tempfile
 import time
-import warnings
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,12 +15,14 @@ from torch import Tensor, nn
 from torch.export import Dim
 
 from saved_engine.errors import InputError
+from saved_engine.models.exporter_logs import quiet_exporter
 from saved_engine.models.model import Model
 from saved_engine.models.network import Network
 from saved_engine.models.scorer import Feed, Scorer
 
 Runner = Callable[[Feed], np.ndarray]
 ONNX_PACKAGES = ("onnx", "onnxscript", "onnxruntime")
+LARGEST_ONNX_BYTES = 2_000_000_000  # protobuf holds no more than 2 GiB
 LEAST_ROUNDS, MOST_ROUNDS = 5, 200
 
 
@@ -39,10 +40,6 @@ class Chooser(Scorer):
         return best.masked_fill(fires.sum(1) == 0, len(self.networks))
 
 
-def most_tokens(model: Model) -> int:
-    return len(model.network.weights["positions"])
-
-
 def require_format(name: str) -> None:
     if name == "onnx" and not all(map(importlib.util.find_spec, ONNX_PACKAGES)):
         raise InputError(
@@ -53,21 +50,24 @@ def require_format(name: str) -> None:
 
 @dataclass(frozen=True, eq=False)
 class Packed:
-    """The bytes of one file."""
+    """The bytes of one exported network."""
 
     content: bytes
     format: str
+    beside: dict[str, bytes] = field(default_factory=dict)  # the weights of a large ONNX graph
 
     @classmethod
-    def of(cls, module: Scorer, model: Model, like: Feed, format: str, output: str) -> "Packed":
+    def of(
+        cls, module: Scorer, model: Model, like: Feed, format: str, output: str, stem: str = "model"
+    ) -> "Packed":
         """`like` gives names, types and shapes. Its values stay out: a file keeps its example."""
         axes = {0: Dim("batch", min=1)}
         shape = [3, *next(iter(like.values())).shape[1:]]
         if model.kind == "text":
-            axes[1], shape[1] = Dim("tokens", min=1, max=most_tokens(model)), 2
+            axes[1], shape[1] = Dim("tokens", min=1, max=model.network.most_tokens), 2
         example = tuple(torch.tensor(np.ones(shape, values.dtype)) for values in like.values())
         shapes, buffer = (tuple(axes for _ in like),), io.BytesIO()
-        with _quiet():
+        with quiet_exporter():
             program = torch.export.export(module.eval(), example, dynamic_shapes=shapes)
             for node in program.graph.nodes:
                 node.meta.pop("stack_trace", None)  # it spells out this machine's paths
@@ -77,7 +77,19 @@ class Packed:
             names: dict[str, Any] = {"input_names": list(like), "output_names": [output]}
             graph = torch.onnx.export(program, dynamic_shapes=shapes, verbose=False, **names)
         assert graph is not None
-        return cls(graph.model_proto.SerializeToString(), format)
+        if 4 * sum(weight.numel() for weight in module.parameters()) < LARGEST_ONNX_BYTES:
+            return cls(graph.model_proto.SerializeToString(), format)
+        with tempfile.TemporaryDirectory() as folder:
+            graph.save(Path(folder, f"{stem}.onnx"), external_data=True)
+            files = {path.name: path.read_bytes() for path in Path(folder).iterdir()}
+        return cls(files.pop(f"{stem}.onnx"), format, files)
+
+    def __len__(self) -> int:
+        return len(self.content) + sum(map(len, self.beside.values()))
+
+    def write(self, path: Path) -> None:
+        for name, content in ({path.name: self.content} | self.beside).items():
+            path.with_name(name).write_bytes(content)
 
     def load(self) -> Runner:
         """Open it as its user will."""
@@ -88,9 +100,14 @@ class Packed:
             options.intra_op_num_threads = torch.get_num_threads()
             # Idle sessions would spin, and slow the one being timed.
             options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+            if self.beside:
+                names, contents = list(self.beside), list(self.beside.values())
+                options.add_external_initializers_from_files_in_memory(
+                    names, contents, [*map(len, contents)]
+                )
             session = onnxruntime.InferenceSession(self.content, options, ["CPUExecutionProvider"])
             return lambda given: session.run(None, given)[0]
-        with _quiet():
+        with quiet_exporter():
             module = torch.export.load(io.BytesIO(self.content)).module()
 
         @torch.inference_mode()
@@ -111,15 +128,3 @@ def latencies(runners: Sequence[Runner], given: Feed, seconds: float) -> list[fl
             runner(given)
             rounds[-1].append(1000 * (time.perf_counter() - start))
     return np.median(rounds[1:], axis=0).tolist()
-
-
-@contextmanager
-def _quiet() -> Iterator[None]:
-    """The exporters warn at length about their own workings; the file is checked afterwards."""
-    before = logging.root.manager.disable
-    logging.disable(logging.WARNING)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            yield
-    finally:
-        logging.disable(before)

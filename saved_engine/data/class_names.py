@@ -13,6 +13,7 @@ from saved_engine.errors import InputError
 _INTEGER = re.compile(r"[+-]?[0-9]{1,18}")
 
 _MOST_LISTED = 20
+MULTI_LABEL = "The labels in {} are lists, as in a multi-label task. Give each row a single class."
 
 
 def cell_text(value: Any) -> str:
@@ -24,6 +25,8 @@ def cell_text(value: Any) -> str:
         return unicodedata.normalize("NFC", whole.replace("\N{NO-BREAK SPACE}", " "))
     if isinstance(value, bytes):
         return value.decode(errors="replace")
+    if isinstance(value, np.ndarray):  # its own text would leave out the middle
+        return str(value.tolist())
     if isinstance(value, float | np.floating) and value.is_integer():
         return str(int(value))
     return "" if pd.api.types.is_scalar(value) and pd.isna(value) else str(value)
@@ -71,14 +74,22 @@ def _distinct(names: list[str]) -> tuple[str, ...]:
 
 def _flat(labels: Any) -> list[Any]:
     """A list from a sequence, an array, a column [N, 1] or one-hot rows [N, classes]."""
-    if not hasattr(labels, "shape"):
-        return list(labels)
+    if not hasattr(labels, "shape") or getattr(labels, "dtype", None) == np.dtype(object):
+        return [_single(label) for label in labels]
     array = np.asarray(labels)
     if array.ndim == 2 and array.shape[1] > 1:
         if not (np.isin(array, (0, 1)).all() and (array.sum(axis=1) == 1).all()):
             raise InputError(f"The labels have shape {array.shape}; give one label a row.")
         array = array.argmax(axis=1)
     return list(array.ravel().tolist())
+
+
+def _single(label: Any) -> Any:
+    if not isinstance(label, list | tuple | np.ndarray):
+        return label
+    if len(label) > 1:
+        raise InputError(MULTI_LABEL.format("the data"))
+    return next(iter(label), None)
 
 
 def class_indices(classes: Sequence[str], wanted: Sequence[str] | None) -> list[int]:

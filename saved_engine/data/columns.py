@@ -2,67 +2,162 @@
 
 import re
 from collections import Counter
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
-from saved_engine.data.class_names import sorted_classes
+from saved_engine.data.class_names import MULTI_LABEL, sorted_classes
 from saved_engine.data.dataset import Dataset
-from saved_engine.data.headers import LABEL_NAMES, TEXT_NAMES, find_column, listed, missing_column
+from saved_engine.data.headers import (
+    KNOWN_NAMES,
+    LABEL_NAMES,
+    PAIR_NAMES,
+    TEXT_NAMES,
+    find_column,
+    listed,
+    missing_column,
+    simplify,
+)
+from saved_engine.data.numbers import list_columns, spread, to_numbers, wordy_columns
 from saved_engine.errors import InputError
 
-IDENTIFIER = re.compile(r"id|idx|index|row|unnamed: \d+", re.IGNORECASE)
-_MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "?")
-_NUMBER = r"[+\-−]?([0-9][0-9.,]*|[.,][0-9]+)([eE][+-]?[0-9]+)?"
-_PLAIN_NUMBER = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?"
-_THOUSANDS = r"[+-]?[1-9][0-9]{0,2}(,[0-9]{3})+"
+PAIR_MARK = "|||"  # stands between the two sentences of a pair
+IDENTIFIER = re.compile(r"(?i:idx|index|row|unnamed: \d+|(.*[\s_.-])?(id|uuid))|.*[a-z](Id|ID)")
+# These name an identifier only if its values count the rows: NO is also a gas.
+COUNTER = re.compile(r"(.*[\s_.-])?(no|nr|num|number|#)\.?|rownumber|s\.?no|serial", re.IGNORECASE)
 
 
-def from_table(
-    table: pd.DataFrame,
-    name: str,
-    *,
-    text_column: str | None,
-    label_column: str | None,
-    labelled: bool,
-    group_column: str | None = None,
-) -> Dataset:
+@dataclass(frozen=True)
+class ColumnChoice:
+    """What the user has said about a table's columns. The rest is found by name."""
+
+    text: str | None = None  # or two names with a comma between them
+    label: str | None = None
+    group: str | None = None
+    only: Sequence[str] = ()
+    ignored: Sequence[str] = ()
+    labelled: bool = True
+
+    @property
+    def expected(self) -> tuple[str, ...]:
+        """Names that help to find the header."""
+        named = (self.label, self.group, *(self.text or "").split(","), *self.only, *self.ignored)
+        return (*KNOWN_NAMES, *filter(None, named))
+
+    def label_in(self, table: pd.DataFrame, name: str) -> str | None:
+        taken = (self.text, self.group, *self.only, *self.ignored)
+        columns = [column for column in table.columns if column not in taken]
+        # Where labels are not needed, a `y` of fractions is a coordinate and not one.
+        optional_y = "y" in columns and not (self.labelled or self.label)
+        if optional_y and table["y"].str.contains(r"[0-9][.,][0-9]*[1-9]").any():
+            columns.remove("y")
+        label = find_column(columns, "label", self.label, LABEL_NAMES, name)
+        if label is None and self.labelled:
+            raise missing_column(list(table.columns), "label", name)
+        return label
+
+
+def from_table(table: pd.DataFrame, name: str, choice: ColumnChoice) -> Dataset:
     """Sentences if there is a text column; vectors if all beside the label are numbers."""
-    columns = list(table.columns)
-    candidates = [column for column in columns if column not in (text_column, group_column)]
-    if label_column is None and not labelled:
-        label = _optional_label(table, candidates, name)
-    else:
-        label = find_column(candidates, "label", label_column, LABEL_NAMES, name)
-    if label is None and labelled:
-        raise missing_column(columns, "label", name)
-    labels = None if label is None else _labels(table[label], name)
-    others = [column for column in columns if column not in (label, group_column)]
-    text = find_column(others, "text", text_column, TEXT_NAMES, name)
-    if text is None:
-        inputs = [column for column in others if not IDENTIFIER.fullmatch(column)]
-        wordy = _wordy_columns(table[inputs]) if inputs else []
-        if inputs and not wordy:
-            data = _vectors(table[inputs], labels, name, _others(table, [label, *inputs]))
-            unused = {f"identifier column {c!r}": 1 for c in others if IDENTIFIER.fullmatch(c)}
-            return replace(data, skipped=data.skipped | unused)
-        if len(wordy) < len(inputs) / 2:
-            raise InputError(
-                f"{name} holds numbers, but words under {listed(wordy)}. Remove what is not a "
-                "number to use the rows as vectors, or choose the text column."
-            )
-        # With no label found, the first row may be no header at all, and would be lost.
-        if len(inputs) != 1 or label is None:
-            raise missing_column(columns, "text", name)
-        text = inputs[0]
-    data = replace(
-        Dataset.from_texts(table[text].tolist(), labels),
-        name=name,
-        columns=_others(table, [label, text]),
+    label = choice.label_in(table, name)
+    labels = None if label is None else labels_of(table[label], name)
+    others = [column for column in table.columns if column not in (label, choice.group)]
+    only, ignored = (
+        [str(find_column(others, "column", column, (), name)) for column in chosen]
+        for chosen in (choice.only, choice.ignored)
     )
-    return _complete_rows(data, (table[text] != "").to_numpy(), "no text")
+    others = only or [column for column in others if column not in ignored]
+    identifiers = [] if only else [column for column in others if _identifies(table[column])]
+    inputs = [column for column in others if column not in identifiers]
+    if texts := _named_texts(table, others, inputs, choice.text, name):
+        return _sentences(table, texts, label, labels, name)
+    lists = list_columns(table[inputs])
+    wordy = wordy_columns(table[[column for column in inputs if column not in lists]])
+    unused = [c for c in lists if table[c].head(100).str.contains(r"[\"'{]").any()]
+    if len(wordy) < len(inputs):
+        unused += [column for column in wordy if _is_mostly_empty(table[column])]
+    inputs, wordy = ([c for c in some if c not in unused] for some in (inputs, wordy))
+    if inputs and not wordy:
+        data = _vectors(table, inputs, lists, label, labels, name)
+        left_out = {f"identifier column {column!r}": 1 for column in identifiers}
+        left_out |= {f"column {column!r}, which holds no numbers": 1 for column in unused}
+        return replace(data, skipped=data.skipped | left_out)
+    if len(wordy) < len(inputs) / 2:
+        raise InputError(
+            f"{name} holds numbers, but words under {listed(wordy)}. Leave those out with "
+            "--ignore-columns to use the rows as vectors, or choose the text column."
+        )
+    # With no label found, the first row may be no header at all, and would be lost.
+    if len(inputs) != 1 or label is None:
+        raise missing_column(list(table.columns), "text", name)
+    return _sentences(table, inputs, label, labels, name)
+
+
+def _named_texts(
+    table: pd.DataFrame, columns: list[str], inputs: list[str], chosen: str | None, name: str
+) -> list[str]:
+    """The text column, or the two of a pair, that the user or their names point to."""
+    if chosen:
+        parts = [chosen] if chosen in columns else chosen.split(",", 1)
+        return [str(find_column(columns, "text", part.strip(), (), name)) for part in parts]
+    by_name = {simplify(column): column for column in columns}
+    for pair in PAIR_NAMES:
+        if by_name.keys() >= set(pair):
+            return [by_name[part] for part in pair]
+    named = [column for column in inputs if simplify(column) in TEXT_NAMES]
+    words = [c for c in wordy_columns(table[named]) if not _is_mostly_empty(table[c])]
+    if not words and len(inputs) > 1 and set(wordy_columns(table[inputs])) <= set(named):
+        return []  # a table of numbers, with a `body` that is one or a `comment` on a few rows
+    text = find_column(words or columns, "text", None, TEXT_NAMES, name)
+    return [text] if text else []
+
+
+def _sentences(
+    table: pd.DataFrame, texts: list[str], label: str | None, labels: pd.Series | None, name: str
+) -> Dataset:
+    joined = table[texts[0]]
+    if len(texts) == 2:
+        joined = joined.str.replace(PAIR_MARK, "| | |") + f" {PAIR_MARK} " + table[texts[1]]
+    data = replace(
+        Dataset.from_texts(joined.tolist(), labels),
+        name=name,
+        columns=other_columns(table, [label, *texts, *list_columns(table)]),
+        notes=_columns_note(table, texts, label),
+    )
+    return _complete_rows(data, (table[texts] != "").all(axis=1).to_numpy(), "no text")
+
+
+def _vectors(
+    table: pd.DataFrame,
+    inputs: list[str],
+    lists: list[str],
+    label: str | None,
+    labels: pd.Series | None,
+    name: str,
+) -> Dataset:
+    cells = table[[column for column in inputs if column not in lists]]
+    cells = pd.concat([cells, *(spread(table[c], name) for c in lists if c in inputs)], axis=1)
+    values = to_numbers(cells, name)
+    used = ~np.isnan(values).all(axis=0)
+    values = values[:, used]
+    data = replace(
+        Dataset.from_arrays(np.where(np.isnan(values), 0, values), labels),
+        name=name,
+        features=tuple(cells.columns[used]),
+        columns=other_columns(table, [label, *inputs, *lists]),
+        notes=_columns_note(table, inputs, label),
+    )
+    return _complete_rows(data, ~np.isnan(values).any(axis=1), "missing value")
+
+
+def _columns_note(table: pd.DataFrame, inputs: list[str], label: str | None) -> tuple[str, ...]:
+    """Only where there was anything to choose."""
+    if len(table.columns) <= 2:
+        return ()
+    labels = f" The label is {label!r}." if label else ""
+    return (f"The input is read from {listed(inputs)}.{labels}",)
 
 
 def keep_rows(data: Dataset, keep: np.ndarray, reason: str) -> Dataset:
@@ -73,81 +168,35 @@ def keep_rows(data: Dataset, keep: np.ndarray, reason: str) -> Dataset:
     return replace(data.subset(keep), skipped=dict(skipped))
 
 
-def _others(table: pd.DataFrame, used: list[str | None]) -> pd.DataFrame | None:
+def other_columns(table: pd.DataFrame, used: list[str | None]) -> pd.DataFrame | None:
     others = table.drop(columns=[column for column in used if column is not None])
     return others if len(others.columns) else None
+
+
+def labels_of(cells: pd.Series, name: str) -> pd.Series:
+    """One label a row. Whole numbers lose the ".0" that a column with gaps gives them."""
+    if (
+        cells.str.fullmatch(r"(\[.*\])?").all()
+        and cells.str.fullmatch(r"\[.*\w[, ].*\]|\[.*,.*\]").any()
+    ):
+        raise InputError(MULTI_LABEL.format(name))
+    if cells.str.fullmatch(r"(-?[0-9]+([.,]0+)?)?").all():
+        return cells.str.replace(r"[.,]0+$", "", regex=True)
+    return cells
+
+
+def _identifies(cells: pd.Series) -> bool:
+    if IDENTIFIER.fullmatch(str(cells.name)):
+        return True
+    counts = COUNTER.fullmatch(str(cells.name)) and cells.str.fullmatch(r"[0-9]*").all()
+    return bool(counts and cells[cells != ""].is_unique)
+
+
+def _is_mostly_empty(cells: pd.Series) -> bool:
+    return bool((cells == "").mean() > 0.5)
 
 
 def _complete_rows(data: Dataset, complete: np.ndarray, reason: str) -> Dataset:
     """A note under the table, such as "Total", must not be left behind as an empty class."""
     data = keep_rows(data, complete, reason)
     return replace(data, classes=sorted_classes(data.rows["label"]))
-
-
-def _labels(cells: pd.Series, name: str) -> pd.Series:
-    """One label a row. Whole numbers lose the ".0" that a column with gaps gives them."""
-    if cells.str.fullmatch(r"\[.*,.*\]").any() and cells.str.fullmatch(r"(\[.*\])?").all():
-        raise InputError(f"The labels in {name} are lists. Give each row a single class.")
-    if cells.str.fullmatch(r"(-?[0-9]+([.,]0+)?)?").all():
-        return cells.str.replace(r"[.,]0+$", "", regex=True)
-    return cells
-
-
-def _optional_label(table: pd.DataFrame, columns: list[str], name: str) -> str | None:
-    """Where labels are not needed, a `y` of fractions is a coordinate and not one."""
-    if "y" in columns and table["y"].str.contains(r"[0-9][.,][0-9]*[1-9]").any():
-        columns = [column for column in columns if column != "y"]
-    return find_column(columns, "label", None, LABEL_NAMES, name)
-
-
-def _cells(table: pd.DataFrame) -> pd.Series:
-    """Column after column. One pass over them all is far quicker than one a column."""
-    columns = pa.Table.from_pandas(table, preserve_index=False).columns
-    return pa.concat_arrays([chunk for column in columns for chunk in column.chunks]).to_pandas()
-
-
-def _by_column(values: pd.Series, table: pd.DataFrame) -> np.ndarray:
-    """[row, column] from something of each of the table's `_cells`."""
-    return values.to_numpy().reshape(table.shape, order="F")
-
-
-def _wordy_columns(table: pd.DataFrame) -> list[str]:
-    """Those that are not mostly numbers: a few typing errors get named, and make no column text."""
-    sample = table.head(1000)
-    cells = _cells(sample)
-    given = _by_column(~cells.str.lower().isin(_MISSING), sample).sum(0)
-    numbers = _by_column(cells.str.fullmatch(_NUMBER), sample).sum(0)
-    return table.columns[(given > 0) & (numbers <= given / 2)].tolist()
-
-
-def _vectors(
-    table: pd.DataFrame, labels: pd.Series | None, name: str, others: pd.DataFrame | None
-) -> Dataset:
-    cells = _cells(table)
-    used = _by_column(cells != "", table).any(0)
-    values = _by_column(_numbers(cells, table, name), table)[:, used]
-    data = Dataset.from_arrays(np.where(np.isnan(values), 0, values), labels)
-    data = replace(data, name=name, features=tuple(table.columns[used]), columns=others)
-    return _complete_rows(data, np.isnan(values).sum(axis=1) == 0, "missing value")
-
-
-def _has_decimal_commas(cells: pd.Series) -> bool:
-    """Only if some comma cannot be a thousands separator, and no cell has a point."""
-    if cells.str.contains(".", regex=False).any():
-        return False
-    return not cells[cells.str.contains(",", regex=False)].str.fullmatch(_THOUSANDS).all()
-
-
-def _numbers(cells: pd.Series, table: pd.DataFrame, name: str) -> pd.Series:
-    """The values of the table's `_cells`, with NaN for the missing ones."""
-    plain = cells.str.replace("−", "-")
-    plain = plain.str.replace(",", ".") if _has_decimal_commas(cells) else plain
-    valid = plain.str.fullmatch(_PLAIN_NUMBER)
-    others = cells[~valid]
-    if len(wrong := others[~others.str.lower().isin(_MISSING)]):
-        column, row = divmod(wrong.index[0], len(table))
-        raise InputError(
-            f"Data row {row + 1} of {name} has {wrong.iloc[0]!r} under {table.columns[column]!r}. "
-            "Write a plain number, as in 1234.5."
-        )
-    return pa.array(plain.where(valid, "nan")).cast(pa.float64()).to_pandas().astype(np.float32)

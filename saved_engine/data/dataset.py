@@ -15,6 +15,7 @@ from saved_engine.data.headers import listed
 from saved_engine.data.image_sets import ImageSet
 from saved_engine.data.images import ImageSpec, as_shown, to_pixels
 from saved_engine.data.keys import image_key, text_key, vector_key
+from saved_engine.data.numbers import to_numbers
 from saved_engine.errors import InputError
 
 __all__ = ["Dataset", "ImageSpec", "Kind", "concat", "make_rows"]
@@ -43,6 +44,7 @@ class Dataset:
     features: tuple[str, ...] = ()  # the columns that vectors came from, if from a table
     numbered: bool = False  # the source gives each class a number: its position in `classes`
     columns: pd.DataFrame | None = field(default=None, repr=False)  # the table's others, as text
+    notes: tuple[str, ...] = ()  # on how it was read; not stored
 
     @classmethod
     def from_texts(cls, texts: Iterable[str], labels: Any = None) -> "Dataset":
@@ -108,20 +110,27 @@ class Dataset:
         return pd.Index(classes).get_indexer(self.rows["label"]).astype(np.int64)
 
     def with_features(self, features: Sequence[str]) -> "Dataset":
-        """Vectors with their columns in this order. Columns without names stay as they are."""
+        """Vectors of these columns, in this order. Columns without names stay as they are."""
         if not (features and self.features and isinstance(self.items, np.ndarray)):
             return self
-        if odd := sorted(set(features) ^ set(self.features)):
+        if tuple(features) == self.features:
+            return self
+        others = self.rows[[]] if self.columns is None else self.columns
+        left_out = [name for name in features if name not in self.features]
+        if absent := [name for name in left_out if name not in others]:
             raise InputError(
-                f"The columns of {self.name} differ from the other data's in {listed(odd)}. "
+                f"The columns of {self.name} differ from the other data's in {listed(absent)}. "
                 "Give both the same columns."
             )
-        order = [self.features.index(name) for name in features]
-        if order == sorted(order):
-            return self
-        vectors = self.items.take(order, axis=1)
+        found, vectors = [*self.features, *left_out], self.items
+        if left_out:
+            vectors = as_vectors(np.hstack([vectors, to_numbers(others[left_out], self.name)]))
+        vectors = vectors.take([found.index(name) for name in features], axis=1)
         rows = self.rows.assign(key=np.array(list(map(vector_key, vectors)), dtype=np.uint64))
-        return replace(self, rows=rows, items=vectors, features=tuple(features))
+        notes = self.notes
+        if set(features) != set(self.features):
+            notes += (f"The model reads the columns that it was trained on: {listed(features)}.",)
+        return replace(self, rows=rows, items=vectors, features=tuple(features), notes=notes)
 
     def pixels(self, spec: ImageSpec) -> np.ndarray:
         """uint8 [row, channel, height, width]. It may be the data's own array: do not write."""
@@ -161,6 +170,11 @@ def concat(a: Dataset, b: Dataset) -> Dataset:
         raise InputError(
             f"{a.name} holds {a.kind} data and {b.name} holds {b.kind} data; give one kind."
         )
+    if a.features and (extra := sorted(set(b.features) - set(a.features))):
+        raise InputError(
+            f"The columns of {b.name} differ from the other data's in {listed(extra)}. "
+            "Give both the same columns."
+        )
     b, classes = b.with_features(a.features), tuple(dict.fromkeys(a.classes + b.classes))
     if all(part.classes == sorted_classes(part.classes) for part in (a, b)):
         classes = sorted_classes(classes)
@@ -170,6 +184,7 @@ def concat(a: Dataset, b: Dataset) -> Dataset:
         items=_concat_items(a, b),
         columns=_concat_columns(a, b),
         classes=classes,
+        notes=tuple(dict.fromkeys(a.notes + b.notes)),
         skipped=dict(Counter(a.skipped) + Counter(b.skipped)),
     )
 

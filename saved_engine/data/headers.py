@@ -10,6 +10,9 @@ from saved_engine.errors import InputError
 _TEXT = "text texts sentence content review comment message description body document tweet"
 _LABEL = "label labels class category target y sentiment topic intent classname labelname"
 TEXT_NAMES, LABEL_NAMES = tuple(_TEXT.split()), tuple(_LABEL.split())
+_PAIRS = "premise+hypothesis sentence1+sentence2 question1+question2 question+sentence text1+text2"
+_PAIRS += " text+textpair texta+textb query+passage query+document"
+PAIR_NAMES = tuple(tuple(pair.split("+")) for pair in _PAIRS.split())
 KNOWN_NAMES = TEXT_NAMES + LABEL_NAMES
 SEARCHED_ROWS = 200
 

@@ -1,6 +1,7 @@
 """Encoded images, in a folder, a zip or a hub data set, as a lazy `Dataset`."""
 
 import os
+import re
 import zipfile
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -22,7 +23,8 @@ from saved_engine.progress import Progress
 from saved_engine.storage.archives import read_member
 
 _SYSTEM_FILES = {"__macosx", "thumbs.db", "desktop.ini"}
-_SPLITS = {"train", "test", "val", "valid", "validation"}
+_SPLITS = {"train", "test", "val", "valid", "validation", "training", "testing"}
+_NO_CLASS = re.compile(r"(train|test|val|image|img|data|part).*", re.IGNORECASE)
 _BATCH = 256
 
 
@@ -74,29 +76,40 @@ def is_image(file: File) -> bool:
     return file.path.suffix.lower() in IMAGE_SUFFIXES
 
 
-def read_image_files(files: list[File], name: str, progress: Progress) -> Dataset:
+def has_class_folders(files: list[File]) -> bool:
+    tops = _top_folders(_of_split(_unwrap(list(filter(is_image, files))), None))
+    return len(tops) > 1 and not all(_NO_CLASS.fullmatch(top) for top in tops)
+
+
+def read_image_files(
+    files: list[File], name: str, progress: Progress, split: str | None = None
+) -> Dataset:
     """Each image is labelled with the top subfolder that it lies in, if any."""
     images = sorted(filter(is_image, files), key=lambda file: file.path.parts)
     if not images:
         raise InputError(
             f"{name} holds no images. Put PNG or JPEG files in one subfolder for each class."
         )
-    chosen = _training_part(_unwrap(images))
+    chosen = _of_split(_unwrap(images), split)
     skipped = Counter(
         {
             "not an image file": len(files) - len(images),
-            "outside the train folder": len(images) - len(chosen),
+            f"outside the {split or 'train'} folder": len(images) - len(chosen),
         }
     )
     labels = [label_text(file.path.parts[0]) if file.path.parent.name else "" for file in chosen]
+    data = scan_files(chosen, labels, name, progress)
+    return replace(data, skipped=dict(skipped + Counter(data.skipped)))
+
+
+def scan_files(files: list[File], labels: list[str], name: str, progress: Progress) -> Dataset:
     limits.check_classes(len(set(labels) - {""}), name)
 
     def read(position: int) -> bytes:
-        file = chosen[position]
+        file = files[position]
         return file.read() if 0 < file.size <= limits.MAX_IMAGE_BYTES else b""
 
-    data = scan_images(read, labels, [str(file.path) for file in chosen], name, progress)
-    return replace(data, skipped=dict(skipped + Counter(data.skipped)))
+    return scan_images(read, labels, [str(file.path) for file in files], name, progress)
 
 
 def scan_images(
@@ -150,12 +163,16 @@ def _unwrap(images: list[File]) -> list[File]:
     return images
 
 
-def _training_part(images: list[File]) -> list[File]:
-    """Of train/CLASS/ beside test/CLASS/, the first: train and test are not classes."""
-    train = [file for file in images if file.path.parts[0].lower() == "train"]
-    nested = any(len(file.path.parts) > 2 for file in train)
-    splits = {folder.lower() for folder in _top_folders(images)} <= _SPLITS
-    return _unwrap(train) if nested and splits else images
+def _of_split(images: list[File], split: str | None) -> list[File]:
+    """Of train/ beside test/, the first unless another is named: these are not classes."""
+    tops = sorted(folder.lower() for folder in _top_folders(images))
+    if not split and (len(tops) < 2 or not set(tops) <= _SPLITS):
+        return images
+    wanted = split or next((top for top in tops if top.startswith("train")), tops[0])
+    if wanted.lower() not in tops:
+        raise InputError(f"There is no split {wanted!r}. The folders are: {', '.join(tops)}.")
+    own = [file for file in images if file.path.parts[0].lower() == wanted.lower()]
+    return _unwrap([replace(file, path=PurePosixPath(*file.path.parts[1:])) for file in own])
 
 
 def _top_folders(images: list[File]) -> set[str]:

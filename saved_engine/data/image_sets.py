@@ -71,6 +71,7 @@ class ImageSet(Sequence[Image.Image]):
         """`history` after `pixels(spec)`. With the keys, it determines those pixels."""
         crop = None if spec.crop is None else float(spec.crop)
         size = f"{spec.height}x{spec.width} {crop} {spec.interpolation}{' squash' * spec.squash};"
+        size += "rounded down;" * spec.round_down
         history = self.history.copy()
         history[self.shapes[:, 0] > spec.channels] += "grey;"
         history[(self.shapes[:, 1:] != spec.shape[1:]).any(axis=1)] += size

@@ -31,6 +31,7 @@ class ImageSpec:
     crop: float | None = 1.0
     interpolation: str = "bilinear"
     squash: bool = False
+    round_down: bool = False  # an odd margin, as transformers does; torchvision rounds to even
 
     def __post_init__(self) -> None:
         if self.channels not in (1, 3) or min(self.height, self.width) < 1:
@@ -47,8 +48,8 @@ class ImageSpec:
         return self.channels, self.height, self.width
 
     def to_json(self) -> dict[str, Any]:
-        """This is part of a model's id, and ids were made without `squash` unless it was set."""
-        return {name: to for name, to in asdict(self).items() if name != "squash" or to}
+        """This is part of a model's id, and which holds a flag only if it is set."""
+        return {name: to for name, to in asdict(self).items() if to is not False}
 
 
 def open_image(data: bytes) -> Image.Image:
@@ -76,8 +77,11 @@ def as_shown(image: Image.Image) -> Image.Image:
     """Apply the EXIF rotation, put transparency on white, and reduce to 8-bit grey or RGB."""
     image = ImageOps.exif_transpose(image)
     if image.mode.startswith(("I", "F")):  # Pillow's own conversion clips these at 255
-        white = 1 if image.mode == "F" else 65535
-        scaled = np.nan_to_num(np.asarray(image, dtype=np.float32)) * (255 / white)
+        values = np.nan_to_num(np.asarray(image, dtype=np.float32))
+        # Floats and 32-bit integers state no range, so it is the usual one that holds the values.
+        usual = {"F": (1, 255), "I": (255,)}.get(image.mode, ())
+        white = next((top for top in usual if values.max() < 2 * top), 65535)
+        scaled = values * (255 / white)
         return Image.fromarray(scaled.clip(0, 255).round().astype(np.uint8))
     mode = "L" if image.mode in ("1", "L", "LA") else "RGB"
     if image.has_transparency_data:
@@ -116,7 +120,8 @@ def _resize(image: Image.Image, spec: ImageSpec) -> Image.Image:
         width = image.width * height // image.height
     elif not spec.squash:
         height = image.height * width // image.width
-    left, top = round((width - spec.width) / 2), round((height - spec.height) / 2)
+    whole = int if spec.round_down else round
+    left, top = whole((width - spec.width) / 2), whole((height - spec.height) / 2)
     box = (left, top, left + spec.width, top + spec.height)
     if width * height > limits.MAX_IMAGE_PIXELS:  # a thin strip: scale only the part that is kept
         x, y = image.width / width, image.height / height

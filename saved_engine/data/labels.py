@@ -45,6 +45,10 @@ def match_labels(
         mapping = IN_ORDER
         notes.append("The model names no classes, so output i is the data's class number i.")
     output_of = _outputs_of_labels(data, finder, mapping)
+    if mapping == IN_ORDER and list(output_of) != list(data.classes):
+        notes.append(
+            f"Folders are in order as text, as ImageFolder has them: {listed([*output_of])}."
+        )
     outputs = _chosen_outputs(data, output_of, finder, chosen)
 
     # A class goes by the data's label, unless that is a bare number and the model has a name.
@@ -110,8 +114,14 @@ def _outputs_of_labels(data: Dataset, finder: _Finder, mapping: LabelMap | None)
                 f"--labels takes LABEL=CLASS pairs, or '{IN_ORDER}' when the data has as many "
                 f"classes ({len(data.classes)}) as the model ({len(finder.classes)})."
             )
-        return {label: output for output, label in enumerate(data.classes)}
-    mapping = mapping or {}
+        in_folders = data.kind == "image" and all(
+            text.startswith(f"{label}/") for text, label in data.rows[["text", "label"]].values[:20]
+        )
+        order = sorted(data.classes) if in_folders else data.classes
+        return {label: output for output, label in enumerate(order)}
+    numbers = {str(at): name for at, name in enumerate(data.classes) if data.numbered}
+    known = numbers | {name: name for name in data.classes}
+    mapping = {known.get(label, label): to for label, to in (mapping or {}).items()}
     if absent := [label for label in mapping if label not in data.classes]:
         raise InputError(
             f"--labels names {listed(absent)}, but the data has: {listed(data.classes)}."

@@ -11,7 +11,9 @@ from saved_engine.options import comma_separated, option, positive
 @dataclass(frozen=True)
 class DataOptions:
     held_out: Any = option(None, "held-out data, in place of 40%% of --data", metavar="DATA")
-    text_column: str | None = option(None, "default: found by its name", metavar="NAME")
+    text_column: str | None = option(
+        None, "A,B for sentence pairs; default: found by its name", metavar="NAME"
+    )
     label_column: str | None = option(None, "default: found by its name", metavar="NAME")
     classes: Sequence[str] | None = option(
         None, "study only these", type=comma_separated(), metavar="A,B"
@@ -29,3 +31,11 @@ class DataOptions:
         None, "rows that share its value belong together, as a patient's do", metavar="NAME"
     )
     exclude: Any = option(None, "the model's training rows, never to be held out", metavar="DATA")
+
+    columns: Sequence[str] | None = option(
+        None, "the only input columns", type=comma_separated(), metavar="A,B"
+    )
+    ignore_columns: Sequence[str] | None = option(
+        None, "never part of the input", type=comma_separated(), metavar="A,B"
+    )
+    encoding: str | None = option(None, "of a text file, as cp1251 or shift_jis", metavar="NAME")

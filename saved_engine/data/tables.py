@@ -1,8 +1,11 @@
 """Tables as spreadsheets and scripts save them, read into strings and written back safely."""
 
+import bz2
+import gzip
 import io
-import json
+import lzma
 import re
+import zlib
 from collections import Counter
 from collections.abc import Collection
 from pathlib import Path
@@ -18,44 +21,83 @@ from saved_engine import limits
 from saved_engine.data.class_names import cell_text
 from saved_engine.data.delimited import read_delimited
 from saved_engine.data.headers import KNOWN_NAMES, header_index, known_cells
-from saved_engine.data.text_files import decode
+from saved_engine.data.json_tables import read_json
+from saved_engine.data.text_files import decoded
 from saved_engine.errors import InputError
-from saved_engine.storage.archives import DAMAGED, damaged, open_zip
+from saved_engine.storage.archives import damaged, open_zip
 
 _JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".xlsx", ".xlsm", *_JSON_SUFFIXES)
+_WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
+_PACKED: dict[str, Any] = {".gz": gzip, ".bz2": bz2, ".xz": lzma}
+TABLE_SUFFIXES = (
+    ".csv",
+    ".tsv",
+    ".txt",
+    ".parquet",
+    *_WORKBOOK_SUFFIXES,
+    *_JSON_SUFFIXES,
+    *_PACKED,
+)
+_ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _NUMBER = re.compile(r"[+-]?[0-9]+(\.[0-9]+)?")
 
 
 def read_table(
-    path_or_bytes: str | Path | bytes, name: str = "", *, expected: Collection[str] = KNOWN_NAMES
+    path_or_bytes: str | Path | bytes,
+    name: str = "",
+    *,
+    expected: Collection[str] = KNOWN_NAMES,
+    encoding: str | None = None,
 ) -> pd.DataFrame:
     """A table's cells as trimmed strings, so that `NA` and `01` stay what they are.
 
     The ending of `name` (by default the path's) gives the format. Titles above the header, and
     empty rows and columns, are dropped; `expected` column names help to find the header.
+    `attrs["notes"]` says what had to be assumed.
     """
     if not isinstance(path_or_bytes, bytes):
         name = name or Path(path_or_bytes).name
     data = path_or_bytes if isinstance(path_or_bytes, bytes) else _read(Path(path_or_bytes))
     limits.check_upload(len(data), name)
-    suffix = Path(name).suffix.lower()
+    suffix, notes = table_suffix(name), list[str]()
+    data = _unpacked(data, name)
     if suffix == ".parquet":
         frame = _read_parquet(data, name)
-    elif suffix in (".xlsx", ".xlsm") or data.startswith(b"PK\x03\x04"):
+    # Some programs give the ending .xls to a table of text.
+    elif suffix in set(_WORKBOOK_SUFFIXES) - {".xls"} or data.startswith((_ZIP, _OLD_EXCEL)):
         frame = _frame(_read_workbook(data, name, expected))
-    elif suffix in _JSON_SUFFIXES:
-        frame = _read_json(decode(data), name)
     else:
-        frame = _frame(read_delimited(decode(data), name, expected))
-    return as_strings(frame, name)
+        text, notes = decoded(data, encoding)
+        is_json = suffix in _JSON_SUFFIXES
+        frame = read_json(text, name) if is_json else _frame(read_delimited(text, name, expected))
+    table = as_strings(frame, name)
+    table.attrs["notes"] = notes
+    return table
 
 
-def table_columns(path: str | Path) -> list[str]:
+def table_suffix(name: str) -> str | None:
+    """The ending that tells a table's format, under any compression; None if it is no table's."""
+    path = Path(name.lower())
+    suffix = (path.with_suffix("").suffix or ".csv") if path.suffix in _PACKED else path.suffix
+    return suffix if suffix in TABLE_SUFFIXES else None
+
+
+def _unpacked(data: bytes, name: str) -> bytes:
+    if (codec := _PACKED.get(Path(name).suffix.lower())) is None:
+        return data
+    try:
+        data = codec.open(io.BytesIO(data)).read(limits.MAX_UPLOAD_BYTES + 1)
+    except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
+        raise damaged(name) from error
+    limits.check_upload(len(data), f"{name}, unpacked,")
+    return data
+
+
+def table_columns(path: str | Path, encoding: str | None = None) -> list[str]:
     """The names that a column chooser can offer."""
-    return list(read_table(path).columns)
+    return list(read_table(path, encoding=encoding).columns)
 
 
 def as_strings(frame: pd.DataFrame, name: str) -> pd.DataFrame:
@@ -127,21 +169,26 @@ def _read_parquet(data: bytes, name: str) -> pd.DataFrame:
     kept = [
         position
         for position, column in enumerate(table.schema)
-        if not (pa.types.is_nested(column.type) or column.name.startswith("__index_level_"))
+        if not (pa.types.is_struct(column.type) or column.name.startswith("__index_level_"))
     ]
     return table.select(kept).to_pandas(ignore_metadata=True)
 
 
 def _read_workbook(data: bytes, name: str, expected: Collection[str]) -> list[list[str]]:
-    """The first sheet with familiar column names, else the longest."""
-    with open_zip(data, name) as archive:
-        unpacked = sum(member.file_size for member in archive.infolist())
-    limits.check_upload(unpacked, f"{name}, unpacked,")
+    """The first visible sheet with familiar column names, else the longest."""
+    from python_calamine import CalamineError, SheetVisibleEnum
+
+    if data.startswith(_ZIP):
+        with open_zip(data, name) as archive:
+            unpacked = sum(member.file_size for member in archive.infolist())
+        limits.check_upload(unpacked, f"{name}, unpacked,")
     try:
-        sheets = pd.read_excel(
-            io.BytesIO(data), None, header=None, dtype=object, na_filter=False, engine="openpyxl"
-        )
-    except (*DAMAGED, KeyError, ValueError, OSError, SyntaxError) as error:
+        with pd.ExcelFile(io.BytesIO(data), engine="calamine") as book:
+            about = book.book.sheets_metadata
+            shown = [one.name for one in about if one.visible == SheetVisibleEnum.Visible]
+            shown = [title for title in shown if title in book.sheet_names]  # no charts
+            sheets = book.parse(shown, header=None, dtype=object, na_filter=False)
+    except (CalamineError, ValueError) as error:
         raise damaged(name) from error
     tables = []
     for sheet in sheets.values():
@@ -154,22 +201,3 @@ def _read_workbook(data: bytes, name: str, expected: Collection[str]) -> list[li
         return known, 0 if known == 2 else len(rows)
 
     return max(tables, key=rank, default=[])
-
-
-def _read_json(text: str, name: str) -> pd.DataFrame:
-    """One object a line, or one list of objects."""
-    records = []
-    pieces = [text] if text.lstrip()[:1] == "[" else re.split(r"\r\n?|\n", text)
-    for line, piece in enumerate(pieces):
-        try:
-            value = json.loads(piece) if piece.strip() else []
-        except json.JSONDecodeError as error:
-            raise InputError(
-                f"Line {line + error.lineno} of {name} is not valid JSON ({error.msg}). "
-                'Write one object a line, as in {"text": "...", "label": "..."}.'
-            ) from error
-        records += value if isinstance(value, list) else [value]
-        limits.check_rows(len(records), name)
-    if not all(isinstance(record, dict) for record in records):
-        raise InputError(f'{name} must hold objects, as in {{"text": "...", "label": "..."}}.')
-    return pd.DataFrame(records, dtype=object)

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from saved_engine.masks.pool import TrainingPool
 from saved_engine.masks.selection import best_units
-from saved_engine.models.network import HEAD_WEIGHT, Axis, Network, Probe
+from saved_engine.models.network import HEAD_WEIGHT, Network, Probe
 
 CALIBRATION_INPUTS = 128  # a class, as in Wanda
 
@@ -17,7 +17,7 @@ CALIBRATION_INPUTS = 128  # a class, as in Wanda
 def magnitude_masks(network: Network, classes: int, size: float) -> np.ndarray:
     """The units with the largest weights. It knows no classes, so all get the same mask."""
     strengths = [
-        sum(_per_unit(network.weights[axis.tensor].square(), axis) for axis in site.axes)
+        sum(axis.by_unit(network.weights[axis.tensor]).square().sum(1) for axis in site.axes)
         for site in network.sites()
     ]
     return best_units(np.tile(_ranked(strengths), (classes, 1)), network.layout, size)
@@ -31,8 +31,8 @@ def structured_wanda_masks(pool: TrainingPool, size: float, rng: np.random.Gener
         tensors[HEAD_WEIGHT] = tensors[HEAD_WEIGHT][index : index + 1]
         strengths = []
         for group, site in enumerate(network.sites()):
-            reader = next(axis for axis in site.axes[::-1] if tensors[axis.tensor].dim() > 1)
-            outgoing = _per_unit(tensors[reader.tensor].square(), reader).sqrt()
+            reader = next(axis for axis in site.axes[::-1] if _is_matrix(axis.tensor, tensors))
+            outgoing = reader.by_unit(tensors[reader.tensor]).square().sum(1).sqrt()
             strengths.append(norms["units", group] * outgoing)
         scores.append(_ranked(strengths))
     return best_units(np.stack(scores), network.layout, size)
@@ -42,7 +42,7 @@ def wanda_masks(pool: TrainingPool, size: float, rng: np.random.Generator) -> di
     """Single weights by |weight| × the norm of their input, compared within each output row."""
     network = pool.network
     tensors = {name: network.tensors[name] for name in network.unit_tensors()}
-    matrices = {name: tensor for name, tensor in tensors.items() if tensor.dim() > 1}
+    matrices = {name: tensor for name, tensor in tensors.items() if _is_matrix(name, tensors)}
     prunable = sum(tensor.numel() for tensor in matrices.values())
     share = max(0.0, 1 - (1 - size) * network.layout.total / prunable)  # biases all stay
     masks: dict[str, list[np.ndarray]] = {name: [] for name in matrices}
@@ -61,15 +61,17 @@ def wanda_masks(pool: TrainingPool, size: float, rng: np.random.Generator) -> di
 def weight_statistics(network: Network, masks: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     """For weight masks: `kept` [class, unit], and `shared` [group, class, class] in weights."""
     kept, shared, counted = [], [], set()
+    classes = len(next(iter(masks.values())))
     for site in network.sites():
         axes = [axis for axis in site.axes if axis.tensor in masks]
-        count = masks[axes[0].tensor].shape[axes[0].axis + 1]
-        by_unit = [np.moveaxis(masks[axis.tensor], axis.axis + 1, 1) for axis in axes]
-        flat = [keep.reshape(len(keep), count, -1) for keep in by_unit]
-        kept.append(np.concatenate(flat, axis=2).mean(2))
-        own = [masks[a.tensor].reshape(len(flat[0]), -1) for a in axes if a.tensor not in counted]
+        by_class = [
+            torch.cat([axis.by_unit(torch.tensor(masks[axis.tensor][index])) for axis in axes], 1)
+            for index in range(classes)
+        ]
+        kept.append(torch.stack(by_class).numpy().mean(2))
+        own = [masks[a.tensor].reshape(classes, -1) for a in axes if a.tensor not in counted]
         counted |= {axis.tensor for axis in axes}
-        nothing = np.zeros((len(flat[0]),) * 2)
+        nothing = np.zeros((classes, classes))
         shared.append(sum((m.astype(np.float64) @ m.T for m in own), nothing))
     return {"kept": np.concatenate(kept, 1).astype(np.float32), "shared": np.stack(shared)}
 
@@ -89,9 +91,8 @@ def _class_norms(pool: TrainingPool, rng: np.random.Generator) -> Iterator[dict[
         yield {key: (total / len(rows)).sqrt() for key, total in totals.items()}
 
 
-def _per_unit(values: Tensor, axis: Axis) -> Tensor:
-    units = values.shape[axis.axis] // axis.repeat
-    return values.movedim(axis.axis, 0).reshape(units, -1).sum(1)
+def _is_matrix(name: str, tensors: dict[str, Tensor]) -> bool:
+    return name.endswith("/weight") and tensors[name].dim() > 1
 
 
 def _ranked(strengths: list[Any]) -> np.ndarray:

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from saved_engine.masks.pool import TrainingPool
-from saved_engine.models.graph import GraphNetwork
 
 STEPS_A_PROBE = 9  # so that the first ranking stays a small part of a short run
 SCORE_TRAVEL, HIGHEST_RATE = 2.8, 0.07  # steps × score rate, in a short cold run on text
@@ -49,7 +48,7 @@ class Recipe:
         A warm start, or a short run on text, has few steps in which to reach γ.
         """
         within_gamma = start_overlap is not None and start_overlap <= gamma
-        from_the_start = within_gamma or isinstance(pool.network, GraphNetwork)
+        from_the_start = within_gamma or pool.network.is_convolutional
         usual = cls(
             probe_steps=probe_steps(steps), floor_below_pace=math.inf if from_the_start else 1.0
         )

@@ -1,7 +1,7 @@
-"""From a live `nn.Module` to a `Model`, checked against the module's own outputs."""
+"""From a live `nn.Module` to a `Model`, in the quickest family that copies it exactly."""
 
-import copy
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -14,40 +14,102 @@ from saved_engine.data.dataset import Dataset
 from saved_engine.data.images import ImageSpec
 from saved_engine.errors import InputError
 from saved_engine.models import transformer_import as imports
+from saved_engine.models.checks import Trial
+from saved_engine.models.general import building
+from saved_engine.models.graph import GraphNetwork
+from saved_engine.models.inputs import token_ids
 from saved_engine.models.model import Model
-from saved_engine.models.network import Batch, Network
+from saved_engine.models.network import ENOUGH_IN_UNITS, HEAD_BIAS, HEAD_WEIGHT, PADDING, Network
 from saved_engine.models.options import ModelOptions
+from saved_engine.models.original import Logits, TextLogits, private_copy
+from saved_engine.models.scorer import Scorer
+from saved_engine.models.text import PAIRS, are_pairs, sentences_of
 from saved_engine.models.tracing import trace
-from saved_engine.models.transformer import PADDING
 
-TOLERANCE = 1e-3  # of the largest logit; folding batch norms rounds differently
 MIXED_SIZE = 224  # for a model that states no size, on images of many sizes
+TRIED = 4  # of the user's inputs
+USUAL_TOKENS = 512  # for a model that states no limit
 
 
-def convert_text(module: Any, tokenizer: Any, name: str, max_tokens: int | None = None) -> Model:
-    require_text_family(module.config, name)
-    module = _private(module)
-    network = imports.from_text_model(module)
-    limit = min(len(network.weights["positions"]), max_tokens or tokenizer.model_max_length)
+def convert_text(module: Any, name: str, data: Dataset, options: ModelOptions) -> Model:
+    if data.kind != "text":
+        raise InputError(
+            f"{name} reads text inputs, and {data.name} holds {data.kind} inputs. "
+            "Give a model and data of one kind."
+        )
+    _require_one_answer(module, name)
+    module, tokenizer = private_copy(module), options.tokenizer
+    pairs = are_pairs(data.rows["text"])
+    limit = min(_most_tokens(module), options.max_tokens or tokenizer.model_max_length)
+    splitter, original = splitter_of(tokenizer, limit), TextLogits.of(module, tokenizer, pairs)
+    by_length = data.rows["text"].iloc[np.argsort(data.rows["text"].str.len().to_numpy())]
+    texts = by_length.iloc[np.linspace(0, len(data) - 1, TRIED).astype(int)].tolist()
+    ids = torch.tensor(token_ids(splitter, texts, pairs)).long()
+    _require_same_tokens(tokenizer, texts, pairs, limit, ids, name)
+    raws = ids, ids[:1, ids[0] != PADDING]
+    trial = Trial.of(name, module, raws, lambda raw: original(raw, (raw != PADDING).long()))
+    config: dict[str, Any] = {PAIRS: True} if pairs else {}
+
+    def quick() -> Network | None:
+        if module.config.model_type not in imports.TEXT_TYPES:
+            return None
+        network = imports.from_text_model(module)
+        return type(network)(network.config | config, network.tensors)
+
+    def general() -> Network:
+        words, known = module.get_input_embeddings().weight, config | {"most_tokens": limit}
+        text = ids[-1, ids[-1] != PADDING]
+        return building.of_text(original, words, text, known, options.residual_channels)
+
+    network = _copied(trial, quick, general, options)
+    return Model(name, network, _class_names(module, network), tokenizer=splitter)
+
+
+def splitter_of(tokenizer: Any, most_tokens: int) -> Tokenizer:
+    if not hasattr(tokenizer, "backend_tokenizer"):
+        raise InputError(
+            f"{type(tokenizer).__name__} is written in Python, and SAVED stores a tokenizer as a "
+            "tokenizer.json. Give an equal PreTrainedTokenizerFast as `tokenizer`, from Python."
+        )
     splitter = Tokenizer.from_str(tokenizer.backend_tokenizer.to_str())
     splitter.no_padding()
-    splitter.enable_truncation(limit)
-    sample = ["A first sentence, to compare the copy with its original.", "And another."]
-    encoded = tokenizer(
-        sample, padding=True, padding_side="right", truncation=True, max_length=limit
-    )
-    ids, present = torch.tensor(encoded["input_ids"]), torch.tensor(encoded["attention_mask"])
-    expected = module(input_ids=ids, attention_mask=present).logits
-    _check(network, network.embed(ids.masked_fill(present == 0, PADDING)), expected, name)
-    return Model(name, network, _class_names(module.config), tokenizer=splitter)
+    splitter.enable_truncation(most_tokens, direction=tokenizer.truncation_side)
+    return splitter
 
 
-def require_text_family(config: Any, name: str) -> None:
-    if config.model_type not in imports.TEXT_TYPES:
+def _require_same_tokens(
+    tokenizer: Any, texts: list[str], pairs: bool, limit: int, ids: Tensor, name: str
+) -> None:
+    for text, own in zip(texts, ids, strict=True):
+        parts = sentences_of(text) if pairs else (text,)
+        if (
+            tokenizer(*parts, truncation=True, max_length=limit)["input_ids"]
+            != own[own != PADDING].tolist()
+        ):
+            raise InputError(
+                f"The tokenizer of {name} does more than its tokenizer.json says, so SAVED would "
+                f"read “{text[:60]}” differently. Save one with all its steps in that file."
+            )
+
+
+def _require_one_answer(module: nn.Module, name: str) -> None:
+    config: Any = getattr(module, "config", None)
+    problem = getattr(config, "problem_type", None)
+    if problem in ("multi_label_classification", "regression") and config.num_labels > 1:
+        task = "regression" if problem == "regression" else "multi-label"
         raise InputError(
-            f"{name} is a '{config.model_type}' model. Text models must be one of: "
-            f"{', '.join(imports.TEXT_TYPES)}."
+            f"{name} is a {task} model: its outputs do not compete, so the largest is not its "
+            "answer. To study one of them, give a module that returns that single logit."
         )
+
+
+def _most_tokens(module: Any) -> int:
+    """RoBERTa and its like count positions from after their padding id."""
+    table = getattr(getattr(module.base_model, "embeddings", None), "position_embeddings", None)
+    if isinstance(table, nn.Embedding) and table.padding_idx is not None:
+        return table.num_embeddings - table.padding_idx - 1
+    stated = getattr(module.config.get_text_config(), "max_position_embeddings", None)
+    return stated if stated and stated > 0 else USUAL_TOKENS
 
 
 def convert(
@@ -60,49 +122,85 @@ def convert(
     """An image or vector model. `spec` is the preprocessing it states, if it states any."""
     if data.kind == "text":
         raise InputError(
-            f"{name} does not read text, and {data.name} is text. Give a BERT, DistilBERT or "
-            "RoBERTa classifier (from Python, with its `tokenizer`), or other data."
+            f"{name} does not read text, and {data.name} is text. Give a transformers text "
+            "classifier (from Python, with its `tokenizer`), or other data."
         )
-    module = _private(module)
+    _require_one_answer(module, name)
+    module, few = private_copy(module), data.subset(np.arange(TRIED) % len(data))
     image = _image_spec(module, data, options, spec) if data.kind == "image" else None
-    shape = image.shape if image else np.asarray(data.items).shape[1:]
-    normalisation = options.normalisation(shape[0])
-    config = getattr(module, "config", None)
-    run: Callable[[Tensor], Tensor] = _Logits(module) if hasattr(config, "id2label") else module
+    raw = torch.tensor(few.pixels(image) if image else np.asarray(few.items))
+    shape, original = tuple(raw.shape[1:]), Logits(module)
+    config = options.normalisation(shape[0])
 
-    points = torch.rand(3, *shape, generator=torch.Generator().manual_seed(0))
-    _require_logits(run, points, name)
-    if getattr(config, "model_type", None) in imports.VISION_TYPES:
-        network: Network = imports.from_vision_model(module, normalisation)
-    elif any(base.__module__ == "timm.models.vision_transformer" for base in type(module).__mro__):
-        network = imports.from_timm(module, normalisation)
-    else:
-        network = trace(run, shape, normalisation)  # type: ignore[arg-type]
-    logits = _check(network, Batch(points), run(network.normalise(points)), name)
+    def ask(given: Tensor) -> Tensor:
+        mean, std = (
+            torch.tensor(config.get(part, [neutral])).view(-1, *[1] * (len(shape) - 1))
+            for part, neutral in (("mean", 0), ("std", 1))
+        )
+        return original(((given / 255 if image else given) - mean) / std)
+
+    def quick() -> Network:
+        if getattr(getattr(module, "config", None), "model_type", None) in imports.VISION_TYPES:
+            return imports.from_vision_model(module, config)
+        if any(base.__module__ == imports.TIMM_VIT for base in type(module).__mro__):
+            return imports.from_timm(module, config)
+        return trace(original, shape, config)
+
+    def general() -> Network:
+        return building.of_numbers(original, shape, config, options.residual_channels)
+
+    network = _copied(Trial.of(name, module, (raw, raw[:1]), ask), quick, general, options)
+    features = () if image else ("",) * shape[0]
+    return Model(name, network, _class_names(module, network), image, features=features)
+
+
+def with_residual_channels(model: Model) -> Model:
+    """A stored convolutional network or MLP, in the general family."""
+    if not isinstance(network := model.network, GraphNetwork):
+        return model
+    shape = model.image.shape if model.image else (len(model.features),)
+    config = {key: to for key, to in network.config.items() if key != "nodes"}
+    bare = GraphNetwork({"nodes": network.config["nodes"]}, network.tensors)
+    return replace(model, network=building.of_numbers(Logits(Scorer([bare])), shape, config, True))
+
+
+def _copied(
+    trial: Trial,
+    quick: Callable[[], Network | None],
+    general: Callable[[], Network],
+    options: ModelOptions,
+) -> Network:
+    """A quick family serves if it is exact, and has enough in units or no less than the general."""
+    network = None
+    with suppress(InputError, AttributeError, KeyError):  # a variant that it does not know
+        if not options.residual_channels and (copy := quick()):
+            trial.check_copy(copy)
+            network = copy if copy.layout.groups else None
+    if network is None:
+        network = _checked(trial, general())
+    elif network.share_in_units() < ENOUGH_IN_UNITS:
+        with suppress(InputError):  # the verdict then warns of how little is in units
+            network = max(network, _checked(trial, general()), key=lambda one: one.share_in_units())
+    return _with_two_outputs(network)
+
+
+def _checked(trial: Trial, network: Network) -> Network:
+    trial.check_copy(network)
     if not network.layout.groups:
         raise InputError(
-            f"{name} has no units that can be cut exactly. It needs a linear or convolution layer "
-            "whose outputs feed exactly one other such layer."
+            f"{trial.name} has no units that can be cut exactly. It needs a linear or convolution "
+            "layer whose outputs reach another such layer with no norm mixing them."
         )
-    numbered = tuple(map(str, range(logits.shape[1])))
-    classes = _class_names(config) if isinstance(run, _Logits) else numbered
-    return Model(name, network, classes, image, features=() if image else ("",) * shape[0])
+    trial.check_cut(network)
+    return network
 
 
-class _Logits(nn.Module):
-    """A transformers model as a plain function from pixels to logits."""
-
-    def __init__(self, model: nn.Module) -> None:
-        super().__init__()
-        self.model = model
-
-    def forward(self, pixels: Tensor) -> Tensor:
-        return self.model(pixels).logits
-
-
-def _private(module: nn.Module) -> Any:
-    """Our own copy in eval mode, so that the caller's module stays as it is."""
-    return copy.deepcopy(module).cpu().float().eval().requires_grad_(False)
+def _with_two_outputs(network: Network) -> Network:
+    """A single logit z becomes the logits 0 and z, whose softmax is its sigmoid."""
+    weight, bias = network.tensors[HEAD_WEIGHT], network.tensors[HEAD_BIAS]
+    if len(bias) > 1:
+        return network
+    return network.with_head(*(torch.cat([torch.zeros_like(one), one]) for one in (weight, bias)))
 
 
 def _image_spec(
@@ -117,38 +215,9 @@ def _image_spec(
     return replace(stated, height=options.size, width=options.size) if options.size else stated
 
 
-def _require_logits(run: Callable[[Tensor], Tensor], points: Tensor, name: str) -> None:
-    try:
-        output = run(points)
-    except Exception as error:
-        raise InputError(
-            f"{name} fails on inputs of shape {tuple(points.shape[1:])}: {error}. "
-            "Check that this is the model's data, or set the image size with --size."
-        ) from error
-    if not isinstance(output, Tensor) or output.dim() != 2:
-        raise InputError(f"{name} must return one tensor of logits, shaped [inputs, classes].")
-
-
-def _check(network: Network, batch: Batch, expected: Tensor, name: str) -> Tensor:
-    """Refuse a copy that does not compute what the original does."""
-    if expected.shape[1] < 2:
-        raise InputError(
-            f"{name} has one output. It needs a logit for each of two or more classes."
-        )
-    if not expected.isfinite().all():
-        raise InputError(f"{name} returns NaN or infinity. Check its weights.")
-    unlike = f"{name} uses a variant of its architecture that SAVED cannot copy exactly"
-    try:
-        logits = network(batch)
-    except (RuntimeError, KeyError) as error:
-        raise InputError(f"{unlike} ({error}). docs/models.md lists those it can.") from error
-    readings = (logits, logits.softmax(1), logits.log_softmax(1))
-    error_size = min(float((reading - expected).abs().max()) for reading in readings)
-    if not error_size <= TOLERANCE * max(1.0, float(expected.abs().max())):
-        raise InputError(f"{unlike} (off by {error_size:.2g}). docs/models.md lists those it can.")
-    return logits
-
-
-def _class_names(config: Any) -> tuple[str, ...]:
-    names = [str(config.id2label[index]) for index in range(len(config.id2label))]
+def _class_names(module: nn.Module, network: Network) -> tuple[str, ...]:
+    """Numbers, unless the model names each output."""
+    outputs = range(len(network.weights[HEAD_BIAS]))
+    named = getattr(getattr(module, "config", None), "id2label", None) or {}
+    names = [str(named[at] if len(named) == len(outputs) else at) for at in outputs]
     return tuple(str(at) if name == f"LABEL_{at}" else name for at, name in enumerate(names))

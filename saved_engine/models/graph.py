@@ -7,7 +7,6 @@ weight and a bias, named after the node:
     conv, linear   with any batch norm that followed them folded in
     affine         a batch norm that could not be folded
     bias           what is left of a layer whose inputs were all cut
-A layer that is applied more than once is a plain operator on its one weight, and has no units.
 Every other operation is one of torch's ATen operators in OPERATORS.
 """
 
@@ -16,7 +15,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -72,7 +71,12 @@ class GraphNetwork(Network):
             sites.append(Site(first["layer"], kind, tuple(axes)))
         return sites
 
-    def _cut_config(self, kept: list[np.ndarray]) -> dict[str, Any]:
+    @property
+    def is_convolutional(self) -> bool:
+        return True
+
+    def cut(self, mask: np.ndarray) -> Self:
+        kept, tensors = self._sliced(mask)
         nodes = {node["name"]: dict(node) for node in self.config["nodes"]}
         for chain, keep in zip(self.chains, kept, strict=True):
             for member in chain.members[1:]:
@@ -88,7 +92,7 @@ class GraphNetwork(Network):
                 else:
                     first = chain.members[0]
                     nodes[first["name"]] = first | constant | {"shape": [0]}
-        return self.config | {"nodes": list(nodes.values())}
+        return type(self)(self.config | {"nodes": list(nodes.values())}, tensors)
 
     def features(
         self, batch: Batch, gates: Tensor | None = None, probe: Probe | None = None

@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from huggingface_hub import hf_hub_download
+from huggingface_hub.errors import RemoteEntryNotFoundError
 
-from saved_engine.data.images import ImageSpec
+from saved_engine.data.hub_errors import hub_advice
 from saved_engine.errors import InputError
-from saved_engine.models import preprocessing
-from saved_engine.models.convert import require_text_family
 from saved_engine.models.model import TRAINED_ON, Model, read_trained_on
+
+ADAPTER_CONFIG = "adapter_config.json"
 
 
 @contextmanager
@@ -26,19 +26,24 @@ def fetching(name: str) -> Iterator[None]:
     except InputError:
         raise
     except Exception as error:
-        cause = next(iter(str(error).strip().splitlines()), repr(error))[:300]
-        raise InputError(
-            f"The model '{name}' could not be loaded: {cause} Check the name or the folder and, "
-            "for a hub model, the connection."
-        ) from error
+        raise InputError(f"The model '{name}' could not be loaded. {hub_advice(error)}") from error
+
+
+def pinned(location: str) -> tuple[str, dict[str, Any]]:
+    """NAME@REVISION as the name, and the argument that the libraries take."""
+    if "@" not in location or Path(location).is_dir():
+        return location, {}
+    name, _, revision = location.partition("@")
+    return name, {"revision": revision}
 
 
 def read_config(location: str, file: str = "config.json") -> dict[str, Any]:
+    """A folder or repository that holds only an adapter gives the adapter's config."""
     with fetching(location):
-        local = Path(location).is_dir()
-        path = Path(location, file) if local else Path(hf_hub_download(location, file))
-        config = json.loads(path.read_bytes())
-    if file == "config.json" and not {"model_type", "architecture"} & set(config):
+        config = _read_json(location, file) or _read_json(location, ADAPTER_CONFIG)
+    if config is None:
+        raise InputError(f"{location} has no {file}. Give a folder that save_pretrained wrote.")
+    if file == "config.json" and not {"model_type", "architecture", "peft_type"} & set(config):
         raise InputError(
             f'The config.json of {location} has no "model_type". Add one in a local copy, such '
             'as "model_type": "bert".'
@@ -46,32 +51,13 @@ def read_config(location: str, file: str = "config.json") -> dict[str, Any]:
     return config
 
 
-def text_classifier(location: str, classes: tuple[str, ...] | None = None) -> tuple[Any, Any]:
-    """The model and its tokenizer. With `classes`, the head is new and still to be trained."""
-    from transformers import AutoConfig, AutoModelForSequenceClassification, AutoTokenizer
-
-    read_config(location)
-    with fetching(location):
-        require_text_family(AutoConfig.from_pretrained(location), location)
-        module = _pretrained(AutoModelForSequenceClassification, location, classes)
-        tokenizer = AutoTokenizer.from_pretrained(location)
-    if len(tokenizer) <= len(tokenizer.all_special_tokens):
-        raise InputError(
-            f"{location} has no tokenizer. Save it beside the model with save_pretrained."
-        )
-    return module, tokenizer
-
-
-def image_classifier(
-    location: str, classes: tuple[str, ...] | None = None
-) -> tuple[Any, ImageSpec, list[float], list[float]]:
-    """The model, and the size, mean and standard deviation of its preprocessing."""
-    from transformers import AutoImageProcessor, AutoModelForImageClassification
-
-    with fetching(location):
-        module = _pretrained(AutoModelForImageClassification, location, classes)
-        steps = AutoImageProcessor.from_pretrained(location)
-    return module, *preprocessing.of_processor(steps, module.config.num_channels)
+def _read_json(location: str, file: str) -> dict[str, Any] | None:
+    name, revision = pinned(location)
+    try:
+        path = Path(name, file) if Path(name).is_dir() else hf_hub_download(name, file, **revision)
+    except RemoteEntryNotFoundError:
+        return None
+    return json.loads(Path(path).read_bytes()) if Path(path).exists() else None
 
 
 def timm_module(name: str, *, pretrained: bool = True, **changes: Any) -> Any:
@@ -80,9 +66,21 @@ def timm_module(name: str, *, pretrained: bool = True, **changes: Any) -> Any:
     prefix = "local-dir:" if Path(name).is_dir() else "hf-hub:" if "/" in name else ""
     with fetching(name):
         module = timm.create_model(prefix + name, pretrained=pretrained, **changes)
+        if not (module.num_classes or pretrained):
+            module.reset_classifier(2)  # for the weights that follow
     if not module.num_classes:
-        raise _untrained(name)
+        raise untrained(name)
     return module
+
+
+def with_timm_names(model: Model, stated: dict[str, Any]) -> Model:
+    names = stated.get("label_names") or ()
+    if isinstance(names, dict):  # from an output's number, which JSON has made a string
+        names = {int(output): name for output, name in names.items()}
+        names = [names.get(at, str(at)) for at in range(max(len(model.classes), max(names) + 1))]
+    if len(names) == len(model.classes):
+        return replace(model, classes=tuple(map(str, names)))
+    return with_imagenet_names(model) if stated["num_classes"] == 1000 else model
 
 
 def with_imagenet_names(model: Model) -> Model:
@@ -106,27 +104,7 @@ def trained_on(location: str) -> np.ndarray | None:
         return read_trained_on(path) if path.exists() else None
 
 
-def _pretrained(auto: Any, location: str, classes: tuple[str, ...] | None) -> Any:
-    from transformers.utils import logging
-
-    logging.set_verbosity_error()  # its report on missing weights becomes our own message
-    logging.disable_progress_bar()
-    new_head = {}
-    if classes:
-        new_head = {
-            "id2label": dict(enumerate(classes)),
-            "label2id": {name: output for output, name in enumerate(classes)},
-            "ignore_mismatched_sizes": True,
-        }
-    module, report = auto.from_pretrained(
-        location, dtype=torch.float32, output_loading_info=True, **new_head
-    )
-    if report["missing_keys"] and not classes:
-        raise _untrained(location)
-    return module
-
-
-def _untrained(name: str) -> InputError:
+def untrained(name: str) -> InputError:
     return InputError(
         f"{name} has no trained classification head, so its decision boundary would be random. "
         f"Train it first: saved train --arch {name} --data YOUR_DATA --out FOLDER"

@@ -4,14 +4,15 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 import torch
+from tokenizers import Tokenizer
 from torch import Tensor
 
 from saved_engine.data.dataset import Dataset
 from saved_engine.devices import halving
 from saved_engine.errors import InputError
 from saved_engine.models.model import Model
-from saved_engine.models.network import Batch
-from saved_engine.models.transformer import PADDING
+from saved_engine.models.network import PADDING, Batch
+from saved_engine.models.text import tokenise
 from saved_engine.progress import Progress, silent
 from saved_engine.storage.checkpoints import NO_CHECKPOINT, Checkpoint
 
@@ -125,17 +126,21 @@ class Inputs:
         return logits
 
 
+def token_ids(tokenizer: Tokenizer, texts: list[str], pairs: bool) -> np.ndarray:
+    encodings = tokenise(tokenizer, texts, pairs)
+    ids = np.full((len(texts), max(map(len, encodings))), PADDING, dtype=np.int32)
+    for row, encoding in zip(ids, encodings, strict=True):
+        row[: len(encoding)] = encoding.ids
+    return ids
+
+
 def encode(model: Model, data: Dataset) -> np.ndarray:
     """Token ids padded with PADDING, bytes of pixels, or features."""
     model.require_readable(data)
     if model.image:
         return data.pixels(model.image)
     if model.tokenizer:
-        encodings = model.tokenizer.encode_batch_fast(data.rows["text"].tolist())
-        ids = np.full((len(data), max(map(len, encodings))), PADDING, dtype=np.int32)
-        for row, encoding in zip(ids, encodings, strict=True):
-            row[: len(encoding)] = encoding.ids
-        return ids
+        return token_ids(model.tokenizer, data.rows["text"].tolist(), model.reads_pairs)
     vectors = np.asarray(model.in_own_order(data).items)
     if vectors.shape[1] != len(model.features):
         raise InputError(

@@ -1,30 +1,32 @@
 """Finding the model that a user names."""
 
-import pickle
 import re
 import runpy
 import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import safetensors.torch
 import torch
 from torch import nn
 
 from saved_engine.data.dataset import Dataset
 from saved_engine.errors import InputError
-from saved_engine.models import hub, preprocessing
-from saved_engine.models.convert import convert, convert_text
+from saved_engine.models import hub, preprocessing, pretrained
+from saved_engine.models.convert import convert, convert_text, with_residual_channels
 from saved_engine.models.model import Model
 from saved_engine.models.options import ModelOptions
+from saved_engine.models.original import private_copy
+from saved_engine.models.preprocessing import Preprocessing
+from saved_engine.models.weights import load_into
 from saved_engine.storage.folders import MANIFEST, Entry
 from saved_engine.storage.store import Store
 
 ModelSource = str | Path | nn.Module | Model
-HUB_NAME = re.compile(r"\w[\w.-]*(/[\w.-]+)?")
+HUB_NAME = re.compile(r"\w[\w.-]*(/[\w.-]+)?(@[\w./-]+)?")
 
 
 def load_model(
@@ -32,6 +34,8 @@ def load_model(
 ) -> Model:
     """`data` tells the input's shape to a model that does not state it."""
     options = options or ModelOptions()
+    if options.weights and not isinstance(source, str | Path):
+        raise InputError("Load the weights into your module yourself, and leave out `weights`.")
     if isinstance(source, Model):
         return source
     if isinstance(source, nn.Module):
@@ -42,20 +46,22 @@ def load_model(
 def _from_name(name: str, data: Dataset, store: Store, options: ModelOptions) -> Model:
     scheme, _, rest = name.partition(":")
     path = Path(name).expanduser()
-    if scheme == "example":
-        return Model.read(store.example("models", rest))
-    if scheme == "stored":
-        return Model.read(store.get("models", rest))
+    if scheme in ("example", "stored"):
+        return _stored(
+            store.example("models", rest) if scheme == "example" else store.get("models", rest),
+            options,
+        )
     if scheme == "torchvision":
         return _from_torchvision(rest, data, options)
     if scheme == "timm":
-        module = hub.timm_module(rest, pretrained=not options.weights)
-        return _from_module(_with_weights(module, options), name, data, options)
+        return _from_timm(rest, name, data, options)
     if match := re.fullmatch(r"(.+\.py):(\w+)", name):
-        module = _with_weights(_call(Path(match[1]).expanduser(), match[2]), options)
+        module = _call(Path(match[1]).expanduser(), match[2])
+        if options.weights:
+            load_into(module, options.weights)
         return _from_module(module, f"{Path(match[1]).name}:{match[2]}", data, options)
     if (path / MANIFEST).exists() and not (path / "config.json").exists():
-        return Model.read(Entry.open(path))
+        return _stored(Entry.open(path), options)
     if path.is_dir():
         return _from_hub(str(path), path.resolve().name, data, options)
     if path.exists():
@@ -68,43 +74,67 @@ def _from_name(name: str, data: Dataset, store: Store, options: ModelOptions) ->
     return _from_hub(name, name, data, options)
 
 
+def _stored(entry: Entry, options: ModelOptions) -> Model:
+    if options.weights:
+        raise InputError("A model that SAVED stored has its own weights. Leave out --weights.")
+    model = Model.read(entry)
+    return with_residual_channels(model) if options.residual_channels else model
+
+
 def _from_hub(location: str, name: str, data: Dataset, options: ModelOptions) -> Model:
     if "architecture" in hub.read_config(location):
-        return _from_module(hub.timm_module(location), name, data, options)
+        return _from_timm(location, name, data, options)
     if data.kind == "text":
-        module, tokenizer = hub.text_classifier(location)
-        model = convert_text(module, tokenizer, name, options.max_tokens)
-        return replace(model, trained_on=hub.trained_on(location))
-    module, spec, mean, std = hub.image_classifier(location)
-    return convert(module, name, data, options.defaulting_to(mean, std), spec)
+        module, tokenizer = pretrained.text_classifier(location, weights=options.weights)
+        model = convert_text(module, name, data, replace(options, tokenizer=tokenizer))
+        return model if options.weights else replace(model, trained_on=hub.trained_on(location))
+    module, processor = pretrained.image_classifier(location, weights=options.weights)
+    steps = preprocessing.for_model(module, processor)
+    return _prepared_by(steps, module, name, data, options)
+
+
+def _from_timm(location: str, name: str, data: Dataset, options: ModelOptions) -> Model:
+    module = hub.timm_module(location, pretrained=not options.weights)
+    if options.weights:
+        load_into(module, options.weights, any_classes=True)
+    return _from_module(module, name, data, options)
 
 
 def _from_module(module: nn.Module, name: str, data: Dataset, options: ModelOptions) -> Model:
+    if hasattr(module, "merge_and_unload"):  # a PeftModel
+        module = private_copy(module).merge_and_unload()
     if options.tokenizer is not None:
-        return convert_text(module, options.tokenizer, name, options.max_tokens)
+        return convert_text(module, name, data, options)
     stated: Any = getattr(module, "pretrained_cfg", None)
     if not stated or not stated.get("architecture"):
         return convert(module, name, data, options)
-    spec, mean, std = preprocessing.of_timm(module)
-    model = convert(module, name, data, options.defaulting_to(mean, std), spec)
-    if len(names := stated.get("label_names") or ()) == len(model.classes):
-        return replace(model, classes=tuple(names))
-    return hub.with_imagenet_names(model) if stated["num_classes"] == 1000 else model
+    model = _prepared_by(preprocessing.of_timm(module), module, name, data, options)
+    return hub.with_timm_names(model, stated)
 
 
 def _from_torchvision(name: str, data: Dataset, options: ModelOptions) -> Model:
     from torchvision import models
 
-    with hub.fetching(f"torchvision:{name}"):
+    with hub.fetching(f"torchvision:{name}"), warnings.catch_warnings(action="ignore"):
         weights = models.get_model_weights(name)["DEFAULT"]
-        if options.weights:
-            outputs = len(list(_read_weights(Path(options.weights)).values())[-1])
-            module = _with_weights(models.get_model(name, num_classes=outputs), options)
-        else:
-            module = models.get_model(name, weights=weights)
-    spec, mean, std = preprocessing.of_torchvision(weights.transforms())
-    options = options.defaulting_to(mean, std)
-    return hub.with_imagenet_names(convert(module, f"torchvision:{name}", data, options, spec))
+        module: Any = models.get_model(name, weights=None if options.weights else weights)
+    if options.weights:
+        load_into(module, options.weights, any_classes=True)
+        if hasattr(module, "transform_input"):  # torchvision sets it along with its own weights
+            module.transform_input = True
+    steps = preprocessing.of_torchvision(weights.transforms())
+    return hub.with_imagenet_names(
+        _prepared_by(steps, module, f"torchvision:{name}", data, options)
+    )
+
+
+def _prepared_by(
+    steps: Preprocessing, module: nn.Module, name: str, data: Dataset, options: ModelOptions
+) -> Model:
+    model = convert(module, name, data, options.defaulting_to(steps.mean, steps.std), steps.spec)
+    return replace(
+        model, notes=tuple(steps.notes(data) if model.image and not options.size else ())
+    )
 
 
 def _call(file: Path, function: str) -> nn.Module:
@@ -130,37 +160,3 @@ def _importable(folder: Path) -> Iterator[None]:
         yield
     finally:
         sys.path.remove(str(folder))
-
-
-def _with_weights(module: nn.Module, options: ModelOptions) -> nn.Module:
-    if options.weights:
-        try:
-            module.load_state_dict(_read_weights(Path(options.weights)))
-        except RuntimeError as error:
-            faults = " ".join(str(error).split())[:400]
-            raise InputError(
-                f"{options.weights} does not fit the model: {faults} … "
-                "Give the weights that were saved from this architecture."
-            ) from error
-    return module
-
-
-def _read_weights(path: Path) -> dict[str, torch.Tensor]:
-    if not path.is_file():
-        raise InputError(f"There is no weights file {path}. Check the path.")
-    try:
-        if path.suffix == ".safetensors":
-            state = safetensors.torch.load_file(path)
-        else:
-            state = torch.load(path, map_location="cpu", weights_only=True)
-    except (pickle.UnpicklingError, safetensors.SafetensorError, RuntimeError, EOFError) as error:
-        raise InputError(
-            f"{path} is damaged or holds more than tensors, so it is not loaded. Save the weights "
-            "alone: safetensors.torch.save_file(model.state_dict(), path)."
-        ) from error
-    if not isinstance(state, dict):
-        raise InputError(f"{path} holds no named weights. Save model.state_dict() in it.")
-    for key in ("state_dict", "model_state_dict", "model", "net"):  # a training checkpoint
-        state = state[key] if isinstance(state.get(key), dict) else state  # type: ignore[assignment]
-    nn.modules.utils.consume_prefix_in_state_dict_if_present(state, "module.")
-    return state

@@ -17,15 +17,22 @@ from saved_engine.data.copies import ModelView
 from saved_engine.data.dataset import Dataset, Kind
 from saved_engine.data.images import ImageSpec
 from saved_engine.errors import InputError
+from saved_engine.models.general.network import GeneralNetwork
 from saved_engine.models.graph import GraphNetwork
 from saved_engine.models.network import HEAD_BIAS, HEAD_WEIGHT, Network
 from saved_engine.models.options import ORIGIN
 from saved_engine.models.record import ModelRecord
+from saved_engine.models.text import PAIRS, tokenise
 from saved_engine.models.transformer import Transformer
 from saved_engine.storage.folders import Entry, digest
 from saved_engine.storage.store import Store
 
-FAMILIES: dict[str, type[Network]] = {"transformer": Transformer, "graph": GraphNetwork}
+FAMILIES: dict[str, type[Network]] = {
+    "transformer": Transformer,
+    "graph": GraphNetwork,
+    "general": GeneralNetwork,
+}
+SAMPLED_TEXTS, MUCH_CUT_OFF = 300, 0.1
 WEIGHTS, TOKENIZER, TRAINED_ON = "weights.safetensors", "tokenizer.json", "trained_on.safetensors"
 
 
@@ -39,6 +46,7 @@ class Model:
     features: tuple[str, ...] = ()  # of a vector model: column names, or "" for each if unknown
     trained_on: np.ndarray | None = None  # keys of the training rows; None if we did not train it
     aliases: dict[str, int] = field(default_factory=dict)  # other names of classes; not stored
+    notes: tuple[str, ...] = ()  # on how it was loaded; not stored
 
     @property
     def kind(self) -> Kind:
@@ -51,16 +59,40 @@ class Model:
         return self.trained_on is not None and earlier
 
     @property
+    def reads_pairs(self) -> bool:
+        return PAIRS in self.network.config
+
+    @property
     def view(self) -> ModelView:
         if not (tokenizer := self.tokenizer):
             return ModelView(self.image)
         return ModelView(
-            tokens=lambda texts: [tuple(one.ids) for one in tokenizer.encode_batch_fast(texts)]
+            tokens=lambda texts: [
+                tuple(one.ids) for one in tokenise(tokenizer, texts, self.reads_pairs)
+            ]
         )
 
     def in_own_order(self, data: Dataset) -> Dataset:
         """A table with its columns as the model reads them."""
         return data.with_features(self.features if all(self.features) else ())
+
+    def on_truncation(self, data: Dataset) -> list[str]:
+        """A note if much of the text is beyond the model's last token."""
+        if not self.tokenizer:
+            return []
+        whole = Tokenizer.from_str(self.tokenizer.to_str())
+        whole.no_truncation()
+        texts = data.rows["text"].iloc[:: max(1, len(data) // SAMPLED_TEXTS)].tolist()
+        read, there = (
+            np.array([len(one) for one in tokenise(splitter, texts, self.reads_pairs)])
+            for splitter in (self.tokenizer, whole)
+        )
+        if read.sum() >= (1 - MUCH_CUT_OFF) * there.sum():
+            return []
+        return [
+            f"The model reads {read.max()} tokens, so {(read < there).mean():.0%} of the texts are "
+            f"truncated, and {1 - read.sum() / there.sum():.0%} of all tokens are never seen."
+        ]
 
     def require_readable(self, data: Dataset) -> None:
         if self.kind != data.kind:
@@ -81,7 +113,7 @@ class Model:
 
     def rounded(self) -> "Model":
         """A model whose weights are exact in float16, which halves its file."""
-        halved = {name: tensor.half().float() for name, tensor in self.network.tensors.items()}
+        halved = {name: one.detach().half().float() for name, one in self.network.weights.items()}
         return replace(self, network=self.network.with_tensors(halved))
 
     @cached_property
@@ -112,7 +144,10 @@ class Model:
             raise InputError(f"{entry.path} is not a model. Give the folder that `train` wrote.")
         record = entry.record(ModelRecord)
         stored = safetensors.torch.load_file(entry.file(WEIGHTS))
-        tensors = {name: tensor.float() for name, tensor in sorted(stored.items())}
+        tensors = {
+            name: one.float() if one.is_floating_point() else one
+            for name, one in sorted(stored.items())
+        }
         network = FAMILIES[record.family](record.config, tensors)
         model = cls(record.name, network, record.classes, record.image, features=record.features)
         if TOKENIZER in entry.files:
@@ -142,4 +177,5 @@ def read_trained_on(path: Path) -> np.ndarray:
 def _compact(tensor: torch.Tensor) -> torch.Tensor:
     """A private copy, in float16 if that loses nothing."""
     tensor = tensor.cpu().clone(memory_format=torch.contiguous_format)
-    return tensor.half() if torch.equal(tensor.half().float(), tensor) else tensor
+    exact = tensor.is_floating_point() and torch.equal(tensor.half().float(), tensor)
+    return tensor.half() if exact else tensor

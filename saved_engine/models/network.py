@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -15,6 +15,8 @@ from torch.nn import functional as F
 from saved_engine.models.units import EMBEDDING_TABLES, Layout, Link, UnitGroup
 
 HEAD_WEIGHT, HEAD_BIAS = "head/weight", "head/bias"
+PADDING = -1  # the token id of padding in stored inputs
+ENOUGH_IN_UNITS = 0.7  # of the weights; with less, more units are looked for
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +25,7 @@ class Batch:
 
     points: Tensor  # [input, ...] pixels in [0, 1], word embeddings or features
     present: Tensor | None = None  # [input, token] False on padding; None unless text
+    ids: Tensor | None = None  # [input, token] the tokens that the embeddings started from
 
     @property
     def kind(self) -> str:
@@ -31,22 +34,40 @@ class Batch:
         )
 
     def moved(self, points: Tensor) -> "Batch":
-        return replace(self, points=points)
+        """From a batch of one, `points` may be many moves of that one."""
+        if self.present is None or len(points) == len(self):
+            return replace(self, points=points)
+        return replace(self[torch.zeros(len(points), dtype=torch.long)], points=points)
+
+    def to(self, device: torch.device | str) -> "Batch":
+        return self._each(lambda part: part.to(device))
+
+    def _each(self, change: Callable[[Tensor], Tensor]) -> "Batch":
+        tokens = (None if part is None else change(part) for part in (self.present, self.ids))
+        return Batch(change(self.points), *tokens)
 
     def __getitem__(self, rows: Tensor | slice) -> "Batch":
-        return Batch(self.points[rows], None if self.present is None else self.present[rows])
+        return self._each(lambda part: part[rows])
 
     def __len__(self) -> int:
         return len(self.points)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Axis:
     """An axis of a tensor that runs over a group's units, `repeat` entries to a unit."""
 
     tensor: str
     axis: int
     repeat: int = 1
+    positions: np.ndarray | None = None  # unit after unit, if they are not the whole axis in order
+
+    def by_unit(self, values: Tensor) -> Tensor:
+        """[unit, entry] from values shaped as the tensor."""
+        values = values.movedim(self.axis, 0)
+        if self.positions is not None:
+            values = values[self.positions]
+        return values.reshape(len(values) // self.repeat, -1)
 
 
 @dataclass(frozen=True)
@@ -116,15 +137,27 @@ class Network(nn.Module, ABC):
         """
 
     @abstractmethod
-    def _cut_config(self, kept: list[np.ndarray]) -> dict[str, Any]:
-        """The config after cutting, given a bool mask per site."""
+    def cut(self, mask: np.ndarray) -> Self:
+        """The dense network that computes what this one does under `mask` [unit]."""
+
+    @property
+    def most_tokens(self) -> int:
+        return len(self.weights["positions"])
+
+    @property
+    def is_convolutional(self) -> bool:
+        """True of an MLP too: of whatever has no attention."""
+        return False
 
     def forward(self, batch: Batch) -> Tensor:
         """[input, output] logits."""
         return self.linear(self.features(batch)[:, 0], "head")
 
     def embed(self, raw: Tensor) -> Batch:
-        """Stored inputs (bytes of pixels, or features) as a batch."""
+        """Stored inputs (token ids, bytes of pixels, or features) as a batch."""
+        if "words" in self.weights:
+            ids = raw.clamp(min=0)
+            return Batch(F.embedding(ids, self.weights["words"]), raw != PADDING, ids)
         return Batch(raw / 255 if raw.dtype == torch.uint8 else raw)
 
     def normalise(self, points: Tensor) -> Tensor:
@@ -151,6 +184,17 @@ class Network(nn.Module, ABC):
 
     def embedding_parameters(self) -> int:
         return sum(self.weights[name].numel() for name in EMBEDDING_TABLES if name in self.weights)
+
+    def share_in_units(self) -> float:
+        """Of the weights outside embedding tables and the head."""
+        head = sum(self.weights[name].numel() for name in (HEAD_WEIGHT, HEAD_BIAS))
+        rest = self.parameter_count() - self.embedding_parameters() - head
+        return self.layout.total / max(1, rest)
+
+    def unit_parameters_in(self, cut: "Network") -> int:
+        """Counted in the tensors of a network that was cut from this one."""
+        gone = (self.weights[n].numel() - cut.weights[n].numel() for n in self.unit_tensors())
+        return self.layout.total - sum(gone)
 
     def unit_tensors(self) -> list[str]:
         """Names of the tensors that belong to units. The head is not among them."""
@@ -192,8 +236,8 @@ class Network(nn.Module, ABC):
                 return mask[span].repeat(site.axes[-1].repeat)
         return np.ones(self.weights[HEAD_WEIGHT].shape[1], dtype=bool)
 
-    def cut(self, mask: np.ndarray) -> Self:
-        """The dense network that computes what this one does under `mask` [unit]."""
+    def _sliced(self, mask: np.ndarray) -> tuple[list[np.ndarray], dict[str, Tensor]]:
+        """The mask of each site, and the tensors without what `mask` cuts."""
         mask = self.layout.effective(mask)
         kept = [mask[span] for span in self.layout.spans]
         tensors = self.tensors
@@ -202,4 +246,4 @@ class Network(nn.Module, ABC):
                 index = torch.as_tensor(np.flatnonzero(keep.repeat(axis.repeat)))
                 tensor = tensors[axis.tensor]
                 tensors[axis.tensor] = tensor.index_select(axis.axis, index.to(self.device))
-        return type(self)(self._cut_config(kept), tensors)
+        return kept, tensors

@@ -23,6 +23,9 @@ class ModelOptions:
     size: int | None = option(None, "the side of the images", type=positive, metavar="N")
     max_tokens: int | None = option(None, "cut longer texts", type=positive, metavar="N")
     tokenizer: Any = None  # goes with a live transformers model
+    residual_channels: bool = option(
+        False, "also cut channels that a residual sum ties together", action="store_true"
+    )
 
     def __post_init__(self) -> None:
         check_side(self.size)

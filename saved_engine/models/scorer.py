@@ -10,8 +10,7 @@ from torch.nn import functional as F
 from saved_engine.data.dataset import Dataset
 from saved_engine.models.inputs import encode
 from saved_engine.models.model import Model
-from saved_engine.models.network import Batch, Network
-from saved_engine.models.transformer import PADDING
+from saved_engine.models.network import PADDING, Batch, Network
 
 Feed = dict[str, np.ndarray]  # a module's inputs by name, in the order it takes them
 
@@ -43,7 +42,7 @@ class Scorer(nn.Module):
         batch = Batch(values)
         if attention_mask is not None:
             words = self.networks.get_parameter("0.weights.words")
-            batch = Batch(F.embedding(values, words), attention_mask != 0)
+            batch = Batch(F.embedding(values, words), attention_mask != 0, values)
         scores = [network(batch) for network in self.networks]
         return scores[0] if len(scores) == 1 else torch.cat(scores, 1)
 

@@ -2,15 +2,16 @@
 
 import math
 import operator as builtin
-from collections import Counter
 from typing import Any
 
 import torch
 from torch import Tensor, fx, nn
 
 from saved_engine.errors import InputError
+from saved_engine.models.exporter_logs import quiet_exporter
 from saved_engine.models.graph import INPUT, GraphNetwork, Node, operator, users_of
 from saved_engine.models.network import HEAD_BIAS, HEAD_WEIGHT
+from saved_engine.models.original import inner_path
 
 TRACE_BATCH = 7  # unlike any usual width, so that a reshape's batch axis is unmistakable
 UNCHANGED = {"dropout", "feature_dropout", "alpha_dropout", "clone", "contiguous", "detach", "to"}
@@ -20,7 +21,8 @@ RESHAPES = {"view", "reshape", "flatten", "squeeze", "unflatten"}
 def trace(module: nn.Module, shape: tuple[int, ...], config: dict[str, Any]) -> GraphNetwork:
     """`shape` is that of one input. `config` carries its normalisation."""
     try:
-        program = torch.export.export(module, (torch.rand(TRACE_BATCH, *shape),))
+        with quiet_exporter():
+            program = torch.export.export(module, (torch.rand(TRACE_BATCH, *shape),))
     except Exception as error:
         raise InputError(
             f"The model's graph cannot be traced on inputs of shape {shape}: "
@@ -32,6 +34,13 @@ def trace(module: nn.Module, shape: tuple[int, ...], config: dict[str, Any]) -> 
     return GraphNetwork(config | {"nodes": graph.nodes}, graph.tensors)
 
 
+def _only_presents(logits: Node, last: Node) -> bool:
+    """Whether `last` only reshapes the logits or makes probabilities of them."""
+    op = last["op"].split(".")[0]
+    of_one = logits["shape"] == [1] and op in ("sigmoid", "reshape", "select")
+    return last["args"][0] == {"node": logits["name"]} and (of_one or op.endswith("softmax"))
+
+
 class _Translation:
     def __init__(self, program: torch.export.ExportedProgram) -> None:
         self.nodes: list[Node] = []
@@ -39,13 +48,10 @@ class _Translation:
         stored = program.state_dict | program.constants
         sources = {s.arg.name: s.target for s in program.graph_signature.input_specs if s.target}
         self.constants: dict[str, Any] = {name: stored[at] for name, at in sources.items()}
-        self.paths = {name: at.removesuffix(".weight") for name, at in sources.items()}
+        self.paths = {name: inner_path(at).removesuffix(".weight") for name, at in sources.items()}
         self.aliases = {str(program.graph_signature.user_inputs[0]): INPUT}
         program.graph.eliminate_dead_code()
-        self.uses = Counter[int]()  # by the address of a weight, which tied layers share
-        for node in program.graph.nodes:
-            if node.name in self.constants:
-                self.uses[self.constants[node.name].data_ptr()] += len(node.users)
+        self.used: set[int] = set()  # the addresses of layers' weights
         self.stored_as: dict[tuple[object, ...], str] = {}
         for node in program.graph.nodes:
             if node.op == "call_function":
@@ -67,7 +73,7 @@ class _Translation:
         shape = list((output[0] if isinstance(output, tuple | list) else output).shape[1:])
         entry: Node = {"name": node.name, "shape": shape, "kwargs": {}}
         entry["args"] = [self._encode(node.args[0])]
-        if op == "batch_norm" or (op in ("conv1d", "conv2d", "linear") and not self._is_tied(node)):
+        if op in ("batch_norm", "conv1d", "conv2d", "linear"):
             entry |= self._layer(node, op)
         elif op in RESHAPES and len(shape) == 1:
             entry |= {"op": "flatten.using_ints", "args": [*entry["args"], 1]}
@@ -81,10 +87,6 @@ class _Translation:
                 k: v for k, v in node.kwargs.items() if isinstance(v, str | float | int)
             }
         self.nodes.append(entry)
-
-    def _is_tied(self, layer: fx.Node) -> bool:
-        weight = self.constants.get(getattr(layer.args[1], "name", ""))
-        return weight is not None and self.uses[weight.data_ptr()] > 1
 
     def _layer(self, node: fx.Node, op: str) -> Node:
         named = node.normalized_arguments(nn.Module(), normalize_to_only_use_kwargs=True)
@@ -104,8 +106,10 @@ class _Translation:
                 1 if weight is None else weight
             )
             bias = (0 if bias is None else bias) - given["running_mean"] * weight
-        elif weight is None:
-            raise InputError(f"The weights of '{node.name}' depend on the input; use fixed layers.")
+        elif weight is None or weight.data_ptr() in self.used:
+            raise InputError(f"The weights of '{node.name}' depend on the input, or are tied.")
+        else:
+            self.used.add(weight.data_ptr())
         self.tensors[f"{node.name}/weight"] = weight.detach()
         self.tensors[f"{node.name}/bias"] = (
             torch.zeros(len(weight)) if bias is None else bias.detach()
@@ -149,8 +153,8 @@ class _Translation:
 
     def split_off_head(self) -> None:
         """The last linear layer is the head. A model that ends otherwise gets the identity."""
-        if self.nodes and self.nodes[-1]["op"].startswith(("softmax", "log_softmax")):
-            self.nodes.pop()  # margins are measured on logits
+        while len(self.nodes) > 1 and _only_presents(*self.nodes[-2:]):
+            self.nodes.pop()
         if not self.nodes:
             raise InputError("The model has no layers. Give a trained classifier.")
         last = self.nodes[-1]

@@ -13,7 +13,7 @@ Hidden states are [input, row, token, width]. They have one row until they meet 
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any
+from typing import Self
 
 import numpy as np
 import torch
@@ -31,7 +31,6 @@ ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "silu": F.silu,
     "tanh": torch.tanh,
 }
-PADDING = -1  # the token id of padding in stored inputs
 Gate = Callable[[Tensor], Tensor]
 
 
@@ -53,8 +52,8 @@ class Transformer(Network):
             sites.append(Site("Pooler", "neurons", (*rows("pooler"), Axis(HEAD_WEIGHT, 1))))
         return sites
 
-    def _cut_config(self, kept: list[np.ndarray]) -> dict[str, Any]:
-        blocks = []
+    def cut(self, mask: np.ndarray) -> Self:
+        (kept, tensors), blocks = self._sliced(mask), []
         for at, block in enumerate(self.config["blocks"]):
             keys, values = (
                 kept[3 * at + n].reshape(len(block["keys"]), -1).sum(1) for n in range(2)
@@ -62,12 +61,7 @@ class Transformer(Network):
             blocks.append(
                 {"keys": keys[values > 0].tolist(), "values": values[values > 0].tolist()}
             )
-        return self.config | {"blocks": blocks}
-
-    def embed(self, raw: Tensor) -> Batch:
-        if self.config["stem"] == "patches":
-            return super().embed(raw)
-        return Batch(F.embedding(raw.clamp(min=0), self.weights["words"]), raw != PADDING)
+        return type(self)(self.config | {"blocks": blocks}, tensors)
 
     def features(
         self, batch: Batch, gates: Tensor | None = None, probe: Probe | None = None

@@ -12,6 +12,7 @@ from saved_engine.models.transformer import ACTIVATIONS, Transformer
 
 TEXT_TYPES = ("bert", "distilbert", "roberta", "xlm-roberta")
 VISION_TYPES = ("vit", "deit")
+TIMM_VIT = "timm.models.vision_transformer"
 
 # Our name for each part of a block → the paths it has in the libraries.
 BLOCK_PARTS = {

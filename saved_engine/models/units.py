@@ -10,6 +10,7 @@ from saved_engine.errors import InputError
 
 QUERY_KEY = "query/key pairs"
 VALUE = "value channels"
+RESIDUAL = "residual channels"
 EMBEDDING_TABLES = ("words", "positions")  # tensors that are looked up, and never cut
 
 
@@ -103,7 +104,7 @@ class Layout:
         """The masks without the query/key pairs of heads that have no value channel left."""
         masks = masks.copy()
         for index, group in enumerate(self.groups):
-            if group.kind == QUERY_KEY:  # its value channels are the next group
+            if group.kind == QUERY_KEY and group.heads:  # its value channels are the next group
                 values = masks[..., self.spans[index + 1]]
                 alive = values.reshape(*masks.shape[:-1], group.heads, -1).any(-1)
                 masks[..., self.spans[index]] &= alive.repeat(group.count // group.heads, -1)

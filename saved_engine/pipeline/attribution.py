@@ -12,6 +12,7 @@ from saved_engine.data.dataset import Dataset
 from saved_engine.models.inputs import Inputs, encode
 from saved_engine.models.model import Model
 from saved_engine.models.network import Batch
+from saved_engine.models.text import with_places
 
 POINTS = 48  # along the path from the baseline
 POINTS_AT_ONCE = 16
@@ -37,14 +38,11 @@ class Attributor:
         if model.tokenizer is None:
             return cls(batch, baseline)
         text = one.rows["text"].iloc[0]
-        encoding = model.tokenizer.encode(text)
-        numbers = list(dict.fromkeys(word for word in encoding.word_ids if word is not None))
-        word_of_token = np.array(
-            [-1 if word is None else numbers.index(word) for word in encoding.word_ids]
-        )
+        _, places = with_places(model.tokenizer, text, model.reads_pairs)
+        spans = list(dict.fromkeys(filter(None, places)))
+        word_of_token = np.array([spans.index(place) if place else -1 for place in places])
         special = np.flatnonzero(word_of_token < 0).tolist()
         baseline[0, special] = batch.points[0, special]
-        spans = filter(None, map(encoding.word_to_chars, numbers))
         words = [text[start:end] for start, end in spans]
         return cls(batch, baseline, words, word_of_token)
 
@@ -52,8 +50,7 @@ class Attributor:
         """[word], [height, width] or [feature]. They add up to the value less the baseline's."""
 
         def forward(moved: Tensor) -> Tensor:
-            present = self.batch.present
-            return value(Batch(moved, None if present is None else present.expand(len(moved), -1)))
+            return value(self.batch.moved(moved))
 
         with torch.enable_grad():
             found = IntegratedGradients(forward).attribute(

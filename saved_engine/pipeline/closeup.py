@@ -59,8 +59,7 @@ def close_up(loaded_run: LoadedRun, one: Dataset) -> CloseUp:
         """`steps` is [point, 2]."""
         amounts = torch.as_tensor(steps, dtype=first.dtype, device=first.device)
         points = source.points + torch.tensordot(amounts, torch.cat([first, second]), 1)
-        present = None if source.present is None else source.present.expand(len(points), -1)
-        return Batch(points.clamp(0, 1) if ball.clip else points, present)
+        return source.moved(points.clamp(0, 1) if ball.clip else points)
 
     def judge(steps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         def both(_: Batch, at: np.ndarray) -> Tensor:

@@ -124,12 +124,12 @@ def write_verdict(
 def _counts(loaded: LoadedSubject, found: Decomposition, components: Sequence[Network]) -> Counts:
     inputs, train = loaded.inputs, loaded.split.train
     typical = train[np.argsort(inputs.lengths[train], kind="stable")][[len(train) // 2]]
-    example, names = inputs.batch(typical), inputs.network.unit_tensors()
-    counts = [scoring.count(component, names, example) for component in components]
+    example, reference = inputs.batch(typical), inputs.network
+    counts = [scoring.count(component, reference, example) for component in components]
     counts = [
         msgspec.structs.replace(count, unit_parameters=count.unit_parameters - int(zeroed))
         for count, zeroed in zip(counts, found.zeroed_weights, strict=True)
     ]
     return Counts(
-        scoring.count(inputs.network, names, example), counts, inputs.network.embedding_parameters()
+        scoring.count(reference, reference, example), counts, reference.embedding_parameters()
     )

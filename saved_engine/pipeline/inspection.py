@@ -2,6 +2,7 @@
 
 import math
 import time
+import warnings
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -9,12 +10,14 @@ import numpy as np
 import psutil
 
 from saved_engine.contract import Contract, effective_samples, rate_bounds
+from saved_engine.data.dataset import Dataset
 from saved_engine.data.pictures import data_url
+from saved_engine.errors import InputWarning
 from saved_engine.models.options import ORIGIN
 from saved_engine.pipeline.sources import MatchedSources
 from saved_engine.progress import Progress
 from saved_engine.runs.plan import Plan, Settings, Subject
-from saved_engine.runs.warnings import copy_warnings, memorised
+from saved_engine.runs.warnings import copy_warnings, memorised, near_chance
 
 if TYPE_CHECKING:
     from saved_engine.models.inputs import Inputs
@@ -23,6 +26,7 @@ if TYPE_CHECKING:
 SAMPLES = 6
 ACCURACY_ROWS = 1_000
 ACCURACY_SECONDS = 15
+GLANCE_ROWS, GLANCE_SECONDS = 200, 1
 QUICK_SECONDS = 300
 PRICED_STEPS = (1, 10, 30, 100, 200, 400, Settings.steps, 10_000, 100_000)
 PROBE_PASSES, PROBE_SECONDS = 2_500, 30  # what a forecast costs, and the most that it may
@@ -68,13 +72,38 @@ def inspect_prepared(
         report |= _measure(prepared, contract, settings, device, progress)
         if not (prepared.model.training_rows_known or prepared.excluded):
             report["warnings"] += memorised(report["accuracy"], report["accuracy_rows"])
-        chance = max(data.counts().values()) / len(data)
-        if report["accuracy"] < chance + 0.15 * (1 - chance):
-            report["warnings"].append(
-                f"The model's accuracy, {report['accuracy']:.0%}, is near chance ({chance:.0%}). "
-                "Check its weights, its normalisation and how labels map to its classes."
-            )
+        report["warnings"] += near_chance(report["accuracy"], np.array([*data.counts().values()]))
     return report
+
+
+def warn_if_near_chance(prepared: MatchedSources, device: str | None, progress: Progress) -> None:
+    """Before the long work, and on fit rows, so that it is no look at the held-out set."""
+    from saved_engine.devices import pick_device
+
+    assert prepared.model is not None
+    rows = np.random.default_rng(0).permutation(prepared.split.train)[:GLANCE_ROWS]
+    sample = prepared.data.subset(rows)
+    correct, _ = _correct(prepared.model.to(pick_device(device)), sample, GLANCE_SECONDS, progress)
+    counts = sample.rows["label"].iloc[: len(correct)].value_counts().to_numpy()
+    for warning in near_chance(float(np.mean(correct)), counts):
+        warnings.warn(warning, InputWarning, stacklevel=3)
+
+
+def _correct(
+    model: "Model", sample: Dataset, seconds: float, progress: Progress
+) -> tuple[list[bool], "Inputs"]:
+    """Whether each row is classified rightly, for as many as the time allows; the last inputs."""
+    from saved_engine.models.inputs import Inputs
+
+    correct, start = list[bool](), time.perf_counter()
+    for part in np.array_split(np.arange(len(sample)), math.ceil(len(sample) / 50)):
+        progress("Checking accuracy", len(correct), len(sample))
+        inputs = Inputs(model, data := sample.subset(part))
+        predicted = inputs.logits(np.arange(len(part))).argmax(1)
+        correct += list(predicted == data.label_indices(model.classes))
+        if time.perf_counter() - start > seconds:
+            break
+    return correct, inputs
 
 
 def _measure(
@@ -85,20 +114,13 @@ def _measure(
     progress: Progress,
 ) -> dict[str, Any]:
     from saved_engine.devices import pick_device
-    from saved_engine.models.inputs import Inputs
 
     assert prepared.model is not None
     model = prepared.model.to(pick_device(device))
     rows = np.random.default_rng(0).permutation(prepared.split.held_out)[:ACCURACY_ROWS]
-    sample, correct, start = prepared.data.subset(rows), list[bool](), time.perf_counter()
-    for part in np.array_split(np.arange(len(rows)), math.ceil(len(rows) / 50)):
-        progress("Checking accuracy", len(correct), len(rows))
-        data = sample.subset(part)
-        inputs = Inputs(model, data)
-        predicted = inputs.logits(np.arange(len(part))).argmax(1)
-        correct += list(predicted == data.label_indices(model.classes))
-        if time.perf_counter() - start > ACCURACY_SECONDS:
-            break
+    sample = prepared.data.subset(rows)
+    correct, inputs = _correct(model, sample, ACCURACY_SECONDS, progress)
+    labels = sample.rows["label"].tolist()[len(correct) - len(inputs.raw) :]
     network, layout = model.network, model.network.layout
     return {
         "model_name": model.name,
@@ -110,7 +132,7 @@ def _measure(
         "parameters": network.parameter_count(),
         "unit_parameters": layout.total,
         "shared_parameters": network.parameter_count() - layout.total,
-        "samples": _samples(inputs, data.rows["label"].tolist(), model.tokenizer),
+        "samples": _samples(inputs, labels, model.tokenizer),
         **_cost(replace(prepared, model=model), contract, settings),
     }
 

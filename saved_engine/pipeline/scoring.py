@@ -118,15 +118,14 @@ def _difference(pair: Sequence[Network], mask: np.ndarray, batch: Batch) -> floa
 def _in_float64(pair: Sequence[Network], mask: np.ndarray, batch: Batch) -> float:
     device = batch.points.device if batch.points.is_cuda else "cpu"  # MPS has no float64
     wide = [network.with_tensors({}).to(device).double() for network in pair]
-    present = None if batch.present is None else batch.present.to(device)
-    return _difference(wide, mask, Batch(batch.points.to(device).double(), present))
+    return _difference(wide, mask, batch.to(device).moved(batch.points.to(device).double()))
 
 
-def count(network: Network, unit_tensors: Sequence[str], example: Batch) -> NetworkCount:
+def count(network: Network, reference: Network, example: Batch) -> NetworkCount:
     """Parameters in units, all parameters, and FLOPs on one input."""
     with FlopCounterMode(display=False) as flops:
         network(example)
-    in_units = sum(network.weights[name].numel() for name in unit_tensors)
+    in_units = reference.unit_parameters_in(network)
     return NetworkCount(in_units, network.parameter_count(), flops.get_total_flops())
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from saved_engine.data import Dataset, concat, read_data
+from saved_engine.data import Dataset, concat, read_data, remarks
 from saved_engine.data.copies import ModelView
 from saved_engine.data.independence import IndependentSplit, group_names
 from saved_engine.data.labels import match_labels
@@ -57,7 +57,8 @@ class MatchedSources:
 
     @property
     def all_notes(self) -> list[str]:
-        return [*self.notes, *self.independent.sampling.notes]
+        scarce = remarks.on_scarce_classes(self.data, self.split.held_out)
+        return [*self.notes, *self.independent.sampling.notes, *scarce]
 
     def stored(self, store: Store) -> Subject:
         """Images are stored at their own size if that is smaller than the model's."""
@@ -112,6 +113,9 @@ def read_source(
         text_column=options.text_column,
         label_column=options.label_column,
         group_column=options.group_column,
+        columns=options.columns,
+        ignore_columns=options.ignore_columns,
+        encoding=options.encoding,
         labelled=labelled,
         progress=progress,
     )
@@ -135,6 +139,7 @@ def with_model(
     model.require_readable(read.data)
     read = replace(read, data=model.in_own_order(read.data))
     prepared, outputs = narrowed(read, model.classes, options, model.aliases)
+    prepared.notes.extend([*model.notes, *model.on_truncation(prepared.data)])
     if not (model.training_rows_known or read.excluded):
         prepared.notes.append(
             "SAVED did not train this model, so it cannot know its training rows. The verdict "
@@ -153,5 +158,5 @@ def narrowed(
     start = read.held_out_from
     start = None if start is None else int(matched.kept[:start].sum())
     skipped = [f"Skipped, {reason}: {count:,}." for reason, count in matched.data.skipped.items()]
-    notes = skipped + matched.notes
+    notes = [*read.data.notes, *skipped, *remarks.on_spelling(read.data), *matched.notes]
     return replace(read, data=matched.data, held_out_from=start, notes=notes), matched.outputs

@@ -1,4 +1,7 @@
-"""The job queue. It lives in SQLite beside the runs, so a job outlives the page that asked."""
+"""The job queue. It lives in SQLite beside the runs, so a job outlives the page that asked.
+
+Each host has its own, with SQLite's plain journal, which also works on a network disk.
+"""
 
 import json
 import os
@@ -9,10 +12,9 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from typing import Any, Literal
 
-import psutil
-
 from saved_engine.errors import InputError
 from saved_engine.storage.folders import digest
+from saved_engine.storage.hosts import HOST, is_alive
 from saved_engine.storage.store import Store
 
 SCHEMA = """
@@ -79,7 +81,7 @@ class Queue:
         self._spare = "task IN ({})".format(", ".join(f"'{task}'" for task in spare_time))
         store.home.mkdir(parents=True, exist_ok=True)
         with self._connect() as db:
-            db.executescript("PRAGMA journal_mode = WAL;" + SCHEMA)
+            db.executescript(SCHEMA)
 
     def submit(
         self,
@@ -181,7 +183,7 @@ class Queue:
             return [self._job(dict(row)) for row in rows.fetchall()]
 
     def _job(self, row: dict[str, Any]) -> Job:
-        lost = row["state"] == "running" and not _alive(row["worker"])
+        lost = row["state"] == "running" and not is_alive(row["worker"])
         if lost and self.update(row["id"], state="failed", error=WORKER_LOST):
             row |= {"state": "failed", "error": WORKER_LOST}
         return Job(
@@ -193,7 +195,7 @@ class Queue:
 
     @contextmanager
     def _connect(self) -> Iterator[sqlite3.Connection]:
-        path = self.store.home / "jobs.sqlite"
+        path = self.store.home / f"jobs-{HOST}.sqlite"
         try:
             with closing(sqlite3.connect(path, timeout=30, isolation_level=None)) as db:
                 db.row_factory = sqlite3.Row
@@ -215,10 +217,3 @@ class Queue:
     def _cancel_unclaimed(db: sqlite3.Connection) -> None:
         unclaimed = "id NOT IN (SELECT job FROM claims)"
         db.execute(f"UPDATE jobs SET state = 'cancelled' WHERE {ACTIVE} AND {unclaimed}")
-
-
-def _alive(pid: int) -> bool:
-    try:
-        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 MANY_COPIES = 0.05  # of the rows
 MEMORISED_ACCURACY, MEMORISED_ROWS = 0.98, 100
+ABOVE_CHANCE = 0.15  # of the way from chance to no mistakes
 LEAST_IN_UNITS = 0.5
 CLASSES_NAMED = 5
 
@@ -41,6 +42,7 @@ def find_warnings(
     return [
         *copy_warnings(sampling),
         *([] if rows_known else memorised(accuracy or 0, int((evidence.labels >= 0).sum()))),
+        *near_chance(accuracy, np.bincount(evidence.labels[evidence.labels >= 0])),
         *_chosen(run, verdict, fresh),
         *_any_masks(run, verdict),
         *_broken_classes(run, judged, evidence, verdict),
@@ -72,6 +74,19 @@ def memorised(accuracy: float, rows: int) -> list[str]:
         f"The model is right on {accuracy:.1%} of the held-out rows, so it may well have been "
         "trained on them. The bound would then not hold for new inputs. Name its training rows "
         "with --exclude."
+    ]
+
+
+def near_chance(accuracy: float | None, counts: np.ndarray) -> list[str]:
+    """`counts` is the number of rows with each label."""
+    if accuracy is None or np.count_nonzero(counts) < 2:
+        return []
+    chance = counts.max() / counts.sum()
+    if accuracy >= chance + ABOVE_CHANCE * (1 - chance):
+        return []
+    return [
+        f"The model's accuracy, {accuracy:.0%}, is near chance ({chance:.0%}). "
+        "Check its weights, its normalisation and how labels map to its classes."
     ]
 
 

@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from saved_engine.errors import DamagedError, InputError
+from saved_engine.storage.hosts import partial_prefix
 from saved_engine.storage.records import FORMAT, Record, to_json, upgraded
 
 MANIFEST = "manifest.json"
@@ -99,7 +100,7 @@ class Entry:
 def publish(target: Path, entry_id: str, build: Builder) -> Entry:
     """Build a folder beside `target` and rename it into place, so nobody sees half of it."""
     target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=f".partial-{os.getpid()}-", dir=target.parent) as work:
+    with tempfile.TemporaryDirectory(prefix=partial_prefix(), dir=target.parent) as work:
         folder = Path(work) / "entry"
         folder.mkdir()
         manifest = to_json(build(folder))

@@ -10,12 +10,12 @@ from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
 import platformdirs
-import psutil
 
 from saved_engine.errors import DamagedError, InputError
 from saved_engine.paths import ASSETS
 from saved_engine.storage.checkpoints import Checkpoint, checkpointed
 from saved_engine.storage.folders import Builder, Entry, publish
+from saved_engine.storage.hosts import is_abandoned, partial_prefix
 from saved_engine.storage.records import Record
 
 SHIPPED = ASSETS / "store"
@@ -97,8 +97,7 @@ class Store:
         entry = self.get(kind, entry_id)
         if self.is_shipped(entry):
             raise InputError("Shipped examples cannot be deleted.")
-        prefix = f".partial-{os.getpid()}-"
-        with tempfile.TemporaryDirectory(prefix=prefix, dir=entry.path.parent) as trash:
+        with tempfile.TemporaryDirectory(prefix=partial_prefix(), dir=entry.path.parent) as trash:
             entry.path.rename(Path(trash) / entry_id)
 
     def examples(self, kind: str) -> dict[str, str]:
@@ -123,5 +122,5 @@ class Store:
     def _sweep_partials(self, kind: str) -> None:
         """Remove what killed processes left half-written."""
         for path in (self.home / kind).glob(".partial-*"):
-            if not psutil.pid_exists(int(path.name.split("-")[1])):
+            if is_abandoned(path):
                 shutil.rmtree(path, ignore_errors=True)

@@ -13,13 +13,14 @@ from saved_engine.data.copies import known_keys
 from saved_engine.data.dataset import Dataset
 from saved_engine.data.images import ImageSpec
 from saved_engine.errors import InputError
-from saved_engine.models import hub, preprocessing
+from saved_engine.models import hub, preprocessing, pretrained
 from saved_engine.models.convert import convert, convert_text
 from saved_engine.models.inputs import encode
 from saved_engine.models.model import Model, write_trained_on
+from saved_engine.models.network import PADDING
 from saved_engine.models.options import ModelOptions
+from saved_engine.models.original import TextLogits, logits_in
 from saved_engine.models.record import ModelRecord
-from saved_engine.models.transformer import PADDING
 from saved_engine.progress import Progress
 from saved_engine.storage.checkpoints import NO_CHECKPOINT, Checkpoint
 from saved_engine.training import architectures
@@ -103,21 +104,25 @@ class _Trainer:
         if arch in ("resnet", "deit", "mlp"):
             raise InputError(f"{arch} does not read text. Use bert-tiny, or a hub name.")
         location = BERT_TINY if arch in ("bert-tiny", "bert-scratch") else arch
-        module, tokenizer = hub.text_classifier(location, self.data.classes)
+        module, tokenizer = pretrained.text_classifier(location, self.data.classes)
         if arch == "bert-scratch":
             module = architectures.bert(len(tokenizer), self.data.classes, self.width)
         tokenizer.model_max_length = self.options.max_tokens or MAX_TOKENS
-        ids = encode(convert_text(module, tokenizer, arch), self.data)
+        options = replace(self.options, tokenizer=tokenizer)
+        untrained = convert_text(module, arch, self.data, options)  # so that a refusal comes early
+        ids, run = (
+            encode(untrained, self.data),
+            TextLogits.of(module, tokenizer, untrained.reads_pairs),
+        )
         lengths = (ids != PADDING).sum(1)
 
         def logits_of(rows: np.ndarray) -> Tensor:
             batch = torch.as_tensor(ids[rows, : lengths[rows].max()], device=self.device).long()
-            present = batch != PADDING
-            return module(batch.where(present, tokenizer.pad_token_id), present.long()).logits
+            return run(batch, (batch != PADDING).long())
 
         recipe = "small text" if module.config.hidden_size <= SMALL_WIDTH else "pretrained"
         self._fit(module, logits_of, lengths, arch if arch in SCHEDULES else recipe)
-        return Trained(convert_text(module, tokenizer, arch), (module, tokenizer))
+        return Trained(convert_text(module, arch, self.data, options), (module, tokenizer))
 
     def numeric(self, arch: str) -> Trained:
         module, image, options, recipe = self._build(arch)
@@ -138,7 +143,7 @@ class _Trainer:
         def logits_of(rows: np.ndarray) -> Tensor:
             points = torch.as_tensor(raw[rows], device=self.device) / scale
             output = module(((shifted(points) if image and arch != "mlp" else points) - mean) / std)
-            return getattr(output, "logits", output)
+            return logits_in(output)
 
         self._fit(module, logits_of, np.ones(len(raw), int), recipe)
         model = convert(module, arch, self.data, replace(options, size=None), image)
@@ -161,12 +166,18 @@ class _Trainer:
             raise InputError(f"{arch} reads text. For images use resnet, deit, mlp or a hub name.")
         if arch.startswith("timm:") or "architecture" in hub.read_config(arch):
             module = hub.timm_module(arch.removeprefix("timm:"), num_classes=classes)
-            image, mean, std = preprocessing.of_timm(module)
+            steps = preprocessing.of_timm(module)
         else:
-            module, image, mean, std = hub.image_classifier(arch, self.data.classes)
+            module, processor = pretrained.image_classifier(arch, self.data.classes)
+            steps = preprocessing.for_model(module, processor)
         convolutional = any(isinstance(layer, nn.BatchNorm2d) for layer in module.modules())
         recipe = "pretrained convolutional" if convolutional else "pretrained"
-        return module, self._sized(image), options.defaulting_to(mean, std), recipe
+        return (
+            module,
+            self._sized(steps.spec or image),
+            options.defaulting_to(steps.mean, steps.std),
+            recipe,
+        )
 
     def _sized(self, image: ImageSpec) -> ImageSpec:
         side = self.options.size

@@ -37,7 +37,8 @@ def test_the_theory_answers_its_controls(page):
     click_point(page, "phase-map", 0)
     expect(metric(page, "Single components")).to_have_text("0.017")
     page.get_by_role("slider").first.press("End")
-    expect(page.get_by_test_id("stAlert")).to_contain_text("impossible")
+    expect(metric(page, "Single components")).to_have_text("0.330")
+    expect(page.get_by_role("slider").last).to_have_value("0")  # the only one that is possible
 
     open_topic(page, "Transitivity")
     expect(metric(page, "Ties")).to_have_text(["0 of 30", "64 of 64"])

@@ -73,9 +73,9 @@ def test_images_from_a_folder_or_one_of_its_files(tmp_path):
 def test_names_go_to_the_hub_and_mistyped_paths_do_not(tmp_path, monkeypatch):
     asked = []
 
-    def load_dataset(name):
-        asked.append(name)
-        if name == "someone/gone":
+    def load_dataset(path, **_):
+        asked.append(path)
+        if path == "someone/gone":
             raise ConnectionError("No route.")
         return {"train": news(6), "test": news(3)}
 

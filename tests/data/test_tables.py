@@ -176,7 +176,7 @@ def test_vector_columns_are_matched_by_name(write):
     first = read_data(write("x,y,label\n1.5,2.5,a\n3,4,b\n"))
     swapped = read_data(write("y,x\n2.5,1.5\n"), labelled=False)
     assert concat(first, swapped).items[2].tolist() == [1.5, 2.5]
-    with pytest.raises(InputError, match="'y', 'z'"):
+    with pytest.raises(InputError, match="in 'z'"):
         swapped.with_features(["x", "z"])
 
 
@@ -193,13 +193,12 @@ def test_vector_columns_are_matched_by_name(write):
         ("t.csv", 'text,label\na,x\n"b,y\nc,x\n', "Line 3 .* quotes"),
         ("t.csv", 'a,b,label\n1,"4,000",x\n2,3,y\n', "row 1 .* '4,000' under 'b'"),
         ("t.csv", "a,b,note,label\n1,2,ok,x\n2,3,ok,y\n", "words under 'note'"),
-        ("t.csv", "text,label\nОчень хороший фильм,да\n".encode("cp1251"), "as UTF-8"),
-        ("t.csv", CLEAN.encode("cp1252"), "as UTF-8"),
+        ("t.csv", "text,label\n、猫,a\n".encode("shift_jis"), "--encoding"),
         ("t.jsonl", '{"text": "a"}\n{"text": \n', "Line 2 .* not valid JSON"),
         ("t.jsonl", '{"text": "a", "label": ["x", "y"]}', "are lists"),
         ("t.parquet", "text,label", "damaged"),
         ("t.xlsx", "text,label", "damaged"),
-        ("t.xls", "text,label", r"\.xlsx"),
+        ("t.csv.gz", "text,label", "damaged"),
     ],
 )
 def test_a_bad_table_names_the_cause(write, name, content, message):

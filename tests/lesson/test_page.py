@@ -9,6 +9,7 @@ from pages.common.glossary import explain
 from pages.learn_sections.frame import NAMES
 from saved_engine.glossary import TERMS
 from saved_engine.paths import DASHBOARD
+from tests.pages.driving import control
 
 SCRIPT = "from pages.learn_sections import frame; frame.draw(frame.current_step())"
 NUMBERS = "twin share x y radius move moment off cheat draws samples risk overlap cut allowed"
@@ -38,7 +39,7 @@ def test_a_mistyped_link_opens_the_step_at_its_defaults(store, step):
 def test_a_change_goes_to_the_url_and_reset_undoes_it(store):
     app = opened(step="6", shape="moons", classes="5")
     before = figures(app)
-    app.select_slider(key="lesson-samples").set_value(25).run()
+    control(app, "lesson-samples").set_value(25).run()
     assert figures(app) != before
     assert figures(opened(**app.query_params)) == figures(app)
     next(button for button in app.button if button.label == "Reset").click().run()

@@ -14,15 +14,18 @@ from timm.models.vision_transformer import VisionTransformer
 from torch import nn
 from torch.nn import functional as F
 
+from saved_engine.components.standalone import Packed
 from saved_engine.data import read_data
 from saved_engine.models.inputs import Inputs
 from saved_engine.models.loading import load_model
 from saved_engine.models.model import Model
-from saved_engine.models.network import Probe
+from saved_engine.models.network import HEAD_WEIGHT, Probe
 from saved_engine.models.options import ModelOptions
+from saved_engine.models.scorer import Scorer, feed
 from saved_engine.models.units import VALUE
 from saved_engine.storage.store import Store
 from tests import tiny
+from tests.models import architectures
 
 MEAN, STD = [0.4, 0.5, 0.6], [0.2, 0.3, 0.25]
 VIT = {"img_size": 16, "patch_size": 8, "embed_dim": 24, "depth": 2, "num_heads": 3}
@@ -82,26 +85,31 @@ VISION = {
         *(nn.Linear(9, 8), nn.GELU(), nn.Linear(8, 3)),
     ),
 }
-TEXT = ["Bert", "DistilBert", "Roberta"]
+TEXT = {kind: functools.partial(tiny.encoder, kind) for kind in ("Bert", "DistilBert", "Roberta")}
+QUICK = [*TEXT, *VISION]
+VISION |= architectures.VISION
+TEXT |= architectures.TEXT
 
 
 @functools.cache
 def build(name):
     """The model, a batch, the original's logits for it, the original and its weights beforehand."""
     if name in TEXT:
-        module, tokenizer = tiny.encoder(name), tiny.tokenizer()
+        module, tokenizer = TEXT[name](), tiny.tokenizer()
         data, options = read_data(tiny.sentences(12)), ModelOptions(tokenizer=tokenizer)
         given = tokenizer(data.rows["text"].tolist(), padding=True, return_tensors="pt")
-        given = (given["input_ids"], given["attention_mask"])
+        given = {key: given[key] for key in ("input_ids", "attention_mask")}
     else:
-        module, data = tiny.shaken(VISION[name]), tiny.images(5)
-        options = ModelOptions(mean=MEAN, std=STD)
+        module, data = tiny.shaken(VISION[name]), tiny.images(5, side=16 if name in QUICK else 64)
+        options = ModelOptions(mean=MEAN, std=STD, residual_channels=name.startswith("residual"))
         pixels = torch.tensor(data.pixels(data.native_spec())) / 255
-        given = (torchvision.transforms.functional.normalize(pixels, MEAN, STD),)
+        given = torchvision.transforms.functional.normalize(pixels, MEAN, STD)
+        if name not in QUICK:
+            architectures.calibrate(module, given)
     before = {key: value.clone() for key, value in module.state_dict().items()}
     model = load_model(module, data, Store(), options)
     with torch.no_grad():
-        output = module(*given)
+        output = module(**given) if name in TEXT else module(given)
     batch = Inputs(model, data).batch(np.arange(len(data)))
     return model, batch, getattr(output, "logits", output), module, before
 
@@ -135,7 +143,8 @@ def test_cut_equals_masked_and_has_the_size_that_the_layout_says(case):
     for mask, expected in zip(masks, gated(network, batch, masks).unbind(1), strict=True):
         cut = network.cut(mask)
         close(cut(batch), expected)
-        counted = sum(cut.weights[name].numel() for name in network.unit_tensors())
+        counted = layout.total - network.parameter_count() + cut.parameter_count()
+        counted += network.weights[HEAD_WEIGHT].numel() - cut.weights[HEAD_WEIGHT].numel()
         assert counted == layout.parameters(layout.effective(mask)) < layout.total
 
 
@@ -170,8 +179,23 @@ def test_a_probe_sees_every_unit_and_every_matrix(case):
     network.features(batch, probe=probe)
     widths = [probe.square["units", at].shape[1] for at in range(len(network.layout.groups))]
     assert widths == network.layout.counts
-    matrices = [name for name in network.unit_tensors() if network.weights[name].dim() > 1]
+    weights = [name for name in network.unit_tensors() if name.endswith("/weight")]
+    matrices = [name for name in weights if network.weights[name].dim() > 1]
     assert all(("input", name) in probe.square for name in matrices)
+
+
+@pytest.mark.parametrize("name", [*architectures.TEXT, *architectures.VISION])
+def test_most_weights_are_in_units_and_a_component_can_be_exported(name):
+    model, batch, *_ = build(name)
+    network = model.network
+    assert network.layout.total >= 0.7 * (
+        network.parameter_count() - network.embedding_parameters()
+    )
+    cut = network.cut(np.random.default_rng(0).random(network.layout.units) < 0.5)
+    data = read_data(tiny.sentences(12)) if name in TEXT else tiny.images(5, side=64)
+    given = feed(model, data)
+    scores = Packed.of(Scorer([cut]), model, given, "pt2", "scores").load()(given)
+    close(torch.tensor(scores), cut(batch))
 
 
 def test_gates_match_zeroed_weights_in_the_original_bert():
@@ -204,8 +228,8 @@ def test_a_head_without_values_goes_with_its_keys():
 
 
 def test_resnet_units_are_the_channels_inside_blocks():
-    groups = build("timm-bottleneck")[0].network.layout.groups
-    expected = [f"layer{stage}.0.conv{conv}" for stage in range(1, 5) for conv in (1, 2)]
+    groups = build("timm-basic")[0].network.layout.groups
+    expected = [f"layer{stage}.0.conv1" for stage in range(1, 5)]
     assert [group.layer for group in groups] == expected
 
 

@@ -57,3 +57,9 @@ def work(store):
     queue = Queue(store, spare_time=SPARE_TIME_TASKS)
     while job := queue.take():
         run_job(queue, job)
+
+
+def control(app, name):
+    """A widget that was made with `showing`."""
+    kinds = (app.slider, app.select_slider, app.radio, app.selectbox)
+    return next(one for kind in kinds for one in kind if str(one.key).startswith(f"{name}--"))

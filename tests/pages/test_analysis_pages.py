@@ -14,7 +14,7 @@ from saved_engine.figures.masks import unit_heatmap
 from saved_engine.runs.jobs import Queue
 from saved_engine.worker import run_job
 from tests import tiny
-from tests.pages.driving import opened, verdict_of
+from tests.pages.driving import control, opened, verdict_of
 
 PAGES = ["overview", "boundary", "masks", "overlap", "tradeoff", "setup"]
 HOSTILE = ["<img src=x>", "![a](http://x.invalid/a)", "=1+1/../$x$", ":red[%{y}]"]
@@ -44,10 +44,10 @@ def test_the_example_passes_where_random_masks_fail():
 
 def test_epsilon_and_kappa_change_the_verdict_without_a_job(store):
     app = opened()
-    app.slider("epsilon").set_value(0.01).run()
+    control(app, "epsilon").set_value(0.01).run()
     assert "Fail" in verdict_of(app)
     assert "exploratory" in verdict_of(app)
-    app.slider("kappa").set_value(0.5).run()
+    control(app, "kappa").set_value(0.5).run()
     assert f"{len(saved_engine.open_run('example:wordnet-bert').evidence) // 2:,}" in verdict_of(
         app
     )
@@ -59,7 +59,7 @@ def test_epsilon_and_kappa_change_the_verdict_without_a_job(store):
 def test_the_latest_position_wins_and_one_seen_before_comes_from_the_cache(blob_run):
     app, queue = opened(run=blob_run.id), Queue(blob_run.store)
     for eta in (0.6, 0.7):
-        app.slider("eta").set_value(eta).run()
+        control(app, "eta").set_value(eta).run()
     assert "old result" in verdict_of(app)
     assert [(job.params["eta"], job.state) for job in queue.recent()] == [
         (0.7, "queued"),
@@ -67,7 +67,7 @@ def test_the_latest_position_wins_and_one_seen_before_comes_from_the_cache(blob_
     ]
     run_job(queue, queue.take())
     for eta in (0.7, 0.5, 0.7):
-        app.slider("eta").set_value(eta).run()
+        control(app, "eta").set_value(eta).run()
         assert saved_engine.refine(blob_run, eta=eta).verdict().explanation in verdict_of(app)
         assert "old result" not in verdict_of(app)
     assert "Would any masks do?" not in str(app.markdown.values)
@@ -78,10 +78,11 @@ def test_the_latest_position_wins_and_one_seen_before_comes_from_the_cache(blob_
 
 def test_a_url_that_lags_behind_the_slider_does_not_pull_it_back(blob_run):
     app = opened(run=blob_run.id)
-    lagging = dict(app.slider("eta").set_value(0.6).run().query_params)
-    app.slider("eta").set_value(0.7).run()
+    lagging = dict(control(app, "eta").set_value(0.6).run().query_params)
+    control(app, "eta").set_value(0.7).run()
     app.query_params.update(lagging)
-    assert app.slider("eta").set_value(0.8).run().slider("eta").value == 0.8
+    control(app, "eta").set_value(0.8).run()
+    assert control(app, "eta").value == 0.8
     assert Queue(blob_run.store).take().params["eta"] == 0.8
 
 

@@ -11,7 +11,7 @@ from saved_engine.data.reading import read_data
 from saved_engine.runs import catalogue
 from saved_engine.runs.jobs import Queue
 from tests import tiny
-from tests.pages.driving import opened, press, reloaded, text_of, work
+from tests.pages.driving import control, opened, press, reloaded, text_of, work
 
 
 def table(seed=0):
@@ -52,7 +52,7 @@ def test_decompose_is_offered_only_for_the_form_as_it_stands(store):
     app.session_state["reference"] = "Use a trained one"
     assert "Decompose" not in labels(upload(app, "second.csv", table(1)))
     model = f"stored:{next(e.id for e in store.entries('models') if not store.is_shipped(e))}"
-    app.selectbox("setup-model").set_value(model).run().slider("share").set_value(0.5).run()
+    control(app, "setup-model").set_value(model).run().slider("share").set_value(0.5).run()
     press(done(press(app, "Check"), store), "Decompose")
     asked = Queue(store).recent()[0].params
     assert asked["sources"]["data"].endswith("second.csv") and asked["sources"]["model"] == model

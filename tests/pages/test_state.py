@@ -9,7 +9,7 @@ from saved_engine.runs import catalogue
 from saved_engine.runs.jobs import WORKER_LOST, Queue
 from saved_engine.worker import run_job
 from tests import tiny
-from tests.pages.driving import link, opened, press, reloaded, text_of, verdict_of, work
+from tests.pages.driving import control, link, opened, press, reloaded, text_of, verdict_of, work
 
 
 def states(store):
@@ -23,7 +23,7 @@ def test_links_keep_the_whole_contract_and_compare_can_change_it():
     assert "[Pass]" in text_of(opened("tradeoff", **query))
     compare = opened("compare", runs="example:wordnet-bert", epsilon=0.07, bound="clopper-pearson")
     assert "PASS" in str(compare.table[0].value).upper()
-    compare.radio("bound").set_value("hoeffding").run()
+    control(compare, "bound").set_value("hoeffding").run()
     assert "INCONCLUSIVE" in str(compare.table[0].value).upper()
     assert link(compare, "Open")["epsilon"] == "0.07"
 
@@ -37,7 +37,7 @@ def test_a_bad_link_shows_no_verdict_and_offers_the_runs(url, message):
     assert message in app.error[0].value and "Pass" not in text_of(app) and not app.title
     narrow = saved.open_run("example:fashion-resnet-narrow")
     assert narrow.verdict().explanation in verdict_of(
-        app.selectbox("run").set_value(narrow.id).run()
+        control(app, "run").set_value(narrow.id).run()
     )
 
 
@@ -49,7 +49,7 @@ def test_a_run_that_is_deleted_while_it_is_shown_is_not_replaced(blob_run):
 
 def test_a_search_that_ends_after_the_visitor_has_left_takes_nothing_over(store, blob_run):
     app, example = opened(run=blob_run.id, epsilon=0.001), saved.open_run("example:wordnet-bert")
-    press(app, "Search").selectbox("run").set_value(example.id).run()
+    control(press(app, "Search"), "run").set_value(example.id).run()
     assert states(store) == [("search", "queued")] and "going on" in text_of(app)
     work(store)
     assert example.verdict().explanation in verdict_of(app.run())
@@ -75,9 +75,9 @@ def test_a_search_is_made_once_and_its_masks_are_pointed_to(store, blob_model):
 
 def test_two_tabs_leave_each_others_jobs_alone(store, blob_run):
     first, second = (opened(run=blob_run.id, names={"visitor": "ann"}) for _ in range(2))
-    first.slider("eta").set_value(0.6).run()
+    control(first, "eta").set_value(0.6).run()
     assert "Refining" not in text_of(second.run())
-    second.slider("eta").set_value(0.7).run()
+    control(second, "eta").set_value(0.7).run()
     assert states(store) == [("refine", "queued")] * 2
     press(reloaded(first), "Cancel")
     assert [(job.params["eta"], job.state) for job in Queue(store).recent()] == [
@@ -88,7 +88,7 @@ def test_two_tabs_leave_each_others_jobs_alone(store, blob_run):
 
 def test_no_verdict_is_shown_before_the_stress_set_that_it_is_judged_on(store, blob_run):
     app, queue = opened(run=blob_run.id, judged_on="stress"), Queue(store)
-    app.slider("eta").set_value(0.6).run()
+    control(app, "eta").set_value(0.6).run()
     run_job(queue, queue.take())
     assert "No verdict yet" in text_of(app.run())
     work(store)
@@ -98,12 +98,12 @@ def test_no_verdict_is_shown_before_the_stress_set_that_it_is_judged_on(store, b
 
 def test_a_killed_job_can_be_tried_again_or_dismissed(store, blob_run):
     app, queue = opened(run=blob_run.id), Queue(store)
-    app.slider("eta").set_value(0.6).run()
+    control(app, "eta").set_value(0.6).run()
     for label, state in (("Try again", "queued"), ("Dismiss", "failed")):
         queue.update(queue.take().id, state="failed", error=WORKER_LOST)
         press(app.run(), label)
         assert states(store) == [("refine", state)]
-    assert app.slider("eta").value == 0.5
+    assert control(app, "eta").value == 0.5
 
 
 def test_a_button_uses_what_was_typed_just_before_it(store, blob_run):
@@ -146,9 +146,9 @@ def test_the_glossary_is_found_under_a_base_path():
 def test_a_classroom_shows_each_visitor_their_own(store, blob_run, monkeypatch):
     monkeypatch.setenv("SAVED_READ_ONLY", "1")
     ann = opened("tradeoff", run=blob_run.id)
-    ann.slider("eta").set_value(0.6).run()
+    control(ann, "eta").set_value(0.6).run()
     work(store)
-    ann.run().slider("eta").set_value(0.5).run()
+    control(ann.run(), "eta").set_value(0.5).run()
     assert "of 2 runs" in text_of(reloaded(ann, "tradeoff"))
     assert "of 1 runs" in text_of(opened("tradeoff", run=blob_run.id))
     (blob_run.entry.path / "manifest.json").write_text("")

@@ -66,7 +66,7 @@ def record(out):
     out.mkdir()
     for name, content in (("interface", offered), ("store", expected)):
         (out / f"{name}.json").write_text(json.dumps(content, indent=1) + "\n")
-    for path in [*Path().iterdir(), *Path("home").glob("jobs.sqlite*")]:
+    for path in [*Path().iterdir(), *Path("home").glob("jobs*.sqlite*")]:
         if path.name not in KEPT:
             shutil.rmtree(path) if path.is_dir() else path.unlink()
     shutil.make_archive(str(out / "store"), "zip")

@@ -55,6 +55,8 @@ def test_commands_print_what_they_printed(release):
             }
         scored = "runs_scored_on_held_out"  # it grows as more examples ship
         assert now.get(scored, 0) >= before.pop(scored, 0)
+        # A second try on the same held-out rows was not always known to be exploratory.
+        assert now.get("exploratory", False) >= before.pop("exploratory", False)
         assert_holds(now, before, command)
 
 

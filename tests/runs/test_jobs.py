@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 import time
@@ -9,6 +10,7 @@ import saved_engine
 from saved_engine import InputError
 from saved_engine.core import RefineJob, SweepJob
 from saved_engine.runs.jobs import Queue
+from saved_engine.storage.hosts import HOST
 from saved_engine.worker import Worker, run_job
 
 
@@ -89,7 +91,9 @@ def test_the_worker_exits_when_its_server_is_killed(store):
 
 def test_a_damaged_queue_says_how_to_mend_it(store):
     store.home.mkdir()
-    (store.home / "jobs.sqlite").write_text("not a database, though long enough to be read as one")
+    (store.home / f"jobs-{HOST}.sqlite").write_text(
+        "not a database, though long enough to be read as one"
+    )
     with pytest.raises(InputError, match="delete"):
         Queue(store)
 
@@ -99,9 +103,9 @@ def test_a_cancelled_job_that_never_reports_does_not_hold_up_the_queue(store):
         "import sys, threading; from saved_engine import worker; "
         "worker._warm_up = lambda: None; worker.PATIENCE_SECONDS = 0.1; "
         "worker.run_job = lambda *_: (print(flush=True), threading.Event().wait()); "
-        "worker.serve(sys.argv[1])"
+        f"worker.serve(sys.argv[1], {os.getpid()})"
     )
-    queue, pipes = Queue(store), {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    queue, pipes = Queue(store), {"stdout": subprocess.PIPE}
     queue.submit("map", {}, label="", visitor="one", slot="map")
     with subprocess.Popen([sys.executable, "-c", stuck, str(store.home)], **pipes) as process:
         process.stdout.readline()

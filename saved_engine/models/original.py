@@ -1,0 +1,88 @@
+"""The user's module as a plain function from inputs to logits."""
+
+import copy
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.prune import BasePruningMethod
+from torch.nn.utils.spectral_norm import SpectralNorm
+from torch.nn.utils.weight_norm import WeightNorm
+
+from saved_engine.errors import InputError
+
+REPARAMETRISING = (BasePruningMethod, SpectralNorm, WeightNorm)
+
+
+class Logits(nn.Module):
+    """Of a tuple, the first output counts; of a dict, "logits", or else the first."""
+
+    def __init__(self, model: nn.Module) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, *inputs: Tensor) -> Tensor:
+        return logits_in(self.model(*inputs))
+
+
+class TextLogits(Logits):
+    """With `separator`, the tokens after the first such token are the second sentence."""
+
+    def __init__(self, model: Any, padding: int, separator: int | None = None) -> None:
+        super().__init__(model)
+        self.padding, self.separator = padding, separator
+
+    def forward(self, *inputs: Tensor) -> Tensor:
+        ids, present = inputs
+        given = {
+            "input_ids": ids.masked_fill(present == 0, self.padding),
+            "attention_mask": present,
+        }
+        if self.separator is not None:
+            ends = (ids == self.separator).long()
+            given["token_type_ids"] = (ends.cumsum(1) > ends).long() * present
+        return logits_in(self.model(**given))
+
+    @classmethod
+    def of(cls, model: Any, tokenizer: Any, pairs: bool) -> "TextLogits":
+        """A decoder finds its last token by the padding, so one that has none is given some."""
+        config = model.config.get_text_config()
+        if getattr(config, "pad_token_id", None) is None:
+            spare = (tokenizer.pad_token_id, tokenizer.eos_token_id, 0)
+            config.pad_token_id = next(token for token in spare if token is not None)
+        if getattr(config, "use_cache", False):
+            config.use_cache = False
+        typed = pairs and any(tokenizer("a", "b").get("token_type_ids", ()))
+        return cls(model, config.pad_token_id, tokenizer.sep_token_id if typed else None)
+
+
+def inner_path(path: str) -> str:
+    """A path in `Logits`, as it is in the user's module."""
+    return path.partition(".")[2]
+
+
+def logits_in(output: Any) -> Tensor:
+    if isinstance(output, Mapping):
+        output = output.get("logits", next(iter(output.values()), None))
+    elif isinstance(output, tuple | list):
+        output = getattr(output, "logits", next(iter(output), None))
+    if not (isinstance(output, Tensor) and output.dim() in (1, 2) and output.is_floating_point()):
+        raise InputError(
+            "The model must return logits shaped [inputs, classes]: alone, first in a tuple, or "
+            'under "logits" in a dict.'
+        )
+    return output
+
+
+def private_copy(module: nn.Module) -> Any:
+    """In eval mode and with plain weights. The caller's module stays as it is."""
+    computed = (one for part in module.modules() for one in vars(part).values())
+    detached = {id(one): one.detach().clone() for one in computed if torch.is_tensor(one)}
+    copied = copy.deepcopy(module, detached).cpu().float().eval()
+    for part in copied.modules():
+        for key, hook in list(part._forward_pre_hooks.items()):
+            if isinstance(hook, REPARAMETRISING):
+                hook.remove(part)
+                del part._forward_pre_hooks[key]
+    return copied.requires_grad_(False)

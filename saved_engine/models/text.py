@@ -1,0 +1,43 @@
+"""Tokenising a model's texts, which may be pairs of sentences."""
+
+import re
+from collections.abc import Sequence
+
+from tokenizers import Encoding, Tokenizer
+
+from saved_engine.data.columns import PAIR_MARK
+from saved_engine.errors import InputError
+
+PAIRS = "pairs"  # the key of a network's config that says that it reads two sentences
+_BETWEEN = re.compile(rf"\s*{re.escape(PAIR_MARK)}\s*")
+
+
+def are_pairs(texts: Sequence[str]) -> bool:
+    return all(PAIR_MARK in text for text in texts)
+
+
+def sentences_of(text: str) -> tuple[str, str]:
+    if PAIR_MARK not in text:
+        raise InputError(
+            f"This model reads two sentences, and “{text[:60]}” is one. Write {PAIR_MARK} between "
+            "them, or name both columns: --text-column FIRST,SECOND."
+        )
+    first, second = _BETWEEN.split(text, 1)
+    return first, second
+
+
+def tokenise(tokenizer: Tokenizer, texts: Sequence[str], pairs: bool) -> list[Encoding]:
+    return tokenizer.encode_batch_fast([sentences_of(text) for text in texts] if pairs else texts)
+
+
+def with_places(
+    tokenizer: Tokenizer, text: str, pairs: bool
+) -> tuple[Encoding, list[tuple[int, int] | None]]:
+    """The tokens, and where in `text` each one's word is; None for a special token."""
+    parts = sentences_of(text) if pairs else (text,)
+    encoding, starts = tokenizer.encode(*parts), (0, len(text) - len(parts[-1]))
+    places: list[tuple[int, int] | None] = []
+    for word, part in zip(encoding.word_ids, encoding.sequence_ids, strict=True):
+        span = None if word is None else encoding.word_to_chars(word, part)
+        places.append(span and (span[0] + starts[part], span[1] + starts[part]))
+    return encoding, places
