@@ -35,7 +35,7 @@ from saved_engine.models.options import ModelOptions
 from saved_engine.models.original import Logits, TextLogits
 from saved_engine.storage.store import Store
 
-CLASSES, MOST_PARAMETERS, MOST_SECONDS = 3, 120e6, 300
+CLASSES, MOST_PARAMETERS, MOST_SECONDS = 3, 120e6, 120
 TEXTS = ["a b c", "d e f g h", "i j k l m n o p q", "r s t u v w x y z a b c d e"]
 KINDS = {
     "text": modeling_auto.MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING_NAMES,
@@ -71,11 +71,14 @@ def of_timm(family: str) -> nn.Module:
 
 def of_transformers(kind: str, model_type: str) -> nn.Module:
     usual = transformers.AutoConfig.for_model(model_type)
+    settings = {*usual.to_dict(), *usual.attribute_map}
     small = {name: size for size, names in SMALL.items() for name in names.split()}
-    changes = {name: size for name, size in small.items() if hasattr(usual, name)}
+    changes = {name: size for name, size in small.items() if name in settings}
     if kind == "image":
         changes = dict.fromkeys(changes.keys() & {"num_hidden_layers"}, 4)
     config = transformers.AutoConfig.for_model(model_type, num_labels=CLASSES, **changes)
+    if config.is_encoder_decoder:
+        config.decoder_start_token_id = 0
     name = KINDS[kind][model_type]
     build = getattr(transformers, name if isinstance(name, str) else name[0])
     with torch.device("meta"):

@@ -59,6 +59,7 @@ def main() -> None:
             "diagnose run",
             f"predict run --data {table} --out answers.csv",
             "export run --classes 0 --out exported",
+            "compact run --classes 0,1 --steps 20 --out compacted",
             "report run --out report.html",
         ]
         print({command.split()[0]: attempt(command, disk) for command in commands})

@@ -3,11 +3,12 @@
 import streamlit as st
 
 from pages.common import guard, setup, view
-from pages.components_sections import export, repair, report, reuse, verify
+from pages.components_sections import compact, export, repair, report, reuse, verify
 
 TOOLS = {
     "Export": export.draw,
     "Reuse": reuse.draw,
+    "Compact": compact.draw,
     "Repair": repair.draw,
     "Verify": verify.draw,
     "Report and gate": report.draw,

@@ -2,7 +2,7 @@
 
 from saved_engine.api import check, decompose, inspect, predict, refine, sweep
 from saved_engine.aware.options import AwareOptions
-from saved_engine.components.api import export, repair, verify
+from saved_engine.components.api import compact, export, repair, verify
 from saved_engine.contract import Contract, Verdict
 from saved_engine.diagnosis.api import diagnose
 from saved_engine.errors import InputError
@@ -18,6 +18,7 @@ __all__ = [
     "Store",
     "Verdict",
     "check",
+    "compact",
     "decompose",
     "diagnose",
     "export",

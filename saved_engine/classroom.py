@@ -10,10 +10,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import psutil
-
 from saved_engine.errors import InputError
 from saved_engine.runs.jobs import Queue
+from saved_engine.storage.hosts import is_abandoned, partial_prefix
 from saved_engine.storage.store import ENTRY_ID, Store
 
 if TYPE_CHECKING:
@@ -39,11 +38,10 @@ def copy_of(store: Store) -> Iterator[Store]:
     """A store with the same contents. Stored files never change, so hard links will do."""
     rooms = store.home / ROOMS
     rooms.mkdir(parents=True, exist_ok=True)
-    for room in rooms.glob("[0-9]*-*"):  # left by a server that was killed
-        if not psutil.pid_exists(int(room.name.split("-")[0])):
-            shutil.rmtree(room)
+    for room in filter(is_abandoned, rooms.glob(".partial-*")):  # left by a server that was killed
+        shutil.rmtree(room)
     skipped = shutil.ignore_patterns(ROOMS, ".*", "jobs*.sqlite*", "*.lock", *PRIVATE)
-    with tempfile.TemporaryDirectory(prefix=f"{os.getpid()}-", dir=rooms) as home:
+    with tempfile.TemporaryDirectory(prefix=partial_prefix(), dir=rooms) as home:
         shutil.copytree(store.home, home, ignore=skipped, copy_function=os.link, dirs_exist_ok=True)
         yield Store(home)
 

@@ -20,6 +20,7 @@ from saved_engine.errors import InputError
 from saved_engine.registry import JOBS
 from saved_engine.runs.jobs import Queue
 from saved_engine.storage.folders import digest
+from saved_engine.storage.hosts import HOST
 from saved_engine.storage.store import SHIPPED
 
 
@@ -88,7 +89,7 @@ def test_a_room_is_served_offline_from_a_copy(store, started):
 def test_nothing_done_in_a_room_reaches_the_teachers_store(store):
     prepared = add(store, "prepared")
     Queue(store).submit("train", {}, label="The teacher's", visitor="teacher", slot="train")
-    left_by_a_crash = store.home / ROOMS / f"{2**22 + 1}-old"
+    left_by_a_crash = store.home / ROOMS / f".partial-{2**22 + 1}-{HOST}-old"
     left_by_a_crash.mkdir(parents=True)
     texts = add(store, "pasted", kind="logpool")
     with copy_of(store) as copy:

@@ -55,31 +55,35 @@ def files(run: StoredRun, classes: list[str], *, combined: bool) -> None:
         request = bundles.ExportRequest.of(run, classes, format, combined)
         bundle = request.stored.find()
         if bundle:
-            st.download_button(
-                "Download the files",
-                lambda: bundles.zipped(bundle),
-                f"{'classifier' if combined else 'components'}-{run.id}-{format}.zip",
-                "application/zip",
-                on_click="ignore",
-                type="primary",
-                icon=":material/download:",
-            )
+            download(bundle, f"{'classifier' if combined else 'components'}-{run.id}-{format}.zip")
         elif st.button("Export and measure", type="primary"):
             job = ExportJob(run.id, run.contract, classes, format, combined)
             view.start(job, "Export", slot)
     if bundle:
-        _measured(bundle)
+        measured(bundle)
 
 
-def _measured(bundle: Entry) -> None:
+def download(bundle: Entry, name: str) -> None:
+    st.download_button(
+        "Download the files",
+        lambda: bundles.zipped(bundle),
+        name,
+        "application/zip",
+        on_click="ignore",
+        type="primary",
+        icon=":material/download:",
+    )
+
+
+def measured(bundle: Entry) -> None:
     about = bundle.record(bundles.ExportRecord)
     frame = bundles.measurements(about)
     formats = dict.fromkeys(frame.columns[1:], "%.2f")
     table(frame, "measurements", formats | {"Parameters": GROUPED, "FLOPs": GROUPED})
     st.caption(
-        f"Each file was loaded back and gave the run's stored results on {about.checked_inputs} "
+        f"Each file was loaded back and gave SAVED's own results on {about.checked_inputs} "
         f"held-out inputs. Times are medians on this CPU with {about.threads} thread(s), and "
         f"a speed-up is for {bundles.TIMED_BATCH} inputs, timed in turns with the reference. A "
-        "file's card gives its preprocessing, threshold and contract. To run one:"
+        "file's card gives its preprocessing and how it was judged. To run one:"
     )
     st.code("\n".join(about.example))

@@ -1,4 +1,4 @@
-"""The library's `export`, `repair` and `verify`. Each imports torch only when it has to."""
+"""The library's `export`, `compact`, `repair` and `verify`. They import torch only if need be."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,14 +7,16 @@ from typing import Any
 from saved_engine.api import read_rows
 from saved_engine.components import bundles, proofs
 from saved_engine.components.bundles import ExportRecord, ExportRequest
+from saved_engine.components.compact.request import CompactOptions, CompactRequest
 from saved_engine.components.proofs import ProofsRecord, VerifyOptions
 from saved_engine.components.repairs import STEPS, Repair
 from saved_engine.errors import InputError
 from saved_engine.options import sort_options
 from saved_engine.progress import Progress, silent
 from saved_engine.run import RunSource, delivered, open_run
+from saved_engine.runs.derived import Derived
 from saved_engine.runs.exchange import require_free, write_folder
-from saved_engine.storage.folders import MANIFEST, Entry
+from saved_engine.storage.folders import MANIFEST, Builder, Entry
 from saved_engine.storage.records import to_json
 
 EXPORTS_KEPT = 8  # in the store: they are large, and can be made again
@@ -27,21 +29,55 @@ def export(
     classes: Sequence[str] | None = None,
     format: str = "pt2",
     combined: bool = False,
+    scores: bool = False,
     progress: Progress = silent,
 ) -> Entry:
     """Write components as files that run without SAVED, to the folder `out` or to the store.
 
-    With `combined` there is one file, a classifier over `classes` and "none of these". The folder
-    appears whole or not at all, and its manifest holds the measurements.
+    With `combined` there is one file, a classifier over `classes` and "none of these", which gives
+    its answer or, with `scores`, each component's score. The folder appears whole or not at all,
+    and its manifest holds the measurements.
     """
-    request = ExportRequest.of(open_run(run).complete(progress=progress), classes, format, combined)
-    stored, store = request.stored, request.run.store
+    request = ExportRequest.of(
+        open_run(run).complete(progress=progress), classes, format, combined, scores
+    )
 
     def build(folder: Path) -> ExportRecord:
         from saved_engine.components.exporting import write
 
         return write(request, folder, progress)
 
+    return _written(request.stored, out, build)
+
+
+def compact(
+    run: RunSource,
+    out: str | Path | None = None,
+    *,
+    classes: Sequence[str],
+    device: str | None = None,
+    progress: Progress = silent,
+    **options: Any,
+) -> Entry:
+    """Make one small network for `classes` and "none of these", as a file like those of `export`.
+
+    `options` are the fields of `CompactOptions`: `flops`, `format`, `distil`, `steps` and `seed`.
+    """
+    (asked,) = sort_options(options, CompactOptions)
+    whole = open_run(run).complete(device=device, progress=progress)
+    request = CompactRequest.of(whole, classes, asked)
+    with whole.store.checkpoint(bundles.KIND, request.stored.id) as checkpoint:
+
+        def build(folder: Path) -> ExportRecord:
+            from saved_engine.components.compact.making import write
+
+            return write(request, folder, device, progress, checkpoint)
+
+        return _written(request.stored, out, build)
+
+
+def _written(stored: Derived, out: str | Path | None, build: Builder) -> Entry:
+    store = stored.run.store
     if out:
         there = Entry.open(Path(out)).id if Path(out, MANIFEST).exists() else None
         return write_folder(Path(out), there if there in stored.known_ids else stored.id, build)

@@ -38,6 +38,7 @@ class ExportRequest:
     chosen: list[int]
     format: str
     combined: bool  # one classifier over the chosen classes, in place of a file for each
+    scores: bool = False  # the combined classifier gives its components' scores, not its answer
 
     @classmethod
     def of(
@@ -46,10 +47,11 @@ class ExportRequest:
         classes: Sequence[str] | None,
         format: str = "pt2",
         combined: bool = False,
+        scores: bool = False,
     ) -> "ExportRequest":
         if format not in FORMATS:
             raise InputError(f"There is no format '{format}'. Use {' or '.join(FORMATS)}.")
-        return cls(run, class_indices(run.classes, classes), format, combined)
+        return cls(run, class_indices(run.classes, classes), format, combined, combined and scores)
 
     @property
     def stored(self) -> Derived:
@@ -57,7 +59,7 @@ class ExportRequest:
         judged = asdict(self.run.contract)
         if warnings := self.run.verdict().warnings:
             judged["warnings"] = warnings
-        key = (judged, self.chosen, self.format, self.combined)
+        key = (judged, self.chosen, self.format, self.combined, *["scores"] * self.scores)
         return Derived(KIND, self.run, key)
 
 

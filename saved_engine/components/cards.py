@@ -80,9 +80,16 @@ def preprocessing(model: Model) -> dict[str, Any]:
 
 
 def write_card(
-    folder: Path, file: str, output: str, run: StoredRun, model: Model, own: dict[str, Any]
+    folder: Path,
+    file: str,
+    output: str,
+    run: StoredRun,
+    model: Model,
+    own: dict[str, Any],
+    *,
+    of_components: bool = True,
 ) -> None:
-    """`own` is what is particular to this file."""
+    """`own` is what is particular to this file. The run's verdict is only about its components."""
     verdict = run.verdict().to_json()
     card = own | {
         "file": file,
@@ -103,6 +110,8 @@ def write_card(
         "data": run.record.data,
         "data_name": run.record.data_name,
     }
+    if not of_components:
+        del card["verdict"]
     text = json.dumps(card, indent=2, ensure_ascii=False, allow_nan=False)
     (folder / f"{Path(file).stem}.card.json").write_text(text + "\n", encoding="utf-8")
 

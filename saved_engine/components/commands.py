@@ -1,4 +1,4 @@
-"""`saved export`, `reuse`, `repair` and `verify`."""
+"""`saved export`, `reuse`, `compact`, `repair` and `verify`."""
 
 import argparse
 import os
@@ -15,6 +15,7 @@ from saved_engine.commands.decompose import describe, status_text
 from saved_engine.commands.parsing import Commands, add_options, command, emit, given
 from saved_engine.components import api, proofs
 from saved_engine.components.bundles import FORMATS, ExportRecord, measurements
+from saved_engine.components.compact.request import CompactOptions, in_words
 from saved_engine.components.detectors import detector_table
 from saved_engine.components.repairs import STEPS
 from saved_engine.components.reuse import Combination
@@ -33,6 +34,23 @@ def register(commands: Commands) -> None:
     summary = 'Combine some components into a classifier with "none of these", and judge it.'
     parser = command(commands, "reuse", reuse, summary, computes=False)
     _add_files(parser, "a new folder, to export the classifier as one file", combined=True)
+    parser.add_argument(
+        "--scores", action="store_true", help="the file gives scores, not its answer"
+    )
+
+    summary = 'Make one small network for some classes and "none of these".'
+    parser = command(commands, "compact", compact, summary)
+    arguments.add_run(parser)
+    which = "by name, or by position from 0"
+    parser.add_argument(
+        "--classes", required=True, type=comma_separated(), metavar="A,B", help=which
+    )
+    parser.add_argument("--out", required=True, metavar="DIR", help="a new folder for the files")
+    add_options(parser, CompactOptions)
+    parser.add_argument(
+        "--no-distil", dest="distil", action="store_false", help="train only its head"
+    )
+    arguments.add_thresholds(parser)
 
     parser = command(commands, "repair", repair, "Fine-tune one component on corrected examples.")
     arguments.add_run(parser)
@@ -94,6 +112,19 @@ def reuse(args: argparse.Namespace) -> None:
     _emit_judged(args, run, result, text)
 
 
+def compact(args: argparse.Namespace) -> None:
+    with console() as progress:
+        run, options = arguments.judged_run(args), given(args, CompactOptions)
+        bundle = api.compact(
+            run, args.out, classes=args.classes, device=args.device, progress=progress, **options
+        )
+    record = bundle.record(ExportRecord)
+    result = record.exported[0] | {"run": record.run, "reference": record.reference}
+    lines = [f"Wrote {args.out}. Answers: {', '.join(result['answers'])}.", in_words(result)]
+    result |= {"threads": record.threads, "out": args.out, "files": list(bundle.files)}
+    emit(args, result, "\n".join([*lines, "", _table(measurements(record))]))
+
+
 def _emit_judged(
     args: argparse.Namespace, run: StoredRun, result: dict[str, Any], text: str
 ) -> None:
@@ -142,6 +173,7 @@ def _exported(
             classes=args.classes,
             format=args.format,
             combined=combined,
+            scores=combined and args.scores,
             progress=progress,
         )
     record = bundle.record(ExportRecord)

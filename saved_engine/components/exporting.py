@@ -13,7 +13,14 @@ from saved_engine.components.bundles import TIMED_BATCH, ExportRecord, ExportReq
 from saved_engine.components.detectors import cost_notes, detectors
 from saved_engine.components.names import file_stems
 from saved_engine.components.reuse import Combination
-from saved_engine.components.standalone import Chooser, Packed, Runner, latencies, require_format
+from saved_engine.components.standalone import (
+    Chooser,
+    Columns,
+    Packed,
+    Runner,
+    latencies,
+    require_format,
+)
 from saved_engine.errors import InputError
 from saved_engine.models.scorer import Feed, Scorer, feed
 from saved_engine.pipeline.loaded_run import LoadedRun
@@ -40,8 +47,8 @@ def write(request: ExportRequest, folder: Path, progress: Progress) -> ExportRec
     require_format(request.format)
     run, loaded_run = request.run, LoadedRun.of(request.run)
     model, total = loaded_run.model, 2 if request.combined else len(request.chosen) + 1
-    checked = np.unique(np.linspace(0, len(run.evidence) - 1, CHECKED_INPUTS).astype(int))
-    given = feed(model, run.data.subset(run.evidence.rows[checked]))
+    some = np.unique(np.linspace(0, len(run.evidence) - 1, CHECKED_INPUTS).astype(int))
+    given = feed(model, run.data.subset(run.evidence.rows[some]))
 
     progress("Exporting", 0, total)
     reference = Packed.of(Scorer([model.network]), model, given, request.format, "logits")
@@ -52,8 +59,8 @@ def write(request: ExportRequest, folder: Path, progress: Progress) -> ExportRec
         file = f"{piece.stem}.{request.format}"
         packed = Packed.of(piece.module, model, given, request.format, piece.output, piece.stem)
         runner = packed.load()
-        error = _checked(file, runner(given), piece.expected[checked])
-        own, whole = _timed([runner, baseline], given)
+        error = checked(file, runner(given), piece.expected[some])
+        own, whole = timed([runner, baseline], given)
         baselines.append(whole)
         gain = whole["batch_latency_ms"] / own["batch_latency_ms"]
         measured = own | {"speed_up": gain, "bytes": len(packed), "export_error": error}
@@ -69,7 +76,7 @@ def write(request: ExportRequest, folder: Path, progress: Progress) -> ExportRec
         exported=exported,
         reference=to_json(run.record.counts.reference) | times | {"bytes": len(reference)},
         example=cards.example(model, file, piece.output),
-        checked_inputs=len(checked),
+        checked_inputs=len(some),
         threads=torch.get_num_threads(),
         torch=str(torch.__version__),
         notes=cost_notes(run),
@@ -93,7 +100,14 @@ def _pieces(request: ExportRequest, loaded_run: LoadedRun) -> Iterator[_Piece]:
             "flops": sum(run.record.counts.components[at].flops for at in request.chosen),
             "held_out": combination.to_json(),
         }
-        yield _Piece("classifier", module, "answers", combination.given, about)
+        if request.scores:
+            about["output"] = (
+                "float32 [batch, class]; the highest above its threshold is the answer"
+            )
+            scores = run.evidence.scores[:, request.chosen]
+            yield _Piece("classifier", Columns(list(module.networks)), "scores", scores, about)
+        else:
+            yield _Piece("classifier", module, "answers", combination.given, about)
         return
     stems, found = file_stems(run.classes), detectors(run)
     for at, network in zip(request.chosen, networks, strict=True):
@@ -106,7 +120,7 @@ def _pieces(request: ExportRequest, loaded_run: LoadedRun) -> Iterator[_Piece]:
         yield _Piece(stems[at], Scorer([network]), "scores", run.evidence.scores[:, at], about)
 
 
-def _checked(file: str, actual: np.ndarray, expected: np.ndarray) -> float:
+def checked(file: str, actual: np.ndarray, expected: np.ndarray) -> float:
     """The largest difference in score, or the share of answers that differ."""
     if expected.dtype.kind == "f":
         error = float(np.abs(actual - expected).max())
@@ -121,7 +135,7 @@ def _checked(file: str, actual: np.ndarray, expected: np.ndarray) -> float:
     return error
 
 
-def _timed(runners: list[Runner], given: Feed) -> list[dict[str, float]]:
+def timed(runners: list[Runner], given: Feed) -> list[dict[str, float]]:
     """On one input of median length, alone and repeated to a batch."""
     typical = {name: values[:1] for name, values in given.items()}
     if "attention_mask" in given:

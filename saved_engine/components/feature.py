@@ -4,10 +4,11 @@ from dataclasses import asdict
 from typing import Any
 
 from saved_engine.components import api, commands
+from saved_engine.components.compact.request import CompactOptions
 from saved_engine.components.proofs import VerifyOptions
 from saved_engine.data.dataset import Dataset
 from saved_engine.feature import Feature, JobRequest, RunJobRequest
-from saved_engine.progress import Progress
+from saved_engine.progress import Progress, prefixed
 from saved_engine.runs.catalogue import stored_run
 from saved_engine.storage.store import Store
 
@@ -26,6 +27,22 @@ class ExportJob(RunJobRequest, frozen=True):
             combined=self.combined,
             progress=progress,
         )
+        return {}
+
+
+class CompactJob(RunJobRequest, frozen=True):
+    task = "compact"
+    classes: list[str]
+    options: CompactOptions
+    budgets: list[float]  # each stands in turn for the options' own
+
+    def perform(self, store: Store, progress: Progress) -> dict[str, Any]:
+        for flops in sorted(self.budgets, reverse=True):  # one may be too small to reach
+            options, report = (
+                asdict(self.options) | {"flops": flops},
+                prefixed(progress, f"{flops:.0%}"),
+            )
+            api.compact(self.judged_run(store), classes=self.classes, progress=report, **options)
         return {}
 
 
@@ -67,5 +84,6 @@ class VerifyJob(JobRequest, frozen=True):
 
 
 FEATURE = Feature(
-    add_commands=[commands.register], jobs=[ExportJob, RepairJob, RepairFromFileJob, VerifyJob]
+    add_commands=[commands.register],
+    jobs=[ExportJob, CompactJob, RepairJob, RepairFromFileJob, VerifyJob],
 )

@@ -3,8 +3,10 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import plotly.graph_objects as go
 
+from saved_engine.components.bundles import TIMED_BATCH
 from saved_engine.components.detectors import detectors
 from saved_engine.components.proofs import SUBJECTS
 from saved_engine.components.repairs import WAYS, Repair
@@ -114,6 +116,39 @@ def confusion(combination: Combination, given: np.ndarray) -> go.Figure:
     ticks |= {"showgrid": False, "zeroline": False}
     axes = {"xaxis": ticks, "yaxis": ticks | {"autorange": "reversed"}}
     return styled(figure, x="Answer", y="Label", height=max(300, 30 * len(names) + 120), **axes)
+
+
+def compact_curve(curve: pd.DataFrame) -> go.Figure:
+    """From `CompactRequest.curve`."""
+    whole, made, figure = curve[:1], curve[1:], go.Figure()
+    for rows, colour, symbol in ((made, theme.ACCENT, "circle"), (whole, theme.MUTED, "diamond")):
+        up = rows["bound"] - rows["disagreement"]
+        figure.add_scatter(
+            x=rows["latency"],
+            y=rows["disagreement"],
+            error_y={
+                "array": up,
+                "arrayminus": 0 * up,
+                "color": colour,
+                "thickness": 1.5,
+                "visible": rows is made,
+            },
+            text=rows["network"],
+            textposition="top center" if rows is whole else "middle right",
+            mode="lines+markers+text",
+            line={"color": colour, "width": 1, "dash": "dot"},
+            marker={"color": colour, "symbol": symbol, "size": 11},
+            cliponaxis=False,
+            hovertemplate="%{text}: %{x:.1f} ms, %{y:.1%}<extra></extra>",
+        )
+    return styled(
+        figure,
+        x=f"Measured milliseconds for {TIMED_BATCH} inputs",
+        y="Disagreement near the boundary",
+        showlegend=False,
+        xaxis_range=[0, 1.2 * curve["latency"].max()],
+        yaxis_tickformat=".0%",
+    )
 
 
 def repair_effects(repair: Repair) -> go.Figure:

@@ -13,6 +13,14 @@ from saved_engine.runs.record import Measure
 from saved_engine.runs.stored_run import StoredRun
 
 NONE = "none of these"
+COMPACT_FLOPS = 0.5  # the share of the reference's that a compact network takes by default
+
+
+def answer_names(classes: list[str]) -> list[str]:
+    rest = NONE
+    while rest in classes:
+        rest = f"({rest})"
+    return [*classes, rest]
 
 
 def decide(scores: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
@@ -40,10 +48,7 @@ class Combination:
     @property
     def answers(self) -> list[str]:
         names = [self.run.classes[at] for at in self.chosen]
-        rest = NONE
-        while rest in names:
-            rest = f"({rest})"
-        return names if self.complete else [*names, rest]
+        return names if self.complete else answer_names(names)
 
     @property
     def thresholds(self) -> np.ndarray:
@@ -86,6 +91,8 @@ class Combination:
             said = f"{these} {flops:.0%} of the reference's FLOPs."
         if (parameters := self.cost("parameters")) > 1:
             said += f" As separate files they hold {parameters:.2f} times its parameters."
+        if flops > COMPACT_FLOPS:
+            said += " A compact network for these classes would be cheaper: see `saved compact`."
         return said
 
     def to_json(self) -> dict[str, Any]:

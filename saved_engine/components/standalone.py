@@ -40,6 +40,13 @@ class Chooser(Scorer):
         return best.masked_fill(fires.sum(1) == 0, len(self.networks))
 
 
+class Columns(Scorer):
+    """Inputs → [input, component] scores, also if there is only one."""
+
+    def forward(self, *given: Tensor) -> Tensor:
+        return self.scores(*given)
+
+
 def require_format(name: str) -> None:
     if name == "onnx" and not all(map(importlib.util.find_spec, ONNX_PACKAGES)):
         raise InputError(

@@ -15,6 +15,7 @@ from saved_engine.data.images import ImageSpec
 from saved_engine.errors import InputError
 from saved_engine.models import transformer_import as imports
 from saved_engine.models.checks import Trial
+from saved_engine.models.experts import run_every_expert
 from saved_engine.models.general import building
 from saved_engine.models.graph import GraphNetwork
 from saved_engine.models.inputs import token_ids
@@ -59,6 +60,7 @@ def convert_text(module: Any, name: str, data: Dataset, options: ModelOptions) -
     def general() -> Network:
         words, known = module.get_input_embeddings().weight, config | {"most_tokens": limit}
         text = ids[-1, ids[-1] != PADDING]
+        run_every_expert(module)
         return building.of_text(original, words, text, known, options.residual_channels)
 
     network = _copied(trial, quick, general, options)
@@ -161,7 +163,9 @@ def with_residual_channels(model: Model) -> Model:
     shape = model.image.shape if model.image else (len(model.features),)
     config = {key: to for key, to in network.config.items() if key != "nodes"}
     bare = GraphNetwork({"nodes": network.config["nodes"]}, network.tensors)
-    return replace(model, network=building.of_numbers(Logits(Scorer([bare])), shape, config, True))
+    layers = [node["layer"] for node in bare.config["nodes"] if node["op"] in ("conv", "linear")]
+    general = building.of_numbers(Logits(Scorer([bare])), shape, config, True, layers)
+    return replace(model, network=general)
 
 
 def _copied(

@@ -39,6 +39,10 @@ class Inputs:
     def batch(self, rows: np.ndarray) -> Batch:
         return self._embedded(torch.as_tensor(rows.copy()), int(self.lengths[rows].max()))
 
+    def typical(self, rows: np.ndarray) -> Batch:
+        """The one of median length."""
+        return self.batch(rows[np.argsort(self.lengths[rows], kind="stable")][[len(rows) // 2]])
+
     def take(self, rows: Tensor, tokens: int) -> Batch:
         """A batch to learn from, of rows that are on the device and whose longest is known."""
         if self.network.device.type == "cuda":

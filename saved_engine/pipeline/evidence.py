@@ -122,9 +122,7 @@ def write_verdict(
 
 
 def _counts(loaded: LoadedSubject, found: Decomposition, components: Sequence[Network]) -> Counts:
-    inputs, train = loaded.inputs, loaded.split.train
-    typical = train[np.argsort(inputs.lengths[train], kind="stable")][[len(train) // 2]]
-    example, reference = inputs.batch(typical), inputs.network
+    example, reference = loaded.inputs.typical(loaded.split.train), loaded.model.network
     counts = [scoring.count(component, reference, example) for component in components]
     counts = [
         msgspec.structs.replace(count, unit_parameters=count.unit_parameters - int(zeroed))

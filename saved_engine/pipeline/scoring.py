@@ -1,6 +1,8 @@
 """Measuring cut components: their scores, their size, and whether the surgery was exact."""
 
+import math
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -123,10 +125,18 @@ def _in_float64(pair: Sequence[Network], mask: np.ndarray, batch: Batch) -> floa
 
 def count(network: Network, reference: Network, example: Batch) -> NetworkCount:
     """Parameters in units, all parameters, and FLOPs on one input."""
-    with FlopCounterMode(display=False) as flops:
-        network(example)
     in_units = reference.unit_parameters_in(network)
-    return NetworkCount(in_units, network.parameter_count(), flops.get_total_flops())
+    return NetworkCount(in_units, network.parameter_count(), flops_of(network, example))
+
+
+def flops_of(network: Network, example: Batch) -> int:
+    def attention(query: torch.Size, key: torch.Size, value: torch.Size, *_: Any, **__: Any) -> int:
+        return 2 * math.prod(query[:-1]) * key[-2] * (query[-1] + value[-1])
+
+    uncounted = {torch.ops.aten._scaled_dot_product_flash_attention_for_cpu: attention}
+    with FlopCounterMode(display=False, custom_mapping=uncounted) as flops:
+        network(example)
+    return flops.get_total_flops()
 
 
 def detector_thresholds(scores: np.ndarray, predicted: np.ndarray) -> np.ndarray:

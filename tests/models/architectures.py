@@ -118,5 +118,8 @@ TEXT = {
     ),
     "gpt2": lambda: hf_text("GPT2", bos_token_id=2, eos_token_id=3),
     "llama": lambda: hf_text("Llama", num_key_value_heads=2),
+    "experts": lambda: hf_text(
+        "Mixtral", num_hidden_layers=1, num_key_value_heads=2, num_local_experts=3
+    ),
     "albert": lambda: hf_text("Albert", embedding_size=12),
 }

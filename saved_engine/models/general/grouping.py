@@ -23,6 +23,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from torch import Tensor
 
+from saved_engine.errors import InputError
 from saved_engine.models.general import nodes as graph
 from saved_engine.models.general.capture import CONSTANT, Graph
 from saved_engine.models.general.channels import Channels, compressed
@@ -74,9 +75,15 @@ def _run(captured: Graph, given: Values, channels: Channels | None = None) -> It
     yield from values.copy().items()
     for node in captured.nodes:
         args = graph.arguments(node, values)
-        values[node["name"]] = output = graph.apply(node, args)
-        if channels:
-            channels.follow(node, args, output)
+        try:
+            values[node["name"]] = output = graph.apply(node, args)
+            if channels:
+                channels.follow(node, args, output)
+        except (RuntimeError, IndexError) as error:
+            raise InputError(
+                f"SAVED cannot follow the operation '{kind(node)}' in "
+                f"{node['layer'] or 'the model'}: {error}. Please report the model."
+            ) from error
         yield node["name"], output
         for source in set(sources(node)) - set(captured.tensors):
             if last_reader[source] is node:

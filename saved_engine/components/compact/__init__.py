@@ -1,0 +1,1 @@
+"""One small network for some of a run's classes and "none of these"."""

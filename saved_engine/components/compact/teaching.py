@@ -1,0 +1,69 @@
+"""What a compact network learns from: inputs near its own boundary, answered by the reference."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from saved_engine.contract import margin_threshold, margins
+from saved_engine.devices import mask_precision
+from saved_engine.masks.pool import TrainingPool
+from saved_engine.models.network import Batch
+from saved_engine.pipeline.loaded_subject import LoadedSubject
+from saved_engine.progress import Progress
+from saved_engine.runs.plan import Plan
+
+BATCH = 48
+NEVER = -1e4  # the score of "none of these" when every class is chosen
+BLEND = 0.5  # the most that an input is moved towards another
+TEMPERATURE = 2.0
+
+
+def answer_scores(logits: Tensor, chosen: list[int]) -> Tensor:
+    """[input, answer] the chosen classes' logits, and then the highest of the others'."""
+    others = [at for at in range(logits.shape[1]) if at not in chosen]
+    rest = logits[:, others].amax(1, keepdim=True) if others else logits[:, :1] * 0 + NEVER
+    return torch.cat([logits[:, chosen], rest], 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Teacher:
+    pool: TrainingPool
+    chosen: list[int]
+
+    @classmethod
+    def of(
+        cls, loaded: LoadedSubject, plan: Plan, chosen: list[int], progress: Progress
+    ) -> "Teacher":
+        """Of the run's generated inputs, those count that lie between two of the answers."""
+
+        def scores(logits: np.ndarray) -> np.ndarray:
+            return answer_scores(torch.tensor(logits), chosen).numpy()
+
+        train, points = loaded.split.train, loaded.training_points(plan, progress)
+        own, generated = scores(loaded.logits(progress)[train]), scores(points.logits)
+        near = margins(generated) < margin_threshold(margins(own), plan.kappa)
+        parts = {name: getattr(points, name)[near] for name in ("sources", "directions", "weights")}
+        points = replace(points, logits=generated[near], **parts)
+        return cls(TrainingPool(loaded.inputs, train, own, plan.kappa, points), chosen)
+
+    def lessons(self, steps: int, seed: int, skip: int = 0) -> Iterator[tuple[Batch, Tensor]]:
+        """Batches with the reference's scores. Half the inputs are blended, so that few repeat."""
+        draws = self.pool.draws(steps, BATCH, np.random.default_rng(seed), skip)
+        for step, drawn in enumerate(draws, skip):
+            points, rng = drawn.batch.points, np.random.default_rng([seed, step])
+            shares = points.new_tensor(rng.uniform(-BLEND, BLEND, len(points)).clip(0))
+            batch = drawn.batch.moved(
+                points.lerp(points.roll(1, 0), shares.view(-1, *[1] * (points.dim() - 1)))
+            )
+            with torch.no_grad(), mask_precision(points.device, batch.kind):
+                logits = self.pool.network(batch)
+            yield batch, answer_scores(logits.float(), self.chosen)
+
+    def loss(self, logits: Tensor, wanted: Tensor) -> Tensor:
+        scores = answer_scores(logits.float(), self.chosen)
+        given, target = ((one / TEMPERATURE).log_softmax(1) for one in (scores, wanted))
+        return F.kl_div(given, target, reduction="batchmean", log_target=True)
