@@ -35,7 +35,7 @@ class Original(nn.Module):
         super().__init__()
         self.normalise = [model.network.normalise]  # in a list, so as not to be a sub-module
         graph = isinstance(model.network, GraphNetwork)
-        self.body = _resnet(model) if graph else _transformer(model)
+        self.body = _resnet(model) if graph else library_transformer(model)
         self.body.to(model.network.device).eval().requires_grad_(False)
         # Per unit group, the layer whose outputs are those units.
         owner = {
@@ -75,7 +75,7 @@ def _resnet(model: Model) -> Any:
     return module
 
 
-def _transformer(model: Model) -> Any:
+def library_transformer(model: Model) -> Any:
     import transformers
 
     tensors, config = model.network.tensors, model.network.config
