@@ -116,7 +116,7 @@ def _enliven(module: nn.Module, example: tuple[Tensor, ...]) -> None:
     """New scales are often 0 and new statistics wrong, which would hide a faulty copy."""
     for weight in module.parameters():
         if weight.numel() == max(weight.shape, default=1):
-            weight += 0.1 * torch.randn_like(weight)
+            weight.add_(0.1 * torch.randn_like(weight))
     norms = [one for one in module.modules() if isinstance(one, nn.BatchNorm2d)]
     for norm in norms:
         norm.train().momentum = None

@@ -70,14 +70,13 @@ class Rival(nn.Module):
         weight, bias = network.tensors[HEAD_WEIGHT], network.tensors[HEAD_BIAS]
         self.head = nn.Linear(weight.shape[1], len(weight))
         self.head.load_state_dict({"weight": weight, "bias": bias})
-        for part in self.modules():
-            if hasattr(part, "set_attn_implementation"):
-                part.set_attn_implementation("eager")  # whose FLOPs are counted
+        if isinstance(self.body, Original):
+            self.body.body.set_attn_implementation("eager")  # whose FLOPs are counted
 
     def forward(self, points: Tensor, present: Tensor | None = None) -> Tensor:
         batch = Batch(points, present)
-        is_graph = isinstance(self.body, Layered)
-        return self.head(self.body.features(batch)[:, 0] if is_graph else self.body(batch))  # type: ignore[operator]
+        body = self.body
+        return self.head(body.features(batch)[:, 0] if isinstance(body, Layered) else body(batch))
 
     def flops(self, example: Batch) -> int:
         with FlopCounterMode(display=False) as counter, torch.no_grad():
@@ -95,7 +94,7 @@ class Rival(nn.Module):
             one for one in parts.values() if hasattr(one, "query") or hasattr(one, "q_proj")
         ]
         heads = {
-            layer: one.config.num_attention_heads  # type: ignore[union-attr]
+            layer: one.config.num_attention_heads
             for one in attention
             for name, layer in one.named_children()
             if name[0] in "qkv"

@@ -90,7 +90,8 @@ def _pieces(request: ExportRequest, loaded_run: LoadedRun) -> Iterator[_Piece]:
     )
     if request.combined:
         combination = Combination(run, request.chosen)
-        module = Chooser(list(networks), combination.thresholds)
+        chosen = list(networks)
+        module = Chooser(chosen, combination.thresholds)
         tensors = {tensor.data_ptr(): tensor.numel() for tensor in module.parameters()}
         about = {
             "output": "int64 [batch], a position in `answers`",
@@ -105,7 +106,7 @@ def _pieces(request: ExportRequest, loaded_run: LoadedRun) -> Iterator[_Piece]:
                 "float32 [batch, class]; the highest above its threshold is the answer"
             )
             scores = run.evidence.scores[:, request.chosen]
-            yield _Piece("classifier", Columns(list(module.networks)), "scores", scores, about)
+            yield _Piece("classifier", Columns(chosen), "scores", scores, about)
         else:
             yield _Piece("classifier", module, "answers", combination.given, about)
         return

@@ -1,6 +1,6 @@
 """The commands and jobs that put components to work."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from saved_engine.components import api, commands
@@ -39,7 +39,7 @@ class CompactJob(RunJobRequest, frozen=True):
     def perform(self, store: Store, progress: Progress) -> dict[str, Any]:
         for flops in sorted(self.budgets, reverse=True):  # one may be too small to reach
             options, report = (
-                asdict(self.options) | {"flops": flops},
+                asdict(replace(self.options, flops=flops)),
                 prefixed(progress, f"{flops:.0%}"),
             )
             api.compact(self.judged_run(store), classes=self.classes, progress=report, **options)

@@ -57,6 +57,11 @@ class FolderReader:
 
     def _joined(self, tables: list[File]) -> Dataset:
         chosen = self._of_split(tables)
+        if len(chosen) > 1 and table_suffix(chosen[0].path.name) == ".txt":
+            raise InputError(
+                f"{self.name} holds {len(chosen):,} text files. Give one table, with a column of "
+                "texts and a column of labels."
+            )
         parts, names = [*map(self._table, chosen)], [str(file.path) for file in chosen]
         if len({frozenset(part.columns) for part in parts}) > 1:
             raise InputError(

@@ -15,7 +15,7 @@ def run_every_expert(module: nn.Module) -> None:
             from transformers.integrations.moe import ExpertsInterface
 
             ExpertsInterface.register(NAME, _every_expert)
-            part.config._experts_implementation = NAME  # type: ignore[union-attr, assignment]
+            part.config._experts_implementation = NAME  # type: ignore[union-attr]
 
 
 def _every_expert(

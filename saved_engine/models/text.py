@@ -38,6 +38,9 @@ def with_places(
     encoding, starts = tokenizer.encode(*parts), (0, len(text) - len(parts[-1]))
     places: list[tuple[int, int] | None] = []
     for word, part in zip(encoding.word_ids, encoding.sequence_ids, strict=True):
-        span = None if word is None else encoding.word_to_chars(word, part)
-        places.append(span and (span[0] + starts[part], span[1] + starts[part]))
+        span, shift = (
+            None if word is None else encoding.word_to_chars(word, part or 0),
+            starts[part or 0],
+        )
+        places.append(span and (span[0] + shift, span[1] + shift))
     return encoding, places

@@ -205,3 +205,37 @@ def test_every_method_reaches_a_verdict_with_the_layouts_sizes(method, store):
     assert isinstance(loaded(custom(step)).network, GeneralNetwork)
     assert run.record.counts.reference.unit_parameters == run.layout.total
     assert run.verdict().size <= 0.5 and run.summary()["surgery_error"] < 1e-4
+
+
+@pytest.mark.parametrize("name", ["gpt2", "efficientnet"])
+def test_every_tool_works_on_a_general_model(name, store):
+    if name == "gpt2":
+        module, data, options = (
+            architectures.TEXT[name](),
+            tiny.sentences(120),
+            {"tokenizer": tiny.tokenizer()},
+        )
+    else:
+        module, data, options = tiny.shaken(architectures.VISION[name]), tiny.images(90), {}
+        architectures.calibrate(module, torch.tensor(data.pixels(data.native_spec())) / 255)
+    run = saved.decompose(module, data, steps=4, points=8, **options)
+    why = run.explain(row=int(run.evidence.rows[0]))
+    gap = float(np.subtract(*why.scored.logits[0, why.scored.rivals[0]]))
+    assert why.attributions["reference"].sum() == pytest.approx(
+        gap - why.baseline_gaps["reference"], abs=0.3
+    )
+    assert len(run.units(run.classes[0])) == run.masks[0].sum()
+    assert len(saved.diagnose(run, budget=1)["layers"]) == len(run.layout.layers)
+    (exported,) = saved.export(run, classes=["0"], format="onnx").manifest["exported"]
+    assert exported["export_error"] < 1e-3 and exported["flops"] < run.record.counts.reference.flops
+    assert (
+        saved.repair(run, "0", run.data.subset(run.data.rows.index[:20]), steps=2).run.id != run.id
+    )
+    (small,) = saved.compact(run, classes=["0"], flops=0.8, steps=4).manifest["exported"]
+    assert small["flops_share"] <= 0.8
+    aware = saved.train(
+        None, data, model=f"stored:{run.record.model}", aware=saved.AwareOptions(steps=2)
+    )
+    assert aware.network.layout == run.layout
+    with pytest.raises(InputError, match="not a plain stack of layers"):
+        saved.verify(run)

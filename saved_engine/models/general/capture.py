@@ -56,9 +56,10 @@ def capture(module: nn.Module, example: tuple[Tensor, ...], words: Tensor | None
 def _decompositions() -> dict[Any, Any]:
     """Into torch's core operators, of all that we do not follow channels through as they are."""
     kept = graph.UNDERSTOOD | SPLITS | {BATCH_NORM}
+    table: dict[Any, Any] = torch.export.default_decompositions().materialize()
     return {
         op: function
-        for op, function in torch.export.default_decompositions().materialize().items()
+        for op, function in table.items()
         if not (_name(op) in kept or (torch.Tag.pointwise in op.tags and graph.is_allowed(op)))
     }
 
@@ -117,7 +118,9 @@ class _Translation:
             elif self._is_constant(node):
                 args, kwargs = fx.map_arg((node.args, node.kwargs), self.known.__getitem__)
                 self.known[node] = node.target(*args, **kwargs)
-                self.origins[node] = set().union(*map(self.origins.get, node.all_input_nodes))
+                self.origins[node] = set().union(
+                    *map(self.origins.__getitem__, node.all_input_nodes)
+                )
         logits = program.graph.output_node().args[0][-1]
         needed = _ancestors(logits)
         for node in program.graph.nodes:

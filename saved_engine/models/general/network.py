@@ -100,7 +100,8 @@ class GeneralNetwork(Network):
                     own[group] += each * repeat * free
             links += [Link(a, b, each * rows[a] * columns[b]) for a in rows for b in columns]
         groups = zip(self.config["groups"], own, strict=True)
-        return Layout(tuple(UnitGroup(*group, cost) for group, cost in groups), tuple(links))
+        made = (UnitGroup(layer, what, count, cost) for (layer, what, count), cost in groups)
+        return Layout(tuple(made), tuple(links))
 
     def features_kept(self, mask: np.ndarray) -> np.ndarray:
         for name, _, vector in self.config["tensor_axes"]:
