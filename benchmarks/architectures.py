@@ -122,7 +122,7 @@ def _enliven(module: nn.Module, example: tuple[Tensor, ...]) -> None:
         norm.train().momentum = None
     module(*example)
     for norm in norms:
-        cast(Tensor, norm.eval().running_var).clamp_(min=0.01)
+        cast(Tensor, norm.eval().running_var).mul_(1.5).add_(0.1)  # or rounding would blow up
 
 
 def _inputs(

@@ -12,6 +12,7 @@ import copy
 import json
 import tempfile
 import time
+import warnings
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -184,6 +185,7 @@ def main() -> None:
     parser.add_argument("--alone", action="store_true", help="without Torch-Pruning")
     args = parser.parse_args()
     torch.set_num_threads(1)
+    warnings.filterwarnings("ignore", "Unwrapped parameters")
     for given in args.runs:
         name, _, classes = given.rpartition(":") if "," in given else (given, "", "")
         options = CompactOptions(steps=args.steps)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -34,6 +34,10 @@ class Activity(Probe):
             if self.present is not None and values.shape[1] == self.present.shape[1]:
                 values = values * self.present[..., None]
             self.groups.append(values.mean(1))
+
+    def gather(self, parts: list[Self], order: Tensor) -> None:
+        each = zip(*(part.groups for part in parts), strict=True)
+        self.groups = [torch.cat(group)[order] for group in each]
 
 
 def co_activation(groups: list[Tensor], labels: Tensor) -> Tensor:

@@ -112,7 +112,8 @@ class Trainer:
     def losses(self, skip: int = 0) -> Iterator[Tensor]:
         """Take each step in turn. The penalties grow over the first half of them."""
         device, steps = self.network.device, self.options.steps
-        take_step, weight_pace = replayed(self._step, device), warm_up_then_decay(steps)
+        take_step = replayed(self._step, device) if self.network.can_be_recorded else self._step
+        weight_pace = warm_up_then_decay(steps)
         labels = torch.as_tensor(self.labels, device=device)
         for at, rows in islice(enumerate(_batches(self.rows, self.options, self.seed)), skip, None):
             done = (at + 1) / steps

@@ -16,6 +16,7 @@ from torch.export import Dim
 
 from saved_engine.errors import InputError
 from saved_engine.models.exporter_logs import quiet_exporter
+from saved_engine.models.general.network import UNPADDED
 from saved_engine.models.model import Model
 from saved_engine.models.network import Network
 from saved_engine.models.scorer import Feed, Scorer
@@ -68,6 +69,11 @@ class Packed:
         cls, module: Scorer, model: Model, like: Feed, format: str, output: str, stem: str = "model"
     ) -> "Packed":
         """`like` gives names, types and shapes. Its values stay out: a file keeps its example."""
+        if UNPADDED in model.network.config:
+            raise InputError(
+                f"Padding changes the answers of {model.name}, so one file cannot take batches of "
+                "texts. Use `run.component` in Python."
+            )
         axes = {0: Dim("batch", min=1)}
         shape = [3, *next(iter(like.values())).shape[1:]]
         if model.kind == "text":

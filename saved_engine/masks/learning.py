@@ -51,7 +51,7 @@ def learn(
             progress.show_masks(lambda: learner.gates().detach().cpu().numpy() > 0.5)
         progress(LEARNING, done, steps, **metrics)
 
-    take_step = replayed(learner.step, device)
+    take_step = replayed(learner.step, device) if pool.network.can_be_recorded else learner.step
     stored_every = REPORT_EVERY * max(1, steps // (REPORT_EVERY * CURVE_ROWS))
     if done < end:
         report()

@@ -14,6 +14,10 @@ from saved_engine.models.network import Network
 TOLERANCE = 1e-3  # of the largest logit; folding batch norms rounds differently
 
 
+class MixesRows(InputError):
+    """An input's answer changes with the batch that it is in."""
+
+
 @dataclass(frozen=True)
 class Trial:
     """The original's answers to a few inputs: to all at once, and to the first alone."""
@@ -43,10 +47,10 @@ class Trial:
         if not together.isfinite().all():
             raise InputError(f"{name} returns NaN or infinity. Check its weights.")
         if _differ(together[:1], alone):
-            raise InputError(
+            raise MixesRows(
                 f"The answer of {name} to an input depends on the rest of its batch, from "
                 f"{_first_to_differ(module, raws, ask)} on, so it has no one decision boundary. "
-                "Make it ignore other rows and padding; a batch norm needs running statistics."
+                "Make it ignore other rows; a batch norm needs running statistics."
             )
         return cls(name, raws, answers)
 

@@ -14,9 +14,10 @@ from saved_engine.data.dataset import Dataset
 from saved_engine.data.images import ImageSpec
 from saved_engine.errors import InputError
 from saved_engine.models import transformer_import as imports
-from saved_engine.models.checks import Trial
+from saved_engine.models.checks import MixesRows, Trial
 from saved_engine.models.experts import run_every_expert
 from saved_engine.models.general import building
+from saved_engine.models.general.network import UNPADDED
 from saved_engine.models.graph import GraphNetwork
 from saved_engine.models.inputs import token_ids
 from saved_engine.models.model import Model
@@ -48,11 +49,22 @@ def convert_text(module: Any, name: str, data: Dataset, options: ModelOptions) -
     ids = torch.tensor(token_ids(splitter, texts, pairs)).long()
     _require_same_tokens(tokenizer, texts, pairs, limit, ids, name)
     raws = ids, ids[:1, ids[0] != PADDING]
-    trial = Trial.of(name, module, raws, lambda raw: original(raw, (raw != PADDING).long()))
     config: dict[str, Any] = {PAIRS: True} if pairs else {}
 
+    def padded(raw: Tensor) -> Tensor:
+        return original(raw, (raw != PADDING).long())
+
+    def one_by_one(raw: Tensor) -> Tensor:
+        return torch.cat([padded(row[None, row != PADDING]) for row in raw])
+
+    try:
+        trial = Trial.of(name, module, raws, padded)
+    except MixesRows:  # if only padding disturbs it, it is never given any
+        trial, config[UNPADDED] = Trial.of(name, module, raws, one_by_one), True
+        Trial.of(name, module, (torch.cat([raws[1], raws[1].flip(1)]), raws[1]), padded)
+
     def quick() -> Network | None:
-        if module.config.model_type not in imports.TEXT_TYPES:
+        if module.config.model_type not in imports.TEXT_TYPES or UNPADDED in config:
             return None
         network = imports.from_text_model(module)
         return type(network)(network.config | config, network.tensors)

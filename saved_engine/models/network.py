@@ -42,6 +42,9 @@ class Batch:
     def to(self, device: torch.device | str) -> "Batch":
         return self._each(lambda part: part.to(device))
 
+    def first_tokens(self, count: int) -> "Batch":
+        return self._each(lambda part: part[:, :count])
+
     def _each(self, change: Callable[[Tensor], Tensor]) -> "Batch":
         tokens = (None if part is None else change(part) for part in (self.present, self.ids))
         return Batch(change(self.points), *tokens)
@@ -104,6 +107,12 @@ class Probe:
         self.mean[key] = (values * weights).sum(1)
         self.square[key] = (values.square() * weights).sum(1)
 
+    def gather(self, parts: list[Self], order: Tensor) -> None:
+        """Take the records of probes that each watched some of the inputs."""
+        for key in parts[0].mean:
+            self.mean[key] = torch.cat([part.mean[key] for part in parts])[order]
+            self.square[key] = torch.cat([part.square[key] for part in parts])[order]
+
 
 class Network(nn.Module, ABC):
     """A classifier as a JSON `config` and named tensors, so that storing it needs no pickle.
@@ -111,6 +120,8 @@ class Network(nn.Module, ABC):
     Nothing here changes a network: `cut` and `with_tensors` return new ones, which share the
     tensors that they leave alone.
     """
+
+    can_be_recorded = True  # as a CUDA graph
 
     def __init__(self, config: dict[str, Any], tensors: Mapping[str, Tensor]) -> None:
         super().__init__()

@@ -239,3 +239,20 @@ def test_every_tool_works_on_a_general_model(name, store):
     assert aware.network.layout == run.layout
     with pytest.raises(InputError, match="not a plain stack of layers"):
         saved.verify(run)
+
+
+def test_a_model_that_padding_disturbs_answers_each_text_as_if_alone(store):
+    module, table, tokenizer = (
+        architectures.hf_text("ConvBert", embedding_size=12),
+        tiny.sentences(90),
+        tiny.tokenizer(),
+    )
+    run = saved.decompose(module, table, tokenizer=tokenizer, steps=3, points=8)
+    alone = [
+        module(**tokenizer(text, return_tensors="pt")).logits
+        for text in table["text"][run.evidence.rows]
+    ]
+    close(torch.tensor(run.evidence.logits), torch.cat(alone))
+    assert len(run.units(run.classes[0])) == run.masks[0].sum()
+    with pytest.raises(InputError, match="Padding changes"):
+        saved.export(run)

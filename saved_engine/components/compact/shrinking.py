@@ -8,7 +8,7 @@ from saved_engine.components.compact.flops import FlopCosts
 from saved_engine.models.units import QUERY_KEY, Layout, UnitGroup
 
 FAST_MULTIPLE = 8  # processors work on this many channels at once
-MANY_HEADS = 4  # with this many, whole heads go, which saves more time than narrowing them
+MANY_HEADS = 8  # with this many, whole heads go: that saves more time, and fewer are too coarse
 MOST_BLOCKS = 48  # in a group; a wider one goes in larger blocks
 
 

@@ -18,9 +18,13 @@ from saved_engine.models.general.vectors import from_runs
 from saved_engine.models.network import HEAD_WEIGHT, Axis, Batch, Network, Probe, Site
 from saved_engine.models.units import Layout, Link, UnitGroup
 
+UNPADDED = "unpadded"  # a config's key: padding would change the answers, so lengths run apart
+
 
 class GeneralNetwork(Network):
     """One that has been cut has no units of its own."""
+
+    can_be_recorded = False  # a graph may have steps that wait for the device
 
     def __init__(self, config: dict[str, Any], tensors: Mapping[str, Tensor]) -> None:
         self._constants = [name for name in tensors if name.startswith(CONSTANT)]
@@ -118,6 +122,21 @@ class GeneralNetwork(Network):
     def features(
         self, batch: Batch, gates: Tensor | None = None, probe: Probe | None = None
     ) -> Tensor:
+        if UNPADDED not in self.config or batch.present is None:
+            return self._features(batch, gates, probe)
+        lengths, places, parts, probes = batch.present.sum(1), [], [], []
+        for length in lengths.unique().tolist():
+            at = (lengths == length).nonzero()[:, 0]
+            own = batch[at].first_tokens(length)
+            probes.append(probe and type(probe)(own.present, probe.only))
+            parts.append(self._features(own, None if gates is None else gates[at], probes[-1]))
+            places.append(at)
+        order = torch.cat(places).argsort()
+        if probe:
+            probe.gather(list(filter(None, probes)), order)
+        return torch.cat(parts)[order]
+
+    def _features(self, batch: Batch, gates: Tensor | None, probe: Probe | None) -> Tensor:
         rows = 1 if gates is None else gates.shape[1]
         values, inputs = self._start(batch, rows), batch.points.shape[0] * rows
         factors = {} if gates is None else self._factors(gates.flatten(0, 1))
