@@ -71,7 +71,7 @@ def together(
 
 
 def follow(page: Page, step: int) -> None:
-    page.locator(".st-key-lesson-step").get_by_text(str(step), exact=True).click()
+    page.locator('[class*="st-key-lesson-step--"]').get_by_text(str(step), exact=True).click()
     page.locator(f".st-key-step-{step} .main-svg").first.wait_for()
     settle(page)
 

@@ -152,7 +152,7 @@ class _Repairer:
     def _whole(self, held_out: Evidence) -> FineTuning:
         """The reference on the same tuning set, with every tensor free. It is not kept."""
         model, progress = self.loaded_run.model, prefixed(self.progress, "The whole model")
-        names, logits = list(model.network.tensors), self.before.logits
+        names, logits = list(model.network.weights), self.before.logits
         start = time.perf_counter()
         tuned = fine_tune(model, names, self.tuning_set, logits, slice(None), progress)
         seconds = time.perf_counter() - start

@@ -17,6 +17,7 @@ from saved_engine.models import transformer_import as imports
 from saved_engine.models.checks import MixesRows, Trial
 from saved_engine.models.experts import run_every_expert
 from saved_engine.models.general import building
+from saved_engine.models.general.capture import NO_WORDS
 from saved_engine.models.general.network import UNPADDED
 from saved_engine.models.graph import GraphNetwork
 from saved_engine.models.inputs import token_ids
@@ -70,7 +71,10 @@ def convert_text(module: Any, name: str, data: Dataset, options: ModelOptions) -
         return type(network)(network.config | config, network.tensors)
 
     def general() -> Network:
-        words, known = module.get_input_embeddings().weight, config | {"most_tokens": limit}
+        try:
+            words, known = module.get_input_embeddings().weight, config | {"most_tokens": limit}
+        except (NotImplementedError, AttributeError) as error:
+            raise InputError(NO_WORDS) from error
         text = ids[-1, ids[-1] != PADDING]
         run_every_expert(module)
         return building.of_text(original, words, text, known, options.residual_channels)

@@ -40,7 +40,8 @@ def pinned(location: str) -> tuple[str, dict[str, Any]]:
 def read_config(location: str, file: str = "config.json") -> dict[str, Any]:
     """A folder or repository that holds only an adapter gives the adapter's config."""
     with fetching(location):
-        config = _read_json(location, file) or _read_json(location, ADAPTER_CONFIG)
+        if (config := _read_json(location, file)) is None:
+            config = _read_json(location, ADAPTER_CONFIG)
     if config is None:
         raise InputError(f"{location} has no {file}. Give a folder that save_pretrained wrote.")
     if file == "config.json" and not {"model_type", "architecture", "peft_type"} & set(config):

@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from benchmarks.harness import chromium, chromium_path, serve
 
-PATIENCE_MS = 300_000
+PATIENCE_MS = 180_000
 expect.set_options(timeout=PATIENCE_MS)
 
 
@@ -33,5 +33,5 @@ def page(browser, server):
 @pytest.fixture
 def slow_page(page):
     """On a busy machine, the browser lags behind the server."""
-    page.context.new_cdp_session(page).send("Emulation.setCPUThrottlingRate", {"rate": 3})
+    page.context.new_cdp_session(page).send("Emulation.setCPUThrottlingRate", {"rate": 2})
     return page

@@ -3,12 +3,15 @@
 import re
 
 import psutil
+import pytest
+from filelock import FileLock
 from playwright.sync_api import expect
 
 import saved_engine
 from benchmarks.harness import nudge, settle
 from saved_engine import Store
 from saved_engine.runs.jobs import Queue
+from saved_engine.storage.hosts import HOST
 
 EXAMPLE = "example:wordnet-bert"
 
@@ -38,7 +41,14 @@ def test_back_undoes_a_slider_at_once_and_a_link_keeps_the_bound(slow_page):
     expect(page.locator("h1")).to_contain_text("What sparsity costs")
 
 
-def test_a_job_belongs_to_its_tab_through_a_reload(slow_page, server):
+@pytest.fixture
+def held_worker(server):
+    """Jobs stay queued, so that none can end before a slow browser has done its part."""
+    with FileLock(server.home / f"worker-{HOST}.lock"):
+        yield
+
+
+def test_a_job_belongs_to_its_tab_through_a_reload(slow_page, server, held_worker):
     page, queue = slow_page, Queue(Store(server.home))
     page.goto("/?eta=0.71")
     expect(page.get_by_text("Refining for overlap")).to_be_visible()

@@ -46,7 +46,7 @@ def click_point(page, chart, index):
 
 
 def slide(page, name, share):
-    track = page.locator(f".st-key-lesson-{name}")
+    track = page.locator(f'[class*="st-key-lesson-{name}--"]')
     thumb, box = track.get_by_test_id("stSliderThumbValue").bounding_box(), track.bounding_box()
     page.mouse.click(box["x"] + share * box["width"], thumb["y"] + thumb["height"] + 8)
 

@@ -184,7 +184,7 @@ def test_weights_that_hold_code_or_do_not_fit_are_refused(saved, tmp_path):
     torch.save(torch.nn.Linear(1, 1), "whole.pt")
     safetensors.torch.save_file({"other": torch.ones(1)}, "other.safetensors")
     given = ["inspect", "--model", "net.py:build", "--data", "example:fashion", "--weights"]
-    assert "more than tensors" in saved(*given, "whole.pt", status=2)
+    assert "Save model.state_dict()" in saved(*given, "whole.pt", status=2)
     assert "does not fit" in saved(*given, "other.safetensors", status=2)
 
 
@@ -204,4 +204,4 @@ def test_a_lost_connection_gets_one_message(saved, monkeypatch):
 
     monkeypatch.setattr("saved_engine.models.hub.hf_hub_download", cut_off)
     message = saved("train", "--arch", "bert-tiny", "--data", "topics.csv", "--out", "m", status=2)
-    assert "could not be loaded: Connection reset" in message
+    assert "could not be loaded. Connection reset" in message

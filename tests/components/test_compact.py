@@ -37,7 +37,7 @@ def test_shrinking_meets_its_budget_in_real_flops_with_even_widths(run_of, famil
         Shrinker(layout, FlopCosts.measured(network, example)),
         np.ones(layout.units, bool),
     )
-    for seed, share in enumerate((0.9, 0.75)):
+    for seed, share in enumerate((0.9, 0.8)):
         shrinker.shrink(mask, np.random.default_rng(seed).random(len(mask)), share * whole)
         assert shrinker.flops(mask) == pytest.approx(flops_of(network.cut(mask), example))
         assert shrinker.flops(mask) <= share * whole

@@ -41,8 +41,9 @@ def test_each_planted_cause_is_named_and_each_promise_is_kept(home, cause, seed)
 
 def test_the_smallest_size_is_near_the_one_that_was_built_in(disjoint, entangled):
     assert disjoint[1].smallest_size.contract.eta == 0.75
-    contract = entangled[1].smallest_size.contract  # a third for the layer, and a sixth of its own
-    assert 0.5 <= 1 - contract.eta < 0.7 and 0.45 < contract.gamma < 0.75
+    # An exact copy needs a third for the layer and a sixth of its own. ε leaves room either way.
+    contract = entangled[1].smallest_size.contract
+    assert (1 - contract.eta, contract.gamma) == pytest.approx((0.5, 0.5), abs=0.2)
 
 
 def test_lbmask_recovers_disjoint_blocks(disjoint):

@@ -25,6 +25,10 @@ BATCH_NORM = "_native_batch_norm_legit_no_training"
 SMALL_CONSTANT = 4096  # entries; a larger one is stored only if it is no larger than its sources
 LARGEST_NUMBER = 1e38  # stands for the largest float32, which bfloat16 cannot hold
 TO_THE_END = 2**62
+NO_WORDS = (
+    "The model does not look its tokens up in one embedding table, so they cannot be moved "
+    "towards the boundary. Use a model that does."
+)
 
 
 @dataclass
@@ -115,6 +119,7 @@ class _Translation:
                 self.known[node], self.origins[node] = stored[target].detach(), {node}
             elif node.op == "placeholder":
                 self.references[node] = {"node": next(inputs)}
+                self.batch_size = str(node.meta["val"].shape[0])  # its symbol
             elif self._is_constant(node):
                 args, kwargs = fx.map_arg((node.args, node.kwargs), self.known.__getitem__)
                 self.known[node] = node.target(*args, **kwargs)
@@ -127,10 +132,7 @@ class _Translation:
             if node in needed and node.op == "call_function" and node not in self.known:
                 self.references[node] = self._translate(node)
         if words is not None and "words" not in self.graph.tensors:
-            raise InputError(
-                "The model does not look its tokens up in one embedding table, so they cannot be "
-                "moved towards the boundary. Use a model that does."
-            )
+            raise InputError(NO_WORDS)
 
     def _is_constant(self, node: fx.Node) -> bool:
         """A layer stays one even on constant inputs, since it may be tied to another use."""
@@ -198,7 +200,10 @@ class _Translation:
         is_words = self.words is not None and table.data_ptr() == self.words.data_ptr()
         if is_words and "words" not in self.graph.tensors:
             self._store("words", table)
-            return {"node": INPUT}
+            first, *_ = args["indices"].meta["val"].shape
+            if str(first) == self.batch_size:
+                return {"node": INPUT}
+            return self._add(node, "transpose.int", self={"node": INPUT}, dim0=0, dim1=1)
         weight = self._store(f"{TABLE}{node.name}", table, "table")
         return self._add(node, "embedding.default", weight=weight, indices=args["indices"])
 

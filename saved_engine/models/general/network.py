@@ -13,7 +13,7 @@ from torch.nn import functional as F
 from saved_engine.models.general import nodes as graph
 from saved_engine.models.general.capture import CONSTANT, TABLE
 from saved_engine.models.general.cutting import cut_graph
-from saved_engine.models.general.nodes import IDS, INPUT, PRESENT, Node, kind, sources
+from saved_engine.models.general.nodes import IDS, INPUT, PRESENT, Node, kind
 from saved_engine.models.general.vectors import from_runs
 from saved_engine.models.network import HEAD_WEIGHT, Axis, Batch, Network, Probe, Site
 from saved_engine.models.units import Layout, Link, UnitGroup
@@ -216,7 +216,7 @@ class GeneralNetwork(Network):
                 values = graph.by_input(args[argument], inputs, *places[argument])
             if kind(node) in graph.LAYERS and node["name"] != "head":
                 read = values.movedim(graph.channel_axis(node), -1)
-                probe.record(("input", sources(node)[1]), read)
+                probe.record(("input", graph.source_of(node["args"]["weight"])), read)
                 probe.record(("depth", f"Before {node['layer'] or node['name']}"), read)
             for group, positions in self._probed_at.get((node["name"], argument), {}).items():
                 axes = [1 + at for at, n in enumerate(node["gates"][argument]["shape"]) if n > 1]
