@@ -62,7 +62,7 @@ def decompose(
     prepared = sources.with_model(read, model, of_data, of_model, store)
     plan = Plan.cold(prepared.stored(store), settings, contract)
     if not store.find("runs", as_shipped(store, plan).id):
-        warn_if_near_chance(prepared, device, progress)
+        warn_if_near_chance(prepared, device)
     run = _executed(store, plan, contract, budget, started, out, device, progress)
     if not verdict_only:
         run.complete(device=device, progress=progress)

@@ -15,7 +15,7 @@ from saved_engine.data.pictures import data_url
 from saved_engine.errors import InputWarning
 from saved_engine.models.options import ORIGIN
 from saved_engine.pipeline.sources import MatchedSources
-from saved_engine.progress import Progress
+from saved_engine.progress import Progress, silent
 from saved_engine.runs.plan import Plan, Settings, Subject
 from saved_engine.runs.warnings import copy_warnings, memorised, near_chance
 
@@ -76,14 +76,14 @@ def inspect_prepared(
     return report
 
 
-def warn_if_near_chance(prepared: MatchedSources, device: str | None, progress: Progress) -> None:
+def warn_if_near_chance(prepared: MatchedSources, device: str | None) -> None:
     """Before the long work, and on fit rows, so that it is no look at the held-out set."""
     from saved_engine.devices import pick_device
 
     assert prepared.model is not None
     rows = np.random.default_rng(0).permutation(prepared.split.train)[:GLANCE_ROWS]
     sample = prepared.data.subset(rows)
-    correct, _ = _correct(prepared.model.to(pick_device(device)), sample, GLANCE_SECONDS, progress)
+    correct, _ = _correct(prepared.model.to(pick_device(device)), sample, GLANCE_SECONDS, silent)
     counts = sample.rows["label"].iloc[: len(correct)].value_counts().to_numpy()
     for warning in near_chance(float(np.mean(correct)), counts):
         warnings.warn(warning, InputWarning, stacklevel=3)

@@ -13,8 +13,6 @@ from tests import tiny
 TITLES = {
     "": "Can this classifier be split",
     "boundary": "Where the decision is close",
-    "masks": "What each class keeps",
-    "overlap": "How much the components share",
     "tradeoff": "What sparsity costs",
 }
 # The screen position of a point of a Plotly trace.

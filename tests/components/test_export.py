@@ -96,13 +96,15 @@ def test_files_give_the_stored_results_in_a_process_without_saved(run_of, tmp_pa
 def test_a_large_onnx_file_keeps_its_weights_beside_it(run_of, tmp_path, monkeypatch):
     onnxruntime = pytest.importorskip("onnxruntime")
     monkeypatch.setattr("saved_engine.components.standalone.LARGEST_ONNX_BYTES", 0)
-    run = run_of("bert")
-    saved_engine.export(run, tmp_path / "out", classes=["food"], format="onnx")
-    (file,) = (tmp_path / "out").glob("*.onnx")
-    assert file.with_suffix(".onnx.data").stat().st_size > 0
-    given = feed(LoadedRun.of(run).model, run.data.subset(run.evidence.rows))
-    scores = onnxruntime.InferenceSession(file).run(None, given)[0]
-    np.testing.assert_allclose(scores, run.evidence.scores[:, run.classes.index("food")], atol=1e-4)
+    run = run_of("mlp")
+    live = LoadedRun.of(run)
+    given = feed(live.model, run.data.subset(run.evidence.rows))
+    packed = Packed.of(Scorer([live.model.network]), live.model, given, "onnx", "logits", "big")
+    packed.write(tmp_path / "big.onnx")
+    assert (tmp_path / "big.onnx.data").stat().st_size > 0
+    from_disk = onnxruntime.InferenceSession(tmp_path / "big.onnx").run(None, given)[0]
+    for logits in (from_disk, packed.load()(given)):
+        np.testing.assert_allclose(logits, run.evidence.logits, atol=1e-4)
 
 
 def test_an_onnx_text_component_takes_any_batch_and_length(run_of):

@@ -228,7 +228,7 @@ def test_a_head_without_values_goes_with_its_keys():
 
 
 def test_resnet_units_are_the_channels_inside_blocks():
-    groups = build("timm-basic")[0].network.layout.groups
+    groups = build("torchvision-basic")[0].network.layout.groups
     expected = [f"layer{stage}.0.conv1" for stage in range(1, 5)]
     assert [group.layer for group in groups] == expected
 
