@@ -53,6 +53,12 @@ def capture(module: nn.Module, example: tuple[Tensor, ...], words: Tensor | None
             f"{next(iter(str(error).strip().splitlines()), repr(error))[:200].rstrip('.')}. "
             "The forward pass must take any number of inputs, and not branch on their values."
         ) from error
+    ids = program.graph.find_nodes(op="placeholder")[-1].meta["val"]
+    if words is not None and str(ids.shape[1]).isdecimal():
+        raise InputError(
+            "torch.export traces this model for one length of text alone, as when it loops over "
+            "its tokens. SAVED needs one graph for every length."
+        )
     return _Translation(program, words).graph
 
 
