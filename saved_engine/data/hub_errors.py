@@ -13,11 +13,9 @@ def hub_advice(error: BaseException) -> str:
         unseen = type(cause).__name__ == "DatasetNotFoundError"
         if isinstance(cause, errors.GatedRepoError) or (unseen and "is a gated" in str(cause)):
             return f"It is gated: accept its terms on its hub page, then {LOG_IN}."
-        if isinstance(cause, errors.RevisionNotFoundError):
+        if isinstance(cause, errors.RevisionNotFoundError) or (unseen and "Revision" in str(cause)):
             return "The hub has no such revision of it. Check what follows the @."
-        if isinstance(cause, errors.RepositoryNotFoundError) or (
-            unseen and "Revision" not in str(cause)
-        ):
+        if isinstance(cause, errors.RepositoryNotFoundError) or unseen:
             return f"The hub shows no such name. Check its spelling; if it is private, {LOG_IN}."
         cause = cause.__cause__ or cause.__context__
     reason = next(iter(str(error).strip().splitlines()), type(error).__name__)[:300]

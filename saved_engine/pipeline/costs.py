@@ -26,7 +26,6 @@ TIMED_SECONDS = 0.6  # for each rate, unless one batch takes longer
 TIMED_STEPS = 16
 TRIAL_ROWS = 512
 PASSES_A_SEARCH = 16  # of PGD and bisection together, in passes of the reference
-NO_UNITS_COST = 0.15  # of a component without units, against one of the usual size
 
 T = TypeVar("T")
 
@@ -51,6 +50,7 @@ class Rates:
     learning: float  # under its three masks, forward and back
     cut: float  # for one component, whatever the inputs
     classes: int
+    no_units: float = 0.15  # a component without any, against one of the usual size
 
     @classmethod
     def measure(cls, pool: TrainingPool, size: float, batch: int) -> "Rates":
@@ -63,7 +63,10 @@ class Rates:
         cut = time.perf_counter() - start
         with exact_float32():
             passes = _pass_seconds(pool, network), _pass_seconds(pool, component)
-        return cls(*passes, _learning_seconds(pool, size, batch), cut, pool.classes)
+            empty = _pass_seconds(pool, network.cut(np.zeros(network.layout.units, bool)))
+        return cls(
+            *passes, _learning_seconds(pool, size, batch), cut, pool.classes, empty / passes[1]
+        )
 
     def stages(self, work: Workload, kappa: float) -> dict[str, float]:
         """Seconds, by the stages that a run records."""
@@ -87,7 +90,7 @@ class Rates:
             "surgery": cutting + SURGERY_INPUTS * (all_components + classes * self.reference),
             "evidence": scored * all_components + cutting,
             "stress": stress * (search + all_components * work.judged / work.held_out),
-            "controls": (1 + NO_UNITS_COST) * control,
+            "controls": (1 + self.no_units) * control,
         }
 
 
