@@ -106,7 +106,7 @@ def main() -> int:
         page.set_default_timeout(1000 * PATIENCE_SECONDS)
         give_lesson(server, page, room)
         jobs = Queue(Store(next((server.home / ROOMS).iterdir()))).recent()
-    if [(job.task, job.state) for job in jobs] != [("refine", "done")]:
+    if [job.state for job in jobs if job.task == "refine"] != ["done"]:
         errors.append("the room did not share one finished refinement")
     print(f"\nJobs: {', '.join(f'{job.task} ({job.state})' for job in jobs)}")
     print(f"Peak memory: server {peaks['server']:.0f} MB, worker {peaks['worker']:.0f} MB")

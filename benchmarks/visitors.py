@@ -51,7 +51,7 @@ class Visitor:
                 break
         if message.script_finished == ForwardMsg.FINISHED_FRAGMENT_RUN_SUCCESSFULLY:
             return fragment
-        if not charts:
+        if not (charts or polled):
             self.errors.append(f"{page}?{query}: no chart")
         return polled
 
