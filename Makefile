@@ -3,7 +3,8 @@ BIN := .venv/bin
 # The tests start many processes, and each would otherwise compile torch and Streamlit anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-CORE_TESTS := $(addprefix tests/,boundary data masks models pipeline runs test_contract.py)
+CORE_TESTS := $(addprefix tests/,boundary data masks pipeline runs test_contract.py)
+SLOW_TESTS := $(addprefix --ignore=tests/,data/test_hub_requests.py pipeline/test_sweep.py runs/test_jobs.py)
 
 .PHONY: run test test-fast lint assets
 
@@ -14,7 +15,7 @@ test: .venv/dev.done
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=2 --dist=loadfile --no-loadscope-reorder -rs
 
 test-fast: .venv/dev.done
-	HF_HUB_OFFLINE=1 OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=2 $(CORE_TESTS)
+	HF_HUB_OFFLINE=1 OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=2 $(CORE_TESTS) $(SLOW_TESTS)
 
 lint: .venv/dev.done
 	$(BIN)/ruff check .

@@ -37,7 +37,7 @@ def load_model(
     if options.weights and not isinstance(source, str | Path):
         raise InputError("Load the weights into your module yourself, and leave out `weights`.")
     if isinstance(source, Model):
-        return source
+        return with_residual_channels(source) if options.residual_channels else source
     if isinstance(source, nn.Module):
         return _from_module(source, type(source).__name__, data, options)
     return _from_name(str(source), data, store, options)
