@@ -187,7 +187,7 @@ def _read_workbook(data: bytes, name: str, expected: Collection[str]) -> list[li
             about = book.book.sheets_metadata
             shown = [one.name for one in about if one.visible == SheetVisibleEnum.Visible]
             shown = [title for title in shown if title in book.sheet_names]  # no charts
-            sheets = book.parse(shown, header=None, dtype=object, na_filter=False)
+            sheets = pd.read_excel(book, shown, header=None, dtype=object, na_filter=False)
     except (CalamineError, ValueError) as error:
         raise damaged(name) from error
     tables = []

@@ -34,6 +34,6 @@ def test_a_button_on_diagnose_trains_an_aware_model_and_shows_before_and_after(p
     steps.press("Enter")
     settle(page)
     page.get_by_role("button", name="Train a decomposition-aware model").click()
-    expect(page.get_by_text("Disagreement went from")).to_be_visible()
+    expect(page.get_by_text("After. Disagreement went from")).to_be_visible()
     page.get_by_role("link", name="Compare their settings").click()
     expect(page.get_by_test_id("stTable").last).to_contain_text("components, 10 steps")
