@@ -56,9 +56,16 @@ def test_a_job_belongs_to_its_tab_through_a_reload(slow_page, server, held_worke
     other.goto("/?run=example:fashion-deit")
     expect(other.locator(".verdict")).to_contain_text("Inconclusive")
     expect(other.get_by_text("Refining for overlap")).to_have_count(0)
+    for tab in (page, other):  # a tab can hand its name over once its script has run
+        tab.wait_for_function("window.savedIsWatching")
+    name = page.evaluate("window.savedTab")
     page.reload()
+    page.wait_for_function("window.savedTab")
+    assert page.evaluate("window.savedTab") == name
+    settle(page)
     page.get_by_role("button", name="Cancel").click()
     expect(page).to_have_url(re.compile(r"eta=0\.5&"))
+    settle(page)
     assert [job.state for job in queue.recent() if job.params.get("eta") == 0.71] == ["cancelled"]
 
 
