@@ -6,14 +6,27 @@ import platform
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
+import numpy as np
 import torch
 
 from saved_engine.errors import InputError
 
 T = TypeVar("T")
+WIDEST_VECTOR = 16  # float32 numbers
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
+
+
+def safe_to_train(source: torch.Tensor, weight: torch.Tensor, stride: Any) -> torch.Tensor:
+    """A convolution's input, in a memory layout in which its weights' gradient is right.
+
+    With channels last, oneDNN writes out of bounds for a strided 1 × 1 convolution that has fewer
+    channels than a vector register: https://github.com/uxlfoundation/oneDNN/issues/6035
+    """
+    if weight.requires_grad and weight.shape[2:].numel() == 1 and weight.shape[1] < WIDEST_VECTOR:
+        return source.contiguous() if np.max(stride) > 1 else source
+    return source
 
 
 def pick_device(name: str | None = None) -> torch.device:

@@ -22,6 +22,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from saved_engine.devices import safe_to_train
 from saved_engine.errors import InputError
 from saved_engine.models.network import Axis, Batch, Network, Probe, Site
 
@@ -165,6 +166,7 @@ class GraphNetwork(Network):
             probe.record(("depth", f"Before {node['layer']}"), channels)
         if node["op"] == "linear":
             return F.linear(source, weight, bias)
+        source = safe_to_train(source, weight, node["kwargs"].get("stride", 1))
         return (F.conv2d if weight.dim() == 4 else F.conv1d)(source, weight, bias, **node["kwargs"])
 
 

@@ -2,17 +2,18 @@
 
 import math
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from saved_engine.devices import learning_precision
+from saved_engine.devices import learning_precision, safe_to_train
 from saved_engine.errors import InputError
 from saved_engine.progress import Progress
 from saved_engine.replay import descend
@@ -36,6 +37,18 @@ def seeded(seed: int) -> Iterator[None]:
     """Seed torch for the block, and give the caller's random state back afterwards."""
     with torch.random.fork_rng(devices=range(torch.cuda.device_count())):
         torch.manual_seed(seed)
+        yield
+
+
+@contextmanager
+def _safe_convolutions(module: nn.Module) -> Iterator[None]:
+    def hook(layer: Any, given: tuple[Tensor]) -> Tensor:
+        return safe_to_train(given[0], layer.weight, layer.stride)
+
+    with ExitStack() as hooks:
+        for layer in module.modules():
+            if isinstance(layer, nn.Conv2d):
+                hooks.enter_context(layer.register_forward_pre_hook(hook))
         yield
 
 
@@ -66,7 +79,7 @@ def fit(
         done = resume_training(saved, optimiser, tensors)
     module.train()
     for rows in islice((rows for _ in range(schedule.epochs) for rows in epoch(rng)), done, None):
-        with learning_precision(device):
+        with learning_precision(device), _safe_convolutions(module):
             loss = F.cross_entropy(logits_of(rows), torch.as_tensor(labels[rows], device=device))
         loss.backward()
         nn.utils.clip_grad_norm_(module.parameters(), 1.0)

@@ -15,6 +15,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from saved_engine.devices import safe_to_train
 from saved_engine.errors import InputError
 
 Node = dict[str, Any]
@@ -175,6 +176,8 @@ def arguments(node: Node, values: Mapping[str, Any]) -> dict[str, Any]:
 def apply(node: Node, args: dict[str, Any]) -> Any:
     if kind(node) in LAYERS and not args["weight"].numel():
         args = args | _stand_in(node, args)
+    if kind(node) == "conv2d":
+        args = args | {"input": safe_to_train(args["input"], args["weight"], args.get("stride", 1))}
     return operator(node["op"])(**args)
 
 
