@@ -77,7 +77,7 @@ def chart(
         key=key,
         on_select=clicked if on_click else "ignore",
         selection_mode="points",
-        alt=how_to_read,
+        alt=how_to_read.replace("**", ""),
         config={
             "displaylogo": False,
             "modeBarButtonsToRemove": ["select2d", "lasso2d", "autoScale2d"],

@@ -40,8 +40,9 @@ def showing(
     st.session_state[f"{key}-holds"], widget = (value, serial), f"{key}--{serial}"
 
     def report() -> None:
-        st.session_state[f"{key}-holds"] = (st.session_state[widget], serial)
-        changed(st.session_state[widget])
+        if st.session_state[f"{key}-holds"][1] == serial:  # a replaced widget may still report
+            st.session_state[f"{key}-holds"] = (st.session_state[widget], serial)
+            changed(st.session_state[widget])
 
     return {"key": widget, "on_change": report, start: value}
 

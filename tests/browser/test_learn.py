@@ -72,8 +72,8 @@ def test_the_whole_lesson(page, server):
     expect(page.get_by_text("5,000 of 10,000 points")).to_be_visible()
 
     advance(page, 3)
-    click_point(page, "lesson-search", 14 * 29 + 17)
-    expect(page).to_have_url(re.compile(r"x=0\.6&y=0\.0"))
+    click_point(page, "lesson-search", 14 * 29 + 18)
+    expect(page).to_have_url(re.compile(r"x=0\.8&y=0\.0"))
     settle(page)
     press(page, "Play")
     expect(page.locator(".film-caption")).to_contain_text("PGD")
