@@ -6,7 +6,7 @@ from saved_engine.contract import Contract
 from saved_engine.diagnosis.blame import Blame
 from saved_engine.diagnosis.survey import Survey, entry_id
 from saved_engine.diagnosis.trials import KIND, Trial, TrialKind, read_arrays
-from saved_engine.runs.catalogue import as_shipped, refinement
+from saved_engine.runs.catalogue import refinement
 from saved_engine.runs.plan import Plan
 from saved_engine.runs.stored_run import StoredRun
 from saved_engine.storage.folders import Entry, digest
@@ -47,7 +47,7 @@ class StoredResults:
 
     def refined(self, contract: Contract) -> StoredRun:
         """The run that the sliders or `saved refine` give for this contract."""
-        plan = as_shipped(self.run.store, refinement(self.run, contract))
+        plan = refinement(self.run, contract)
         if plan.id == self.run.root.id:
             return self.run.root.under(contract)
         if entry := self.run.store.find("runs", plan.id):

@@ -15,15 +15,12 @@ CURVES = {
 
 
 def build(store: Store, progress: Progress) -> None:
-    for name in CURVES:
-        if name not in store.examples("runs"):
-            build_example(name, store, prefixed(progress, name))
-
-
-def build_example(name: str, store: Store, progress: Progress) -> None:
-    data, points = CURVES[name]
-    root = api.decompose(f"example:{name}", f"example:{data}", store=store, progress=progress)
-    store.mark_example("runs", name, root.id)
-    for gamma, eta in points:
-        api.refine(root, gamma=gamma, eta=eta, progress=progress).complete(progress=progress)
-    lay_out(root, progress)
+    """A root run that is there stays, since users' runs start from it. Refinements are made for
+    today's engine, as far as their verdicts."""
+    for name, (data, points) in CURVES.items():
+        told = prefixed(progress, name)
+        root = api.decompose(f"example:{name}", f"example:{data}", store=store, progress=told)
+        store.mark_example("runs", name, root.id)
+        for gamma, eta in points:
+            api.refine(root, gamma=gamma, eta=eta, progress=told)
+        lay_out(root, told)

@@ -10,7 +10,7 @@ from typing import Any
 from saved_engine.contract import Contract
 from saved_engine.errors import DamagedError, InputError
 from saved_engine.runs.looks import Looks, record_look
-from saved_engine.runs.plan import METHODS, Plan
+from saved_engine.runs.plan import ENGINE, METHODS, Plan
 from saved_engine.runs.record import StageRecord
 from saved_engine.runs.stored_run import WHOLE, EvidencePending, StoredRun
 from saved_engine.storage.files import write_whole
@@ -33,14 +33,22 @@ def stored_run(name: str, store: Store) -> StoredRun:
     )
 
 
-def all_runs(store: Store) -> list[StoredRun]:
+def all_runs(store: Store, *, with_superseded: bool = False) -> list[StoredRun]:
     """Oldest first. One that cannot be read does not hide the others."""
     runs = []
     for folder in store.folders("runs"):
         with suppress(InputError, FileNotFoundError):
             written = frozenset((file.name, file.stat().st_mtime_ns) for file in os.scandir(folder))
             runs.append(_listed(store, folder, written))
+    if not with_superseded:
+        runs = [run for run in runs if not _is_superseded(run)]
     return sorted(runs, key=lambda run: run.record.created)
+
+
+def _is_superseded(run: StoredRun) -> bool:
+    """An earlier engine's shipped refinement is kept for the links and runs that refer to it."""
+    outdated = run.plan.parent is not None and run.plan.engine < ENGINE
+    return outdated and run.store.is_shipped(run.entry) and not given_name(run)
 
 
 @lru_cache(maxsize=1024)
@@ -50,7 +58,9 @@ def _listed(store: Store, folder: Path, written: frozenset[tuple[str, int]]) -> 
 
 
 def as_shipped(store: Store, plan: Plan) -> Plan:
-    """A shipped example stays the answer to its own plan under every engine."""
+    """An example's root run stays the answer to its own plan under every engine."""
+    if plan.parent is not None:
+        return plan
     for engine in range(1, plan.engine):
         entry = store.find("runs", plan.id_under(engine))
         if entry and store.is_shipped(entry):

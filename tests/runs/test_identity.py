@@ -7,7 +7,7 @@ import safetensors.numpy
 import saved_engine
 from saved_engine.masks import pool
 from saved_engine.runs import plan
-from saved_engine.runs.catalogue import descendants, refinement, stored_run
+from saved_engine.runs.catalogue import all_runs, descendants, refinement, rename, stored_run
 from saved_engine.runs.derived import Derived
 from saved_engine.runs.record import MASKS
 from tests import tiny
@@ -61,3 +61,15 @@ def test_a_proof_does_not_attach_to_other_masks_of_the_same_plan(blob_run):
     store.delete("runs", blob_run.id)
     store.ensure("runs", blob_run.id, with_other_masks)
     assert Derived("proofs", stored_run(blob_run.id, store), ("question",)).find() is None
+
+
+def test_the_shipped_refinements_are_todays_and_the_earlier_ones_still_open(store):
+    example = stored_run("example:wordnet-bert", store)
+    todays = saved_engine.refine(example.id, eta=0.7)
+    earlier = stored_run(todays.plan.changed(steps=200).id_under(1), store)
+    assert store.is_shipped(todays.entry)
+    assert (todays.plan.engine, earlier.plan.engine) == (plan.ENGINE, 1)
+    assert earlier.verdict().samples == todays.verdict().samples
+    assert {todays.id, earlier.id} & {run.id for run in all_runs(store)} == {todays.id}
+    rename(earlier, "Mine")
+    assert earlier.id in {run.id for run in all_runs(store)}
