@@ -46,7 +46,8 @@ def provisional(job: Job, classes: list[str] | None = None) -> None:
         figures = "the first figures are coming"
         if estimate is not None:
             figures = (
-                f"disagreement about **{estimate:.0%}** on fit inputs, overlap **{overlap:.2f}**"
+                f"overlap **{overlap:.2f}**, and disagreement about **{estimate:.0%}** on the "
+                "inputs that they learn from, which flatter them"
             )
         st.caption(f":orange-badge[Provisional] The units that each class keeps so far; {figures}.")
     elif (loss := report.latest("loss")) is not None:

@@ -16,7 +16,7 @@ from saved_engine.errors import InputError
 from saved_engine.models.convert import with_residual_channels
 from saved_engine.models.inputs import Inputs
 from saved_engine.models.scorer import feed
-from saved_engine.models.units import RESIDUAL
+from saved_engine.models.units import RESIDUAL, Layout, UnitGroup
 from saved_engine.pipeline.loaded_run import LoadedRun
 from saved_engine.pipeline.scoring import flops_of
 from tests.components.test_page import no_worker, opened  # noqa: F401
@@ -135,3 +135,11 @@ def test_reuse_can_give_scores_and_points_to_compact(run_of, tmp_path, capsys):
     assert "saved compact" in capsys.readouterr().out
     scores = torch.export.load(tmp_path / "o" / "classifier.pt2").module()(*held_out(run))
     np.testing.assert_allclose(scores, run.evidence.scores[:, [1, 3]], atol=1e-4)
+
+
+def test_a_large_block_stays_if_a_small_one_reaches_the_budget():
+    groups = tuple(UnitGroup(layer, "channels", 16, 1) for layer in ("costly", "cheap"))
+    shrinker = Shrinker(Layout(groups), FlopCosts(0, np.array([10.0, 1.0]), np.zeros((2, 2))))
+    mask = np.ones(32, bool)
+    shrinker.shrink(mask, np.repeat([2.0, 1.0], 16), 170, budget=170)
+    assert [mask[span].sum() for span in shrinker.layout.spans] == [16, 8]

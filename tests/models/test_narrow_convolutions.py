@@ -39,7 +39,7 @@ def test_training_on_channels_last_pixels_equals_training_in_float64(channels):
         silent,
         0,
     )
-    torch.testing.assert_close(module[3].weight, exact[3].weight.float(), atol=1e-4, rtol=0)
+    torch.testing.assert_close(module[2].weight, exact[2].weight.float(), atol=1e-4, rtol=0)
 
 
 @pytest.mark.parametrize("general", [False, True], ids=["graph", "general"])
@@ -52,4 +52,4 @@ def test_a_stored_network_has_the_originals_gradient(general, store):
     weight.requires_grad_()
     F.cross_entropy(model.network(batch), labels).backward()
     F.cross_entropy(module.double()(batch.points.double()), labels).backward()
-    torch.testing.assert_close(weight.grad, module[3].weight.grad.float(), atol=1e-5, rtol=1e-3)
+    torch.testing.assert_close(weight.grad, module[2].weight.grad.float(), atol=1e-5, rtol=1e-3)

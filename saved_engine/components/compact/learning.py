@@ -73,7 +73,8 @@ def learn_compact(
         descend(student.optimiser, pace(step))
         if step % SHRINK_EVERY == 0 or step == steps:
             share = options.flops + (1 - options.flops) * (1 - step / steps) ** 2
-            shrinker.shrink(mask, fisher * (1 + (HEAD_START - 1) * kept_by), share * whole)
+            importance = fisher * (1 + (HEAD_START - 1) * kept_by)
+            shrinker.shrink(mask, importance, share * whole, options.flops * whole)
             fisher *= MEMORY
         with part.safe_point(partial(training_state, student.optimiser, student.trained, step)):
             progress("Learning the mask", step, steps, loss=finite(loss, "Compacting", step))

@@ -34,13 +34,18 @@ class Shrinker:
         self.shrink(mask, np.ones(len(mask)), 0)
         return self.flops(mask)
 
-    def shrink(self, mask: np.ndarray, importance: np.ndarray, flops: float) -> None:
-        """Change `mask` [unit] until it costs at most `flops`, or can lose no more."""
+    def shrink(
+        self, mask: np.ndarray, importance: np.ndarray, flops: float, budget: float = 0
+    ) -> None:
+        """Change `mask` [unit] until it costs at most `flops`, or can lose no more.
+
+        A block gets no credit for what it would save below the final `budget`.
+        """
         blocks = [self._weakest(mask, importance, at) for at in range(len(self.layout.groups))]
-        while self.flops(mask) > flops:
+        while (now := self.flops(mask)) > flops:
             each = self.costs.of_one_more(self._kept(mask))[self.layout.group_of]
             prices = {
-                at: importance[block].sum() / saving
+                at: importance[block].sum() / min(saving, now - budget)
                 for at, block in enumerate(blocks)
                 if (saving := each[block].sum()) > 0
             }
