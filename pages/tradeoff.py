@@ -51,11 +51,12 @@ st.markdown(f"{summary} Move γ or η in the sidebar to add a point.")
 with st.container(horizontal=True, vertical_alignment="center", gap="small", wrap=False):
     view.badges(run)
     st.markdown(f"**The ticked run.** {run.verdict().explanation}", width="stretch")
-formats = dict.fromkeys(("sparsity", "disagreement", "bound"), "percent")
+shares = ["sparsity", "disagreement", "bound"]
+formats = dict.fromkeys(shares, "%.1f%%")
 formats |= dict.fromkeys(("overlap", "chance", "gamma", "eta"), "%.2f")
 titles = {"gamma": "made for γ", "eta": "made for η"}
 ticked_table(
-    table.set_index("run").round(3),
+    table.assign(**100 * table[shares]).set_index("run"),
     run.id,
     open_run,
     column_order=(

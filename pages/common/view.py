@@ -22,13 +22,18 @@ def current() -> StoredRun:
     return session.now().shown(load)
 
 
-def runs() -> list[StoredRun]:
-    return [run for run in catalogue.all_runs(store()) if may_see(run.entry)]
+def runs(*named: str) -> list[StoredRun]:
+    """A superseded one is among them only if its id is `named`."""
+    return [
+        run
+        for run in catalogue.all_runs(store(), with_superseded=True)
+        if may_see(run.entry) and (run.id in named or not catalogue.is_superseded(run))
+    ]
 
 
 def siblings(run: StoredRun) -> list[StoredRun]:
     """Those of `runs` that are on the same model and data."""
-    return [other for other in runs() if other.plan.subject == run.plan.subject]
+    return [other for other in runs(run.id) if other.plan.subject == run.plan.subject]
 
 
 def header(run: StoredRun) -> None:

@@ -18,9 +18,10 @@ HOW_TO_READ = (
 
 
 def draw() -> None:
-    known = {run.id: run for run in view.runs()}
+    asked = [part for part in st.query_params.get("runs", "").split(",") if part]
+    known = {run.id: run for run in view.runs(*asked)}
     names = dict(zip(known, distinct_names(list(known.values())), strict=True))
-    runs = [known[run_id] for run_id in _choose(names)]
+    runs = [known[run_id] for run_id in _choose(names, asked)]
     if not runs:
         st.info("Choose one or more runs above.")
         return
@@ -58,9 +59,8 @@ def _contract(first: StoredRun) -> Contract:
     return contract
 
 
-def _choose(names: dict[str, str]) -> list[str]:
+def _choose(names: dict[str, str], asked: list[str]) -> list[str]:
     examples = store().examples("runs")
-    asked = [part for part in st.query_params.get("runs", "").split(",") if part]
     wanted = [examples.get(part.removeprefix("example:"), part) for part in asked]
     if missing := [part for part in wanted if part not in names]:
         st.warning(f"This store has no run {plain(', '.join(missing))}. It is left out.")

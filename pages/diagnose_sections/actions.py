@@ -5,6 +5,7 @@ from typing import Any
 import streamlit as st
 
 from pages.common import plain, read_only, view
+from pages.common.jobs import claimed, slot_for
 from pages.common.services import run_script
 from saved_engine.aware.feature import AwareJob
 from saved_engine.diagnosis.feature import DiagnoseJob, FollowUpJob, RestoreLayerJob
@@ -96,5 +97,7 @@ def run_button(
     primary: bool = False,
 ) -> None:
     kind: Any = "primary" if primary else "secondary"
-    if st.button(label, key, READ_ONLY if read_only() else None, type=kind, disabled=read_only()):
+    job = claimed(slot_for(request.task, view.current().root.id))
+    barred = read_only() or bool(job and job.active and job.id == request.id)
+    if st.button(label, key, READ_ONLY if read_only() else None, type=kind, disabled=barred):
         view.start(request, job_label, request.task)

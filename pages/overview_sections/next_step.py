@@ -13,20 +13,19 @@ from saved_engine.runs.stored_run import StoredRun
 
 
 def draw(run: StoredRun) -> None:
-    passed, searched = run.verdict().status == "pass", find_search(run)
+    status, searched = run.verdict().status, find_search(run)
     with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
         st.markdown("**Next**", width="content")
-        offered = not (passed or searched or read_only())
-        if offered and st.button("Search for masks that pass", type="primary"):
+        if status != "pass":
+            view.link(run, "diagnose", "Find out why")
+        view.link(run, "boundary", "See where they disagree")
+        if status == "pass":
+            view.link(run, "tradeoff", "See how far it can shrink")
+            view.link(run, "components", "Put the components to work")
+        elif not (searched or read_only()) and st.button("Search for masks that pass"):
             view.start(
                 SearchJob(run.root.id, run.contract), "Searching for masks that pass", "search"
             )
-        view.link(run, "boundary", "See where they disagree")
-        if passed:
-            view.link(run, "tradeoff", "See how far it can shrink")
-            view.link(run, "components", "Put the components to work")
-        else:
-            view.link(run, "diagnose", "Find out why")
     with st.container():
         view.follow("search", "Open what it found")
         if searched and searched.run == run.id:

@@ -45,7 +45,7 @@ def _figures(result: RunFigures, contract: Contract) -> dict[str, str]:
         ("Boundary samples", f"{result.samples:,}"),
         ("Worst overlap", f"{result.overlap:.2f}"),
     ]
-    status = verdict.status.upper() + (f" on {' and '.join(failed)}" if failed else "")
+    status = verdict.status.upper() + (f" on {', '.join(failed)}" if failed else "")
     return {"Verdict": status, "Warnings": str(len(result.warnings) or "none"), **dict(rows)}
 
 

@@ -2,7 +2,7 @@
 
 Learned masks depend on each other: where one layer loses units, the others keep units that make up
 for it. Putting the layer back under those masks would count its effect twice, and hide the gain.
-So the other layers learn on for a few steps, within their own share of the size and the overlap.
+So the other layers learn on for a few steps, at the size and overlap that the masks then have.
 """
 
 from dataclasses import replace
@@ -13,6 +13,7 @@ from saved_engine.diagnosis.entanglement import layer_members
 from saved_engine.masks.decomposition import Decomposition
 from saved_engine.masks.lbmask import Learner
 from saved_engine.masks.learning import learn
+from saved_engine.masks.overlap import jaccard, shared_costs, worst_pair
 from saved_engine.masks.pool import TrainingPool, fitting_batch
 from saved_engine.masks.recipe import Recipe
 from saved_engine.pipeline.execute import start_of
@@ -21,7 +22,7 @@ from saved_engine.progress import Progress
 from saved_engine.runs.stored_run import StoredRun
 from saved_engine.storage.checkpoints import NO_CHECKPOINT, Checkpoint
 
-SETTLING_STEPS, SETTLING_RATE = 75, 0.06  # few steps, so larger ones than a full run takes
+SETTLING_STEPS = 75
 PINNED = 1e3  # a score so far above any cut-off that its gradient is zero
 
 
@@ -46,13 +47,12 @@ def restored(
     )
     if (start := start_of(run.store, plan)) is None:
         return found  # masks that were not learned do not make up for each other
-    share = (layout.costs * whole).sum() / layout.costs.sum()
-    # A method that ignored γ is not made to meet it here, which would be a second change.
-    limits = widened(plan.size(pool.classes), max(plan.gamma, run.overlap), share)
+    # Tighter limits would take units from the other layers, which would be a second change.
+    overlaps = jaccard(shared_costs(found.masks, layout).sum(0))
+    size = layout.parameters(found.masks).max() / layout.total
+    limits = float(size), float(overlaps[worst_pair(overlaps)])
     start = replace(start, scores=start.scores + PINNED * whole, heads=found.heads)
-    learner = Learner(
-        pool.network, start, *limits, Recipe(score_rate=SETTLING_RATE, floor_below_pace=np.inf)
-    )
+    learner = Learner(pool.network, start, *limits, Recipe(floor_below_pace=np.inf))
     batch, _ = fitting_batch(pool.inputs, pool.sources, plan.settings.batch)
     learn(
         learner, pool, steps=steps, batch=batch, rng=rng, progress=progress, checkpoint=checkpoint
@@ -61,10 +61,3 @@ def restored(
     return refitted(
         pool, settled, plan.settings.refit_passes, rng, progress, checkpoint.part("after")
     )
-
-
-def widened(size: float, gamma: float, share: float) -> tuple[float, float]:
-    """The size and overlap at which all keep `share` of the cost, and the rest is as before."""
-    rest = size * (1 - share)
-    union = 2 * rest / (1 + gamma)  # of two masks of that size that overlap by γ
-    return share + rest, (share + gamma * union) / (share + union) if share else gamma

@@ -151,6 +151,9 @@ def disagreement_by_margin(run: StoredRun) -> go.Figure:
             hovertemplate="%{y:.1%} of %{customdata} inputs",
         )
     figure.update_yaxes(tickformat=".0%", rangemode="tozero")
+    if (far := 3 * run.verdict().margin_threshold) < run.evidence.margins.max():
+        flips = run.evidence.margins[run.evidence.differs]
+        figure.update_xaxes(range=[0, flips.max(initial=far)])  # beyond it, nothing flips
     return _with_band(styled(figure, x="Margin of the reference", y="Disagreement"), run)
 
 

@@ -21,6 +21,7 @@ BLUE, ORANGE = (
 STRETCHED = [[0, PALE_ORANGE], [1, ORANGE]]
 ABOVE = {"orientation": "h", "y": 1, "yanchor": "bottom", "thickness": 10, "ypad": 4}
 MOST_PAIRS = 2_000
+MOST_PARTED = 40  # classes with a line between their cells
 
 
 def matrix(
@@ -52,15 +53,15 @@ def matrix(
         round(chance, 2): "chance",
         run.contract.gamma: "γ",
     }
-    turn = float(np.clip(chance, 0.01, 0.99))
+    turn, gap = float(np.clip(chance, 0.01, 0.99)), int(count <= MOST_PARTED)
     heatmap = go.Heatmap(
         z=shown,
         zmin=0,
         zmax=1,
         colorscale=[[0, BLUE], [turn, PALE_BLUE], [turn, PALE_ORANGE], [1, ORANGE]],
         colorbar={"tickvals": list(ticks), "ticktext": list(ticks.values())} | ABOVE,
-        xgap=1,
-        ygap=1,
+        xgap=gap,
+        ygap=gap,
         hoverinfo="skip",
     )
     if stretched:

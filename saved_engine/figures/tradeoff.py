@@ -86,7 +86,7 @@ def _add_runs(figure: go.Figure, table: pd.DataFrame, measure: str, current: str
 
 
 def _add_passing(figure: go.Figure, eta: float, limit: float) -> None:
-    caption = {"text": "within the limits", "textposition": "top right", "font": {"color": GOOD}}
+    caption = {"text": "within the limits", "textposition": "bottom left", "font": {"color": GOOD}}
     box = {"x0": eta, "x1": 1, "y0": 0, "y1": limit}
     figure.add_shape(
         type="rect", **box, fillcolor=PASSING, line_width=0, layer="below", label=caption

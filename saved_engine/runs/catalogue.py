@@ -41,11 +41,11 @@ def all_runs(store: Store, *, with_superseded: bool = False) -> list[StoredRun]:
             written = frozenset((file.name, file.stat().st_mtime_ns) for file in os.scandir(folder))
             runs.append(_listed(store, folder, written))
     if not with_superseded:
-        runs = [run for run in runs if not _is_superseded(run)]
+        runs = [run for run in runs if not is_superseded(run)]
     return sorted(runs, key=lambda run: run.record.created)
 
 
-def _is_superseded(run: StoredRun) -> bool:
+def is_superseded(run: StoredRun) -> bool:
     """An earlier engine's shipped refinement is kept for the links and runs that refer to it."""
     outdated = run.plan.parent is not None and run.plan.engine < ENGINE
     return outdated and run.store.is_shipped(run.entry) and not given_name(run)

@@ -143,7 +143,7 @@ def _unheard_classes(run: "StoredRun", judged: Evidence) -> list[str]:
 
 def _few_units(run: "StoredRun", verdict: Verdict) -> list[str]:
     in_units, kept = run.weight_shares
-    if in_units >= LEAST_IN_UNITS:
+    if in_units >= LEAST_IN_UNITS or kept <= verdict.size:  # a large head is in no component
         return []
     return [
         f"Units hold only {in_units:.0%} of the weights outside embedding tables. The size of "

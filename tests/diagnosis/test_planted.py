@@ -76,7 +76,10 @@ def test_restoring_the_layer_makes_a_better_run(entangled):
     again = restore_layer(run, "second")
     inside = np.repeat(planted.LAYERS, planted.CLASSES * planted.UNITS) == "second"
     assert again.masks[:, inside].all()
-    assert again.masks[:, ~inside].mean(1).max() <= 1 - run.plan.eta
+    before, after = (
+        run.layout.parameters(masks | inside).max() for masks in (run.masks, again.masks)
+    )
+    assert after == pytest.approx(before, rel=0.02)  # the other layers neither pay nor gain
     assert again.verdict().disagreement < run.verdict().disagreement
     assert remedies(Diagnosis.read(again))[0].argument == again.plan.parent == run.id
 

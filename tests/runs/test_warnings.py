@@ -181,3 +181,10 @@ def test_the_share_of_weights_leaves_out_embedding_tables(store):
     )
     assert run.summary()["weights_in_units"] == pytest.approx(run.layout.total / outside)
     assert 0.99 < saved.open_run("example:wordnet-bert").weight_shares[0] < 1
+
+
+def test_a_head_of_many_classes_is_no_reason_to_doubt_the_size(store):
+    module = tiny.shaken(lambda: nn.Sequential(nn.Linear(6, 16), nn.ReLU(), nn.Linear(16, 30)))
+    run = made(module, tiny.blobs(classes=30), labels="in-order")
+    assert run.summary()["weights_in_units"] < 0.5
+    assert not says(run, "Units hold only")
