@@ -1,7 +1,8 @@
 """Kill servers and workers at random moments: `python -m benchmarks.chaos`.
 
 Two real servers share one store throughout. The exit status is 1 if a stored run is lost or
-damaged, a worker outlives its server, or a page shows an error afterwards.
+damaged, a worker outlives its server, or a page shows an error afterwards. Each killed job is then
+asked for again, and must end well.
 """
 
 import argparse
@@ -20,11 +21,18 @@ from sklearn.datasets import load_digits
 import saved_engine
 from benchmarks.harness import serve
 from benchmarks.visitors import visitors
+from saved_engine.components.compact.request import CompactOptions
+from saved_engine.components.feature import CompactJob
+from saved_engine.core import EvidenceJob, RefineJob
 from saved_engine.data import Dataset
-from saved_engine.runs.jobs import Queue
+from saved_engine.diagnosis.feature import DiagnoseJob
+from saved_engine.feature import JobRequest
+from saved_engine.runs.jobs import WORKER_LOST, Queue
+from saved_engine.runs.stored_run import StoredRun
+from saved_engine.storage.folders import MANIFEST, Entry
 from saved_engine.storage.store import Store
 
-GRACE_SECONDS = 10  # for a worker to notice that its server is gone
+WAITS = (0.1, 0.3, 1, 3)  # the most seconds before a kill; jobs differ as much in length
 
 
 class Victim(ExitStack):
@@ -52,13 +60,31 @@ class Victim(ExitStack):
 
     def kill_server(self) -> None:
         self.close()
-        deadline = time.monotonic() + GRACE_SECONDS
-        while self.worker.is_running() and self.worker.status() != psutil.STATUS_ZOMBIE:
-            if time.monotonic() > deadline:
-                sys.exit(f"Worker {self.worker.pid} outlived its server.")
-            time.sleep(0.01)
         self.server = self.enter_context(serve(self.home))
         self.visit()
+
+
+def some_jobs(root: StoredRun, stored: list[str], rng: random.Random) -> list[JobRequest]:
+    """One of each kind that has stages or checkpoints, in any order."""
+    contract = root.contract.changed(eta=rng.randrange(1000, 9000) / 10_000)
+    compacting = CompactOptions(steps=200, seed=rng.randrange(10_000))
+    jobs = [
+        RefineJob(root.id, contract.kappa, contract.gamma, contract.eta),
+        EvidenceJob(rng.choice(stored)),
+        DiagnoseJob(rng.choice(stored), root.contract),
+        CompactJob(root.id, root.contract, root.classes[:2], compacting, [0.5]),
+    ]
+    return rng.sample(jobs, len(jobs))
+
+
+def checked_runs(store: Store, before: list[str]) -> list[str]:
+    """The ids of the stored runs, once every file of every entry has been checked."""
+    for manifest in store.home.glob(f"*/[!.]*/{MANIFEST}"):
+        Entry.open(manifest.parent).verified()
+    present = sorted(path.name for path in (store.home / "runs").glob("[!.]*"))
+    if lost := set(before) - set(present):
+        sys.exit(f"Runs were lost: {lost}")
+    return present
 
 
 def main() -> None:
@@ -70,25 +96,26 @@ def main() -> None:
         model = saved_engine.train("mlp", data, epochs=3, device="cpu")
         root = saved_engine.decompose(model, data, store=store, steps=20, points=64, device="cpu")
         victims = [stack.enter_context(Victim(Path(home))) for _ in range(2)]
-        queue, stored = Queue(store), {root.id}
-        for kill in range(kills):
-            for slot in range(3):  # so that a worker is busy, and some runs get finished
-                params = {"run": root.id, "eta": rng.randrange(1000, 9000) / 10_000}
-                queue.submit("refine", params, label="", visitor=str(kill), slot=str(slot))
-            while not any(job.state == "running" for job in queue.recent(3)):
+        queue, stored, killed = Queue(store), [root.id], Counter[str]()
+        for _ in range(kills):
+            for request in some_jobs(root, stored, rng):
+                queue.submit(request.task, request.params, label="", visitor="", slot=request.task)
+            while not any(job.state == "running" for job in queue.recent()):
                 time.sleep(0.005)
-            time.sleep(rng.uniform(0, 0.5))
+            time.sleep(rng.choice(WAITS) * rng.random())
+            running = [job for job in queue.recent() if job.state == "running"]
             victim = max(victims, key=lambda one: one.worker.status() == psutil.STATUS_RUNNING)
             rng.choice([victim.kill_worker, victim.kill_server])()
             victims.reverse()
-            present = {path.name for path in Path(home, "runs").glob("[!.]*")}
-            if lost := stored - present:
-                sys.exit(f"Runs were lost: {lost}")
-            stored = {saved_engine.open_run(name, store).id for name in present}  # checks each file
-        while any(job.active for job in queue.recent(3 * kills)):
-            time.sleep(0.1)
-        outcomes = Counter(job.error or job.state for job in queue.recent(3 * kills))
-    print(json.dumps({"kills": kills, "runs_intact": len(stored), "jobs": outcomes}, indent=2))
+            stored = checked_runs(store, stored)
+            for job in running:
+                killed[job.task] += 1
+                queue.submit(job.task, job.params, label="", visitor="", slot=job.task)
+            while queue.is_busy():
+                time.sleep(0.1)
+            if errors := {job.error for job in queue.recent() if job.error} - {WORKER_LOST}:
+                sys.exit(f"A job failed after a kill: {errors}")
+    print(json.dumps({"killed": killed, "runs_intact": len(stored)}, indent=2))
 
 
 if __name__ == "__main__":

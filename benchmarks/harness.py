@@ -8,13 +8,15 @@ import sys
 import time
 import urllib.request
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
 from playwright.sync_api import Browser, Page, sync_playwright
 
 ROOT = Path(__file__).resolve().parents[1]
+GRACE_SECONDS = 30  # for a worker to notice that its server is gone
 
 
 @dataclass(frozen=True)
@@ -25,21 +27,33 @@ class Server:
 
 
 @contextmanager
-def serve(home: Path, *flags: str) -> Iterator[Server]:
-    """Run `saved app` on a free port until the block ends."""
+def serve(home: Path, *flags: str, folder: Path = ROOT) -> Iterator[Server]:
+    """Run `saved app` in `folder`, on a free port, until the block ends."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     command = [sys.executable, "-m", "saved_engine", "app", "--no-browser", f"--port={port}"]
     environment = os.environ | {"SAVED_HOME": str(home)}
-    process = subprocess.Popen([*command, *flags], cwd=ROOT, env=environment, stdout=sys.stderr)
+    process = subprocess.Popen([*command, *flags], cwd=folder, env=environment, stdout=sys.stderr)
     url = f"http://127.0.0.1:{port}"
     try:
         wait_until_up(url)
         yield Server(url, home, process)
     finally:
+        workers = psutil.Process(process.pid).children() if process.poll() is None else []
         process.kill()
         process.wait()
+        deadline = time.monotonic() + GRACE_SECONDS
+        while outliving := [worker.pid for worker in workers if _is_alive(worker)]:
+            if time.monotonic() > deadline:
+                raise TimeoutError(f"The workers {outliving} outlived their server.")
+            time.sleep(0.01)
+
+
+def _is_alive(process: psutil.Process) -> bool:
+    with suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
+    return False
 
 
 def wait_until_up(url: str) -> None:

@@ -1,3 +1,4 @@
+import json
 import zipfile
 
 import pytest
@@ -5,6 +6,7 @@ from playwright.sync_api import expect
 
 import saved_engine
 from benchmarks.harness import settle
+from saved_engine.components.compact.request import in_words
 from saved_engine.storage.store import Store
 from tests import tiny
 from tests.components.conftest import AWKWARD, BRIEF, make_run
@@ -85,3 +87,15 @@ def test_the_downloaded_report_draws_with_no_network(page, browser, server, tmp_
             expect(report.locator("#chart-flops")).to_contain_text(name[:20])
         assert report.locator("#own, img[src=x], figure a[*|href]").count() == 0
         assert faults == []
+
+
+def test_a_compact_network_is_made_drawn_and_downloaded(page, run):
+    page.goto(f"/components?run={run.id}&tool=Compact")
+    page.get_by_role("button", name="Make it").click()
+    with zipfile.ZipFile(downloaded(page, "Download the files").path()) as archive:
+        (made,) = json.loads(archive.read("manifest.json"))["exported"]
+        assert "classifier.pt2" in archive.namelist()
+    expect(page.get_by_text(in_words(made))).to_be_visible()
+    expect(page.locator(".main-svg").first).to_contain_text(
+        f"{made['flops_share']:.0%} of the FLOPs"
+    )
