@@ -20,6 +20,8 @@ LINKS = [
     "?run={refined}&epsilon=0.07&kappa=0.3&gamma=0.5&eta=0.7&delta=0.1",
     "?run=example:fashion-deit&bound=clopper-pearson&judged_on=stress",
     "boundary?run={bert}&pair=0,2&flips=true",
+    "masks?run={mlp}&unit=3",
+    "components?run={mlp}&tool=Compact",
     "masks?run=example:wordnet-bert&layer=Layer 2&kind=value channels",
     "overlap?run={mlp}&pair=1,3&layer=hidden2",
     "diagnose?run={mlp}&section=Which layer",

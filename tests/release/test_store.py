@@ -18,6 +18,7 @@ FIXTURES = Path(__file__).parents[1] / "fixtures"
 class Release:
     def __init__(self, folder):
         stored = json.loads((folder / "store.json").read_bytes())
+        self.is_first = folder.name == "release-1"
         self.ids, self.printed = stored["ids"], stored["printed"]
         self.links = json.loads((folder / "interface.json").read_bytes())["links"]
 
@@ -46,7 +47,7 @@ def assert_holds(now, before, where):
 def test_commands_print_what_they_printed(release):
     for command, before in release.printed.items():
         now = interface.printed(command)
-        if command.startswith("diagnose"):  # its measurements stay; what is concluded has improved
+        if command.startswith("diagnose") and release.is_first:  # its conclusions have improved
             before = {key: before[key] for key in ("run", "status", "layers", "margins")} | {
                 "earlier_trials": [
                     {key: one[key] for key in ("name", "size", "disagreement")}
@@ -101,7 +102,7 @@ def test_pages_find_what_was_derived_and_start_no_job(release, store):
         return interface.opened(link.format(**release.ids))
 
     trials = page("diagnose?run={mlp}&section=Model, method or settings").dataframe[-1].value
-    assert "hidden1" in trials["Trial"].tolist()
+    assert ("hidden1" if release.is_first else "Every unit kept") in trials["Trial"].tolist()
     assert "torch.export.load" in page("components?run={mlp}&tool=Export").code[0].value
     assert "decomposed model was" in page("components?run={mlp}&tool=Verify").info[0].value
     assert "The repair fixed" in page("components?run={repaired}&tool=Repair").info[0].value
