@@ -24,3 +24,10 @@ def test_an_example_runs(code, store, tmp_path, monkeypatch):
 def test_links_resolve(page):
     links = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8"))
     assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_links_to_headings_resolve(page):
+    for file, anchor in re.findall(r"\]\(([\w/-]+\.md)#([^)]+)", page.read_text("utf-8")):
+        headings = re.findall(r"^#+ (.+)", (page.parent / file).read_text("utf-8"), re.M)
+        assert anchor in [re.sub(r"[^\w -]", "", one.lower()).replace(" ", "-") for one in headings]

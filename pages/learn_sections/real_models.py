@@ -55,10 +55,9 @@ def draw() -> None:
 def _card(run: StoredRun, title: str, about: str) -> None:
     verdict, accuracy = run.verdict(), run.evidence.accuracies()
     st.markdown(f"**{title}** {parts.badge(verdict.status)}  \n{about}")
-    with parts.row():
-        before, after = accuracy["reference_accuracy"], accuracy["decomposed_accuracy"]
-        st.metric("Accuracy, whole → split", f"{before:.0%} → {after:.0%}", width="content")
-        st.metric("Close calls changed", f"{verdict.disagreement:.1%}", width="content")
+    before, after = accuracy["reference_accuracy"], accuracy["decomposed_accuracy"]
+    st.markdown(f"Accuracy **{before:.0%}** whole, **{after:.0%}** split")
+    st.metric("Close calls changed", f"{verdict.disagreement:.1%}")
     view.link(run, label="Open this run")
     if verdict.status != "pass":
         view.link(run, "diagnose", "Find out why")

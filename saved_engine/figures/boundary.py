@@ -195,5 +195,5 @@ def _with_band(figure: go.Figure, run: StoredRun) -> go.Figure:
         line_width=0,
         layer="below",
         annotation_text=f"τ = {tau:.3g}" if math.isfinite(tau) else "every input",
-        annotation_position="top right",
+        annotation_position="outside top right",
     )
