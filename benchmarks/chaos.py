@@ -27,7 +27,7 @@ from saved_engine.core import EvidenceJob, RefineJob
 from saved_engine.data import Dataset
 from saved_engine.diagnosis.feature import DiagnoseJob
 from saved_engine.feature import JobRequest
-from saved_engine.runs.jobs import WORKER_LOST, Queue
+from saved_engine.runs.jobs import WORKER_LOST, Job, Queue
 from saved_engine.runs.stored_run import StoredRun
 from saved_engine.storage.folders import MANIFEST, Entry
 from saved_engine.storage.store import Store
@@ -87,6 +87,13 @@ def checked_runs(store: Store, before: list[str]) -> list[str]:
     return present
 
 
+def failures(queue: Queue) -> list[Job]:
+    """Once all jobs have ended."""
+    while queue.is_busy():
+        time.sleep(0.1)
+    return [job for job in queue.recent() if job.state == "failed"]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=50)
@@ -103,18 +110,15 @@ def main() -> None:
             while not any(job.state == "running" for job in queue.recent()):
                 time.sleep(0.005)
             time.sleep(rng.choice(WAITS) * rng.random())
-            running = [job for job in queue.recent() if job.state == "running"]
             victim = max(victims, key=lambda one: one.worker.status() == psutil.STATUS_RUNNING)
             rng.choice([victim.kill_worker, victim.kill_server])()
             victims.reverse()
             stored = checked_runs(store, stored)
-            for job in running:
+            for job in failures(queue):
                 killed[job.task] += 1
                 queue.submit(job.task, job.params, label="", visitor="", slot=job.task)
-            while queue.is_busy():
-                time.sleep(0.1)
-            if errors := {job.error for job in queue.recent() if job.error} - {WORKER_LOST}:
-                sys.exit(f"A job failed after a kill: {errors}")
+                if job.error != WORKER_LOST or job.id in [one.id for one in failures(queue)]:
+                    sys.exit(f"A job failed after a kill: {queue.get(job.id)}")
     print(json.dumps({"killed": killed, "runs_intact": len(stored)}, indent=2))
 
 
