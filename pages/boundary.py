@@ -53,7 +53,7 @@ with right:
     )
 
 st.subheader("Which inputs flip", anchor=False)
-left, right = st.columns([5, 2], gap="large")
+left, right = st.columns([3, 2], gap="large")
 with left:
     way = st.selectbox("Disagreement by", slices.ways(run), width=300)
     chart(

@@ -134,7 +134,7 @@ def compact_curve(curve: pd.DataFrame) -> go.Figure:
                 "visible": rows is made,
             },
             text=rows["network"],
-            textposition="top center" if rows is whole else "bottom left",
+            textposition="middle right" if rows is whole else "bottom left",
             mode="lines+markers+text",
             line={"color": colour, "width": 1, "dash": "dot"},
             marker={"color": colour, "symbol": symbol, "size": 11},

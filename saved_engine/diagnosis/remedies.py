@@ -165,7 +165,7 @@ def _aware(diagnosis: Diagnosis) -> Remedy | None:
     gain = run.verdict().disagreement * (1 - after / before)
     text = (
         "It fine-tunes a copy of the model so that each class needs fewer units. The shipped "
-        f"ResNet went from {before:.1%} to {after:.1%}; a model with less to spare gains less."
+        f"ResNet went from {before:.1%} to {after:.1%}. Others gain more, or far less."
     )
     if run.verdict().bound - gain > 1.2 * run.contract.epsilon:
         text += " Here even as large a gain would not pass without looser limits."
