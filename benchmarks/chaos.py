@@ -32,6 +32,7 @@ from saved_engine.runs.stored_run import StoredRun
 from saved_engine.storage.folders import MANIFEST, Entry
 from saved_engine.storage.store import Store
 
+GRACE_SECONDS = 10  # for a worker to notice that its server is gone
 WAITS = (0.1, 0.3, 1, 3)  # the most seconds before a kill; jobs differ as much in length
 
 
@@ -40,7 +41,7 @@ class Victim(ExitStack):
 
     def __init__(self, home: Path) -> None:
         super().__init__()
-        self.home, self.server = home, self.enter_context(serve(home))
+        self.home, self.server = home, self.enter_context(serve(home, grace=GRACE_SECONDS))
         self.visit()
 
     def visit(self) -> None:
@@ -60,7 +61,7 @@ class Victim(ExitStack):
 
     def kill_server(self) -> None:
         self.close()
-        self.server = self.enter_context(serve(self.home))
+        self.server = self.enter_context(serve(self.home, grace=GRACE_SECONDS))
         self.visit()
 
 

@@ -8,12 +8,14 @@ import sys
 import time
 import urllib.request
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
 from playwright.sync_api import Browser, Page, sync_playwright
+
+from saved_engine.storage.hosts import is_alive
 
 ROOT = Path(__file__).resolve().parents[1]
 GRACE_SECONDS = 30  # for a worker to notice that its server is gone
@@ -27,7 +29,9 @@ class Server:
 
 
 @contextmanager
-def serve(home: Path, *flags: str, folder: Path = ROOT) -> Iterator[Server]:
+def serve(
+    home: Path, *flags: str, folder: Path = ROOT, grace: float = GRACE_SECONDS
+) -> Iterator[Server]:
     """Run `saved app` in `folder`, on a free port, until the block ends."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
@@ -43,17 +47,11 @@ def serve(home: Path, *flags: str, folder: Path = ROOT) -> Iterator[Server]:
         workers = psutil.Process(process.pid).children() if process.poll() is None else []
         process.kill()
         process.wait()
-        deadline = time.monotonic() + GRACE_SECONDS
-        while outliving := [worker.pid for worker in workers if _is_alive(worker)]:
+        deadline = time.monotonic() + grace
+        while outliving := [worker.pid for worker in workers if is_alive(worker.pid)]:
             if time.monotonic() > deadline:
                 raise TimeoutError(f"The workers {outliving} outlived their server.")
             time.sleep(0.01)
-
-
-def _is_alive(process: psutil.Process) -> bool:
-    with suppress(psutil.NoSuchProcess):
-        return process.status() != psutil.STATUS_ZOMBIE
-    return False
 
 
 def wait_until_up(url: str) -> None:

@@ -24,7 +24,6 @@ FRAME_MILLISECONDS = 900
 
 
 def screen(page: Page) -> Image.Image:
-
     return Image.open(io.BytesIO(page.screenshot())).convert("RGB").quantize(256)
 
 
@@ -49,7 +48,7 @@ def enter(page: Page, role: str, name: str, text: str) -> None:
 
 
 def film_the_slider(page: Page) -> None:
-    """A frame for each stage of a refinement, however long that lasted."""
+    """A refinement, from the old verdict to the new, with a pause on each."""
     page.goto("/")
     page.locator(".main-svg").first.wait_for()
     settle(page)

@@ -23,12 +23,7 @@ def current() -> StoredRun:
 
 
 def runs(*named: str) -> list[StoredRun]:
-    """A superseded one is among them only if its id is `named`."""
-    return [
-        run
-        for run in catalogue.all_runs(store(), with_superseded=True)
-        if may_see(run.entry) and (run.id in named or not catalogue.is_superseded(run))
-    ]
+    return [run for run in catalogue.listed_runs(store(), *named) if may_see(run.entry)]
 
 
 def siblings(run: StoredRun) -> list[StoredRun]:

@@ -28,7 +28,7 @@ def runs(args: argparse.Namespace) -> None:
         catalogue.rename(catalogue.stored_run(args.rename[0], store), args.rename[1])
     if args.delete:
         catalogue.delete(catalogue.stored_run(args.delete, store))
-    rows = [catalogue.listing(run) for run in catalogue.all_runs(store)]
+    rows = [catalogue.listing(run) for run in catalogue.listed_runs(store)]
     line = "{run}  {status:<12}  gamma {gamma:.2f}  eta {eta:.2f}  {name}"
     emit(
         args,

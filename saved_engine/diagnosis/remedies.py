@@ -13,7 +13,7 @@ from saved_engine.diagnosis.inquiry import Diagnosis, estimate_seconds
 from saved_engine.diagnosis.limits import keeps_structure, limits, rows_needed
 from saved_engine.diagnosis.trials import SURE, Gain
 from saved_engine.progress import duration
-from saved_engine.runs.catalogue import all_runs, stored_run
+from saved_engine.runs.catalogue import listed_runs, stored_run
 from saved_engine.runs.plan import WARM_STEPS
 from saved_engine.runs.stored_run import StoredRun
 from saved_engine.storage.store import Store
@@ -174,7 +174,7 @@ def _aware(diagnosis: Diagnosis) -> Remedy | None:
 
 
 def _aware_run(run: StoredRun) -> StoredRun | None:
-    line = before_and_after(run, all_runs(run.store))
+    line = before_and_after(run, listed_runs(run.store))
     if not line or line[0].plan.subject.model != run.plan.subject.model:
         return None
     return run.of(line[-1].entry, run.store).under(run.contract)

@@ -13,7 +13,6 @@ from saved_engine.diagnosis.entanglement import layer_members
 from saved_engine.masks.decomposition import Decomposition
 from saved_engine.masks.lbmask import Learner
 from saved_engine.masks.learning import learn
-from saved_engine.masks.overlap import jaccard, shared_costs, worst_pair
 from saved_engine.masks.pool import TrainingPool, fitting_batch
 from saved_engine.masks.recipe import Recipe
 from saved_engine.pipeline.execute import start_of
@@ -48,9 +47,7 @@ def restored(
     if (start := start_of(run.store, plan)) is None:
         return found  # masks that were not learned do not make up for each other
     # Tighter limits would take units from the other layers, which would be a second change.
-    overlaps = jaccard(shared_costs(found.masks, layout).sum(0))
-    size = layout.parameters(found.masks).max() / layout.total
-    limits = float(size), float(overlaps[worst_pair(overlaps)])
+    limits = found.size_and_overlap(pool.network)
     start = replace(start, scores=start.scores + PINNED * whole, heads=found.heads)
     learner = Learner(pool.network, start, *limits, Recipe(floor_below_pace=np.inf))
     batch, _ = fitting_batch(pool.inputs, pool.sources, plan.settings.batch)

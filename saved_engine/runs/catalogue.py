@@ -33,19 +33,22 @@ def stored_run(name: str, store: Store) -> StoredRun:
     )
 
 
-def all_runs(store: Store, *, with_superseded: bool = False) -> list[StoredRun]:
+def all_runs(store: Store) -> list[StoredRun]:
     """Oldest first. One that cannot be read does not hide the others."""
     runs = []
     for folder in store.folders("runs"):
         with suppress(InputError, FileNotFoundError):
             written = frozenset((file.name, file.stat().st_mtime_ns) for file in os.scandir(folder))
             runs.append(_listed(store, folder, written))
-    if not with_superseded:
-        runs = [run for run in runs if not is_superseded(run)]
     return sorted(runs, key=lambda run: run.record.created)
 
 
-def is_superseded(run: StoredRun) -> bool:
+def listed_runs(store: Store, *named: str) -> list[StoredRun]:
+    """Those to show in a list. A superseded one is among them only if its id is `named`."""
+    return [run for run in all_runs(store) if run.id in named or not _is_superseded(run)]
+
+
+def _is_superseded(run: StoredRun) -> bool:
     """An earlier engine's shipped refinement is kept for the links and runs that refer to it."""
     outdated = run.plan.parent is not None and run.plan.engine < ENGINE
     return outdated and run.store.is_shipped(run.entry) and not given_name(run)
@@ -70,7 +73,7 @@ def as_shipped(store: Store, plan: Plan) -> Plan:
 
 def siblings(run: StoredRun) -> list[StoredRun]:
     """The runs on the same model and data, this one included."""
-    others = [o for o in all_runs(run.store) if o.plan.subject == run.plan.subject]
+    others = [o for o in listed_runs(run.store) if o.plan.subject == run.plan.subject]
     return others if any(other.id == run.id for other in others) else [*others, run]
 
 

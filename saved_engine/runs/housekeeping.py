@@ -65,8 +65,7 @@ def removal(store: Store, runs: Sequence[StoredRun] = (), *, unneeded: bool = Fa
     evidence = (store.home / WHOLE / run.entry_key for run in gone.values())
     items += [Item.at(path) for path in evidence if path.exists()]
     if unneeded:
-        runs = catalogue.all_runs(store, with_superseded=True)
-        left = [run for run in runs if run.id not in gone]
+        left = [run for run in catalogue.all_runs(store) if run.id not in gone]
         if len(left) + len(gone) < len(store.folders("runs")):
             raise InputError(
                 "A stored run is damaged or of a newer format, so what it needs is not known. "

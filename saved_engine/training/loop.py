@@ -78,17 +78,21 @@ def fit(
     if saved := checkpoint.resume():
         done = resume_training(saved, optimiser, tensors)
     module.train()
-    for rows in islice((rows for _ in range(schedule.epochs) for rows in epoch(rng)), done, None):
-        with learning_precision(device), _safe_convolutions(module):
-            loss = F.cross_entropy(logits_of(rows), torch.as_tensor(labels[rows], device=device))
-        loss.backward()
-        nn.utils.clip_grad_norm_(module.parameters(), 1.0)
-        descend(optimiser, pace(done))
-        done += 1
-        reported = done % REPORT_EVERY == 0 or done == steps
-        metrics = {"loss": finite(loss, "Training", done)} if reported else {}
-        with checkpoint.safe_point(partial(training_state, optimiser, tensors, done)):
-            progress("Training", done, steps, **metrics)
+    batches = (rows for _ in range(schedule.epochs) for rows in epoch(rng))
+    with _safe_convolutions(module):
+        for rows in islice(batches, done, None):
+            with learning_precision(device):
+                loss = F.cross_entropy(
+                    logits_of(rows), torch.as_tensor(labels[rows], device=device)
+                )
+            loss.backward()
+            nn.utils.clip_grad_norm_(module.parameters(), 1.0)
+            descend(optimiser, pace(done))
+            done += 1
+            reported = done % REPORT_EVERY == 0 or done == steps
+            metrics = {"loss": finite(loss, "Training", done)} if reported else {}
+            with checkpoint.safe_point(partial(training_state, optimiser, tensors, done)):
+                progress("Training", done, steps, **metrics)
     module.eval()
 
 

@@ -7,7 +7,7 @@ import safetensors.numpy
 import saved_engine
 from saved_engine.masks import pool
 from saved_engine.runs import plan
-from saved_engine.runs.catalogue import all_runs, descendants, refinement, rename, stored_run
+from saved_engine.runs.catalogue import descendants, listed_runs, refinement, rename, stored_run
 from saved_engine.runs.derived import Derived
 from saved_engine.runs.record import MASKS
 from tests import tiny
@@ -70,6 +70,6 @@ def test_the_shipped_refinements_are_todays_and_the_earlier_ones_still_open(stor
     assert store.is_shipped(todays.entry)
     assert (todays.plan.engine, earlier.plan.engine) == (plan.ENGINE, 1)
     assert earlier.verdict().samples == todays.verdict().samples
-    assert {todays.id, earlier.id} & {run.id for run in all_runs(store)} == {todays.id}
+    assert {todays.id, earlier.id} & {run.id for run in listed_runs(store)} == {todays.id}
     rename(earlier, "Mine")
-    assert earlier.id in {run.id for run in all_runs(store)}
+    assert earlier.id in {run.id for run in listed_runs(store)}
