@@ -82,7 +82,7 @@ def checked_runs(store: Store, before: list[str]) -> list[str]:
     """The ids of the stored runs, once every file of every entry has been checked."""
     for manifest in store.home.glob(f"*/[!.]*/{MANIFEST}"):
         Entry.open(manifest.parent).verified()
-    present = sorted(path.name for path in (store.home / "runs").glob("[!.]*"))
+    present = [folder.name for folder in Store(store.home, with_shipped=False).folders("runs")]
     if lost := set(before) - set(present):
         sys.exit(f"Runs were lost: {lost}")
     return present

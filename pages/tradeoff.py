@@ -52,11 +52,13 @@ with st.container(horizontal=True, vertical_alignment="center", gap="small", wra
     view.badges(run)
     st.markdown(f"**The ticked run.** {run.verdict().explanation}", width="stretch")
 shares = ["sparsity", "disagreement", "bound"]
+shown = table.set_index("run")
+shown[shares] *= 100
 formats = dict.fromkeys(shares, "%.1f%%")
 formats |= dict.fromkeys(("overlap", "chance", "gamma", "eta"), "%.2f")
 titles = {"gamma": "made for γ", "eta": "made for η"}
 ticked_table(
-    table.assign(**100 * table[shares]).set_index("run"),
+    shown,
     run.id,
     open_run,
     column_order=(

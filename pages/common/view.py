@@ -27,8 +27,7 @@ def runs(*named: str) -> list[StoredRun]:
 
 
 def siblings(run: StoredRun) -> list[StoredRun]:
-    """Those of `runs` that are on the same model and data."""
-    return [other for other in runs(run.id) if other.plan.subject == run.plan.subject]
+    return [other for other in catalogue.siblings(run) if may_see(other.entry)]
 
 
 def header(run: StoredRun) -> None:
