@@ -19,8 +19,8 @@ from saved_engine.aware.retraining import retrained
 from saved_engine.comparison import side_by_side
 from saved_engine.comparison.cases import StudySources
 from saved_engine.progress import Progress, console
-from saved_engine.run import open_run
-from saved_engine.runs.stored_run import StoredRun
+from saved_engine.run import opened
+from saved_engine.runs.run import StoredRun
 
 EXAMPLES = {
     "co-activation": ("example:fashion-resnet", AwareOptions("co-activation", alpha=1.0)),
@@ -33,9 +33,9 @@ RESNET20_MASKS = {"steps": 300, "points": 64}  # few, so that a CPU is enough
 
 def pair(name: str, args: argparse.Namespace, progress: Progress) -> list[StoredRun]:
     if name == "resnet":
-        return [open_run("example:fashion-resnet"), open_run("example:fashion-resnet-aware")]
+        return [opened("example:fashion-resnet"), opened("example:fashion-resnet-aware")]
     if name in EXAMPLES:
-        before = open_run(EXAMPLES[name][0])
+        before = opened(EXAMPLES[name][0])
         return [before, retrained(before, EXAMPLES[name][1], progress=progress)]
     # The weights saw every training image, so masks are learned and judged on test images.
     given: dict[str, Any] = {"weights": args.weights, "progress": progress}
@@ -48,7 +48,7 @@ def pair(name: str, args: argparse.Namespace, progress: Progress) -> list[Stored
         **given,
     )
     given |= RESNET20_MASKS
-    return [api.decompose(model, args.cifar_test, **given) for model in (RESNET20, aware)]
+    return [api.decompose(model, args.cifar_test, **given).stored for model in (RESNET20, aware)]
 
 
 def main() -> None:
@@ -65,7 +65,7 @@ def main() -> None:
         for name in args.names:
             runs = pair(name, args, progress)
             series = side_by_side.series_of(runs, ["before", "after"], runs[0].contract)
-            tables[name] = side_by_side.figures_table(series, runs[0].contract)
+            tables[name] = side_by_side.figures_table(series)
     print(pd.concat(tables, axis=1).to_string())
 
 

@@ -28,7 +28,7 @@ from saved_engine.data import Dataset
 from saved_engine.diagnosis.feature import DiagnoseJob
 from saved_engine.feature import JobRequest
 from saved_engine.runs.jobs import WORKER_LOST, Job, Queue
-from saved_engine.runs.stored_run import StoredRun
+from saved_engine.runs.run import StoredRun
 from saved_engine.storage.folders import MANIFEST, Entry
 from saved_engine.storage.store import Store
 
@@ -106,7 +106,7 @@ def main() -> None:
         victims = [stack.enter_context(Victim(Path(home))) for _ in range(2)]
         queue, stored, killed = Queue(store), [root.id], Counter[str]()
         for _ in range(kills):
-            for request in some_jobs(root, stored, rng):
+            for request in some_jobs(root.stored, stored, rng):
                 queue.submit(request.task, request.params, label="", visitor="", slot=request.task)
             while not any(job.state == "running" for job in queue.recent()):
                 time.sleep(0.005)

@@ -36,6 +36,7 @@ from saved_engine.models.network import HEAD_BIAS, HEAD_WEIGHT, Batch
 from saved_engine.pipeline.loaded_subject import LoadedSubject
 from saved_engine.progress import silent
 from saved_engine.replay import descend
+from saved_engine.runs.run import Workspace
 from saved_engine.storage.checkpoints import NO_CHECKPOINT
 from saved_engine.training.loop import warm_up_then_decay
 
@@ -140,13 +141,15 @@ def distilled(rival: Rival, teacher: Teacher, steps: int) -> Rival:
 def measure(
     name: str, classes: list[str] | None, options: CompactOptions, rival: bool
 ) -> dict[str, Any]:
-    run = saved_engine.open_run(name).complete()
+    run = saved_engine.open_run(name).complete().stored
     request = CompactRequest.of(run, classes or run.classes[:3], replace(options, format="onnx"))
     loaded, clock = LoadedSubject.open(run.store, run.plan.subject, "cpu"), Clock()
     teacher = Teacher.of(loaded, run.root.plan, request.chosen, silent)
     with tempfile.TemporaryDirectory() as folder:
-        made = making.write(request, Path(folder), "cpu", clock, NO_CHECKPOINT).exported[0]
-    shown = ("answers", "flops_share", "agreement", "boundary_disagreement", "speed_up")
+        made = making.write(
+            Workspace(run, Path(folder), "cpu", clock, NO_CHECKPOINT), *request.key
+        ).exported[0]
+    shown = ("answers", "flops_share", "chosen_disagreement", "boundary_disagreement", "speed_up")
     row = {"run": name, "seconds": clock.learning} | {key: made[key] for key in shown}
     if not rival:
         return row
@@ -157,9 +160,11 @@ def measure(
     logits = loaded.inputs.map(
         lambda batch, _: taught(batch.points, batch.present), run.evidence.rows
     )
-    found = making.judged(run, making.on_held_out(run, request.chosen, np.asarray(logits)))
+    found = making.judged(
+        run, request.chosen, making.on_held_out(run, request.chosen, np.asarray(logits))
+    )
     theirs = {"flops_share": cut.flops(example) / whole.flops(example), "steps": steps} | found
-    keys = ("flops_share", "steps", "agreement", "boundary_disagreement")
+    keys = ("flops_share", "steps", "chosen_disagreement", "boundary_disagreement")
     return row | {
         "samples": found["boundary_samples"],
         "Torch-Pruning": {key: theirs[key] for key in keys},

@@ -61,7 +61,7 @@ def decomposed(
         run, seconds = timed(
             lambda: saved_engine.decompose(model, data, store=store, **settings).complete()
         )
-    stages, device = run.whole_record.seconds, run.record.device
+    stages, device = run.seconds, run.record.device
     return run, {"seconds": seconds, "stages": stages, "peak_gb": peak[0], "device": device}
 
 

@@ -48,7 +48,7 @@ def classes(home: Path) -> dict[str, Any]:
     run = saved_engine.decompose(
         mlp(8, 1_000), data, saved_engine.Contract(gamma=1), steps=2, points=0
     )
-    report, seconds = timed(lambda: render(run))
+    report, seconds = timed(lambda: render(run.stored))
     return {"seconds": seconds, "megabytes": len(report.encode()) / 1e6}
 
 

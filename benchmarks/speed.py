@@ -40,7 +40,7 @@ from saved_engine.pipeline.methods import find_masks
 from saved_engine.pipeline.scoring import scores_of
 from saved_engine.progress import silent
 from saved_engine.runs.plan import Plan
-from saved_engine.runs.stored_run import StoredRun
+from saved_engine.runs.run import StoredRun
 
 EXAMPLES = {
     "text": ("wordnet-bert", "wordnet"),
@@ -74,7 +74,7 @@ class Race:
     def _engine(self, warm: bool, eta: float, steps: int, seed: int) -> tuple[float, float, float]:
         """The first ranking, the head refit and the cutting are counted."""
         root, contract = self.root.plan, self.root.contract.changed(eta=eta)
-        plan = root.warm(contract) if warm else Plan.cold(root.subject, root.settings, contract)
+        plan = root.refined(contract) if warm else Plan.cold(root.subject, root.settings, contract)
         start = start_of(self.root.store, plan)
 
         def learn() -> Scorer:
@@ -138,8 +138,8 @@ def measure(model: Any, source: str, args: argparse.Namespace) -> dict[str, Any]
                     reference, data, store=empty, device=args.device
                 ).complete(device=args.device)
             )
-        whole = {"seconds": seconds, "stages": root.whole_record.seconds, "peak_gb": peak[0]}
-        race = Race(root, args.device, args.seeds)
+        whole = {"seconds": seconds, "stages": root.seconds, "peak_gb": peak[0]}
+        race = Race(root.stored, args.device, args.seeds)
         start = cold_start(race.pool, BATCH, Recipe(), np.random.default_rng(0))
         rivals = Rivals(
             Original(race.loaded.model), race.pool, start, 1 - root.plan.eta, root.plan.gamma

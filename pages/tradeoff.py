@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from pages.common import chart, session, setup, view
+from pages.common import chart, plain, session, setup, view
 from pages.common.display import ticked_table
 from pages.common.services import load
 from pages.tradeoff_sections import sweep
@@ -45,12 +45,12 @@ if not passing:
     summary += (
         f" The nearest miss has sparsity {miss['sparsity']:.0%} and a bound of {miss['bound']:.1%}."
     )
-if waiting := sum(not other.can_judge(run.contract) for other in siblings):
+if waiting := sum(not other.under(run.contract).can_judge for other in siblings):
     summary += f" {waiting} more are scored only on their own boundary set so far."
 st.markdown(f"{summary} Move γ or η in the sidebar to add a point.")
 with st.container(horizontal=True, vertical_alignment="center", gap="small", wrap=False):
     view.badges(run)
-    st.markdown(f"**The ticked run.** {run.verdict().explanation}", width="stretch")
+    st.markdown(f"**The ticked run.** {plain(run.verdict().explanation)}", width="stretch")
 shares = ["sparsity", "disagreement", "bound"]
 shown = table.set_index("run")
 shown[shares] *= 100

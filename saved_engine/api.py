@@ -1,29 +1,36 @@
 """The core's library functions. The commands and the dashboard's jobs call these same ones.
 
-`**options` are the fields of `DataOptions`, `ModelOptions` and, where masks are learned,
-`Settings`; docs/reference.md lists them. torch is imported by the first call that needs it.
+Each takes the thresholds of `Contract` as keywords. Other `**options` are the fields of
+`DataOptions`, `ModelOptions` and `Settings`. torch is imported by the first call that needs it.
 """
 
 import time
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from saved_engine import limits
 from saved_engine.contract import Contract
 from saved_engine.data.dataset import Dataset
-from saved_engine.data.options import DataOptions
-from saved_engine.errors import InputError
+from saved_engine.data.options import JUDGING, READING, DataOptions
+from saved_engine.data.skipping import gaps, skipped_in_words
+from saved_engine.errors import InputError, InputWarning
 from saved_engine.models.options import ModelOptions
-from saved_engine.options import sort_options
+from saved_engine.options import refuse_unused, sort_options, take_options
 from saved_engine.progress import Progress, silent
-from saved_engine.run import Run, RunSource, delivered, open_run
-from saved_engine.runs.catalogue import as_shipped, keep, refinement
+from saved_engine.run import Run, RunSource, delivered, opened
+from saved_engine.runs.catalogue import keep, refinement
 from saved_engine.runs.exchange import require_free
-from saved_engine.runs.looks import record_look
 from saved_engine.runs.plan import Plan, Settings
+from saved_engine.runs.run import StoredRun
+from saved_engine.runs.searches import searched
+from saved_engine.runs.summary import run_summary
 from saved_engine.runs.sweeps import DEFAULT_SIZES, sweep_plans
+from saved_engine.runs.upgrade import as_shipped
 from saved_engine.storage.store import Store
 
 if TYPE_CHECKING:
@@ -52,7 +59,7 @@ def decompose(
     from saved_engine.pipeline import sources
     from saved_engine.pipeline.inspection import warn_if_near_chance
 
-    store, contract = store or Store(), contract or Contract()
+    store, contract = store or Store(), contract_in(options, contract)
     settings, of_data, of_model = sort_options(options, Settings, DataOptions, ModelOptions)
     limits.check_batch(settings.batch)
     limits.check_budget(budget)
@@ -61,12 +68,12 @@ def decompose(
     read = sources.prepare_data(data, of_data, store, progress)
     prepared = sources.with_model(read, model, of_data, of_model, store)
     plan = Plan.cold(prepared.stored(store), settings, contract)
-    if not store.find("runs", as_shipped(store, plan).id):
+    if not store.find("runs", as_shipped(store, plan)):
         warn_if_near_chance(prepared, device)
     run = _executed(store, plan, contract, budget, started, out, device, progress)
     if not verdict_only:
         run.complete(device=device, progress=progress)
-    return replace(run, notes=[*prepared.all_notes, *run.notes])
+    return Run(replace(run.stored, notes=[*prepared.all_notes, *run.notes]))
 
 
 def refine(
@@ -87,21 +94,19 @@ def refine(
     It returns with the verdict. The rest of the evidence is gathered when it is first asked for.
     With `search`, try several longer refinements and keep the best on the validation slice.
     """
-    started, run = time.monotonic(), open_run(run)
+    started, run = time.monotonic(), opened(run, contract, thresholds)
     limits.check_budget(budget)
-    if search and budget:
-        raise InputError("A search takes as long as it needs. Give --search or --budget, not both.")
-    contract = (contract or run.contract).changed(**thresholds)
+    if search:
+        refuse_unused(
+            "with --search, which chooses for itself", budget=budget, steps=steps, seed=seed
+        )
     if out:
         require_free(Path(out))
     keep(run.root)
     if search:
-        from saved_engine.pipeline.search import search_once
-
-        found = search_once(run.under(contract), device=device, progress=progress)
-        return delivered(found, out, device, progress)
-    plan = refinement(run, contract, steps, seed)
-    return _executed(run.store, plan, contract, budget, started, out, device, progress)
+        return delivered(searched(run, device, progress), out, device, progress)
+    plan = refinement(run, run.contract, steps, seed)
+    return _executed(run.store, plan, run.contract, budget, started, out, device, progress)
 
 
 def sweep(
@@ -114,12 +119,13 @@ def sweep(
     scheduler: str | None = None,
     device: str | None = None,
     progress: Progress = silent,
+    **thresholds: Any,
 ) -> list[Run]:
     """Sizes × seeds × methods on the run's model and data, here or on a Dask `scheduler`."""
     from saved_engine.pipeline.sweep import run_sweep
 
-    run = open_run(run)
-    root, contract = run.root.plan, contract or run.contract
+    run = opened(run, contract, thresholds)
+    root, contract = run.root.plan, run.contract
     seeds = [root.settings.seed] if seeds is None else seeds
     plans = sweep_plans(
         root, contract, sizes, seeds, [root.settings.method] if methods is None else methods
@@ -127,7 +133,7 @@ def sweep(
     made = run_sweep(
         run.store, plans, contract, scheduler=scheduler, device=device, progress=progress
     )
-    return [Run.from_stored(one) for one in made]
+    return list(map(Run, made))
 
 
 def check(
@@ -140,38 +146,36 @@ def check(
     **options: Any,
 ) -> dict[str, Any]:
     """The run's summary under `contract`: from stored evidence, or on the new rows of `data`."""
-    run = open_run(run)
-    run = run.under(contract or run.contract).complete(device=device, progress=progress)
+    run = opened(run, contract, take_options(options, Contract))
+    of_data = reading_options(run, data, options, *JUDGING)
+    run.complete(device=device, progress=progress)
     if data is None:
-        record_look(run)
-        return run.summary()
-    from saved_engine.pipeline.confirmation import confirm
+        rows = replace(run.scored_rows, is_unseen=True) if of_data.unseen else None
+        return run_summary(run, rows) | ({"unseen": True} if rows else {})
+
+    from saved_engine.pipeline.confirmation import score_new_rows
     from saved_engine.pipeline.loaded_run import LoadedRun
     from saved_engine.pipeline.sources import read_excluded
 
-    of_data = _data_options(run, options)
-    verdict, fresh = confirm(
+    if run.contract.judged_on != "natural":
+        raise InputError("New rows have no stress set. Add --judged-on natural.")
+    read = read_rows(run, data, of_data, progress)
+    scored, this = score_new_rows(
         LoadedRun.of(run, device),
-        rows := read_rows(run, data, options, progress),
+        read,
         excluded=read_excluded(of_data, run.store, progress),
         group_column=of_data.group_column,
+        unseen=of_data.unseen,
         progress=progress,
     )
-    looks, evidence = record_look(run, fresh.keys), fresh.evidence
-    judged = evidence[evidence.margins < verdict.margin_threshold]
-    return (
-        run.summary()
-        | verdict.to_json()
-        | evidence.accuracies()
-        | {
-            "by_class": judged.by_class(run.classes, run.contract.delta),
-            "fresh_rows": len(evidence),
-            "seen_rows": len(rows) - len(evidence),
-            "copies": fresh.sampling.copies,
-            "exploratory": not looks.is_first,
-            "runs_scored_on_held_out": looks.masks_tried,
-        }
-    )
+    return run_summary(run, scored, this) | {
+        **scored.inputs.accuracies(),
+        "fresh_rows": scored.count,
+        "seen_rows": len(read) - scored.count,
+        "skipped": read.skipped,
+        "unseen": of_data.unseen,
+        "notes": list(read.notes),
+    }
 
 
 def predict(
@@ -182,17 +186,23 @@ def predict(
     progress: Progress = silent,
     **options: Any,
 ) -> "pd.DataFrame":
-    """Per row: its position, its label, the reference's class, the components', and the margin."""
+    """Per row: its position, its label, the reference's class, the components', and the margin.
+
+    Rows that cannot be read are left out with a warning, and counted in `attrs["skipped"]`.
+    """
     from saved_engine.pipeline.loaded_run import LoadedRun
 
-    run = open_run(run)
-    rows = read_rows(run, data, options, progress)
+    run = opened(run)
+    rows = read_rows(run, data, reading_options(run, data, options), progress)
     scored = LoadedRun.of(run, device).score(rows, progress)
-    return rows.rows[["row", "label"]].assign(
-        reference=[run.classes[index] for index in scored.reference],
-        decomposed=[run.classes[index] for index in scored.decomposed],
+    names = np.array(run.classes, dtype=object)
+    table = rows.rows[["row", "label"]].assign(
+        reference=names[scored.reference],
+        decomposed=names[scored.decomposed],
         margin=scored.margins,
     )
+    table.attrs["skipped"] = rows.skipped
+    return table
 
 
 def inspect(
@@ -209,15 +219,16 @@ def inspect(
     from saved_engine.pipeline import sources
     from saved_engine.pipeline.inspection import inspect_prepared
 
-    store = store or Store()
+    store, contract = store or Store(), contract_in(options, contract)
     settings, of_data, of_model = sort_options(options, Settings, DataOptions, ModelOptions)
     limits.check_batch(settings.batch)
     prepared = sources.prepare_data(data, of_data, store, progress)
     if model is None:
+        refuse_unused("without a --model", **vars(of_model))
         prepared, _ = sources.narrowed(prepared, prepared.data.classes, of_data, {})
     else:
         prepared = sources.with_model(prepared, model, of_data, of_model, store)
-    return inspect_prepared(prepared, contract or Contract(), settings, device, progress)
+    return inspect_prepared(prepared, contract, settings, device, progress)
 
 
 def _executed(
@@ -234,24 +245,35 @@ def _executed(
     from saved_engine.pipeline.budget import Budget
     from saved_engine.pipeline.execute import execute
 
-    plan, notes = as_shipped(store, plan), list[str]()
-    if seconds and not store.find("runs", plan.id):
-        plan, notes = Budget(seconds, started).fit(store, plan, device, progress)
+    notes = list[str]()
+    if seconds and not store.find("runs", as_shipped(store, plan)):
+        plan, notes = Budget(seconds, started, contract).fit(store, plan, device, progress)
     if out:
-        require_free(Path(out), plan.id)
+        require_free(Path(out), as_shipped(store, plan))
     run = execute(store, plan, contract, device=device, progress=progress, verdict_only=not seconds)
     return delivered(replace(run, notes=notes), out, device, progress)
 
 
-def read_rows(run: Run, data: Any, options: dict[str, Any], progress: Progress) -> Dataset:
-    """New rows for a run, whose labels are optional. `options` are fields of `DataOptions`."""
+def contract_in(options: dict[str, Any], contract: Contract | None) -> Contract:
+    """`contract` or the default, with the thresholds that it takes out of `options`."""
+    return (contract or Contract()).changed(**take_options(options, Contract))
+
+
+def reading_options(run: StoredRun, data: Any, options: dict[str, Any], *more: str) -> DataOptions:
+    """For new rows of a run. Only those that say how to read them apply, and `more`."""
+    (given,) = sort_options(options, DataOptions)
+    applied = (*READING, *more) if data is not None else set(more) & {"unseen"}
+    unused = {name: value for name, value in vars(given).items() if name not in applied}
+    refuse_unused("here" if data is not None else "without --data", **unused)
+    return replace(given, group_column=given.group_column or run.record.sampling.group_column)
+
+
+def read_rows(run: StoredRun, data: Any, options: DataOptions, progress: Progress) -> Dataset:
+    """New rows for a run, whose labels are optional."""
     from saved_engine.pipeline import sources
 
-    return sources.read_source(
-        data, _data_options(run, options), run.store, progress, labelled=False
-    )
-
-
-def _data_options(run: Run, options: dict[str, Any]) -> DataOptions:
-    (given,) = sort_options(options, DataOptions)
-    return replace(given, group_column=given.group_column or run.record.sampling.group_column)
+    rows = sources.read_source(data, options, run.store, progress, labelled=False)
+    sources.refuse_table_options(options, rows, data, options.exclude)
+    if gaps(rows.skipped):
+        warnings.warn(" ".join(skipped_in_words(rows.skipped)), InputWarning, stacklevel=3)
+    return rows

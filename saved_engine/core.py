@@ -8,7 +8,6 @@ from saved_engine.commands import app, decompose, explain, inspect, runs, storag
 from saved_engine.contract import Contract
 from saved_engine.feature import Feature, JobRequest, RunJobRequest
 from saved_engine.progress import Progress
-from saved_engine.run import Run
 from saved_engine.runs.catalogue import stored_run
 from saved_engine.runs.plan import Settings
 from saved_engine.storage.store import Store
@@ -67,9 +66,16 @@ class SearchJob(RunJobRequest, frozen=True):
 class ConfirmJob(RunJobRequest, frozen=True):
     task = "confirm"
     data: str
+    unseen: bool = False
 
     def perform(self, store: Store, progress: Progress) -> dict[str, Any]:
-        return api.check(self.judged_run(store), data=self.data, progress=progress)
+        return api.check(
+            self.judged_run(store),
+            data=self.data,
+            unseen=self.unseen,
+            judged_on="natural",
+            progress=progress,
+        )
 
 
 class SweepJob(JobRequest, frozen=True):
@@ -98,7 +104,7 @@ class EvidenceJob(JobRequest, frozen=True):
     run: str
 
     def perform(self, store: Store, progress: Progress) -> dict[str, Any]:
-        Run.from_stored(stored_run(self.run, store)).complete(progress=progress)
+        stored_run(self.run, store).complete(progress=progress)
         return {}
 
 
@@ -109,7 +115,7 @@ class MapJob(JobRequest, frozen=True):
     def perform(self, store: Store, progress: Progress) -> dict[str, Any]:
         from saved_engine.pipeline.layout import lay_out
 
-        lay_out(Run.from_stored(stored_run(self.run, store)).complete(progress=progress), progress)
+        lay_out(stored_run(self.run, store).complete(progress=progress), progress)
         return {}
 
 

@@ -9,9 +9,9 @@ import msgspec
 from saved_engine.commands.parsing import Commands
 from saved_engine.contract import Contract
 from saved_engine.progress import Progress
-from saved_engine.run import Run
 from saved_engine.runs.catalogue import stored_run
 from saved_engine.runs.jobs import job_id
+from saved_engine.runs.run import StoredRun
 from saved_engine.storage.records import to_json
 from saved_engine.storage.store import Store
 
@@ -47,8 +47,8 @@ class RunJobRequest(JobRequest, frozen=True):
     run: str
     contract: Contract
 
-    def judged_run(self, store: Store) -> Run:
-        return Run.from_stored(stored_run(self.run, store)).under(self.contract)
+    def judged_run(self, store: Store) -> StoredRun:
+        return stored_run(self.run, store).under(self.contract)
 
 
 @dataclass(frozen=True)

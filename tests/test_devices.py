@@ -83,8 +83,8 @@ def test_on_the_host_the_batch_is_capped_by_its_activations(subject, monkeypatch
 def test_a_run_made_on_a_gpu_is_exact_and_agrees_with_the_cpu(subject, tmp_path):
     model, data = subject
     run = saved_engine.decompose(model, data, **tiny.QUICK)
-    assert run.manifest["device"] != "cpu"
-    assert run.manifest["surgery_error"] <= 1e-4
+    assert run.record.device != "cpu"
+    assert run.record.surgery_error <= 1e-4
     elsewhere = saved_engine.open_run(run.save(tmp_path / "run.zip"), Store(tmp_path / "other"))
     on_cpu = LoadedRun.of(elsewhere, "cpu").score(data.subset(run.evidence.rows))
     np.testing.assert_allclose(on_cpu.logits, run.evidence.logits, atol=1e-3)

@@ -4,13 +4,17 @@ import numpy as np
 import pytest
 
 import saved_engine
-from saved_engine import Contract
-from saved_engine.contract import judge
+from saved_engine import Contract, Verdict
+from saved_engine.contract import boundary_set
 from saved_engine.pipeline.loaded_run import LoadedRun
-from saved_engine.pipeline.search import search
 from tests import tiny
 
 HELD_OUT, TRIALS = 2000, 600
+
+
+def judge(contract, sample):
+    near, tau = boundary_set(sample.margins, contract.kappa)
+    return Verdict.of(contract, sample.differs[near], tau, overlap=0, size=0)
 
 
 def false_pass_rate(world, bound, tries=1):
@@ -24,11 +28,11 @@ def false_pass_rate(world, bound, tries=1):
     sorted_margins, passes = world.margins[order], 0
     for _ in range(TRIALS):
         samples = [world[rng.integers(len(world), size=HELD_OUT)] for _ in range(tries)]
-        verdicts = [judge(Contract(), s.logits, s.scores, overlap=0, size=0) for s in samples]
+        verdicts = [judge(Contract(), sample) for sample in samples]
         sample, seen = min(zip(samples, verdicts, strict=True), key=lambda pair: pair[1].bound)
         truth = rate_below[np.searchsorted(sorted_margins, seen.margin_threshold) - 1]
         broken = Contract(epsilon=truth - 1e-9, bound=bound)
-        passes += judge(broken, sample.logits, sample.scores, overlap=0, size=0).status == "pass"
+        passes += judge(broken, sample).status == "pass"
     return passes / TRIALS
 
 
@@ -36,7 +40,7 @@ def false_pass_rate(world, bound, tries=1):
 def test_masks_that_break_the_contract_pass_at_most_delta_of_the_time(store, blob_model, bound):
     """The search runs once: tests/pipeline shows that held-out data cannot change its winner."""
     root = saved_engine.decompose(blob_model, tiny.blobs(), device="cpu", **tiny.QUICK)
-    winner, _ = search(root, Contract(eta=0.9), device="cpu")
+    winner = saved_engine.refine(root, eta=0.9, search=True, device="cpu")
     world = LoadedRun.of(winner).score(tiny.blobs(30_000, seed=7))
     noise = 2 * (0.05 * 0.95 / TRIALS) ** 0.5
     assert false_pass_rate(world, bound) <= 0.05 + noise

@@ -84,3 +84,22 @@ def shaken(build):
                 layer.running_mean.normal_(0, 0.3)
                 layer.running_var.uniform_(1, 3)
     return module.eval()
+
+
+def counted(logits, scores, kappa):
+    """The flips and the inputs in the boundary set, the slow plain way."""
+    margins = [float(np.diff(sorted(row)[-2:])[0]) for row in logits]
+    nearest = np.argsort(margins)[: int(kappa * len(margins))]
+    return sum(logits[at].argmax() != scores[at].argmax() for at in nearest), len(nearest)
+
+
+def delete(run):
+    from saved_engine.runs import housekeeping
+
+    housekeeping.remove(run.store, housekeeping.removal(run.store, [run]))
+
+
+def files(run):
+    """The checksum of every file of a run and of its evidence."""
+    entries = [run.entry, *map(run.get, run.evidence_parts)]
+    return {name: checksum for entry in entries for name, checksum in entry.files.items()}

@@ -14,7 +14,7 @@ from saved_engine.data.images import IMAGE_SUFFIXES, open_image
 from saved_engine.data.pictures import data_url
 from saved_engine.data.single import one_input
 from saved_engine.figures import closeup as figures
-from saved_engine.runs.stored_run import StoredRun
+from saved_engine.runs.run import StoredRun
 
 if TYPE_CHECKING:
     from saved_engine.boundary.edits import WordEdit
@@ -58,7 +58,7 @@ def draw(run: StoredRun, one: Dataset, name: str, title: str) -> None:
     with panel, guard():
         if one.kind == "text":
             _word_edits(run, one, name)
-        view = _close_up(run.entry_key, name, run, one)
+        view = _close_up(run.key, name, run, one)
         if one.kind == "image":
             _images(run, view)
         space = (
@@ -76,7 +76,7 @@ def draw(run: StoredRun, one: Dataset, name: str, title: str) -> None:
 
 
 def _word_edits(run: StoredRun, one: Dataset, name: str) -> None:
-    edits = _edits(run.entry_key, name, run, one)
+    edits = _edits(run.key, name, run, one)
     if not edits:
         st.markdown("No swap or deletion of one word brings this sentence nearer the boundary.")
         return
@@ -117,14 +117,14 @@ def _images(run: StoredRun, view: "CloseUp") -> None:
 
 
 @st.cache_data(max_entries=16, show_spinner="Searching for the boundary…")
-def _close_up(entry_key: str, name: str, _run: StoredRun, _one: Dataset) -> "CloseUp":
+def _close_up(run_key: str, name: str, _run: StoredRun, _one: Dataset) -> "CloseUp":
     from saved_engine.pipeline.closeup import close_up
 
     return close_up(loaded_run(_run), _one)
 
 
 @st.cache_data(max_entries=64, show_spinner="Trying word edits…")
-def _edits(entry_key: str, name: str, _run: StoredRun, _one: Dataset) -> "list[WordEdit]":
+def _edits(run_key: str, name: str, _run: StoredRun, _one: Dataset) -> "list[WordEdit]":
     from saved_engine.boundary.edits import word_edits
 
     return word_edits(loaded_run(_run).model, _one.rows["text"][0])

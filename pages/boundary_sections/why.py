@@ -8,7 +8,7 @@ from pages.common.quick import loaded_run
 from pages.common.unit_card import select_unit
 from saved_engine.data.dataset import Dataset
 from saved_engine.explanation import Explanation
-from saved_engine.runs.stored_run import StoredRun
+from saved_engine.runs.run import StoredRun
 
 LISTED_UNITS = 6
 
@@ -22,14 +22,14 @@ def draw(run: StoredRun, one: Dataset, name: str, *, remembered: bool = False) -
     if not panel.open:
         return
     with panel, guard():
-        found = _explained(run.entry_key, name, run, one)
+        found = _explained(run.key, name, run, one)
         st.markdown(plain(found.in_words))
         for column, (title, picture) in zip(st.columns(3), found.pictures().items(), strict=True):
             column.caption(f"**{title}**")
             column.html(picture)
         st.html(f"<small>{found.legend()}</small>")
         if found.scored.differs[0] and len(found.units):
-            _put_back(run, found, f"{run.entry_key}-{name}")
+            _put_back(run, found, f"{run.key}-{name}")
 
 
 @st.fragment
@@ -53,5 +53,5 @@ def _put_back(run: StoredRun, found: Explanation, key: str) -> None:
 
 
 @st.cache_resource(max_entries=64, show_spinner="Explaining…")
-def _explained(entry_key: str, name: str, _run: StoredRun, _one: Dataset) -> Explanation:
+def _explained(run_key: str, name: str, _run: StoredRun, _one: Dataset) -> Explanation:
     return Explanation.of(loaded_run(_run), _one, with_edits=False)

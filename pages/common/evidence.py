@@ -7,7 +7,7 @@ import streamlit as st
 
 from pages.common.jobs import claimed, job_panel, submit
 from saved_engine.core import EvidenceJob
-from saved_engine.runs.stored_run import EvidencePending
+from saved_engine.runs.run import MissingPart
 
 SLOT = "evidence"
 
@@ -17,7 +17,7 @@ def awaited() -> Iterator[None]:
     """The block draws as far as its evidence reaches. The job for the rest then stands there."""
     try:
         yield
-    except EvidencePending as pending:
+    except MissingPart as pending:
         request, job = EvidenceJob(pending.run.id), claimed(SLOT)
         if not (job and job.id == request.id and job.state in ("queued", "running", "failed")):
             submit(request, label="Gathering the rest of the evidence", slot=SLOT)

@@ -9,7 +9,7 @@ from pages.common.services import load, store
 from pages.common.view_model import GaveUp, Refined
 from saved_engine.figures.preview import preview_html
 from saved_engine.runs.jobs import Job
-from saved_engine.runs.stored_run import StoredRun
+from saved_engine.runs.run import StoredRun
 
 
 def pending() -> bool:
@@ -42,12 +42,14 @@ def provisional(job: Job, classes: list[str] | None = None) -> None:
     report = job.report
     if report.preview:
         st.html(preview_html(report.preview, classes))
-        estimate, overlap = report.latest("estimate"), report.latest("overlap")
         figures = "the first figures are coming"
-        if estimate is not None:
-            figures = (
-                f"overlap **{overlap:.2f}**, and disagreement about **{estimate:.0%}** on the "
-                "inputs that they learn from, which flatter them"
+        if (overlap := report.latest("overlap")) is not None:
+            figures = f"overlap **{overlap:.2f}**"
+        if (estimate := report.latest("estimate")) is not None:
+            low, high = report.latest("estimate_low"), report.latest("estimate_high")
+            figures += (
+                f", and disagreement about **{estimate:.0%}** ({low:.0%} to {high:.0%}) on the "
+                "validation slice"
             )
         st.caption(f":orange-badge[Provisional] The units that each class keeps so far; {figures}.")
     elif (loss := report.latest("loss")) is not None:

@@ -17,7 +17,7 @@ from saved_engine.data.pictures import thumbnail
 from saved_engine.data.tables import to_csv
 from saved_engine.figures import boundary
 from saved_engine.runs.evidence import Evidence
-from saved_engine.runs.stored_run import StoredRun
+from saved_engine.runs.run import StoredRun
 
 THUMBNAILS_A_PAGE = 60
 MOST_PAIRS = 200

@@ -11,7 +11,7 @@ from saved_engine.paths import ASSETS
 from saved_engine.registry import SPARE_TIME_TASKS
 from saved_engine.runs.catalogue import stored_run
 from saved_engine.runs.jobs import Queue
-from saved_engine.runs.stored_run import StoredRun
+from saved_engine.runs.run import StoredRun
 from saved_engine.storage.folders import Entry
 from saved_engine.storage.store import Store
 from saved_engine.worker import Worker
@@ -36,7 +36,7 @@ def room() -> Room:
 def load(name: str) -> StoredRun:
     """A run never changes, so every visitor shares one copy of its arrays."""
     found = stored_run(name, store())
-    return _shared_run(found.entry_key, str(store().home), found)
+    return _shared_run(found.key, str(store().home), found)
 
 
 def may_see(entry: Entry) -> bool:
@@ -86,7 +86,7 @@ def _name(key: str, cookie: str) -> str:
 
 
 @st.cache_resource(max_entries=64, show_spinner=False)
-def _shared_run(entry_key: str, home: str, _run: StoredRun) -> StoredRun:
+def _shared_run(run_key: str, home: str, _run: StoredRun) -> StoredRun:
     _run.entry.verified()
     return _run
 

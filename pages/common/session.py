@@ -14,7 +14,7 @@ from pages.common.view_model import URL_KEYS, Event, GaveUp, Opened, Redrawn, Se
 from saved_engine.core import RefineJob
 from saved_engine.errors import InputError
 from saved_engine.runs.catalogue import FIRST_EXAMPLE
-from saved_engine.runs.stored_run import StoredRun
+from saved_engine.runs.run import StoredRun
 
 VIEW, HELD, OPENED, REFUSAL = "view", "held-urls", "opened", "refusal"
 AGAIN = "again"  # makes a link differ from a URL that this tab has had before

@@ -12,9 +12,10 @@ from pages.common.glossary import explain
 from pages.common.services import load, queue, store, tab
 from pages.common.url_controls import showing, showing_one_of
 from pages.common.view_model import AskedForKappa, Moved
-from saved_engine.contract import BOUNDS, Contract
+from saved_engine.bounds import BOUNDS
+from saved_engine.contract import Contract
 from saved_engine.runs.catalogue import distinct_names, name_of
-from saved_engine.runs.stored_run import StoredRun
+from saved_engine.runs.run import StoredRun
 
 # Threshold → its name, and the usual ends of its slider.
 SLIDERS = {

@@ -13,8 +13,10 @@ from pages.common.url_controls import remember, remembered
 from saved_engine.data.reading import DATA_SUFFIXES
 from saved_engine.limits import check_upload
 from saved_engine.runs.housekeeping import UPLOADS
-from saved_engine.storage.files import write_whole
+from saved_engine.storage.files import write_atomically
 from saved_engine.storage.store import ENTRY_ID
+
+UNSEEN = "The model was not trained on these rows `--unseen`"
 
 
 def uploaded_data(label: str, key: str) -> str | None:
@@ -52,5 +54,5 @@ def keep(upload: UploadedFile) -> Path:
     folder = store().home / UPLOADS / hashlib.sha256(content).hexdigest()[:16]
     path = folder / PureWindowsPath(upload.name).name  # it splits at either kind of slash
     if not path.is_file():
-        write_whole(path, content)
+        write_atomically(path, content)
     return path

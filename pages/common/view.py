@@ -13,7 +13,7 @@ from pages.common.view_model import View, contract_to_url
 from saved_engine.feature import JobRequest
 from saved_engine.runs import catalogue
 from saved_engine.runs.jobs import Job
-from saved_engine.runs.stored_run import StoredRun
+from saved_engine.runs.run import StoredRun
 
 BADGES: dict[str, Any] = {"pass": "green", "fail": "red", "inconclusive": "orange"}
 
@@ -43,12 +43,12 @@ def header(run: StoredRun) -> None:
 
 
 def badges(run: StoredRun) -> None:
-    if not run.can_judge(run.contract):
+    if not run.can_judge:
         st.badge("No verdict yet", color="gray")
         return
     verdict = run.verdict()
     st.badge(verdict.status.capitalize(), color=BADGES[verdict.status])
-    if run.is_whole and (found := verdict.warnings):
+    if run.is_complete and (found := verdict.warnings):
         title = "1 warning" if len(found) == 1 else f"{len(found)} warnings"
         about = "\n\n".join(map(plain, found))
         st.badge(title, icon=":material/warning:", color="orange", help=about)
@@ -56,8 +56,8 @@ def badges(run: StoredRun) -> None:
 
 def warnings(run: StoredRun) -> None:
     with st.container(gap="xsmall"):
-        if not run.is_whole:
-            st.caption("The checks behind this verdict's warnings are still to come.")
+        if not run.is_complete:
+            st.caption("The controls are still to come. They cannot change the verdict.")
             return
         for warning in run.verdict().warnings:
             st.warning(plain(warning), icon=":material/warning:")

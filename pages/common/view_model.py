@@ -11,7 +11,7 @@ from saved_engine.contract import THRESHOLDS, Contract
 from saved_engine.core import RefineJob
 from saved_engine.errors import InputError
 from saved_engine.runs.catalogue import refinement
-from saved_engine.runs.stored_run import StoredRun
+from saved_engine.runs.run import StoredRun
 
 CONTRACT_KEYS = tuple(asdict(Contract()))
 URL_KEYS = ("run", *CONTRACT_KEYS, "refine", "sample", "pair", "unit")

@@ -9,7 +9,7 @@ from saved_engine.comparison import side_by_side
 from saved_engine.comparison.figures import plane
 from saved_engine.contract import Contract
 from saved_engine.runs.catalogue import distinct_names
-from saved_engine.runs.stored_run import StoredRun
+from saved_engine.runs.run import StoredRun
 
 HOW_TO_READ = (
     "A marker is one run, and its whisker ends at the bound. To pass, the whole whisker has to "
@@ -34,7 +34,7 @@ def draw() -> None:
     )
     chart(plane(series, contract), HOW_TO_READ)
     st.subheader("Results", anchor=False)
-    st.table(side_by_side.figures_table(series, contract).rename(columns=plain))
+    st.table(side_by_side.figures_table(series).rename(columns=plain))
     for one in series:
         for warning in one.results[0].warnings:
             st.caption(f":material/warning: **{plain(one.name)}.** {plain(warning)}")

@@ -5,7 +5,7 @@ import streamlit as st
 from pages.common import chart, view
 from pages.common.services import read_only
 from pages.components_sections.export import FORMAT_NAMES, download, measured
-from pages.components_sections.shared import choose_classes
+from pages.components_sections.shared import choose_classes, class_figures
 from saved_engine.components import figures
 from saved_engine.components.bundles import FORMATS, ExportRecord
 from saved_engine.components.compact.request import (
@@ -15,7 +15,7 @@ from saved_engine.components.compact.request import (
     in_words,
 )
 from saved_engine.components.feature import CompactJob
-from saved_engine.runs.stored_run import StoredRun
+from saved_engine.runs.run import StoredRun
 
 SLOT = "compact"
 
@@ -41,7 +41,7 @@ def draw(run: StoredRun) -> None:
         distil = st.toggle("Distil", True, help="Train all its weights, and not only its head.")
     request = CompactRequest.of(run, chosen, CompactOptions(flops, format, distil))
     view.watch(SLOT)
-    bundle, missing = request.stored.find(), [n for n in BUDGETS if not request.at(n).stored.find()]
+    bundle, missing = request.find(), [n for n in BUDGETS if not request.at(n).find()]
 
     def offer(label: str, budgets: list[float], primary: bool) -> None:
         if st.button(label, type="primary" if primary else "secondary", disabled=read_only()):
@@ -58,7 +58,9 @@ def draw(run: StoredRun) -> None:
     if read_only():
         st.caption("This takes minutes, so a classroom's server does not do it.")
     if bundle:
-        st.success(in_words(bundle.record(ExportRecord).exported[0]))
+        made = bundle.record(ExportRecord).exported[0]
+        st.success(in_words(made))
+        class_figures(made)
     if len(curve := request.curve()):
         chart(
             figures.compact_curve(curve),

@@ -7,7 +7,7 @@ from pages.components_sections.shared import GROUPED, PERCENT, choose_classes, t
 from saved_engine.components import bundles, figures
 from saved_engine.components.detectors import cost_notes, detector_table
 from saved_engine.components.feature import ExportJob
-from saved_engine.runs.stored_run import StoredRun
+from saved_engine.runs.run import StoredRun
 from saved_engine.storage.folders import Entry
 
 FORMAT_NAMES = {"pt2": "PyTorch (.pt2)", "onnx": "ONNX"}
@@ -53,7 +53,7 @@ def files(run: StoredRun, classes: list[str], *, combined: bool) -> None:
             "Format", bundles.FORMATS, format_func=FORMAT_NAMES.__getitem__, horizontal=True
         )
         request = bundles.ExportRequest.of(run, classes, format, combined)
-        bundle = request.stored.find()
+        bundle = request.find()
         if bundle:
             download(bundle, f"{'classifier' if combined else 'components'}-{run.id}-{format}.zip")
         elif st.button("Export and measure", type="primary"):

@@ -11,7 +11,7 @@ from saved_engine.components import figures
 from saved_engine.components.feature import RepairFromFileJob, RepairJob
 from saved_engine.components.repairs import STEPS, Repair, weakest_class
 from saved_engine.errors import InputError
-from saved_engine.runs.stored_run import StoredRun
+from saved_engine.runs.run import StoredRun
 
 SLOT = "repair"
 OWN, TYPED, UPLOADED = "Its own mistakes", "Typed sentences", "A file"
@@ -84,7 +84,7 @@ def _result(done: Repair) -> None:
             "Answers that became right or wrong, by the labels. Each way is measured against its "
             "own start: the components, or the reference.",
         )
-    _verdicts(done.run)
+    _verdicts(done.run.stored)
     if done.record.moved["rows"]:
         with st.expander("The held-out inputs that were fixed, and those that regressed"):
             _moved(done)

@@ -8,12 +8,13 @@ import streamlit as st
 
 from saved_engine.report import tables
 from saved_engine.report.document import contract_flags, render
-from saved_engine.runs.exchange import line_entries, zipped
-from saved_engine.runs.stored_run import StoredRun
+from saved_engine.runs.exchange import zipped
+from saved_engine.runs.run import StoredRun
 
 
 def draw(run: StoredRun) -> None:
-    line_entries(run)  # a download cannot wait for evidence, so the page does
+    for part in run.evidence_parts:  # a download cannot wait for evidence, so the page does
+        run.get(part)
     report, bundle, sheets = st.columns(3, border=True)
     with report:
         st.subheader("Report", anchor=False)
@@ -47,8 +48,7 @@ def draw(run: StoredRun) -> None:
     st.subheader("A gate in your CI", anchor=False)
     st.markdown(
         "`saved check` exits with 0 if the contract passes, 1 if it fails or is inconclusive, and "
-        "2 on bad input. With `--data` it judges the run on inputs that it has never seen, which "
-        "also confirms a verdict that you reached by moving sliders."
+        "2 on bad input. With `--data` it judges the run on inputs that it has never seen."
     )
     gate = ["saved", "check", f"run-{run.id}.zip", "--data", "FRESH_DATA"]
     st.code(shlex.join([*gate, *contract_flags(run.contract)]), "sh", wrap_lines=True)

@@ -4,10 +4,10 @@ import streamlit as st
 
 from pages.common import chart
 from pages.components_sections import export
-from pages.components_sections.shared import choose_classes
+from pages.components_sections.shared import choose_classes, class_figures
 from saved_engine.components import figures
-from saved_engine.components.reuse import Combination
-from saved_engine.runs.stored_run import StoredRun
+from saved_engine.components.reuse import Combination, agreement_in_words
+from saved_engine.runs.run import StoredRun
 
 
 def draw(run: StoredRun) -> None:
@@ -22,7 +22,11 @@ def draw(run: StoredRun) -> None:
         return
     combination = Combination.of(run, chosen)
     (st.warning if combination.dearer else st.success)(combination.cost_in_words)
-    _metrics(combination)
+    measured = combination.to_json()
+    st.markdown(
+        f"{agreement_in_words(measured)} The run's contract does not cover this classifier."
+    )
+    class_figures(measured)
 
     left, right = st.columns(2, gap="large")
     with left:
@@ -47,20 +51,3 @@ def draw(run: StoredRun) -> None:
     )
     st.subheader("Export it as one file", anchor=False)
     export.files(run, chosen, combined=True)
-
-
-def _metrics(combination: Combination) -> None:
-    found = combination.to_json()
-    shown = {
-        "Accuracy": ("accuracy", f"On {found['samples']:,} held-out inputs."),
-        "The reference's": ("reference_accuracy", "The whole model, on the same task."),
-        "Always one answer": ("commonest_answer_accuracy", "The accuracy to beat."),
-        "Disagreement": ("disagreement", "With the reference, on all held-out inputs."),
-        "On the boundary": (
-            "boundary_disagreement",
-            "Disagreement on the boundary set. The run's contract does not cover this classifier.",
-        ),
-    }
-    for column, (title, (key, meaning)) in zip(st.columns(len(shown)), shown.items(), strict=True):
-        value = "–" if found[key] is None else f"{found[key]:.1%}"
-        column.metric(title, value, help=meaning, border=True)

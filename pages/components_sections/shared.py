@@ -1,12 +1,14 @@
 """What the tabs share: tables that download, and choosing classes."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import pandas as pd
 import streamlit as st
 
+from saved_engine.components.reuse import class_table
 from saved_engine.report.tables import csv_bytes
-from saved_engine.runs.stored_run import StoredRun
+from saved_engine.runs.run import StoredRun
 
 PERCENT, GROUPED = "percent", "localized"
 
@@ -33,3 +35,8 @@ def choose_classes(run: StoredRun, label: str, default: list[str], key: str) -> 
     return st.multiselect(
         label, run.classes, default, key=f"{key}-{run.plan.subject.id}", persist_state="session"
     )
+
+
+def class_figures(measured: dict[str, Any]) -> None:
+    frame = class_table(measured)
+    table(frame, "classes", dict.fromkeys(frame.columns[1:], PERCENT))

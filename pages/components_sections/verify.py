@@ -12,7 +12,7 @@ from saved_engine.components import figures, proofs
 from saved_engine.components.feature import VerifyJob
 from saved_engine.components.proofs import VerifyOptions
 from saved_engine.data.pictures import data_url
-from saved_engine.runs.stored_run import StoredRun
+from saved_engine.runs.run import StoredRun
 
 SLOT = "verify"
 
@@ -34,7 +34,7 @@ def draw(run: StoredRun) -> None:
         )
         return
     options = _options(run)
-    if entry := options.stored(run).find():
+    if entry := run.find(proofs.PROOFS, options):
         _result(run, entry.record(proofs.ProofsRecord))
     elif st.button("Verify", type="primary"):
         _ask(run.id, options)

@@ -9,11 +9,12 @@ from pages.common.jobs import claimed, slot_for
 from pages.common.services import run_script
 from saved_engine.aware.feature import AwareJob
 from saved_engine.diagnosis.feature import DiagnoseJob, FollowUpJob, RestoreLayerJob
-from saved_engine.diagnosis.follow_ups import follow_up, made, restoration
+from saved_engine.diagnosis.follow_ups import follow_up, restoration
 from saved_engine.diagnosis.inquiry import Diagnosis
 from saved_engine.feature import JobRequest
+from saved_engine.runs.catalogue import made
 from saved_engine.runs.jobs import Job
-from saved_engine.runs.stored_run import StoredRun
+from saved_engine.runs.run import StoredRun
 
 TAB, ANCHOR = "section", "evidence"
 TITLES = {

@@ -11,7 +11,7 @@ from saved_engine.comparison import lineage, side_by_side
 from saved_engine.comparison.figures import against_controls
 from saved_engine.diagnosis.inquiry import Diagnosis
 from saved_engine.runs.catalogue import name_of
-from saved_engine.runs.stored_run import StoredRun
+from saved_engine.runs.run import StoredRun
 
 CONTROLS = (
     "Lower is more faithful. The grey controls should stay high: if they fell too, the parts that "
@@ -49,7 +49,7 @@ def before_and_after(run: StoredRun, line: list[StoredRun]) -> None:
     left, right = st.columns(2, gap="large")
     with left:
         chart(against_controls(series, run.contract), CONTROLS)
-    right.table(side_by_side.figures_table(series, run.contract).rename(columns=plain))
+    right.table(side_by_side.figures_table(series).rename(columns=plain))
     if not all(other.record.training_rows_known for other in line):
         st.caption(
             "SAVED did not train the first model, so these verdicts hold only if it never saw the "

@@ -30,9 +30,6 @@ def draw(diagnosis: Diagnosis) -> None:
         else:
             _trials(diagnosis.trials)
             st.caption("Trials are scored on low-margin fit inputs, which flatter all masks.")
-        if diagnosis.survey and diagnosis.survey.earlier_trials:
-            with st.expander("Trials of an earlier diagnosis"):
-                _trials(diagnosis.survey.earlier_trials)
     st.markdown("**Confirm at full length.** Each of these is one more run on the held-out inputs.")
     with st.container(horizontal=True, vertical_alignment="center"):
         for name in follow_ups(run):

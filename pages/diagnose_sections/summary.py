@@ -22,7 +22,7 @@ def draw(diagnosis: Diagnosis) -> None:
         _what_passes(diagnosis)
     with st.container(border=True, key="remedies"):
         _what_to_do(diagnosis)
-    for rank, finding in enumerate(findings(diagnosis.run, diagnosis)[1:]):
+    for rank, finding in enumerate(findings(diagnosis)[1:]):
         with st.container(horizontal=True, vertical_alignment="center", wrap=False):
             st.markdown(f"**{plain(finding.title)}.** {plain(finding.text)}", width="stretch")
             st.button(
@@ -57,9 +57,7 @@ def _what_passes(diagnosis: Diagnosis) -> None:
     if not diagnosis.searched:
         st.markdown("The trials search for the tightest contracts that this model meets.")
     else:
-        reading = (
-            "Green contracts are met at this ε. Each link opens a real run; it is exploratory."
-        )
+        reading = "Green contracts are met at this ε. Each link opens a real run."
         chart(limit_figures.passing_region(diagnosis), reading, key="region")
 
 

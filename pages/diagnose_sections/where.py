@@ -9,7 +9,7 @@ from pages.common.inputs import show_input
 from pages.common.url_controls import showing_one_of
 from saved_engine.diagnosis import figures, flips
 from saved_engine.diagnosis.inquiry import Diagnosis
-from saved_engine.runs.stored_run import StoredRun
+from saved_engine.runs.run import StoredRun
 
 COLUMNS = {"image": 6, "text": 3, "vector": 3}
 ROWS = 2

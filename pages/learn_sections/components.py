@@ -97,7 +97,7 @@ def cheats() -> None:
             ("Size", verdict.size, "size"),
         )
         with parts.row():
-            for (name, value, term), clause in zip(measured, verdict.clauses, strict=True):
+            for (name, value, term), clause in zip(measured, verdict.clauses.values(), strict=True):
                 about = f"The limit is {clause.limit:.0%}. {explain(term)}"
                 st.metric(f"{name} {parts.badge(clause.status)}", f"{value:.0%}", help=about)
         parts.ask(

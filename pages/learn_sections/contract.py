@@ -7,6 +7,7 @@ from pages.common.glossary import explain
 from pages.common.services import store
 from pages.common.url_controls import read
 from pages.learn_sections import controls, parts
+from saved_engine.bounds import HOEFFDING
 from saved_engine.contract import Contract
 from saved_engine.lesson.catalogue import refinement_of
 from saved_engine.lesson.coverage import METHODS, redraw
@@ -34,7 +35,7 @@ def bound() -> None:
             samples = controls.slider("Close calls in a sample", "samples", SAMPLES, 200)
             delta = parts.threshold("delta", RISKS, Contract.delta, "risk")
         method = controls.choice(
-            "Allowance", "allowance", list(METHODS), Contract.bound, format_func=METHODS.get
+            "Allowance", "allowance", list(METHODS), HOEFFDING, format_func=METHODS.get
         )
         with st.container(horizontal=True):
             for label, more in (("Draw again", 1), ("Draw 100 more", 100)):

@@ -11,11 +11,11 @@ from pages.common import store
 from pages.common.glossary import explain
 from pages.common.url_controls import read
 from pages.learn_sections import controls, film
-from saved_engine.contract import Status, Verdict
 from saved_engine.glossary import TERMS
 from saved_engine.lesson.catalogue import lesson_of
 from saved_engine.lesson.prepared import Lesson
 from saved_engine.lesson.toys import CLASS_COUNTS, SHAPES, Toy
+from saved_engine.verdict import Status, Verdict
 
 BADGES = {"pass": "green", "fail": "red", "inconclusive": "orange"}
 SHARES = (0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.75, 1.0)
@@ -73,10 +73,11 @@ def badge(status: Status) -> str:
 def reasons(verdict: Verdict) -> str:
     """The three clauses on one line, each beside its limit."""
     words = []
-    for name, clause in zip(("Bound", "Overlap", "Size"), verdict.clauses, strict=True):
+    for name, title in {"fidelity": "Bound", "overlap": "Overlap", "size": "Size"}.items():
+        clause = verdict.clauses[name]
         sign = "≤" if clause.status == "pass" else ">"
         words.append(
-            f":{BADGES[clause.status]}[{name} **{clause.value:.1%}** {sign} {clause.limit:.0%}]"
+            f":{BADGES[clause.status]}[{title} **{clause.value:.1%}** {sign} {clause.limit:.0%}]"
         )
     return " · ".join(words)
 

@@ -8,7 +8,7 @@ from pages.learn_sections.contract import ALLOWED
 from saved_engine.contract import Contract
 from saved_engine.lesson.figures import real_models
 from saved_engine.runs.catalogue import stored_run
-from saved_engine.runs.stored_run import StoredRun
+from saved_engine.runs.run import StoredRun
 
 EXAMPLES = {
     "wordnet-bert": ("Text", "A small BERT sorts dictionary definitions."),

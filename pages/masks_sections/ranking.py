@@ -6,7 +6,7 @@ import streamlit as st
 
 from pages.common.quick import unit_survey
 from pages.common.unit_card import select_unit, unit_table
-from saved_engine.runs.stored_run import StoredRun
+from saved_engine.runs.run import StoredRun
 
 LISTED = 200
 COLUMNS: dict[str, Any] = {

@@ -5,11 +5,12 @@ import streamlit as st
 from pages.common import plain, read_only, view
 from pages.common.jobs import result_of
 from pages.common.services import load
-from pages.common.uploads import uploaded_data
+from pages.common.uploads import UNSEEN, uploaded_data
 from saved_engine.analysis import curve
 from saved_engine.core import ConfirmJob, SearchJob
+from saved_engine.data.skipping import skipped_in_words
+from saved_engine.runs.run import StoredRun
 from saved_engine.runs.searches import SearchRecord, find_search
-from saved_engine.runs.stored_run import StoredRun
 
 
 def draw(run: StoredRun) -> None:
@@ -40,7 +41,7 @@ def draw(run: StoredRun) -> None:
 
 
 def _result(run: StoredRun) -> str:
-    if not run.can_judge(run.contract):
+    if not run.can_judge:
         return "no verdict yet"
     return f"{run.verdict().disagreement:.1%}, {run.verdict().status}"
 
@@ -72,18 +73,18 @@ def _search_outcome(run: StoredRun, searched: SearchRecord) -> None:
 def confirm(run: StoredRun) -> None:
     if read_only():
         return
-    with st.expander("Confirm this verdict on fresh data", expanded="confirm" in st.query_params):
+    with st.expander("Judge these masks on fresh data", expanded="confirm" in st.query_params):
         st.caption("Labels are optional. Rows that the run or its model has seen are left out.")
         source = uploaded_data("New inputs", key="fresh")
-        request = ConfirmJob(run.id, run.contract, str(source))
-        if st.button("Confirm", disabled=source is None):
+        unseen = not run.record.training_rows_known and st.checkbox(UNSEEN)
+        request = ConfirmJob(run.id, run.contract, str(source), unseen)
+        if st.button("Judge", disabled=source is None):
             view.start(request, "Scoring fresh data", "confirm")
         view.watch("confirm")
         if result := result_of(request):
-            hint = " It is exploratory." if result["exploratory"] else ""
             st.markdown(
                 f"**On {result['fresh_rows']:,} fresh rows: {result['status']}.** "
-                + plain(result["explanation"] + hint)
+                + plain(" ".join([result["explanation"], *skipped_in_words(result["skipped"])]))
             )
             for warning in result["warnings"]:
                 st.warning(plain(warning), icon=":material/warning:")

@@ -10,7 +10,7 @@ from typing import Any
 import streamlit as st
 
 from pages.common.display import plain
-from pages.common.uploads import keep, uploaded_data
+from pages.common.uploads import UNSEEN, keep, uploaded_data
 from pages.common.url_controls import KEPT, remember, remembered, showing_one_of
 from saved_engine.data import table_columns
 from saved_engine.data.hub import PRESETS
@@ -134,6 +134,7 @@ def model() -> dict[str, Any] | None:
     if source and ".py:" in source and not _may_run(source):
         return None
     chosen: dict[str, Any] = {"model": source}
+    chosen["unseen"] = st.checkbox(UNSEEN, key="unseen", **KEPT) or None
     with st.expander("Weights, preprocessing and labels"):
         weights = st.file_uploader(
             "Weights, tensors only `--weights`",

@@ -16,7 +16,7 @@ from pages.common.jobs import claimed, result_of
 from pages.common.refinement import provisional
 from pages.common.services import load
 from pages.common.url_controls import KEPT
-from saved_engine.analysis.estimates import five_minutes, forecast, seconds_for
+from saved_engine.analysis.estimates import five_minutes, forecast, seconds_for, too_short
 from saved_engine.contract import Contract
 from saved_engine.core import DecomposeJob, InspectJob
 from saved_engine.feature import JobRequest
@@ -111,6 +111,8 @@ def _decompose(check: InspectJob, report: dict[str, Any]) -> None:
             _start(DecomposeJob(check.sources, settings, check.contract, budget), "Decomposing")
     seconds = min(seconds_for(report, settings.steps), budget or math.inf)
     st.markdown(f"That takes **{duration(seconds)}** on {plain(report['device'].upper())}.")
+    for warning in too_short(budget, report["least_budget"]):
+        st.warning(warning, icon=":material/warning:")
 
 
 def _report(report: dict[str, Any]) -> None:

@@ -11,7 +11,7 @@ from saved_engine.limits import check_upload
 from saved_engine.runs import catalogue, housekeeping
 from saved_engine.runs.exchange import import_zip
 from saved_engine.runs.housekeeping import in_words
-from saved_engine.runs.stored_run import StoredRun
+from saved_engine.runs.run import StoredRun
 from saved_engine.storage.folders import digest
 
 COLUMNS = ("name", "status", "disagreement", "warnings", "gamma", "eta", "created", "run")

@@ -5,7 +5,7 @@ import streamlit as st
 from pages.common import read_only, view
 from saved_engine.core import SweepJob
 from saved_engine.runs.plan import METHODS
-from saved_engine.runs.stored_run import StoredRun
+from saved_engine.runs.run import StoredRun
 from saved_engine.runs.sweeps import DEFAULT_SIZES
 
 SIZES = (0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2, 0.1, 0.05)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from saved_engine.errors import InputError
 from saved_engine.paths import ASSETS
-from saved_engine.storage.files import write_whole
+from saved_engine.storage.files import write_atomically
 from saved_engine.storage.records import Record, to_json
 
 FILE = "capacity.json"
@@ -50,7 +50,7 @@ class CapacityStudy:
             ) from error
 
     def write(self, path: Path) -> None:
-        write_whole(path, msgspec.json.format(msgspec.json.encode(self), indent=1) + b"\n")
+        write_atomically(path, msgspec.json.format(msgspec.json.encode(self), indent=1) + b"\n")
 
     @property
     def table(self) -> pd.DataFrame:

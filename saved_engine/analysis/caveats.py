@@ -3,16 +3,15 @@
 import numpy as np
 
 from saved_engine.masks.overlap import chance_overlap, overlap_floor
-from saved_engine.runs.catalogue import is_exploratory, times_scored
 from saved_engine.runs.record import Measure
-from saved_engine.runs.stored_run import StoredRun
+from saved_engine.runs.run import StoredRun
 
 CLOSEST = 0.1  # of the boundary set
 
 
 def caveats(run: StoredRun) -> list[tuple[str, str]]:
     """Each is a title and a few sentences. No user's text is in them."""
-    return [_controls(run), _margins(run), _stress(run), _overlap(run), _size(run), _reuse(run)]
+    return [_controls(run), _margins(run), _stress(run), _overlap(run), _size(run), _tries(run)]
 
 
 def density(run: StoredRun) -> float:
@@ -28,20 +27,22 @@ def total_cost(run: StoredRun, measure: Measure) -> tuple[float, float]:
 
 
 def _controls(run: StoredRun) -> tuple[str, str]:
-    random, empty = run.controls.random, run.controls.no_units
+    controls = run.controls
+    random, empty = controls.random, controls.no_units
     easy = random.disagreement <= run.contract.epsilon
     meaning = "is within the limit too, so a pass says little" if easy else "is over the limit"
     return (
         "Would any masks do?",
         f"Random masks of this size, heads refitted, disagree on {random.disagreement:.1%}, "
-        f"which {meaning}. With no units at all it is {empty.disagreement:.1%}. Both are "
-        f"on {random.samples:,} inputs from the lowest {run.plan.kappa:.0%} of margins.",
+        f"which {meaning}. With no units at all it is {empty.disagreement:.1%}. These are on "
+        f"the lowest {controls.kappa:.0%} of margins, where the run's own masks disagree on "
+        f"{run.boundary_set(controls.kappa).rate.value:.1%}.",
     )
 
 
 def _margins(run: StoredRun) -> tuple[str, str]:
-    verdict = run.verdict(judged_on="natural")
-    closest = run.evidence.differs[: max(1, int(CLOSEST * verdict.samples))]
+    verdict, near = run.verdict(), run.boundary_set(run.contract.kappa)
+    closest = run.evidence.differs[: max(1, int(CLOSEST * len(near)))]
     return (
         "It depends on the margin",
         f"The boundary set holds {verdict.margins_in_words}. In "
@@ -51,12 +52,11 @@ def _margins(run: StoredRun) -> tuple[str, str]:
 
 
 def _stress(run: StoredRun) -> tuple[str, str]:
-    stress = run.verdict(judged_on="stress")
+    stress = run.under(run.contract.changed(judged_on="stress")).judged
     return (
         "Generated inputs are another test",
-        f"On {stress.samples:,} held-out inputs pushed towards the boundary, disagreement is "
-        f"{stress.disagreement:.1%} (bound {stress.bound:.1%}). Judged on these, the verdict is "
-        f"“{stress.status}”.",
+        f"On {len(stress):,} held-out inputs pushed towards the boundary, disagreement is "
+        f"{stress.rate.value:.1%}. The contract can be judged on those instead.",
     )
 
 
@@ -86,15 +86,13 @@ def _size(run: StoredRun) -> tuple[str, str]:
     )
 
 
-def _reuse(run: StoredRun) -> tuple[str, str]:
-    text = f"Runs scored on this held-out set so far: {times_scored(run)}. "
-    if is_exploratory(run):
-        text += (
-            "These masks or thresholds were chosen after a first verdict, so this one is "
-            "exploratory: confirm it on fresh data."
-        )
-    else:
-        text += "This run was judged by thresholds that were set before it was scored."
+def _tries(run: StoredRun) -> tuple[str, str]:
+    verdict = run.verdict()
+    text = (
+        f"This is try {verdict.try_number} on these held-out rows, and it takes {verdict.risk:.2g} "
+        f"of the risk of {run.contract.delta:g} that all tries share. Other masks or another κ "
+        "make a new try, with a wider bound. Fresh rows start anew."
+    )
     if not run.record.training_rows_known and run.record.sampling.training_rows is None:
         text += " The model's training rows are unknown; the bound assumes none is held out."
-    return "Each try weakens the bound", " ".join([text, *run.record.sampling.notes])
+    return "All tries share one risk", " ".join([text, *run.record.sampling.notes])

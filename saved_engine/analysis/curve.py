@@ -9,14 +9,14 @@ from saved_engine.contract import Contract
 from saved_engine.errors import DamagedError
 from saved_engine.masks.overlap import chance_overlap
 from saved_engine.runs.plan import METHODS
-from saved_engine.runs.stored_run import StoredRun
+from saved_engine.runs.run import StoredRun
 
 
 def points(runs: Sequence[StoredRun], contract: Contract) -> pd.DataFrame:
     """A row per run that has the evidence to be judged, by rising sparsity."""
     rows = []
     for run in runs:
-        if not run.can_judge(contract):
+        if not run.under(contract).can_judge:
             continue
         try:
             verdict, plan = run.verdict(contract), run.plan
@@ -36,7 +36,7 @@ def points(runs: Sequence[StoredRun], contract: Contract) -> pd.DataFrame:
                 "overlap": verdict.overlap,
                 "chance": chance_overlap(density(run)),
                 "status": verdict.status,
-                "excess": sum(max(0, -clause.slack) for clause in verdict.clauses),
+                "excess": sum(max(0, -clause.slack) for clause in verdict.clauses.values()),
             }
         )
     return pd.DataFrame(rows).sort_values(["sparsity", "disagreement"], ignore_index=True)

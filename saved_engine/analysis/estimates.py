@@ -1,5 +1,6 @@
 """The check's estimate of a run, in words."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -24,3 +25,12 @@ def forecast(report: dict[str, Any]) -> list[str]:
 
 def seconds_for(report: dict[str, Any], steps: int) -> float:
     return float(np.interp(steps, *np.transpose(report["seconds_by_steps"])))
+
+
+def too_short(budget: float | None, least: float | None) -> list[str]:
+    if not (budget and least and budget < least):
+        return []
+    return [
+        f"A budget of {budget:g} s buys too few boundary samples to allow a pass, so expect a fail "
+        f"or no answer. One of {math.ceil(1.2 * least):,} s would buy enough."
+    ]

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from saved_engine.runs.stored_run import StoredRun
+from saved_engine.runs.run import StoredRun
+from saved_engine.storage.arrays import read_columns
 from saved_engine.storage.folders import digest
-from saved_engine.storage.tables import read_columns
 
 MAP = "map.parquet"
 NEAREST, OTHERS = 2_500, 2_500  # the lowest margins are all drawn, the rest sampled

@@ -7,7 +7,7 @@ import pandas as pd
 
 from saved_engine.errors import InputError
 from saved_engine.runs.evidence import Evidence
-from saved_engine.runs.stored_run import StoredRun
+from saved_engine.runs.run import StoredRun
 
 MARGIN_BINS = 24
 
@@ -115,6 +115,6 @@ def by_margin(evidence: Evidence, delta: float) -> pd.DataFrame:
     rows = []
     for band in filter(len, np.split(order, cuts)):
         flips = int(evidence.differs[band].sum())
-        low, high = evidence[band].interval(delta / 2)
+        low, high = evidence[band].rate.bounds(delta / 2)
         rows.append((np.median(evidence.margins[band]), flips / len(band), low, high, len(band)))
     return pd.DataFrame(rows, columns=["margin", "disagreement", "low", "high", "inputs"])

@@ -8,7 +8,7 @@ import pandas as pd
 from saved_engine.data.headers import listed
 from saved_engine.errors import InputError
 from saved_engine.runs.evidence import Evidence
-from saved_engine.runs.stored_run import StoredRun
+from saved_engine.runs.run import StoredRun
 
 BY_CLASS, BY_PAIR, BY_LENGTH = "The reference's class", "Competing pair", "Length in words"
 BINS, MOST_VALUES = 5, 20
@@ -31,7 +31,7 @@ def disagreement_by(run: StoredRun, way: str) -> pd.DataFrame:
     )
     counts = counts[counts["inputs"].rank(method="first", ascending=False) <= MOST_VALUES]
     ends = [
-        evidence[(values == value).to_numpy()].interval(run.contract.delta / 2)
+        evidence[(values == value).to_numpy()].rate.bounds(run.contract.delta / 2)
         for value in counts.index
     ]
     low, high = np.reshape(ends, (-1, 2)).T

@@ -4,13 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-import safetensors.numpy
 
 from saved_engine.masks.overlap import jaccard
-from saved_engine.runs.stored_run import StoredRun
-from saved_engine.storage.folders import Entry, digest
+from saved_engine.runs.parts import Part
+from saved_engine.runs.run import StoredRun
+from saved_engine.storage.arrays import read_arrays
+from saved_engine.storage.records import Record
 
 ARRAYS = "units.safetensors"
+UNITS = Part("units", Record, "saved_engine.pipeline.unit_probes:survey_units")
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,13 +21,10 @@ class UnitSurvey:
     top_rows: np.ndarray  # [rank, unit] the inputs that excite it most; -1 where none does
     importance: np.ndarray  # [class, unit] roughly how far the score moves without it; 0 if cut
 
-    @staticmethod
-    def id_for(run: StoredRun) -> str:
-        return digest("units", run.entry_key)
-
     @classmethod
-    def read(cls, entry: Entry) -> "UnitSurvey":
-        return cls(**safetensors.numpy.load_file(entry.file(ARRAYS)))
+    def of(cls, run: StoredRun) -> "UnitSurvey":
+        """It is measured on the CPU if it is not stored."""
+        return cls(**read_arrays(run.ensure(UNITS, device="cpu").file(ARRAYS)))
 
     def ranking(self, run: StoredRun, index: int) -> pd.DataFrame:
         """The units that class `index` keeps, the most important first."""

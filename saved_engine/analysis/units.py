@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from saved_engine.masks.overlap import jaccard
-from saved_engine.runs.stored_run import StoredRun
+from saved_engine.runs.run import StoredRun
 
 MOST_COLUMNS, MOST_CELLS = 1_024, 128_000
 

@@ -23,4 +23,4 @@ def build(store: Store, progress: Progress) -> None:
 def build_run(store: Store, progress: Progress) -> None:
     run = api.decompose(f"example:{NAME}", DATA, store=store, progress=progress)
     store.mark_example("runs", NAME, run.id)
-    lay_out(run, progress)
+    lay_out(run.stored, progress)

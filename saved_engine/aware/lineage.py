@@ -5,7 +5,7 @@ from typing import Any
 
 from saved_engine.models.options import ORIGIN
 from saved_engine.models.record import ModelRecord
-from saved_engine.runs.stored_run import StoredRun
+from saved_engine.runs.run import StoredRun
 
 
 def aware_origin(run: StoredRun) -> dict[str, Any] | None:

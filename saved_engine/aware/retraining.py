@@ -8,8 +8,7 @@ from saved_engine.models.model import Model
 from saved_engine.pipeline.execute import execute
 from saved_engine.pipeline.loaded_subject import LoadedSubject
 from saved_engine.progress import Progress, silent
-from saved_engine.runs.plan import Plan
-from saved_engine.runs.stored_run import StoredRun
+from saved_engine.runs.run import StoredRun
 from saved_engine.storage.records import to_json
 
 
@@ -21,9 +20,9 @@ def retrained(
     The held-out rows and the settings stay as they were, so the two verdicts can be compared.
     """
     store, subject = run.store, run.plan.subject
-    settings = replace(run.root.plan.settings, method="lbmask")
     model = retrained_model(run, options, device=device, progress=progress)
-    plan = Plan.cold(replace(subject, model=model.store_in(store)), settings, run.contract)
+    plan = run.root.plan.derived(run.contract, warm=False, method="lbmask")
+    plan = replace(plan, subject=replace(subject, model=model.store_in(store)))
     return execute(store, plan, run.contract, device=device, progress=progress)
 
 

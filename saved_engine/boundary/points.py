@@ -15,10 +15,10 @@ from saved_engine.boundary.search import displace, search
 from saved_engine.models.inputs import Inputs
 from saved_engine.models.network import Batch
 from saved_engine.progress import Progress
+from saved_engine.storage.arrays import read_columns, write_columns
 from saved_engine.storage.checkpoints import NO_CHECKPOINT, Checkpoint
 from saved_engine.storage.folders import Entry
 from saved_engine.storage.records import Record
-from saved_engine.storage.tables import read_columns, write_columns
 
 PIXEL_RADIUS = 8 / 255
 RELATIVE_RADIUS = {"text": 0.5, "vector": 1.0}  # in standard deviations of the inputs' numbers

@@ -4,10 +4,11 @@ import argparse
 
 from saved_engine.commands.parsing import add_options, given
 from saved_engine.contract import Contract
-from saved_engine.data.options import DataOptions
+from saved_engine.data.options import JUDGING, READING, DataOptions
 from saved_engine.models.options import ModelOptions
-from saved_engine.run import Run, open_run
+from saved_engine.run import opened
 from saved_engine.runs.plan import Settings
+from saved_engine.runs.run import StoredRun
 
 OUT_HELP = "a folder for a copy of the run, or a .zip that also carries its model and data"
 
@@ -33,13 +34,7 @@ def add_data(
         required=required,
         help="a table, a folder or zip of images, an .npz, a hub data set, or example:NAME",
     )
-    only: tuple[str, ...] = (
-        ()
-        if split
-        else ("text_column", "label_column", "max_rows", "columns", "ignore_columns", "encoding")
-    )
-    only += ("group_column", "exclude") if judges else ()
-    add_options(group, DataOptions, *only)
+    add_options(group, DataOptions, *(() if split else READING), *(JUDGING if judges else ()))
 
 
 def add_model(parser: argparse.ArgumentParser, *, required: bool = True) -> None:
@@ -62,7 +57,6 @@ def add_budget(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def judged_run(args: argparse.Namespace) -> Run:
+def judged_run(args: argparse.Namespace) -> StoredRun:
     """The run that the command names, under its own contract changed by the flags."""
-    run = open_run(args.run)
-    return run.under(run.contract.changed(**given(args, Contract)))
+    return opened(args.run, None, given(args, Contract))

@@ -11,13 +11,14 @@ from saved_engine.commands.arguments import OUT_HELP
 from saved_engine.commands.parsing import Commands, command, emit, given
 from saved_engine.contract import Contract
 from saved_engine.data.options import DataOptions
+from saved_engine.data.skipping import skipped_in_words
 from saved_engine.errors import InputError
 from saved_engine.models.options import ModelOptions
 from saved_engine.options import positive
 from saved_engine.progress import console
 from saved_engine.run import Run
 from saved_engine.runs.plan import Settings
-from saved_engine.storage.files import write_whole
+from saved_engine.storage.files import write_atomically
 
 
 def register(commands: Commands) -> None:
@@ -101,18 +102,18 @@ def predict(args: argparse.Namespace) -> None:
     options = given(args, DataOptions)
     with console() as progress:
         table = api.predict(args.run, args.data, device=args.device, progress=progress, **options)
-    write_whole(args.out, to_csv(table).encode())
+    write_atomically(args.out, to_csv(table).encode())
     agreement = float((table["reference"] == table["decomposed"]).mean())
-    result = {"rows": len(table), "agreement": agreement, "out": str(args.out)}
+    result = {"rows": len(table), **table.attrs, "agreement": agreement, "out": str(args.out)}
     emit(
         args, result, f"Wrote {len(table):,} rows to {args.out}; the two agree on {agreement:.1%}."
     )
 
 
 def emit_run(args: argparse.Namespace, run: Run) -> None:
-    for note in run.notes:
+    for note in run.stored.notes:
         print(note, file=sys.stderr)
-    if not run.is_whole and run.can_judge(run.contract):
+    if not run.stored.is_complete:
         print(
             f"{run.verdict().status.capitalize()}. Now the rest of the evidence.", file=sys.stderr
         )
@@ -140,14 +141,17 @@ def describe(summary: dict[str, Any]) -> str:
     rows = {
         "disagreement": f"{summary['disagreement']:.1%} of {summary['samples']:,} samples",
         "bound": f"{summary['bound']:.1%}, limit {contract['epsilon']:.1%}",
+        "risk": f"{summary['risk']:.2g} of {contract['delta']:g}, as try {summary['try']}",
         "margin threshold": "none" if tau is None else f"{tau:.3g}",
         "overlap": f"{summary['overlap']:.3f}, limit {contract['gamma']:.3f}",
         "size": f"{summary['size']:.1%}, limit {1 - contract['eta']:.1%}",
         "weights kept": f"{summary['weights_kept']:.1%} of all outside embedding tables",
         "worst class": _worst_class(summary["by_class"]),
         "stress set": "{disagreement:.1%} of {samples:,}".format(**summary["stress"]),
-        "random masks": "{disagreement:.1%} of {samples:,}".format(**controls["random"]),
-        "no units": "{disagreement:.1%} of {samples:,}".format(**controls["no_units"]),
+        "controls": (
+            "random masks {random[disagreement]:.1%}, no units {no_units[disagreement]:.1%}, "
+            "these masks {controls_own:.1%} (held out, κ = {controls_kappa:g})"
+        ).format(**controls, **summary),
         "run": f"{summary['run']}, made on {summary['device']}",
     }
     if summary["reference_accuracy"] is not None:
@@ -160,6 +164,4 @@ def describe(summary: dict[str, Any]) -> str:
             "",
             "Judged on {fresh_rows:,} new rows; {seen_rows:,} were not new.".format(**summary),
         ]
-    if summary["exploratory"]:
-        lines += ["", "This verdict is exploratory. Confirm it: saved check RUN --data NEW_DATA"]
-    return "\n".join(lines)
+    return "\n".join([*lines, *skipped_in_words(summary["skipped"])])

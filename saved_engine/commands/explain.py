@@ -12,7 +12,8 @@ from saved_engine.commands.parsing import Commands, command, emit
 from saved_engine.errors import InputError
 from saved_engine.options import natural, positive
 from saved_engine.run import open_run
-from saved_engine.storage.files import write_whole
+from saved_engine.runs.run import building_parts
+from saved_engine.storage.files import write_atomically
 
 PARTS_SHOWN = 8
 
@@ -39,7 +40,7 @@ def explain(args: argparse.Namespace) -> None:
         )
     run, row = open_run(args.run), args.row
     if row is None and args.input is None:
-        judged = samples.chosen(run)
+        judged = building_parts(lambda: samples.chosen(run.stored))
         row = int(run.data.rows["row"].iloc[judged.rows[0] if len(judged) else run.nearest.rows[0]])
     found = run.explain(args.input, row=row)
     lines = (
@@ -64,7 +65,7 @@ def explain(args: argparse.Namespace) -> None:
     if found.edits:
         lines += ["", f"Nearer the boundary or across it: {found.edits[-1].sentence}"]
     if args.out:
-        write_whole(
+        write_atomically(
             args.out, f'<!doctype html><meta charset="utf-8">{found._repr_html_()}'.encode()
         )
     emit(args, {"run": run.id, "row": row} | found.to_json(args.units), "\n".join(lines))

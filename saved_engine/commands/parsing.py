@@ -31,9 +31,9 @@ def add_options(parser: argparse._ActionsContainer, kind: type, *only: str) -> N
     for field in fields(kind):
         if field.metadata and (field.name in only or not only):
             flag = dict(field.metadata)
-            if field.default not in (None, ()):
+            if field.default not in (None, (), False):
                 flag["help"] += f" (default: {field.default})"
-            parser.add_argument(f"--{field.name.replace('_', '-')}", **flag)
+            parser.add_argument(f"--{field.name.replace('_', '-')}", default=None, **flag)
 
 
 def given(args: argparse.Namespace, *kinds: type) -> dict[str, Any]:

@@ -5,8 +5,8 @@ import argparse
 from saved_engine.commands import arguments
 from saved_engine.commands.parsing import DEVICE_HELP, Commands, command, emit
 from saved_engine.progress import console
-from saved_engine.run import open_run
-from saved_engine.runs import catalogue
+from saved_engine.run import opened
+from saved_engine.runs import catalogue, housekeeping
 from saved_engine.storage.store import Store
 
 
@@ -27,7 +27,9 @@ def runs(args: argparse.Namespace) -> None:
     if args.rename:
         catalogue.rename(catalogue.stored_run(args.rename[0], store), args.rename[1])
     if args.delete:
-        catalogue.delete(catalogue.stored_run(args.delete, store))
+        housekeeping.remove(
+            store, housekeeping.removal(store, [catalogue.stored_run(args.delete, store)])
+        )
     rows = [catalogue.listing(run) for run in catalogue.listed_runs(store)]
     line = "{run}  {status:<12}  gamma {gamma:.2f}  eta {eta:.2f}  {name}"
     emit(
@@ -41,7 +43,7 @@ def repeat(args: argparse.Namespace) -> None:
     from saved_engine.pipeline.repeat import repeat
 
     with console() as progress:
-        result = repeat(open_run(args.run), device=args.device, progress=progress)
+        result = repeat(opened(args.run), device=args.device, progress=progress)
     line = "{status}, with {disagreement:.1%} disagreement"
     text = "\n".join(f"{name}: {line.format(**result[name])}" for name in ("stored", "repeated"))
     emit(args, result, f"{text}\n{result['same_units']:.1%} of the masks' entries are the same.")

@@ -41,7 +41,7 @@ def sweep(args: argparse.Namespace) -> None:
             device=args.device,
             progress=progress,
         )
-    table = curve.points(runs, run.contract)
+    table = curve.points([one.stored for one in runs], run.contract)
     result = {
         "runs": table.drop(columns="excess").to_dict("records"),
         "front": curve.front(table, run.contract)["run"].tolist(),

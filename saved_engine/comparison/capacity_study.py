@@ -18,7 +18,7 @@ from saved_engine.pipeline.loaded_subject import LoadedSubject
 from saved_engine.pipeline.spare_capacity import halving_error
 from saved_engine.progress import Progress, prefixed, silent
 from saved_engine.runs.plan import Plan, Settings, Subject
-from saved_engine.runs.stored_run import StoredRun
+from saved_engine.runs.run import StoredRun
 from saved_engine.storage.store import Store
 
 STEPS, POINTS = 300, 256

@@ -26,7 +26,7 @@ def plane(series: Sequence[Series], contract: Contract) -> go.Figure:
     figure = go.Figure()
     top = contract.epsilon
     for index, (one, colour) in enumerate(zip(series, class_colours(len(series)), strict=True)):
-        verdicts = [result.verdict(contract) for result in one.results]
+        verdicts = one.results
         top = max(top, *(verdict.bound for verdict in verdicts))
         figure.add_scatter(
             x=[verdict.overlap for verdict in verdicts],

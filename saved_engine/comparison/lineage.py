@@ -6,7 +6,7 @@ from saved_engine.aware.lineage import aware_origin
 from saved_engine.aware.options import PENALTIES
 from saved_engine.comparison.results import Series
 from saved_engine.contract import Contract
-from saved_engine.runs.stored_run import StoredRun
+from saved_engine.runs.run import StoredRun
 
 
 def stage_names(line: Sequence[StoredRun]) -> list[str]:
@@ -24,7 +24,7 @@ def change(before: Series, after: Series, contract: Contract) -> str:
     old, new = before.results[0], after.results[0]
     text = (
         f"Disagreement went from {old.disagreement:.1%} to {new.disagreement:.1%} (verdict: "
-        f"{old.verdict(contract).status}, now {new.verdict(contract).status}), and the reference's "
+        f"{old.status}, now {new.status}), and the reference's "
         f"accuracy from {old.reference_accuracy:.1%} to {new.reference_accuracy:.1%}. "
     )
     if new.random_masks <= contract.epsilon:

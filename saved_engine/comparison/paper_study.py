@@ -12,7 +12,7 @@ from saved_engine.comparison.results import RunFigures, Series
 from saved_engine.errors import InputError
 from saved_engine.paths import ASSETS
 from saved_engine.runs.plan import METHODS
-from saved_engine.storage.files import write_whole
+from saved_engine.storage.files import write_atomically
 from saved_engine.storage.store import Store
 
 FILE = "study.json"
@@ -43,7 +43,7 @@ class PaperStudy:
             ) from error
 
     def write(self, path: Path) -> None:
-        write_whole(path, (json.dumps(asdict(self), indent=1) + "\n").encode())
+        write_atomically(path, (json.dumps(asdict(self), indent=1) + "\n").encode())
 
     def add(self, trial: CaseResult, setup: dict[str, Any]) -> None:
         """A case's earlier trials go if they had another setup: seeds of one series are alike."""

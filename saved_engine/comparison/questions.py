@@ -66,24 +66,24 @@ class Answer:
     @property
     def failing(self) -> list[str]:
         """The clauses that fail for every seed."""
-        per_seed = zip(*(r.verdict(CONTRACT).clauses for r in self.series.results), strict=True)
-        return [seeds[0].name for seeds in per_seed if all(c.status == "fail" for c in seeds)]
+        seeds = [result.clauses for result in self.series.results]
+        return [name for name in seeds[0] if all(one[name] == "fail" for one in seeds)]
 
     @property
     def agreement(self) -> str:
         """Whether all seeds bear the claim out, all contradict it, or neither."""
         claimed = self.claim.failing
-        verdicts = [result.verdict(CONTRACT) for result in self.series.results]
+        results = self.series.results
         if claimed:
-            seen = {c.status for v in verdicts for c in v.clauses if c.name in claimed}
+            seen = {result.clauses[name] for result in results for name in claimed}
         else:
-            seen = {verdict.status for verdict in verdicts}
+            seen = {result.status for result in results}
         expected, opposite = ("pass", "fail") if claimed == () else ("fail", "pass")
         return "agrees" if seen == {expected} else "differs" if seen == {opposite} else "unsettled"
 
     @property
     def sentence(self) -> str:
-        series, outcome = self.series, self.series.outcome(CONTRACT)
+        series, outcome = self.series, self.series.outcome
         if not series.results:
             return f"{series.name}: not measured in this study."
         words = {"pass": "passes", "fail": "fails", "inconclusive": "inconclusive"}
@@ -121,7 +121,7 @@ def answers_table(found: Sequence[Answer]) -> pd.DataFrame:
     rows = {
         answer.series.name: {
             "The paper": answer.claim.text,
-            "Measured": answer.series.outcome(CONTRACT).upper(),
+            "Measured": answer.series.outcome.upper(),
             "Seeds": str(len(answer.series.results)),
             "Disagreement": answer.series.spread("disagreement", ".1%"),
             "Worst overlap": answer.series.spread("overlap", ".2f"),

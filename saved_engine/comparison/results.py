@@ -1,11 +1,12 @@
 """A run reduced to the figures that it is compared by. Nothing here needs torch."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import fmean
 
-from saved_engine.contract import Contract, Verdict
-from saved_engine.runs.stored_run import StoredRun
+from saved_engine.contract import Contract
+from saved_engine.runs.run import StoredRun
+from saved_engine.verdict import Status, Verdict, overall
 
 
 @dataclass(frozen=True)
@@ -21,8 +22,17 @@ class RunFigures:
     decomposed_accuracy: float | None
     random_masks: float  # the disagreement of this control
     no_units: float  # and of this one
-    independent: float | None = None  # as in `Verdict`
     warnings: tuple[str, ...] = ()
+    # Under the contract that it was measured for. A study of format 2 has neither.
+    bound: float = 1.0
+    clauses: dict[str, Status] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if not self.clauses:
+            verdict = Verdict(
+                Contract(), self.disagreeing, self.samples, 0, self.overlap, self.size
+            )
+            vars(self).update(bound=verdict.bound, clauses=verdict.statuses)
 
     @classmethod
     def of(cls, run: StoredRun) -> "RunFigures":
@@ -36,19 +46,18 @@ class RunFigures:
             **run.evidence.accuracies(),
             random_masks=controls.random.disagreement,
             no_units=controls.no_units.disagreement,
-            independent=verdict.independent,
             warnings=tuple(verdict.warnings),
+            bound=verdict.bound,
+            clauses=verdict.statuses,
         )
 
     @property
     def disagreement(self) -> float:
         return self.disagreeing / max(1, self.samples)
 
-    def verdict(self, contract: Contract) -> Verdict:
-        """Under the κ that it was measured at. τ is not kept, and no clause needs it."""
-        return Verdict(
-            contract, self.disagreeing, self.samples, 0.0, self.overlap, self.size, self.independent
-        )
+    @property
+    def status(self) -> Status:
+        return overall(self.clauses.values())
 
 
 @dataclass(frozen=True)
@@ -67,12 +76,10 @@ class Series:
         low, high = (format(value, style) for value in (min(values), max(values)))
         return format(fmean(values), style) + (f" ({low} to {high})" if low != high else "")
 
-    def statuses(self, contract: Contract) -> list[str]:
-        return [result.verdict(contract).status for result in self.results]
-
-    def outcome(self, contract: Contract) -> str:
+    @property
+    def outcome(self) -> str:
         """Such as "pass", or "2 pass, 1 inconclusive" where seeds differ."""
-        statuses = self.statuses(contract)
+        statuses = [result.status for result in self.results]
         if len(set(statuses)) == 1:
             return statuses[0]
         return ", ".join(f"{statuses.count(one)} {one}" for one in sorted(set(statuses))[::-1])

@@ -18,7 +18,7 @@ from saved_engine.pipeline.execute import execute
 from saved_engine.progress import Progress, prefixed, silent
 from saved_engine.reference_models.api import train
 from saved_engine.runs.plan import METHODS, Plan, Settings, Subject
-from saved_engine.runs.stored_run import StoredRun
+from saved_engine.runs.run import StoredRun
 from saved_engine.storage.folders import digest
 from saved_engine.storage.records import Record, to_json
 from saved_engine.storage.store import Store
@@ -95,7 +95,7 @@ def trained_once(
             arch,
             data,
             held_out=held_out,
-            max_tokens=MAX_TOKENS,
+            max_tokens=MAX_TOKENS if data.kind == "text" else None,
             device=device,
             store=store,
             progress=progress,

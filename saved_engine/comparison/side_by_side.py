@@ -9,7 +9,7 @@ from saved_engine.aware.lineage import aware_origin
 from saved_engine.comparison.results import RunFigures, Series
 from saved_engine.contract import Contract
 from saved_engine.runs.plan import METHODS
-from saved_engine.runs.stored_run import StoredRun
+from saved_engine.runs.run import StoredRun
 
 
 def series_of(runs: Sequence[StoredRun], names: Sequence[str], contract: Contract) -> list[Series]:
@@ -18,8 +18,8 @@ def series_of(runs: Sequence[StoredRun], names: Sequence[str], contract: Contrac
     return [Series(name, [RunFigures.of(run.under(contract))]) for name, run in pairs]
 
 
-def figures_table(series: Sequence[Series], contract: Contract) -> pd.DataFrame:
-    return pd.DataFrame({one.name: _figures(one.results[0], contract) for one in series})
+def figures_table(series: Sequence[Series]) -> pd.DataFrame:
+    return pd.DataFrame({one.name: _figures(one.results[0]) for one in series})
 
 
 def differing_settings(runs: Sequence[StoredRun], names: Sequence[str]) -> pd.DataFrame:
@@ -28,12 +28,11 @@ def differing_settings(runs: Sequence[StoredRun], names: Sequence[str]) -> pd.Da
     return table[table.nunique(axis=1) > 1]
 
 
-def _figures(result: RunFigures, contract: Contract) -> dict[str, str]:
-    verdict = result.verdict(contract)
-    failed = [clause.name for clause in verdict.clauses if clause.status == "fail"]
+def _figures(result: RunFigures) -> dict[str, str]:
+    failed = [name for name, status in result.clauses.items() if status == "fail"]
     shares = {
         "Disagreement": result.disagreement,
-        "Its upper bound": verdict.bound,
+        "Its upper bound": result.bound,
         "Largest size": result.size,
         "Accuracy of the reference": result.reference_accuracy,
         "Accuracy of the components": result.decomposed_accuracy,
@@ -45,7 +44,7 @@ def _figures(result: RunFigures, contract: Contract) -> dict[str, str]:
         ("Boundary samples", f"{result.samples:,}"),
         ("Worst overlap", f"{result.overlap:.2f}"),
     ]
-    status = verdict.status.upper() + (f" on {', '.join(failed)}" if failed else "")
+    status = result.status.upper() + (f" on {', '.join(failed)}" if failed else "")
     return {"Verdict": status, "Warnings": str(len(result.warnings) or "none"), **dict(rows)}
 
 

@@ -4,22 +4,22 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from saved_engine.api import read_rows
-from saved_engine.components import bundles, proofs
-from saved_engine.components.bundles import ExportRecord, ExportRequest
-from saved_engine.components.compact.request import CompactOptions, CompactRequest
+from saved_engine.api import read_rows, reading_options
+from saved_engine.components import proofs
+from saved_engine.components.bundles import EXPORT, ExportRequest
+from saved_engine.components.compact.request import COMPACT, CompactOptions, CompactRequest
 from saved_engine.components.proofs import ProofsRecord, VerifyOptions
 from saved_engine.components.repairs import STEPS, Repair
+from saved_engine.contract import Contract
 from saved_engine.errors import InputError
-from saved_engine.options import sort_options
+from saved_engine.options import given_options, sort_options, take_options
 from saved_engine.progress import Progress, silent
-from saved_engine.run import RunSource, delivered, open_run
-from saved_engine.runs.derived import Derived
+from saved_engine.run import RunSource, delivered, opened
 from saved_engine.runs.exchange import require_free, write_folder
-from saved_engine.storage.folders import MANIFEST, Builder, Entry
+from saved_engine.runs.parts import Part
+from saved_engine.runs.run import StoredRun, Workspace
+from saved_engine.storage.folders import Entry
 from saved_engine.storage.records import to_json
-
-EXPORTS_KEPT = 8  # in the store: they are large, and can be made again
 
 
 def export(
@@ -31,6 +31,7 @@ def export(
     combined: bool = False,
     scores: bool = False,
     progress: Progress = silent,
+    **thresholds: Any,
 ) -> Entry:
     """Write components as files that run without SAVED, to the folder `out` or to the store.
 
@@ -38,16 +39,9 @@ def export(
     its answer or, with `scores`, each component's score. The folder appears whole or not at all,
     and its manifest holds the measurements.
     """
-    request = ExportRequest.of(
-        open_run(run).complete(progress=progress), classes, format, combined, scores
-    )
-
-    def build(folder: Path) -> ExportRecord:
-        from saved_engine.components.exporting import write
-
-        return write(request, folder, progress)
-
-    return _written(request.stored, out, build)
+    stored = opened(run, None, thresholds).complete(progress=progress)
+    request = ExportRequest.of(stored, classes, format, combined, scores)
+    return _written(stored, EXPORT, request.key, out, device="cpu", progress=progress)
 
 
 def compact(
@@ -63,28 +57,24 @@ def compact(
 
     `options` are the fields of `CompactOptions`: `flops`, `format`, `distil`, `steps` and `seed`.
     """
-    (asked,) = sort_options(options, CompactOptions)
-    whole = open_run(run).complete(device=device, progress=progress)
-    request = CompactRequest.of(whole, classes, asked)
-    with whole.store.checkpoint(bundles.KIND, request.stored.id) as checkpoint:
-
-        def build(folder: Path) -> ExportRecord:
-            from saved_engine.components.compact.making import write
-
-            return write(request, folder, device, progress, checkpoint)
-
-        return _written(request.stored, out, build)
+    stored = opened(run, None, take_options(options, Contract))
+    request = CompactRequest.of(stored, classes, *sort_options(options, CompactOptions))
+    stored.complete(device=device, progress=progress)
+    return _written(stored, COMPACT, request.key, out, device=device, progress=progress)
 
 
-def _written(stored: Derived, out: str | Path | None, build: Builder) -> Entry:
-    store = stored.run.store
-    if out:
-        there = Entry.open(Path(out)).id if Path(out, MANIFEST).exists() else None
-        return write_folder(Path(out), there if there in stored.known_ids else stored.id, build)
-    oldest_first = sorted(store.entries(bundles.KIND), key=lambda entry: entry.path.stat().st_mtime)
-    for entry in oldest_first[: 1 - EXPORTS_KEPT]:
-        store.delete(bundles.KIND, entry.id)
-    return stored.ensure(build)
+def _written(
+    run: StoredRun, part: Part, key: tuple[Any, ...], out: str | Path | None, **how: Any
+) -> Entry:
+    if not out:
+        return run.ensure(part, *key, **how)
+    name = run.part_id(part, *key)
+    with run.store.checkpoint(run.parts_kind, name) as checkpoint:
+        return write_folder(
+            Path(out),
+            name,
+            lambda folder: part.builder(Workspace(run, folder, checkpoint=checkpoint, **how), *key),
+        )
 
 
 def repair(
@@ -103,17 +93,18 @@ def repair(
 
     Without `data`, it learns from the class's fit rows that the components get wrong.
     """
-    run = open_run(run)
+    run = opened(run, None, take_options(options, Contract))
+    of_data = reading_options(run, data, options)
     if out:
         require_free(Path(out))
     run.complete(device=device, progress=progress)
-    examples = None if data is None else read_rows(run, data, options, progress)
+    examples = None if data is None else read_rows(run, data, of_data, progress)
     from saved_engine.components.repairing import repair_component
 
     done = repair_component(
         run, name, examples, steps=steps, seed=seed, device=device, progress=progress
     )
-    delivered(done.run, out)
+    delivered(done.run.stored, out)
     return done
 
 
@@ -124,12 +115,10 @@ def verify(
 
     `options` are the other fields of `VerifyOptions`.
     """
-    run = open_run(run)
+    run = opened(run)
+    (given,) = given_options(options, VerifyOptions)
     if reason := proofs.unsupported(run):
         raise InputError(reason)
-    options["radius"] = proofs.default_radius(run) if radius is None else radius
-    (asked,) = sort_options(options, VerifyOptions)
-    from saved_engine.components.proving import prove_all
-
-    entry = asked.stored(run).ensure(lambda _: prove_all(run, asked, progress))
+    asked = VerifyOptions(proofs.default_radius(run) if radius is None else radius, **given)
+    entry = run.complete(progress=progress).ensure(proofs.PROOFS, asked, progress=progress)
     return to_json(entry.record(ProofsRecord))

@@ -3,19 +3,19 @@
 import io
 import zipfile
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
 from saved_engine.data.class_names import class_indices
 from saved_engine.errors import InputError
-from saved_engine.runs.derived import Derived
-from saved_engine.runs.stored_run import StoredRun
+from saved_engine.options import refuse_unused
+from saved_engine.runs.parts import Part
+from saved_engine.runs.run import StoredRun
 from saved_engine.storage.folders import MANIFEST, Entry
 from saved_engine.storage.records import Record
 
-KIND = "exports"
 FORMATS = ("pt2", "onnx")
 TIMED_BATCH = 32
 
@@ -30,6 +30,9 @@ class ExportRecord(Record, frozen=True):
     torch: str
     notes: list[str]
     kind: str = "export"
+
+
+EXPORT = Part("export", ExportRecord, "saved_engine.components.exporting:write")
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,16 +54,17 @@ class ExportRequest:
     ) -> "ExportRequest":
         if format not in FORMATS:
             raise InputError(f"There is no format '{format}'. Use {' or '.join(FORMATS)}.")
-        return cls(run, class_indices(run.classes, classes), format, combined, combined and scores)
+        if not combined:
+            refuse_unused("unless the components are combined", scores=scores)
+        return cls(run, class_indices(run.classes, classes), format, combined, scores)
 
     @property
-    def stored(self) -> Derived:
-        """The contract and any warnings are part of its key, because the cards state them."""
-        judged = asdict(self.run.contract)
-        if warnings := self.run.verdict().warnings:
-            judged["warnings"] = warnings
-        key = (judged, self.chosen, self.format, self.combined, *["scores"] * self.scores)
-        return Derived(KIND, self.run, key)
+    def key(self) -> tuple[Any, ...]:
+        """The contract is part of it, because the cards state the verdict."""
+        return self.run.contract, self.chosen, self.format, self.combined, self.scores
+
+    def find(self) -> Entry | None:
+        return self.run.find(EXPORT, *self.key)
 
 
 def measurements(record: ExportRecord) -> pd.DataFrame:

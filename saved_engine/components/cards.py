@@ -8,9 +8,10 @@ from typing import Any
 from tokenizers import Tokenizer
 
 from saved_engine.models.model import TOKENIZER, Model
-from saved_engine.runs.catalogue import is_exploratory, times_scored
-from saved_engine.runs.stored_run import StoredRun
+from saved_engine.runs.run import StoredRun
+from saved_engine.runs.summary import verdict_summary
 
+COVERS = "the highest score among all the run's components, not one threshold"
 PADDING_TOKENS = ("[PAD]", "<pad>", "<|endoftext|>")
 FEEDS = {
     "text": [
@@ -90,20 +91,13 @@ def write_card(
     of_components: bool = True,
 ) -> None:
     """`own` is what is particular to this file. The run's verdict is only about its components."""
-    verdict = run.verdict().to_json()
+    verdict = verdict_summary(run)
     card = own | {
         "file": file,
         "preprocessing": preprocessing(model),
         "example": example(model, file, output),
         "contract": verdict.pop("contract"),
-        "verdict": verdict
-        | {
-            "covers": "the highest score among all the run's components, not one threshold",
-            "by_class": run.judged.by_class(run.classes, run.contract.delta),
-            "weights_kept": run.weight_shares[1],
-            "exploratory": is_exploratory(run),
-            "runs_scored_on_held_out": times_scored(run),
-        },
+        "verdict": verdict | {"covers": COVERS},
         "run": run.id,
         "model": run.record.model,
         "model_name": run.record.model_name,

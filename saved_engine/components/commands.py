@@ -18,11 +18,11 @@ from saved_engine.components.bundles import FORMATS, ExportRecord, measurements
 from saved_engine.components.compact.request import CompactOptions, in_words
 from saved_engine.components.detectors import detector_table
 from saved_engine.components.repairs import STEPS
-from saved_engine.components.reuse import Combination
+from saved_engine.components.reuse import Combination, agreement_in_words, class_table
 from saved_engine.data.options import DataOptions
 from saved_engine.options import comma_separated, positive
 from saved_engine.progress import console
-from saved_engine.runs.stored_run import StoredRun
+from saved_engine.runs.run import StoredRun
 from saved_engine.storage.store import Store
 
 
@@ -100,12 +100,13 @@ def export(args: argparse.Namespace) -> None:
 def reuse(args: argparse.Namespace) -> None:
 
     run = arguments.judged_run(args)
-    result = Combination.of(run, args.classes).to_json()
-    text = (
-        "Answers: {names}.\nAccuracy on {samples:,} held-out inputs: {accuracy:.1%}, against the "
-        "reference's {reference_accuracy:.1%} ({commonest_answer_accuracy:.1%} for always giving "
-        "the commonest answer).\nThe two disagree on {disagreement:.1%}.\n{cost}"
-    ).format(names=", ".join(result["answers"]), **result)
+    result = Combination.of(run.complete(), args.classes).to_json()
+    lines = [
+        f"Answers: {', '.join(result['answers'])}.",
+        agreement_in_words(result),
+        result["cost"],
+    ]
+    text = "\n".join([*lines, "", _table(class_table(result))])
     if args.out:
         exported, measured = _exported(args, run, combined=True)
         result, text = result | exported, f"{text}\n\n{measured}"
@@ -122,7 +123,11 @@ def compact(args: argparse.Namespace) -> None:
     result = record.exported[0] | {"run": record.run, "reference": record.reference}
     lines = [f"Wrote {args.out}. Answers: {', '.join(result['answers'])}.", in_words(result)]
     result |= {"threads": record.threads, "out": args.out, "files": list(bundle.files)}
-    emit(args, result, "\n".join([*lines, "", _table(measurements(record))]))
+    emit(
+        args,
+        result,
+        "\n".join([*lines, "", _table(class_table(result)), "", _table(measurements(record))]),
+    )
 
 
 def _emit_judged(

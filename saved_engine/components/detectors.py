@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from saved_engine.runs.stored_run import StoredRun
+from saved_engine.runs.run import StoredRun
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ def share(flags: np.ndarray) -> float | None:
 def detectors(run: StoredRun) -> list[Detector]:
     evidence, found = run.evidence, []
     for at, name in enumerate(run.classes):
-        counts, threshold = run.record.counts.components[at], run.arrays["thresholds"][at]
+        counts, threshold = run.record.counts.components[at], run.thresholds[at]
         wanted = evidence.labels == at
         own = Detection.of(evidence.scores[:, at] > threshold, wanted)
         whole = Detection.of(evidence.reference == at, wanted)

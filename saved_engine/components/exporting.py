@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -21,10 +20,11 @@ from saved_engine.components.standalone import (
     latencies,
     require_format,
 )
+from saved_engine.contract import Contract
 from saved_engine.errors import InputError
 from saved_engine.models.scorer import Feed, Scorer, feed
 from saved_engine.pipeline.loaded_run import LoadedRun
-from saved_engine.progress import Progress
+from saved_engine.runs.run import Workspace
 from saved_engine.storage.records import to_json
 
 CHECKED_INPUTS = 64
@@ -43,7 +43,12 @@ class _Piece:
     about: dict[str, Any]
 
 
-def write(request: ExportRequest, folder: Path, progress: Progress) -> ExportRecord:
+def write(space: Workspace, contract: Contract, *asked: Any) -> ExportRecord:
+    request, folder, progress = (
+        ExportRequest(space.run.under(contract), *asked),
+        space.folder,
+        space.progress,
+    )
     require_format(request.format)
     run, loaded_run = request.run, LoadedRun.of(request.run)
     model, total = loaded_run.model, 2 if request.combined else len(request.chosen) + 1

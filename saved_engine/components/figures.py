@@ -13,7 +13,7 @@ from saved_engine.components.repairs import WAYS, Repair
 from saved_engine.components.reuse import Combination
 from saved_engine.figures import theme
 from saved_engine.figures.theme import label, styled
-from saved_engine.runs.stored_run import StoredRun
+from saved_engine.runs.run import StoredRun
 
 NAME_LENGTH = 22
 MOST_NUMBERED = 15  # classes, for a matrix to have counts in its cells

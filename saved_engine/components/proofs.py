@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,8 +11,8 @@ import pandas as pd
 from saved_engine.errors import InputError
 from saved_engine.models.record import ModelRecord
 from saved_engine.options import comma_separated, natural, option, positive
-from saved_engine.runs.derived import Derived
-from saved_engine.runs.stored_run import StoredRun
+from saved_engine.runs.parts import Part
+from saved_engine.runs.run import StoredRun
 from saved_engine.storage.records import Record
 
 KIND = "proofs"
@@ -50,10 +50,6 @@ class VerifyOptions:
         if self.radius > LARGEST_RADIUS:
             raise InputError(f"radius is {self.radius:g}, and must be at most {LARGEST_RADIUS:g}.")
 
-    def stored(self, run: StoredRun) -> Derived:
-        checked = ("checked",) if self.radius > SAFE_RADIUS else ()
-        return Derived(KIND, run, (asdict(self), *checked))
-
     def chosen(self, run: StoredRun) -> np.ndarray:
         if beyond := [row for row in self.rows if not 0 <= row < len(run.data)]:
             raise InputError(f"There is no row {beyond[0]}. Use 0 to {len(run.data) - 1}.")
@@ -68,6 +64,9 @@ class ProofsRecord(Record, frozen=True):
     finding: str
     scope: str
     proofs: list[dict[str, Any]]  # a row for each input and subject
+
+
+PROOFS = Part("proofs", ProofsRecord, "saved_engine.components.proving:prove_all")
 
 
 def obstacle(config: Mapping[str, Any]) -> str | None:

@@ -20,7 +20,7 @@ from saved_engine.pipeline.loaded_run import LoadedRun
 from saved_engine.pipeline.scoring import scores_of
 from saved_engine.progress import Progress, silent
 from saved_engine.reference_models.api import train
-from saved_engine.runs.stored_run import StoredRun
+from saved_engine.runs.run import StoredRun, Workspace
 from saved_engine.storage.store import Store
 
 DIGITS_WHITE = 16
@@ -32,9 +32,10 @@ class RobustnessClaim:
     answer: Callable[[np.ndarray], str]  # of the real network, in float32
 
 
-def prove_all(run: StoredRun, options: VerifyOptions, progress: Progress = silent) -> ProofsRecord:
+def prove_all(space: Workspace, options: VerifyOptions) -> ProofsRecord:
     """A proof, a counterexample or neither, for each chosen input and each of SUBJECTS."""
 
+    run, progress = space.run, space.progress
     loaded_run, rows = LoadedRun.of(run), options.chosen(run)
     (points,) = feed(loaded_run.model, run.data.subset(rows)).values()
     prover = Prover(loaded_run, points.shape[1:])
@@ -56,7 +57,7 @@ def digits_run(store: Store, progress: Progress = silent) -> StoredRun:
     digits = load_digits()
     data = replace(Dataset.from_arrays(digits.images / DIGITS_WHITE, digits.target), name="digits")
     model = train("mlp", data, device="cpu", store=store, progress=progress)
-    return api.decompose(model, data, device="cpu", store=store, progress=progress)
+    return api.decompose(model, data, device="cpu", store=store, progress=progress).stored
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,7 +118,7 @@ class Prover:
         own = int(self._scores(self.loaded_run.components, point).argmax())
         name, threshold = (
             self.loaded_run.run.classes[own],
-            float(self.loaded_run.run.arrays["thresholds"][own]),
+            float(self.loaded_run.run.thresholds[own]),
         )
 
         def answer(other: np.ndarray) -> str:

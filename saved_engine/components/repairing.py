@@ -9,6 +9,7 @@ import numpy as np
 from saved_engine.components import corrections
 from saved_engine.components.corrections import Corrections
 from saved_engine.components.repairs import (
+    REPAIR,
     STEPS,
     Change,
     FineTuning,
@@ -30,12 +31,10 @@ from saved_engine.pipeline.methods import MethodResult
 from saved_engine.progress import Progress, prefixed, silent
 from saved_engine.run import Run
 from saved_engine.runs.catalogue import keep
-from saved_engine.runs.derived import Derived
 from saved_engine.runs.edits import RepairEdit
 from saved_engine.runs.evidence import Evidence
-from saved_engine.runs.exchange import REPAIRS
 from saved_engine.runs.plan import Plan
-from saved_engine.runs.stored_run import StoredRun
+from saved_engine.runs.run import StoredRun
 
 
 def repair_component(
@@ -68,8 +67,8 @@ def repair_component(
     repaired = execute(
         store, plan, run.contract, device=device, progress=progress, find=lambda _: work.tuned(plan)
     )
-    entry = Derived(REPAIRS, repaired).ensure(lambda _: RepairRecord(work.measures(repaired)))
-    return Repair(Run.from_stored(repaired), entry.record(RepairRecord).record)
+    entry = repaired.ensure(REPAIR, build=lambda _: RepairRecord(work.measures(repaired)))
+    return Repair(Run(repaired), entry.record(RepairRecord).record)
 
 
 def weights_digest(network: Network) -> str:
@@ -99,7 +98,7 @@ class _Repairer:
             steps=self.tuning_set.steps,
             seed=self.tuning_set.seed,
         )
-        return replace(run.plan, parent=run.id, root=run.root.id, edit=edit)
+        return run.plan.derived(edit=edit)
 
     def tuned(self, plan: Plan) -> MethodResult:
         """Only the component's units and head move: its stem is still the one that all share."""

@@ -9,10 +9,9 @@ import pandas as pd
 
 from saved_engine.components.detectors import share
 from saved_engine.run import Run
-from saved_engine.runs.derived import Derived
 from saved_engine.runs.edits import RepairEdit
-from saved_engine.runs.exchange import REPAIRS
-from saved_engine.runs.stored_run import StoredRun
+from saved_engine.runs.parts import Part
+from saved_engine.runs.run import StoredRun
 from saved_engine.storage.records import Record, to_json
 
 STEPS = 80
@@ -71,6 +70,9 @@ class RepairRecord(Record, frozen=True):
     kind: str = "repair"
 
 
+REPAIR = Part("repair", RepairRecord, travels=True)
+
+
 @dataclass(frozen=True, eq=False)
 class Repair:
     run: Run  # the repaired one
@@ -78,12 +80,12 @@ class Repair:
 
     @classmethod
     def find(cls, run: StoredRun) -> "Repair | None":
-        entry = Derived(REPAIRS, run).find()
-        return cls(Run.from_stored(run), entry.record(RepairRecord).record) if entry else None
+        entry = run.find(REPAIR)
+        return cls(Run(run), entry.record(RepairRecord).record) if entry else None
 
     @property
     def name(self) -> str:
-        return _edit(self.run).class_name
+        return _edit(self.run.stored).class_name
 
     @property
     def others_identical(self) -> bool:
@@ -92,7 +94,7 @@ class Repair:
 
     @property
     def notes(self) -> list[str]:
-        count = _edit(self.run).held_out_left_out
+        count = _edit(self.run.stored).held_out_left_out
         left_out = (
             f"{count:,} of the examples are held-out rows. They were left out of the repair, so "
             "that the verdict still rests on inputs it has not seen."
@@ -143,7 +145,7 @@ class Repair:
     def to_json(self) -> dict[str, Any]:
         own = {key: value for key, value in to_json(self.record).items() if key != "moved"}
         about = {"class": self.name, "others_identical": self.others_identical, "notes": self.notes}
-        left_out = {"held_out_left_out": _edit(self.run).held_out_left_out}
+        left_out = {"held_out_left_out": _edit(self.run.stored).held_out_left_out}
         return self.run.summary() | own | about | left_out
 
     def _column(self, way: FineTuning) -> dict[str, str]:

@@ -1,16 +1,19 @@
 """A classifier for some of the classes, made of their components. Needs no torch."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from saved_engine.components.detectors import share
+from saved_engine.bounds import Rate
+from saved_engine.components.detectors import Detection, share
+from saved_engine.contract import boundary_set
 from saved_engine.data.class_names import class_indices
 from saved_engine.runs.record import Measure
-from saved_engine.runs.stored_run import StoredRun
+from saved_engine.runs.run import StoredRun
 
 NONE = "none of these"
 COMPACT_FLOPS = 0.5  # the share of the reference's that a compact network takes by default
@@ -27,6 +30,46 @@ def decide(scores: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
     """[input] the highest of the scores above their thresholds, or `len(thresholds)` for none."""
     fires = scores > thresholds
     return np.where(fires.any(1), np.where(fires, scores, -np.inf).argmax(1), len(thresholds))
+
+
+def on_chosen_classes(run: StoredRun, chosen: list[int], given: np.ndarray) -> dict[str, Any]:
+    """How the `given` answers to the held-out inputs do where they matter.
+
+    Of few classes among many, nearly every input is "none of these", which says nothing.
+    """
+    evidence, contract = run.evidence, run.contract
+    reference, truth = (
+        Combination(run, chosen).as_answers(one) for one in (evidence.reference, evidence.labels)
+    )
+    named = np.minimum(given, reference) < len(chosen)
+    rate = Rate.of((given != reference)[named], evidence[named].groups)
+
+    def detection(answer: int) -> dict[str, float | None]:
+        own, theirs = (Detection.of(one == answer, truth == answer) for one in (given, reference))
+        return asdict(own) | {f"reference_{name}": to for name, to in asdict(theirs).items()}
+
+    return {
+        "chosen_disagreement": rate.value,
+        "chosen_samples": rate.samples,
+        "chosen_bound": rate.bounds(contract.delta, contract.bound)[1],
+        "confidence": 1 - contract.delta,
+        "by_class": {run.classes[at]: detection(answer) for answer, at in enumerate(chosen)},
+        "samples": len(evidence),
+    }
+
+
+def agreement_in_words(measured: dict[str, Any]) -> str:
+    return (
+        "Where it or the reference names one of the chosen classes, the two disagree on "
+        "{chosen_disagreement:.1%} of {chosen_samples:,} held-out inputs: at most "
+        "{chosen_bound:.1%} with {confidence:.0%} confidence."
+    ).format(**measured)
+
+
+def class_table(measured: dict[str, Any]) -> pd.DataFrame:
+    """Each class's precision and recall, beside the reference's."""
+    table = pd.DataFrame.from_dict(measured["by_class"], "index").rename_axis("class").reset_index()
+    return table.rename(columns=lambda name: name.replace("_", " ").capitalize())
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +95,7 @@ class Combination:
 
     @property
     def thresholds(self) -> np.ndarray:
-        own = self.run.arrays["thresholds"][self.chosen]
+        own = self.run.thresholds[self.chosen]
         return np.full_like(own, -np.inf) if self.complete else own
 
     @cached_property
@@ -62,11 +105,11 @@ class Combination:
     @cached_property
     def reference(self) -> np.ndarray:
         """The whole model's class, with every other class read as "none of these"."""
-        return self._narrowed(self.run.evidence.reference)
+        return self.as_answers(self.run.evidence.reference)
 
     @cached_property
     def truth(self) -> np.ndarray:
-        return self._narrowed(self.run.evidence.labels)
+        return self.as_answers(self.run.evidence.labels)
 
     def confusion(self, given: np.ndarray) -> np.ndarray:
         """[true answer, given answer] counts."""
@@ -97,11 +140,11 @@ class Combination:
 
     def to_json(self) -> dict[str, Any]:
         differs = self.given != self.reference
-        near = self.run.evidence.margins < self.run.verdict().margin_threshold
+        near = boundary_set(self.run.evidence.margins, self.run.contract.kappa)[0]
         return {
             "run": self.run.id,
             "answers": self.answers,
-            "samples": len(differs),
+            **on_chosen_classes(self.run, self.chosen, self.given),
             "accuracy": share(self.given == self.truth),
             "reference_accuracy": share(self.reference == self.truth),
             "commonest_answer_accuracy": float(np.bincount(self.truth).max() / len(differs)),
@@ -115,7 +158,7 @@ class Combination:
             "cost": self.cost_in_words,
         }
 
-    def _narrowed(self, classes: np.ndarray) -> np.ndarray:
+    def as_answers(self, classes: np.ndarray) -> np.ndarray:
         answer_of = np.full(len(self.run.classes), len(self.chosen))
         answer_of[self.chosen] = np.arange(len(self.chosen))
         return answer_of[classes]

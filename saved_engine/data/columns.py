@@ -21,6 +21,7 @@ from saved_engine.data.headers import (
     simplify,
 )
 from saved_engine.data.numbers import list_columns, spread, to_numbers, wordy_columns
+from saved_engine.data.skipping import MISSING_VALUE, NO_TEXT
 from saved_engine.errors import InputError
 
 PAIR_MARK = "|||"  # stands between the two sentences of a pair
@@ -126,7 +127,7 @@ def _sentences(
         columns=other_columns(table, [label, *texts, *list_columns(table)]),
         notes=_columns_note(table, texts, label),
     )
-    return _complete_rows(data, (table[texts] != "").all(axis=1).to_numpy(), "no text")
+    return _complete_rows(data, (table[texts] != "").all(axis=1).to_numpy(), NO_TEXT)
 
 
 def _vectors(
@@ -149,7 +150,7 @@ def _vectors(
         columns=other_columns(table, [label, *inputs, *lists]),
         notes=_columns_note(table, inputs, label),
     )
-    return _complete_rows(data, ~np.isnan(values).any(axis=1), "missing value")
+    return _complete_rows(data, ~np.isnan(values).any(axis=1), MISSING_VALUE)
 
 
 def _columns_note(table: pd.DataFrame, inputs: list[str], label: str | None) -> tuple[str, ...]:

@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import pandas as pd
 import safetensors.numpy
@@ -15,6 +16,7 @@ from saved_engine.data.headers import listed
 from saved_engine.data.keys import text_key
 from saved_engine.data.splits import Split, split_rows, unseen_rows
 from saved_engine.errors import InputError
+from saved_engine.storage.arrays import read_arrays
 from saved_engine.storage.folders import Entry, digest
 from saved_engine.storage.records import Record, to_json
 from saved_engine.storage.store import Store
@@ -30,15 +32,21 @@ class Sampling(Record, frozen=True):
     copies: int = 0  # rows that repeat another, exactly or nearly
     group_column: str | None = None
     training_rows: int | None = None  # that were named with `exclude`, and found among the rows
-    entangled: bool = False  # too few rows would be left if copies were kept apart
+    # Too few rows would be left if copies were kept apart.
+    inseparable: bool = msgspec.field(default=False, name="entangled")
+
+    @property
+    def has_repeats(self) -> bool:
+        """Whether the rows as they come differ from the distinct inputs."""
+        return self.copies > 0 and not self.inseparable
 
     @property
     def notes(self) -> list[str]:
         notes = []
-        if self.copies and not self.entangled:
+        if self.has_repeats:
             notes.append(
                 f"{self.copies:,} of {self.rows:,} rows are copies or near copies of others. "
-                "Copies never stand on both sides of the split, and count once in the evidence."
+                "A pass has to hold both with each counted once, and for the rows as they come."
             )
         if self.training_rows is not None:
             notes.append(
@@ -82,8 +90,8 @@ class IndependentSplit:
         if not (split.is_enough or group_column or excluded):
             by_content = split_rows(keys, held_out_from=held_out_from, trained_on=keys[learned])
             if by_content.is_enough:  # all its rows are then one group, and no bound follows
-                entangled = Sampling(rows, repeats, entangled=True)
-                return cls(by_content, entangled, np.zeros(rows, np.uint64))
+                inseparable = Sampling(rows, repeats, inseparable=True)
+                return cls(by_content, inseparable, np.zeros(rows, np.uint64))
         found = cls(split, sampling, sides if group_column else None)
         return replace(found, excluded=known_keys(excluded)) if excluded else found
 
@@ -110,9 +118,24 @@ class IndependentSplit:
 
     @classmethod
     def read(cls, entry: Entry) -> "IndependentSplit":
-        arrays = safetensors.numpy.load_file(entry.file(ARRAYS))
+        arrays = read_arrays(entry.file(ARRAYS))
         groups, excluded = arrays.pop("groups", None), arrays.pop("excluded")
         return cls(Split(**arrays), entry.record(Sampling), groups, excluded)
+
+
+def rows_as_they_come(
+    copies: np.ndarray, judged: np.ndarray, start: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """A random sample of the rows from `start` on, as large as `judged`: those of its rows that
+    have copies, and the judged rows that stand in for the others.
+
+    `copies` is [row] keys. A popular input is thus in the sample on whichever side it fell.
+    """
+    rng = np.random.default_rng(0)
+    has_copy = pd.Series(copies).duplicated(keep=False).to_numpy()
+    drawn = start + rng.permutation(len(copies) - start)[: len(judged)]
+    repeats = drawn[has_copy[drawn]]
+    return repeats, rng.permutation(judged[~has_copy[judged]])[: len(drawn) - len(repeats)]
 
 
 def group_keys(data: Dataset, column: str, alone: np.ndarray) -> np.ndarray:

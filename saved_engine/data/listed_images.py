@@ -13,6 +13,7 @@ from saved_engine.data.dataset import Dataset
 from saved_engine.data.headers import TEXT_NAMES, simplify
 from saved_engine.data.image_files import File, folder_files, is_image, scan_files
 from saved_engine.data.images import IMAGE_SUFFIXES
+from saved_engine.data.skipping import IMAGE_NOT_FOUND
 from saved_engine.errors import InputError
 from saved_engine.progress import Progress
 
@@ -91,6 +92,6 @@ def read_listed(
     data = scan_files(list(filter(None, files)), [labels[at] for at in there], name, progress)
     rows = data.rows.assign(row=[there[at] for at in data.rows["row"]])
     others = other_columns(table.iloc[rows["row"]].reset_index(drop=True), [column, label])
-    skipped = Counter(data.skipped) + Counter({"listed, but not found": len(table) - len(there)})
+    skipped = Counter(data.skipped) + Counter({IMAGE_NOT_FOUND: len(table) - len(there)})
     note = f"The images are those listed under {column!r}."
     return replace(data, rows=rows, columns=others, skipped=dict(skipped), notes=(note,))

@@ -32,6 +32,9 @@ class DataOptions:
     )
     exclude: Any = option(None, "the model's training rows, never to be held out", metavar="DATA")
 
+    unseen: bool = option(
+        False, "your word that the model was not trained on this data", action="store_true"
+    )
     columns: Sequence[str] | None = option(
         None, "the only input columns", type=comma_separated(), metavar="A,B"
     )
@@ -39,3 +42,8 @@ class DataOptions:
         None, "never part of the input", type=comma_separated(), metavar="A,B"
     )
     encoding: str | None = option(None, "of a text file, as cp1251 or shift_jis", metavar="NAME")
+
+
+# What says how to read a file, as against how to split it or which of its classes to study.
+READING = ("text_column", "label_column", "max_rows", "columns", "ignore_columns", "encoding")
+JUDGING = ("group_column", "exclude", "unseen")

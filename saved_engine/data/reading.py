@@ -19,6 +19,7 @@ from saved_engine.data.image_files import File, folder_files, read_image_files, 
 from saved_engine.data.images import IMAGE_SUFFIXES
 from saved_engine.data.listed_images import beside_table, image_column, read_listed
 from saved_engine.data.npz import read_npz
+from saved_engine.data.skipping import NO_LABEL
 from saved_engine.data.storage import load_example
 from saved_engine.data.tables import TABLE_SUFFIXES, as_strings, read_table, table_suffix
 from saved_engine.data.text_files import decode
@@ -170,7 +171,7 @@ def _checked(data: Dataset, *, labelled: bool) -> Dataset:
     if not labelled:
         return data
     limits.check_classes(len(data.classes), data.name)
-    data = keep_rows(data, (data.rows["label"] != "").to_numpy(), "no label")
+    data = keep_rows(data, (data.rows["label"] != "").to_numpy(), NO_LABEL)
     present = [name for name, count in data.counts().items() if count]
     if len(present) < 2:
         found = f"only one class, {present[0]!r}" if present else "no labels"

@@ -23,6 +23,12 @@ class Split:
         fit = len(self.train) + len(self.validation)
         return {"fit": fit, "validation": len(self.validation), "held_out": len(self.held_out)}
 
+    @property
+    def fit_shuffled(self) -> np.ndarray:
+        """The validation slice first."""
+        rng = np.random.default_rng(0)
+        return np.concatenate([rng.permutation(self.validation), rng.permutation(self.train)])
+
     def sampled(self, fit: int | None, held_out: int | None) -> "Split":
         """At most so many rows a side, drawn at random: no result has a say in which."""
 

@@ -21,6 +21,7 @@ import pyarrow.parquet as pq
 from saved_engine.data.dataset import Dataset, Kind
 from saved_engine.data.image_sets import ImageSet
 from saved_engine.data.images import ImageSpec
+from saved_engine.data.skipping import gaps
 from saved_engine.storage.folders import Entry, digest
 from saved_engine.storage.records import Record
 from saved_engine.storage.store import Store
@@ -81,6 +82,8 @@ def store_data(store: Store, dataset: Dataset, spec: ImageSpec | None = None) ->
     data_id = digest(KIND, content, _rows_digest(rows, dataset.kind))
     if dataset.columns is not None:
         data_id = digest(data_id, dataset.columns.to_dict("list"))
+    if gaps(dataset.skipped):  # they bear on a verdict
+        data_id = digest(data_id, dataset.skipped)
     store.ensure(KIND, data_id, build)
     return data_id
 
@@ -136,7 +139,7 @@ def _load(entry: Entry) -> Dataset:
     rows = pq.ParquetFile(entry.file(ROWS)).read().to_pandas()
     items: ImageSet | np.ndarray | None = None
     if about.kind == "vector":
-        items = _as_array(pq.ParquetFile(entry.file(ITEMS)).read(), "<f4", about.shape).copy()
+        items = _as_array(pq.ParquetFile(entry.file(ITEMS)).read(), "<f4", about.shape)
     elif about.kind == "image":
         history = rows.pop("history").to_numpy(dtype=object)
         items = replace(_lazy_images(entry, about.shape, len(rows)), history=history)

@@ -1,6 +1,8 @@
 """The library's `diagnose`. A stored diagnosis is read without torch."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 from saved_engine.contract import Contract
@@ -11,9 +13,9 @@ from saved_engine.diagnosis.remedies import in_words
 from saved_engine.diagnosis.summary import summary
 from saved_engine.limits import check_budget
 from saved_engine.progress import Progress, duration, prefixed, silent
-from saved_engine.run import RunSource, open_run
+from saved_engine.run import RunSource, opened
 from saved_engine.runs.catalogue import name_of
-from saved_engine.runs.stored_run import StoredRun
+from saved_engine.runs.run import building_parts
 
 
 def diagnose(
@@ -27,6 +29,7 @@ def diagnose(
     maps: bool = False,
     device: str | None = None,
     progress: Progress = silent,
+    **thresholds: Any,
 ) -> dict[str, Any]:
     """What limits the run, what would pass, and what to do.
 
@@ -35,15 +38,14 @@ def diagnose(
     to make as full runs, `restore` a layer to leave whole in a new run,
     and `maps` stores each layer's UMAP too.
     """
-    source = run.id if isinstance(run, StoredRun) else str(run)
+    source = str(run) if isinstance(run, str | Path) else run.id
     check_budget(budget)
-    run = open_run(run)
-    run = run.under(contract or run.contract).complete(device=device, progress=progress)
+    run = opened(run, contract, thresholds).complete(device=device, progress=progress)
     # Wrong names are refused before any long work.
     titles = {name: follow_ups.follow_up(run, name).title for name in tried}
     if restore is not None:
         follow_ups.restoration(run, restore)
-    diagnosis, made, said = Diagnosis.read(run), [], set[str]()
+    diagnosis, made, said = building_parts(lambda: Diagnosis.read(run), progress), [], set[str]()
 
     def tell(so_far: Diagnosis) -> None:
         why = limits(so_far)
@@ -58,9 +60,13 @@ def diagnose(
 
         if not diagnosis.finished:
             on_finding(f"The whole diagnosis takes {duration(estimate_seconds(run))}.")
-        diagnosis = measure.diagnose(
-            run, device=device, progress=progress, budget=budget, on_progress=tell
-        )
+        how: dict[str, Any] = {
+            "device": device,
+            "progress": progress,
+            "budget": budget,
+            "on_progress": tell,
+        }
+        diagnosis = building_parts(partial(measure.diagnose, run, **how), progress, device)
         for name, title in titles.items():
             made.append(
                 measure.follow(run, name, device=device, progress=prefixed(progress, title))
@@ -69,7 +75,7 @@ def diagnose(
             made.append(measure.restore_layer(run, restore, device=device, progress=progress))
         if maps:
             measure.map_layers(run, device=device, progress=progress)
-    result = summary(diagnosis, source)
+    result = building_parts(lambda: summary(diagnosis, source), progress, device)
     result["new_runs"] = [
         {"run": new.id, "name": name_of(new)} | new.verdict().to_json() for new in made
     ]

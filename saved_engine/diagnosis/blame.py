@@ -5,15 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from saved_engine.diagnosis.entanglement import layer_members
-from saved_engine.runs.stored_run import StoredRun
+from saved_engine.runs.parts import Part
+from saved_engine.runs.run import StoredRun
 from saved_engine.storage.records import Record
 
 RESAMPLES = 400
 
 
-class BlameRecord(Record, frozen=True):
-    run: str
-    kind: str = "blame"
+BLAME = Part("blame", Record)  # by κ
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,11 +21,14 @@ class Blame:
     errors: np.ndarray  # [input] the reference's gap less the components'
     by_unit: np.ndarray  # [class, unit] the gains, summed over the inputs that flip
     flipped: np.ndarray  # [input] bool
+    groups: np.ndarray | None = None  # [input] they are resampled whole
 
     def layer_shares(self) -> np.ndarray:
         """[layer, 3] each layer's share of the error, and the ends of a 95% bootstrap interval."""
-        inputs = len(self.by_layer)
-        draws = np.random.default_rng(0).integers(inputs, size=(RESAMPLES, inputs))
+        groups = np.arange(len(self.errors)) if self.groups is None else self.groups
+        members = [np.flatnonzero(groups == one) for one in np.unique(groups)]
+        picks = np.random.default_rng(0).integers(len(members), size=(RESAMPLES, len(members)))
+        draws = (np.concatenate([members[at] for at in picked]) for picked in picks.tolist())
         ends = np.quantile(
             [_shares(self.by_layer[drawn], self.errors[drawn]) for drawn in draws],
             [0.025, 0.975],

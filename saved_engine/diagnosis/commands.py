@@ -61,11 +61,12 @@ def describe(result: dict[str, Any]) -> str:
     cause, *located = result["findings"]
     lines = [f"1. What limits it? {cause['title']}", wrapped(cause["text"])]
     lines += [
-        f"     {PARTS[name]:<16}{Gain(**part)!s:>18}" for name, part in result["parts"].items()
+        f"     {PARTS[name]:<16}{Gain(part['value'], part['low'], part['high'])}"
+        for name, part in result["parts"].items()
     ]
     lines += ["", "2. What would pass?"]
     flags = "--epsilon {epsilon:g} --kappa {kappa:g} --gamma {gamma:g} --eta {eta:g}"
-    promise = f"   {flags}   (run {{run}}, bound {{bound:.1%}}, exploratory)"
+    promise = f"   {flags}   (run {{run}}, bound {{bound:.1%}})"
     lines += [promise.format(**one) for one in result["passes_at"]] or ["   None was found."]
     lines += ["", "3. What should I do?"]
     lines += [

@@ -2,41 +2,36 @@
 
 from dataclasses import dataclass
 
-from saved_engine.contract import rate_bounds
+from saved_engine.bounds import Rate
 from saved_engine.diagnosis.follow_ups import finished, follow_ups
 from saved_engine.diagnosis.inquiry import Diagnosis
 from saved_engine.diagnosis.limits import limits, rows_needed
-from saved_engine.runs.stored_run import StoredRun
+from saved_engine.runs.run import StoredRun
 
 CONTROLS = {"random": "Random masks", "no_units": "No units at all"}
 
 
 @dataclass(frozen=True)
-class Rate:
+class Measured:
     name: str
     disagreement: float
     low: float
     high: float
 
     @classmethod
-    def of(cls, name: str, disagreement: float, samples: int, run: StoredRun) -> "Rate":
-        count = round(disagreement * samples)
-        return cls(
-            name, disagreement, *rate_bounds(count, samples, run.contract.delta, run.contract.bound)
-        )
+    def of(cls, name: str, rate: Rate, run: StoredRun) -> "Measured":
+        return cls(name, rate.value, *rate.bounds(run.contract.delta, run.contract.bound))
 
 
-def held_out_rates(run: StoredRun) -> dict[str, Rate]:
-    """The run, its finished follow-ups and its controls, all at the κ of its masks."""
+def held_out_rates(run: StoredRun) -> dict[str, Measured]:
+    """The run, its finished follow-ups and its controls, all at the κ of the controls."""
     titles = {"run": "This run"} | {name: other.title for name, other in follow_ups(run).items()}
-    rates = {}
-    for name, other in ({"run": run} | finished(run)).items():
-        verdict = other.verdict(kappa=run.plan.kappa, judged_on="natural")
-        rates[name] = Rate.of(titles[name], verdict.disagreement, verdict.samples, run)
-    for name, title in CONTROLS.items():
-        control = getattr(run.controls, name)
-        rates[name] = Rate.of(title, control.disagreement, control.samples, run)
-    return rates
+    controls, others = run.controls, {"run": run} | finished(run)
+    rates = {name: other.boundary_set(controls.kappa).rate for name, other in others.items()}
+    for name in CONTROLS:
+        control, own = getattr(controls, name), rates["run"]
+        rates[name] = own.at(control.disagreement).scaled(control.samples / max(1, own.samples))
+    return {name: Measured.of((titles | CONTROLS)[name], rate, run) for name, rate in rates.items()}
 
 
 def answers(diagnosis: Diagnosis) -> dict[str, str]:
@@ -66,7 +61,7 @@ def answers(diagnosis: Diagnosis) -> dict[str, str]:
     }
 
 
-def _seeds(rates: list[Rate]) -> str:
+def _seeds(rates: list[Measured]) -> str:
     if len(rates) == 1:
         return "No other seed has been run."
     lowest, *_, highest = sorted(rates, key=lambda rate: rate.disagreement)

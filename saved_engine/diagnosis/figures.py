@@ -20,7 +20,7 @@ from saved_engine.figures.theme import (
     label,
     styled,
 )
-from saved_engine.runs.stored_run import StoredRun
+from saved_engine.runs.run import StoredRun
 
 MOST_CLASSES = 16  # in a matrix; beyond that, those with the most flips
 NAME = 18

@@ -5,13 +5,12 @@ from typing import Literal
 
 import numpy as np
 
-from saved_engine.contract import rate_bounds
 from saved_engine.diagnosis import flips
 from saved_engine.diagnosis.blame import cut_by_layer
 from saved_engine.diagnosis.controls import held_out_rates
 from saved_engine.diagnosis.inquiry import Diagnosis
 from saved_engine.diagnosis.limits import limits
-from saved_engine.runs.stored_run import StoredRun
+from saved_engine.runs.run import StoredRun
 
 Section = Literal["where", "layer", "controls"]
 
@@ -26,11 +25,9 @@ class Finding:
     share: float = 0.0  # of the disagreement that it accounts for, if it accounts for any
 
 
-def findings(run: StoredRun, diagnosis: Diagnosis | None) -> list[Finding]:
+def findings(diagnosis: Diagnosis) -> list[Finding]:
     """The cause; then what locates the disagreement, the largest share first."""
-    if diagnosis is None or diagnosis.run.contract != run.contract:
-        diagnosis = Diagnosis.read(run)
-    why = limits(diagnosis)
+    run, why = diagnosis.run, limits(diagnosis)
     found = filter(None, (_control(run), _layer(diagnosis), _pair(run), _margin(run)))
     return [
         Finding(why.title, why.text, "controls", 1.0),
@@ -93,7 +90,7 @@ def _margin(run: StoredRun) -> Finding | None:
         return None
     widest, contract = bands[-1], run.contract
     if (
-        rate_bounds(widest.flips, widest.samples, contract.delta, "clopper-pearson")[0]
+        run.judged[run.judged.margins >= widest.low].rate.bounds(contract.delta)[0]
         <= contract.epsilon
     ):
         return None

@@ -4,10 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from saved_engine.analysis.samples import between
 from saved_engine.analysis.units import layer_overlaps
+from saved_engine.bounds import Rate
 from saved_engine.masks.overlap import worst_pair
 from saved_engine.runs.evidence import Evidence
-from saved_engine.runs.stored_run import StoredRun
+from saved_engine.runs.run import StoredRun
 
 BANDS = 5
 RISK = 0.05  # of calling any pair clear by chance
@@ -38,8 +40,7 @@ def flip_counts(evidence: Evidence) -> np.ndarray:
 
 def worst_pairs(evidence: Evidence) -> list[Pair]:
     """Every pair with a flip; first, those furthest over their base rate."""
-    from scipy.special import bdtrc
-
+    flipped = evidence[evidence.differs]
     flips, rivals = flip_counts(evidence), _tally(evidence.reference, evidence.runner_up, evidence)
     flips, rivals = np.triu(flips + flips.T), rivals + rivals.T
     places, total = np.argwhere(flips).tolist(), int(flips.sum())
@@ -48,7 +49,8 @@ def worst_pairs(evidence: Evidence) -> list[Pair]:
     for first, second in places:
         count, contested = int(flips[first, second]), int(rivals[first, second])
         base_rate = max(1, contested) / len(evidence)
-        clear = bool(bdtrc(count - 1, total, base_rate) < RISK / candidates)
+        own = between(flipped, (first, second))
+        clear = Rate.of(own, flipped.groups).bounds(RISK / candidates)[0] > base_rate
         pairs.append(Pair((first, second), count, contested, total * base_rate, clear))
     return sorted(pairs, key=lambda pair: (pair.expected - pair.flips) / (pair.expected + 1) ** 0.5)
 

@@ -1,11 +1,12 @@
 """Full runs that put a diagnosis to the test on held-out inputs. Planning them needs no torch."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from saved_engine.errors import InputError
+from saved_engine.runs.catalogue import made
 from saved_engine.runs.edits import RestorationEdit
 from saved_engine.runs.plan import COLD_STEPS, Plan
-from saved_engine.runs.stored_run import StoredRun
+from saved_engine.runs.run import StoredRun
 
 LONGER = 2  # times the root run's steps, on top of them
 NAMES = ("lbmask", "longer", "second-seed", "third-seed", "common")
@@ -19,23 +20,18 @@ class FollowUp:
 
 def follow_ups(run: StoredRun) -> dict[str, FollowUp]:
     """Those of NAMES that make sense for this run. All keep its κ, γ and η."""
-    root, own = run.root.plan, run.plan
-    settings, steps = root.settings, max(COLD_STEPS, LONGER * root.settings.steps)
-    cold = Plan(own.subject, settings, own.kappa, own.gamma, own.eta)
-
-    def changed(title: str, method: str = settings.method, seed: int = settings.seed) -> FollowUp:
-        return FollowUp(title, replace(cold, settings=replace(settings, method=method, seed=seed)))
-
-    found = {}
-    if settings.method != "lbmask":
-        found["lbmask"] = changed("LBMask", "lbmask")
+    root, limits = (
+        run.root.plan,
+        run.contract.changed(kappa=run.plan.kappa, gamma=run.plan.gamma, eta=run.plan.eta),
+    )
+    found, steps = {}, max(COLD_STEPS, LONGER * root.settings.steps)
+    if root.settings.method != "lbmask":
+        found["lbmask"] = FollowUp("LBMask", root.derived(limits, warm=False, method="lbmask"))
     if run.root.record.has_scores:
-        longer = replace(cold, settings=replace(settings, steps=steps))
-        longer = replace(longer, parent=root.id, root=root.id)
-        found["longer"] = FollowUp(f"{steps:,} more steps", longer)
-    for name, seed in (("second-seed", settings.seed + 1), ("third-seed", settings.seed + 2)):
-        found[name] = changed(f"Seed {seed}", seed=seed)
-    found["common"] = changed("One common mask", "common")
+        found["longer"] = FollowUp(f"{steps:,} more steps", root.derived(limits, steps=steps))
+    for seed, name in enumerate(("second-seed", "third-seed"), root.settings.seed + 1):
+        found[name] = FollowUp(f"Seed {seed}", root.derived(limits, warm=False, seed=seed))
+    found["common"] = FollowUp("One common mask", root.derived(limits, warm=False, method="common"))
     return {name: other for name, other in found.items() if other.plan != run.plan}
 
 
@@ -51,14 +47,7 @@ def restoration(run: StoredRun, layer: str) -> Plan:
             f"There is no layer '{layer}'. Use one of: {', '.join(run.layout.layers)}."
         )
     edit = RestorationEdit(f"{layer} restored", layer)
-    return replace(run.plan, parent=run.id, root=run.root.id, edit=edit)
-
-
-def made(run: StoredRun, plan: Plan) -> StoredRun | None:
-    """The plan's run under `run`'s contract, if this engine or an earlier one has made it."""
-    stored = (run.store.find("runs", plan.id_under(engine)) for engine in range(plan.engine, 0, -1))
-    entry = next(filter(None, stored), None)
-    return run.of(entry, run.store).under(run.contract) if entry else None
+    return run.plan.derived(edit=edit)
 
 
 def finished(run: StoredRun) -> dict[str, StoredRun]:

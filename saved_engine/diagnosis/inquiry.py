@@ -20,7 +20,7 @@ from saved_engine.diagnosis.trials import Trial, TrialKind
 from saved_engine.masks.overlap import FLOOR_SHARE, overlap_floor
 from saved_engine.runs.catalogue import refinement
 from saved_engine.runs.plan import WARM_STEPS, Plan
-from saved_engine.runs.stored_run import StoredRun
+from saved_engine.runs.run import StoredRun
 
 SIZES = (*(step / 20 for step in range(1, 20)), 0.97, 0.98, 0.99, 1.0)
 SEARCH_TRIALS, CONFIRMATIONS = 4, 3
@@ -57,8 +57,7 @@ class Diagnosis:
     def slack(self) -> float:
         """What the bound adds to a rate near ε."""
         verdict, epsilon = self.run.verdict(), self.run.contract.epsilon
-        nearest_rate = round(epsilon * verdict.samples) / max(1, verdict.samples)
-        return verdict.bound_at(epsilon) - nearest_rate
+        return verdict.bound_at(epsilon) - epsilon
 
     @property
     def scale(self) -> float:
@@ -103,7 +102,7 @@ def relaxations(run: StoredRun) -> Iterator[Experiment]:
     steps = max(WARM_STEPS, root.settings.steps // 3)
 
     def lbmask(contract: Contract) -> Plan:
-        return root.warm(contract, steps).changed(method="lbmask", shrink=1.0)
+        return root.derived(contract, steps=steps, method="lbmask", shrink=1.0)
 
     yield Experiment("run", "This run")
     if run.verdict().status != "pass":
@@ -111,8 +110,8 @@ def relaxations(run: StoredRun) -> Iterator[Experiment]:
         yield Experiment(
             "overlap", "The same with no limit on overlap", lbmask(contract.changed(gamma=1))
         )
-        whole = root.warm(contract.changed(gamma=1, eta=0), 1).changed(
-            method="magnitude", shrink=1.0
+        whole = root.derived(
+            contract.changed(gamma=1, eta=0), steps=1, method="magnitude", shrink=1.0
         )
         yield Experiment("whole", "Every unit kept", whole)
 
@@ -137,14 +136,14 @@ def estimate_seconds(run: StoredRun) -> float:
 
 def _smallest_epsilon(results: StoredResults) -> StoredRun | None:
     run = results.refined(results.run.contract)
-    run = run.under(run.contract.changed(epsilon=_rounded_up(run.verdict().bound)))
+    run = run.under(run.contract.changed(epsilon=_rounded_up(run.verdict().least_epsilon)))
     return run if run.verdict().status == "pass" else None
 
 
 def _smallest_size(results: StoredResults, found: Diagnosis) -> StoredRun | None:
     """Trials with no limit on overlap close in on it. Real runs then confirm it, or step back."""
     run, contract = results.run, results.run.contract
-    if run.verdict(contract).bound_at(0) > contract.epsilon:
+    if run.verdict().doubts or run.verdict().bound_at(0) > contract.epsilon:
         return None  # even the whole network could not pass
     allowed, overlap = max(0.0, contract.epsilon - found.slack), 1.0
     failing, passing = (0.0, 1.0), (1.0, 0.0)  # each a size and its forecast

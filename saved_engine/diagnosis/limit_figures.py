@@ -13,7 +13,9 @@ HEIGHT = 250
 def way_to_a_pass(diagnosis: Diagnosis) -> go.Figure:
     """A waterfall from the run's bound down to zero."""
     why, contract = limits(diagnosis), diagnosis.run.contract
-    values, errors = np.array([(part.value, part.error) for part in why.parts.values()]).T
+    values, lows, highs = np.array(
+        [(part.value, part.low, part.high) for part in why.parts.values()]
+    ).T
     starts = diagnosis.run.verdict().bound - np.concatenate([[0], values.cumsum()[:-1]])
     bars = go.Bar(
         y=[f"{PARTS[name]}  <b>{100 * part.value:.1f}</b>" for name, part in why.parts.items()],
@@ -21,7 +23,13 @@ def way_to_a_pass(diagnosis: Diagnosis) -> go.Figure:
         base=starts,
         orientation="h",
         marker_color=[SECOND if name == why.limited_by else MUTED for name in why.parts],
-        error_x={"array": errors, "color": MUTED, "thickness": 1.5, "width": 4},
+        error_x={
+            "array": values - lows,
+            "arrayminus": highs - values,
+            "color": MUTED,
+            "thickness": 1.5,
+            "width": 4,
+        },
         hovertext=list(map(str, why.parts.values())),
         hoverinfo="text",
     )

@@ -1,13 +1,12 @@
 """What limits a run: its bound split into sampling slack, learning, overlap and size."""
 
-import math
 from dataclasses import dataclass
 from typing import Literal
 
-from saved_engine.contract import Contract, rate_bounds
 from saved_engine.diagnosis.inquiry import Diagnosis
 from saved_engine.diagnosis.trials import Gain, Trial, TrialKind
-from saved_engine.runs.stored_run import StoredRun
+from saved_engine.runs.run import StoredRun
+from saved_engine.verdict import Verdict
 
 Limit = Literal["nothing", "samples", "learning", "overlap", "size", "unknown"]
 PARTS = {"samples": "Sampling slack", "learning": "Learning", "overlap": "Overlap", "size": "Size"}
@@ -46,7 +45,9 @@ def limits(diagnosis: Diagnosis) -> Limits:
     verdict, parts = run.verdict(), _parts(diagnosis)
     if verdict.status == "pass":
         return Limits("nothing", verdict.explanation, parts)
-    if not verdict.samples:
+    if not verdict.samples or (
+        verdict.status == "inconclusive" and verdict.bound <= run.contract.epsilon
+    ):
         return Limits("samples", verdict.explanation, parts)
     sound = keeps_structure(run)
     if sound and (rows := rows_needed(run)):
@@ -58,11 +59,9 @@ def limits(diagnosis: Diagnosis) -> Limits:
     longer, free = diagnosis.of_kind("longer"), diagnosis.of_kind("overlap")
     if not (parts and longer and free):
         return Limits("unknown", "Trials that relax one thing at a time will show it.", parts)
-    if (parts["learning"].clear or not sound) and _could_pass(run, diagnosis.forecast(longer)):
+    if (parts["learning"].clear or not sound) and _could_pass(verdict, diagnosis.forecast(longer)):
         cause: Limit = "learning"
-    elif parts["overlap"].clear and _passes(
-        run.contract, diagnosis.forecast(free), max(PLAUSIBLE_SAMPLES, verdict.effective_samples)
-    ):
+    elif parts["overlap"].clear and _could_pass(verdict, diagnosis.forecast(free), 1):
         cause = "overlap"
     else:
         others: tuple[Limit, ...] = ("overlap", "learning")
@@ -72,32 +71,21 @@ def limits(diagnosis: Diagnosis) -> Limits:
 
 
 def keeps_structure(run: StoredRun) -> bool:
-    return all(clause.status == "pass" for clause in run.verdict().clauses[1:])
+    return all(run.verdict().clauses[name].status == "pass" for name in ("overlap", "size"))
 
 
 def rows_needed(run: StoredRun) -> int | None:
     """The held-out rows with which the present rate would pass, if anyone could have so many."""
     verdict = run.verdict()
-    if not (verdict.samples and _could_pass(run, verdict.disagreement)):
+    needed = verdict.samples_needed
+    if not (needed and _could_pass(verdict, max(rate.value for rate in verdict.rates.values()))):
         return None
-    samples = verdict.effective_samples
-    while not _passes(run.contract, verdict.disagreement, samples):
-        samples = math.ceil(1.05 * samples)
-    rows = 1.05 * samples * verdict.samples / verdict.effective_samples / run.contract.kappa
-    return int(float(f"{rows:.2g}"))
+    return int(float(f"{1.05 * needed / run.contract.kappa:.2g}"))
 
 
-def _could_pass(run: StoredRun, rate: float) -> bool:
-    return _passes(
-        run.contract,
-        rate,
-        max(PLAUSIBLE_SAMPLES, PLAUSIBLE_GROWTH * run.verdict().effective_samples),
-    )
-
-
-def _passes(contract: Contract, rate: float, samples: float) -> bool:
-    count = math.ceil(rate * samples)
-    return rate_bounds(count, samples, contract.delta, contract.bound)[1] <= contract.epsilon
+def _could_pass(verdict: Verdict, rate: float, growth: float = PLAUSIBLE_GROWTH) -> bool:
+    times = max(growth, PLAUSIBLE_SAMPLES / verdict.inputs.effective_samples)
+    return verdict.bound_at(rate, times) <= verdict.contract.epsilon
 
 
 def _parts(diagnosis: Diagnosis) -> dict[str, Gain]:
@@ -108,12 +96,11 @@ def _parts(diagnosis: Diagnosis) -> dict[str, Gain]:
         return {}
 
     def scaled(before: Trial, after: Trial) -> Gain:
-        gain = after.gain_over(before)
-        return Gain(diagnosis.scale * gain.value, diagnosis.scale * gain.error)
+        return after.gain_over(before).scaled(diagnosis.scale)
 
     verdict = diagnosis.run.verdict()
     return {
-        "samples": Gain(verdict.bound - verdict.disagreement, 0.0),
+        "samples": Gain(*[verdict.bound - verdict.disagreement] * 3),
         "learning": scaled(own, longer),
         "overlap": scaled(longer, free),
         "size": scaled(free, whole),
@@ -124,7 +111,7 @@ def _in_words(diagnosis: Diagnosis, longer: Trial, free: Trial, parts: dict[str,
     verdict, allowed = diagnosis.run.verdict(), diagnosis.run.contract.epsilon - diagnosis.slack
 
     def effect(name: str, trial: Trial) -> str:
-        clear = abs(parts[name].value) > parts[name].error
+        clear = not parts[name].low <= 0 <= parts[name].high
         return (
             f"would give about {diagnosis.forecast(trial):.0%}"
             if clear

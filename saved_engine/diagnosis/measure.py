@@ -3,7 +3,6 @@
 import math
 import time
 from collections.abc import Callable
-from pathlib import Path
 
 from saved_engine.diagnosis import drift
 from saved_engine.diagnosis.follow_ups import follow_up, restoration
@@ -11,14 +10,16 @@ from saved_engine.diagnosis.inquiry import Diagnosis, investigate
 from saved_engine.diagnosis.laboratory import Laboratory
 from saved_engine.diagnosis.restoring import restored
 from saved_engine.diagnosis.results import NotMeasured
-from saved_engine.diagnosis.survey import LayerMapsRecord, entry_id
-from saved_engine.diagnosis.trials import KIND, write_arrays
+from saved_engine.diagnosis.survey import LAYER_MAPS
+from saved_engine.diagnosis.trials import ARRAYS
 from saved_engine.masks.pool import TrainingPool
 from saved_engine.pipeline.execute import execute
 from saved_engine.pipeline.methods import MethodResult
 from saved_engine.progress import Progress, silent
 from saved_engine.runs.catalogue import keep
-from saved_engine.runs.stored_run import StoredRun
+from saved_engine.runs.run import StoredRun, Workspace
+from saved_engine.storage.arrays import write_arrays
+from saved_engine.storage.records import Record
 
 
 def diagnose(
@@ -44,12 +45,12 @@ def diagnose(
 def map_layers(run: StoredRun, *, device: str | None = None, progress: Progress = silent) -> None:
     """Store a UMAP of every layer. It is a stage apart because UMAP is slow to start."""
 
-    def build(folder: Path) -> LayerMapsRecord:
+    def build(space: Workspace) -> Record:
         lab = Laboratory(run, device, progress)
-        write_arrays(folder, **vars(drift.lay_out(lab.loaded, lab.found, progress)))
-        return LayerMapsRecord(run.id)
+        write_arrays(space.folder / ARRAYS, vars(drift.lay_out(lab.loaded, lab.found, progress)))
+        return Record()
 
-    run.store.ensure(KIND, entry_id(run, "maps"), build)
+    run.ensure(LAYER_MAPS, build=build)
 
 
 def restore_layer(

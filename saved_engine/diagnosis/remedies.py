@@ -7,15 +7,16 @@ import numpy as np
 
 from saved_engine.aware.lineage import aware_origin, before_and_after
 from saved_engine.aware.options import AwareOptions
+from saved_engine.bounds import EXACT
 from saved_engine.contract import Contract
 from saved_engine.diagnosis.follow_ups import finished, follow_ups
 from saved_engine.diagnosis.inquiry import Diagnosis, estimate_seconds
 from saved_engine.diagnosis.limits import keeps_structure, limits, rows_needed
-from saved_engine.diagnosis.trials import SURE, Gain
+from saved_engine.diagnosis.trials import Gain
 from saved_engine.progress import duration
 from saved_engine.runs.catalogue import listed_runs, stored_run
 from saved_engine.runs.plan import WARM_STEPS
-from saved_engine.runs.stored_run import StoredRun
+from saved_engine.runs.run import StoredRun
 from saved_engine.storage.store import Store
 
 Action = Literal[
@@ -119,7 +120,7 @@ def price(gain: float | None, seconds: float | None) -> str:
 
 
 def _exact_bound(run: StoredRun) -> Remedy | None:
-    exact = run.verdict(bound="clopper-pearson")
+    exact = run.verdict(bound=EXACT)
     if exact.status != "pass":
         return None
     text = f"Clopper–Pearson's bound is as valid, and tighter: {exact.bound:.1%}, which passes."
@@ -182,21 +183,15 @@ def _aware_run(run: StoredRun) -> StoredRun | None:
 
 def _seconds(run: StoredRun, steps: float) -> float:
     """To learn for so many steps and gather the evidence, at the pace of the run's root."""
-    seconds = run.root.record.seconds
-    return (
-        seconds["masks"] * steps / run.root.plan.settings.steps
-        + run.whole_record.seconds["evidence"]
-    )
+    learning = run.root.record.seconds["masks"] / run.root.plan.settings.steps
+    return steps * learning + run.seconds.get("evidence", 0)
 
 
 def _outcome(title: str, run: StoredRun, other: StoredRun) -> Outcome:
     before, after = run.verdict(), other.verdict()
-    variance = sum(
-        v.disagreement * (1 - v.disagreement) / max(1, v.effective_samples) for v in (before, after)
-    )
-    gain = Gain(before.disagreement - after.disagreement, SURE * variance**0.5)
+    gain = Gain.between(before.inputs, after.inputs)
     if np.array_equal(run.judged.rows, other.judged.rows):
-        gain = Gain.paired(run.judged.differs, other.judged.differs)
+        gain = Gain.paired(run.judged.differs, other.judged.differs, run.judged.groups)
     text = f"The disagreement went from {before.disagreement:.1%} to {after.disagreement:.1%}."
     if other.plan.subject.model != run.plan.subject.model:
         old, new = (one.evidence.accuracies()["reference_accuracy"] or 0 for one in (run, other))
@@ -204,4 +199,4 @@ def _outcome(title: str, run: StoredRun, other: StoredRun) -> Outcome:
     text += f" Its verdict: {after.status}."
     if gain.clear:
         return Outcome(title, other, "better", text)
-    return Outcome(title, other, "worse" if -gain.value > gain.error else "no clear change", text)
+    return Outcome(title, other, "worse" if gain.high < 0 else "no clear change", text)

@@ -18,7 +18,7 @@ from saved_engine.masks.recipe import Recipe
 from saved_engine.pipeline.execute import start_of
 from saved_engine.pipeline.methods import refitted
 from saved_engine.progress import Progress
-from saved_engine.runs.stored_run import StoredRun
+from saved_engine.runs.run import StoredRun
 from saved_engine.storage.checkpoints import NO_CHECKPOINT, Checkpoint
 
 SETTLING_STEPS = 75
@@ -35,8 +35,8 @@ def restored(
     layout = run.layout
     whole = layer_members(layout)[layout.layers.index(layer)]
     steps = min(SETTLING_STEPS, run.root.plan.settings.steps)
-    plan = replace(run.plan, parent=run.id, settings=replace(run.plan.settings, steps=steps))
-    rng, found = np.random.default_rng(0), Decomposition.from_arrays(run.learned, pool.network)
+    plan = run.plan.derived(steps=steps)
+    rng, found = np.random.default_rng(0), Decomposition.from_arrays(run.arrays, pool.network)
     own = {a.tensor for site in pool.network.sites() if site.layer == layer for a in site.axes}
     weights = {name: keep | (name in own) for name, keep in found.weight_masks.items()}
     # Weights tuned after the cut fit one mask only, so they are left out.

@@ -1,17 +1,20 @@
 """The results of a run's experiments, read from the store. `measure.Laboratory` also makes them."""
 
 from dataclasses import dataclass
+from typing import Any, TypeVar
 
 from saved_engine.contract import Contract
-from saved_engine.diagnosis.blame import Blame
-from saved_engine.diagnosis.survey import Survey, entry_id
-from saved_engine.diagnosis.trials import KIND, Trial, TrialKind, read_arrays
+from saved_engine.diagnosis.blame import BLAME, Blame
+from saved_engine.diagnosis.survey import SURVEY, Survey
+from saved_engine.diagnosis.trials import ARRAYS, TRIAL, Trial, TrialKind
 from saved_engine.runs.catalogue import refinement
+from saved_engine.runs.parts import Part
 from saved_engine.runs.plan import Plan
-from saved_engine.runs.stored_run import StoredRun
-from saved_engine.storage.folders import Entry, digest
+from saved_engine.runs.run import StoredRun
+from saved_engine.storage.arrays import read_arrays
+from saved_engine.storage.folders import Entry
 
-VERSION = 2  # raise it when the same experiment would be measured differently
+Result = TypeVar("Result", Trial, Blame)
 
 
 class NotMeasured(Exception):
@@ -31,19 +34,15 @@ class StoredResults:
 
     run: StoredRun
 
-    def trial_id(self, experiment: Experiment) -> str:
+    def trial_place(self, experiment: Experiment) -> tuple[StoredRun, tuple[Any, ...]]:
         """Runs of one root share their trials. Under a later engine, the trials made still hold."""
-        masks = experiment.plan.id_under(0) if experiment.plan else self.run.masks_id
-        return digest(
-            VERSION, self.run.root.entry_key, self.run.contract.kappa, experiment.kind, masks
-        )
-
-    @property
-    def blame_id(self) -> str:
-        return digest(VERSION, "blame", self.run.masks_id, self.run.contract.kappa)
+        run, plan = self.run, experiment.plan
+        key = (run.contract.kappa, experiment.kind, plan and plan.id_under(0))
+        return run.root if plan else run, key
 
     def trial(self, experiment: Experiment) -> Trial:
-        return Trial.read(self._entry(self.trial_id(experiment)))
+        owner, key = self.trial_place(experiment)
+        return self._grouped(Trial.read(self._entry(owner, TRIAL, *key)))
 
     def refined(self, contract: Contract) -> StoredRun:
         """The run that the sliders or `saved refine` give for this contract."""
@@ -55,12 +54,19 @@ class StoredResults:
         raise NotMeasured
 
     def blame(self) -> Blame:
-        return Blame(**read_arrays(self._entry(self.blame_id)))
+        entry = self._entry(self.run, BLAME, self.run.contract.kappa)
+        return self._grouped(Blame(**read_arrays(entry.file(ARRAYS))))
 
     def survey(self) -> Survey:
-        return Survey.read(self._entry(entry_id(self.run, "diagnosis")))
+        return Survey.read(self._entry(self.run, SURVEY), self.run.layout)
 
-    def _entry(self, name: str) -> Entry:
-        if entry := self.run.store.find(KIND, name):
+    def _grouped(self, result: Result) -> Result:
+        """One that was stored without the run's groups would have too narrow an interval."""
+        if self.run.record.sampling.group_column and result.groups is None:
+            raise NotMeasured
+        return result
+
+    def _entry(self, owner: StoredRun, part: Part, *key: Any) -> Entry:
+        if entry := owner.find(part, *key):
             return entry
         raise NotMeasured

@@ -12,7 +12,7 @@ from saved_engine.diagnosis.inquiry import Diagnosis
 from saved_engine.diagnosis.limits import limits
 from saved_engine.diagnosis.remedies import Remedy, outcomes, remedies
 from saved_engine.diagnosis.trials import Trial
-from saved_engine.runs.stored_run import StoredRun
+from saved_engine.runs.run import StoredRun
 
 BLAMED_UNITS = 10
 
@@ -24,25 +24,21 @@ def summary(diagnosis: Diagnosis, source: str) -> dict[str, Any]:
         asdict(remedy) | {"command": _command(diagnosis, source, remedy)}
         for remedy in remedies(diagnosis)
     ]
-    method = "settings" if run.plan.settings.method == "lbmask" else "method"
-    causes = {"learning": method, "overlap": "model", "size": "model"}
-    earlier = diagnosis.survey.earlier_trials if diagnosis.survey else ()
     return {
         "run": run.id,
         "status": run.verdict().status,
         "finished": diagnosis.finished,
         "limited_by": why.limited_by,
         "shares": why.shares,
-        "parts": {name: asdict(gain) for name, gain in why.parts.items()},
+        "parts": {name: gain.to_json() for name, gain in why.parts.items()},
         "passes_at": [_promise(other) for other in diagnosis.passes_at],
         "remedies": steps,
         "outcomes": [
             {"title": one.title, "run": one.run.id, "change": one.change, "text": one.text}
             for one in outcomes(run)
         ],
-        "cause": causes.get(why.limited_by, why.limited_by),
         "next_step": steps[0],
-        "findings": [asdict(finding) for finding in findings(run, diagnosis)],
+        "findings": [asdict(finding) for finding in findings(diagnosis)],
         "answers": answers(diagnosis),
         "pairs": [
             asdict(pair) | {"classes": [run.classes[index] for index in pair.classes]}
@@ -64,7 +60,6 @@ def summary(diagnosis: Diagnosis, source: str) -> dict[str, Any]:
             _trial(trial, diagnosis.trials[0]) | {"forecast": diagnosis.forecast(trial)}
             for trial in diagnosis.trials
         ],
-        "earlier_trials": [_trial(trial, earlier[0]) for trial in earlier],
     }
 
 
@@ -80,7 +75,7 @@ def _promise(run: StoredRun) -> dict[str, Any]:
 def _trial(trial: Trial, own: Trial) -> dict[str, Any]:
     return trial.to_json() | {
         "disagreement": trial.disagreement,
-        "gain": asdict(trial.gain_over(own)),
+        "gain": trial.gain_over(own).to_json(),
     }
 
 

@@ -7,23 +7,15 @@ from pathlib import Path
 import numpy as np
 
 from saved_engine.diagnosis.entanglement import Entanglement
-from saved_engine.diagnosis.trials import KIND, Trial, TrialRecord, read_arrays, write_arrays
+from saved_engine.diagnosis.trials import ARRAYS
 from saved_engine.models.units import Layout
-from saved_engine.runs.record import MASKS
-from saved_engine.runs.stored_run import StoredRun
-from saved_engine.storage.folders import Entry, digest
-from saved_engine.storage.records import Record, to_json
+from saved_engine.runs.parts import Part
+from saved_engine.runs.run import StoredRun
+from saved_engine.storage.arrays import read_arrays, write_arrays
+from saved_engine.storage.folders import Entry
+from saved_engine.storage.records import Record
 
-
-class SurveyRecord(Record, frozen=True):
-    run: str
-    layout: Layout
-    trials: list[TrialRecord] = []  # the first release kept its trials here  # noqa: RUF012
-
-
-class LayerMapsRecord(Record, frozen=True):
-    run: str
-    kind: str = "layer maps"
+SURVEY, LAYER_MAPS = Part("survey", Record), Part("layer-maps", Record)
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,32 +24,21 @@ class Survey:
     activity: np.ndarray  # [class, unit] mean magnitude, as a share of the unit's highest class
     attribution: np.ndarray  # [class, unit] mean |∂ logit / ∂ gate|, as a share of the class's top
     similarity: np.ndarray  # [layer, class] CKA of the component's and the reference's features
-    earlier_trials: tuple[Trial, ...] = ()  # on inputs of their own; the run's masks come first
 
     @cached_property
     def entanglement(self) -> Entanglement:
         return Entanglement.of(self.activity, self.attribution, self.layout)
 
-    def write(self, folder: Path, run: str) -> SurveyRecord:
-        write_arrays(
-            folder,
-            activity=self.activity.astype(np.float16),
-            attribution=self.attribution.astype(np.float16),
-            similarity=self.similarity.astype(np.float32),
-        )
-        return SurveyRecord(run, self.layout)
+    def write(self, folder: Path) -> Record:
+        shares = {name: getattr(self, name).astype("f2") for name in ("activity", "attribution")}
+        write_arrays(folder / ARRAYS, shares | {"similarity": self.similarity.astype("f4")})
+        return Record()
 
     @classmethod
-    def read(cls, entry: Entry) -> "Survey":
-        arrays, record = read_arrays(entry), entry.record(SurveyRecord)
-        trials = zip(record.trials, arrays.get("differs", ()), strict=True)
-        return cls(
-            record.layout,
-            arrays["activity"].astype(np.float32),
-            arrays["attribution"].astype(np.float32),
-            arrays["similarity"],
-            tuple(Trial(**to_json(about), differs=differs) for about, differs in trials),
-        )
+    def read(cls, entry: Entry, layout: Layout) -> "Survey":
+        arrays = read_arrays(entry.file(ARRAYS))
+        names = ("activity", "attribution", "similarity")
+        return cls(layout, *(arrays[name].astype(np.float32) for name in names))
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,11 +50,6 @@ class LayerMaps:
     places: np.ndarray  # [layer, 2, input, 2] in the reference, then in that class's component
 
 
-def entry_id(run: StoredRun, part: str) -> str:
-    """Of the survey, whose part is "diagnosis", or of its "maps"; spelled as format 1 did."""
-    return digest(1, part, run.id, run.whole.files[MASKS])
-
-
 def find_maps(run: StoredRun) -> LayerMaps | None:
-    entry = run.store.find(KIND, entry_id(run, "maps"))
-    return LayerMaps(**read_arrays(entry)) if entry else None
+    entry = run.find(LAYER_MAPS)
+    return LayerMaps(**read_arrays(entry.file(ARRAYS))) if entry else None

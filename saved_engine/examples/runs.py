@@ -23,4 +23,4 @@ def build(store: Store, progress: Progress) -> None:
         store.mark_example("runs", name, root.id)
         for gamma, eta in points:
             api.refine(root, gamma=gamma, eta=eta, progress=told)
-        lay_out(root, told)
+        lay_out(root.stored, told)

@@ -20,7 +20,7 @@ from saved_engine.figures.theme import (
     styled,
 )
 from saved_engine.runs.evidence import Evidence
-from saved_engine.runs.stored_run import StoredRun
+from saved_engine.runs.run import StoredRun
 
 MOST_BARS = 10
 MOST_NAMED = 14

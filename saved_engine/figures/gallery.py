@@ -6,7 +6,7 @@ from saved_engine.analysis import curve
 from saved_engine.analysis.layout import map_of
 from saved_engine.figures import boundary, masks, overlap, tradeoff, verdict
 from saved_engine.runs.catalogue import siblings
-from saved_engine.runs.stored_run import StoredRun
+from saved_engine.runs.run import StoredRun
 
 
 def gallery(run: StoredRun) -> dict[str, go.Figure]:

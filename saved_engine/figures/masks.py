@@ -10,7 +10,7 @@ from plotly.subplots import make_subplots
 
 from saved_engine.analysis import units
 from saved_engine.figures.theme import ACCENT, BAD, GOOD, MUTED, SECOND, SEQUENTIAL, label, styled
-from saved_engine.runs.stored_run import StoredRun
+from saved_engine.runs.run import StoredRun
 
 CURVES = {
     "loss": "Loss",

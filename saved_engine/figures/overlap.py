@@ -10,7 +10,7 @@ from saved_engine.analysis.caveats import density
 from saved_engine.figures.masks import MOST_PRINTED, MOST_TICKS, name_axis, rows_height
 from saved_engine.figures.theme import ACCENT, BAD, MUTED, SECOND, class_colours, label, styled
 from saved_engine.masks.overlap import chance_overlap
-from saved_engine.runs.stored_run import StoredRun
+from saved_engine.runs.run import StoredRun
 
 MOST_CLASSES = 100  # in the matrix; beyond that, those that overlap most
 PALE_BLUE, PALE_ORANGE = "rgba(61, 127, 217, 0.1)", "rgba(224, 138, 30, 0.1)"

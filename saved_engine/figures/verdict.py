@@ -2,8 +2,8 @@
 
 import plotly.graph_objects as go
 
-from saved_engine.figures.theme import ACCENT, MUTED, PASSING, SECOND, styled
-from saved_engine.runs.stored_run import StoredRun
+from saved_engine.figures.theme import ACCENT, MUTED, PASSING, styled
+from saved_engine.runs.run import StoredRun
 
 
 def accuracy_and_boundary(run: StoredRun) -> go.Figure:
@@ -12,7 +12,10 @@ def accuracy_and_boundary(run: StoredRun) -> go.Figure:
         "Errors of the reference": (1 - (accuracies["reference_accuracy"] or 0), MUTED),
         "Errors of the components": (1 - (accuracies["decomposed_accuracy"] or 0), MUTED),
         "They disagree, overall": (float(run.evidence.differs.mean()), ACCENT),
-        "They disagree, near the boundary": (run.verdict(judged_on="natural").disagreement, ACCENT),
+        "They disagree, near the boundary": (
+            run.boundary_set(run.contract.kappa).rate.value,
+            ACCENT,
+        ),
     }
     return _bars(bars, "Share of held-out inputs")
 
@@ -20,18 +23,11 @@ def accuracy_and_boundary(run: StoredRun) -> go.Figure:
 def controls(run: StoredRun) -> go.Figure:
     measured = run.controls
     bars = {
-        "These masks": (
-            run.verdict(judged_on="natural", kappa=run.plan.kappa).disagreement,
-            ACCENT,
-        ),
-        "These masks, stress set": (
-            float(run.stress.differs.sum() / max(1, len(run.stress))),
-            SECOND,
-        ),
+        "These masks": (run.boundary_set(measured.kappa).rate.value, ACCENT),
         "Random masks": (measured.random.disagreement, MUTED),
         "No units": (measured.no_units.disagreement, MUTED),
     }
-    figure = _bars(bars, "Disagreement near the boundary")
+    figure = _bars(bars, f"Disagreement on the lowest {measured.kappa:.0%} of margins")
     allowed = {
         "annotation_text": "allowed",
         "annotation_position": "top left",

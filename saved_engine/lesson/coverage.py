@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from saved_engine.contract import BOUNDS, rate_bounds
+from saved_engine.bounds import BOUNDS, Rate
 
 NO_ALLOWANCE = "none"
 METHODS = {**BOUNDS, NO_ALLOWANCE: "No allowance"}
@@ -27,5 +27,5 @@ def redraw(population: np.ndarray, *, samples: int, draws: int, delta: float, me
     counts = population[rows].sum(1)
     bounds = counts / samples
     if method != NO_ALLOWANCE:
-        bounds = np.array([rate_bounds(int(count), samples, delta, method)[1] for count in counts])
+        bounds = np.array([Rate(count, samples).bounds(delta, method)[1] for count in counts])
     return Draws(float(population.mean()), counts / samples, bounds)

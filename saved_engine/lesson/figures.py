@@ -5,12 +5,13 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import plotly.graph_objects as go
 
-from saved_engine.contract import Verdict, margins
+from saved_engine.contract import margins
 from saved_engine.figures.theme import ACCENT, BAD, MUTED, PASSING, STATUS, label, styled
 from saved_engine.lesson.coverage import Draws
 from saved_engine.lesson.plane_figures import HEIGHT, OTHER
 from saved_engine.lesson.prepared import Lesson
 from saved_engine.lesson.walk import Walk
+from saved_engine.verdict import Verdict
 
 BINS = 40
 SYMBOLS = {"pass": "circle", "fail": "x", "inconclusive": "diamond"}

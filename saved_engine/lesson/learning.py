@@ -10,7 +10,7 @@ import safetensors.numpy
 import torch
 
 from saved_engine.boundary.points import default_ball, generate
-from saved_engine.contract import Contract, margin_threshold, margins
+from saved_engine.contract import Contract, boundary_set, margins
 from saved_engine.data import Dataset
 from saved_engine.lesson import prepared
 from saved_engine.lesson.nets import ToyComponents
@@ -79,7 +79,7 @@ def pool_of(toy: Toy, network: Network) -> TrainingPool:
     inputs = Inputs(Model(toy.shape, network, tuple(toy.names), features=("", "")), data)
     rows, rng = np.arange(len(data)), np.random.default_rng(SETTINGS.seed)
     logits = inputs.logits(rows)
-    tau = margin_threshold(margins(logits), Contract.kappa)
+    tau = boundary_set(margins(logits), Contract.kappa)[1]
     sources = np.resize(rows[margins(logits) < tau], SETTINGS.points)
     ball = default_ball(inputs, rows)
     points = generate(

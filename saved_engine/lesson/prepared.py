@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
-from saved_engine.contract import Contract, Verdict, judge, margin_threshold, margins
+from saved_engine.contract import Contract, boundary_set, margins
 from saved_engine.lesson.nets import Mlp, ToyComponents
 from saved_engine.lesson.plane import Classifier, Plane
 from saved_engine.lesson.toys import Sample, Toy
 from saved_engine.models.units import Layout
 from saved_engine.storage.folders import Entry, digest
 from saved_engine.storage.records import Record
+from saved_engine.verdict import Verdict
 
 KIND, ARRAYS = "lesson", "arrays.safetensors"
 RECIPE = 1  # raise it when the toys or their training change, so that no stale entry is reused
@@ -116,7 +117,7 @@ class Lesson:
         return Plane.of(self.reference)
 
     def tau(self, kappa: float) -> float:
-        return margin_threshold(margins(self.logits), kappa)
+        return boundary_set(margins(self.logits), kappa)[1]
 
     def compare(self, other: Classifier, kappa: float = Contract.kappa) -> Comparison:
         labels = self.held_out.labels
@@ -126,8 +127,9 @@ class Lesson:
         return Comparison(*(float(share.mean()) for share in shares))
 
     def verdict(self, split: ToyComponents, contract: Contract) -> Verdict:
-        scores = split(self.held_out.points)
-        return judge(contract, self.logits, scores, overlap=split.overlap, size=split.size)
+        near, tau = boundary_set(margins(self.logits), contract.kappa)
+        differs = split(self.held_out.points[near]).argmax(1) != self.logits[near].argmax(1)
+        return Verdict.of(contract, differs, tau, overlap=split.overlap, size=split.size)
 
     @cached_property
     def population(self) -> np.ndarray:
@@ -137,7 +139,7 @@ class Lesson:
         """
         points = self.toy.sample(POPULATION, POPULATION_SEED).points
         logits = self.reference(points)
-        close = margins(logits) < margin_threshold(margins(logits), Contract.kappa)
+        close = boundary_set(margins(logits), Contract.kappa)[0]
         return logits[close].argmax(1) != self.deep_cut(points[close]).argmax(1)
 
     def _split(self, name: str, index: int) -> ToyComponents:

@@ -16,7 +16,7 @@ from saved_engine.masks.selection import Selector
 from saved_engine.models.network import Network
 from saved_engine.replay import Number, descend
 
-MEASURES = ("loss", "disagreement", "overlap", "near", "near_flips")  # of one step
+MEASURES = ("loss", "disagreement", "overlap")  # of one step
 OVERLAP_MARGIN = 0.01  # aim this far below γ, so that little is left to repair
 
 
@@ -91,8 +91,7 @@ class Learner:
         penalty, overlap = self.overlap_penalty(gates)
         (loss / self.error_scale(loss) + penalty).backward()
         self.update(pace)
-        flips, near = (outputs.argmax(1) != 0).float(), drawn.near.float()
-        return torch.stack([loss.detach(), flips.mean(), overlap, near.sum(), flips @ near])
+        return torch.stack([loss.detach(), (outputs.argmax(1) != 0).float().mean(), overlap])
 
     def update(self, pace: Number) -> None:
         """Apply the gradients at this share of the full learning rates.

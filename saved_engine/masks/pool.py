@@ -9,7 +9,7 @@ from torch import Tensor
 
 from saved_engine.boundary.points import Points
 from saved_engine.boundary.search import displace
-from saved_engine.contract import margin_threshold, margins
+from saved_engine.contract import boundary_set, margins
 from saved_engine.models.inputs import Inputs
 from saved_engine.models.network import Batch, Network
 from saved_engine.progress import Progress, silent
@@ -41,7 +41,6 @@ class TrainingBatch:
     classes: Tensor  # [input, row] the reference's top two classes and a random other
     targets: Tensor  # [input, row] the reference's logits for them
     entries: Tensor  # [input] positions in the pool
-    near: Tensor  # [input] whether it is a real input of low margin, as the boundary set's are
 
 
 class TrainingPool:
@@ -62,7 +61,7 @@ class TrainingPool:
         self.sources, self.logits = rows, logits
         self.chances = np.ones(len(rows))
         directions, weights = np.zeros((1, *inputs.shape), np.int8), np.zeros(1, np.float32)
-        low = margins(logits) < margin_threshold(margins(logits), kappa)
+        low = boundary_set(margins(logits), kappa)[0]
         if points is not None:
             natural = (1 - LOW_MARGIN_SHARE) / len(rows) + LOW_MARGIN_SHARE * low / max(
                 1, low.sum()
@@ -77,7 +76,6 @@ class TrainingPool:
         self.classes = logits.shape[1]
         self.ranked = np.argsort(-self.logits, axis=1, kind="stable")
         self.lengths = inputs.lengths[self.sources]
-        self._near = self._upload(np.pad(low, (0, len(self.sources) - len(low))))
         self._sources, self._logits = self._upload(self.sources), self._upload(self.logits)
         self._directions, self._weights = self._upload(directions), self._upload(weights)
 
@@ -105,7 +103,7 @@ class TrainingPool:
         for rows, at, asked in list(zip(batches, entries, classes, strict=True))[skip:]:
             sources = self.inputs.take(self._sources[at], int(self.lengths[rows].max()))
             targets = self._logits[at].gather(1, asked)
-            yield TrainingBatch(self._displaced(sources, at), asked, targets, at, self._near[at])
+            yield TrainingBatch(self._displaced(sources, at), asked, targets, at)
 
     def sampled_classes(self, entries: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """[entry, row] A step's cost is that of three classes, however many there are."""

@@ -13,7 +13,7 @@ class Selector:
     def __init__(self, layout: Layout, size: float, device: torch.device) -> None:
         self.layout = layout
         self.budget = int(size * layout.total + 1e-6)
-        self.group_of = torch.as_tensor(layout.group_of, device=device)
+        self.group_of = torch.tensor(layout.group_of, device=device)
         self.own = torch.tensor([group.own for group in layout.groups], device=device)
 
     def __call__(self, scores: Tensor) -> tuple[Tensor, Tensor]:

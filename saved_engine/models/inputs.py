@@ -11,7 +11,7 @@ from saved_engine.data.dataset import Dataset
 from saved_engine.devices import halving
 from saved_engine.errors import InputError
 from saved_engine.models.model import Model
-from saved_engine.models.network import PADDING, Batch
+from saved_engine.models.network import PADDING, Batch, Network
 from saved_engine.models.text import tokenise
 from saved_engine.progress import Progress, silent
 from saved_engine.storage.checkpoints import NO_CHECKPOINT, Checkpoint
@@ -112,6 +112,9 @@ class Inputs:
             halving(attempt, self.chunk)
         found = so_far()
         return found["results"][np.argsort(found["places"])]
+
+    def outputs(self, network: Network, rows: np.ndarray) -> np.ndarray:
+        return self.map(lambda batch, _: network(batch), rows)
 
     def logits(
         self,

@@ -22,6 +22,7 @@ from saved_engine.models.options import ModelOptions
 from saved_engine.models.original import private_copy
 from saved_engine.models.preprocessing import Preprocessing
 from saved_engine.models.weights import load_into
+from saved_engine.options import refuse_unused
 from saved_engine.storage.folders import MANIFEST, Entry
 from saved_engine.storage.store import Store
 
@@ -36,8 +37,9 @@ def load_model(
     options = options or ModelOptions()
     if options.weights and not isinstance(source, str | Path):
         raise InputError("Load the weights into your module yourself, and leave out `weights`.")
+    options.require_suited_to(data.kind)
     if isinstance(source, Model):
-        return with_residual_channels(source) if options.residual_channels else source
+        return _ready(source, options)
     if isinstance(source, nn.Module):
         return _from_module(source, type(source).__name__, data, options)
     return _from_name(str(source), data, store, options)
@@ -47,10 +49,8 @@ def _from_name(name: str, data: Dataset, store: Store, options: ModelOptions) ->
     scheme, _, rest = name.partition(":")
     path = Path(name).expanduser()
     if scheme in ("example", "stored"):
-        return _stored(
-            store.example("models", rest) if scheme == "example" else store.get("models", rest),
-            options,
-        )
+        find = store.example if scheme == "example" else store.get
+        return _ready(Model.read(find("models", rest)), options)
     if scheme == "torchvision":
         return _from_torchvision(rest, data, options)
     if scheme == "timm":
@@ -61,7 +61,7 @@ def _from_name(name: str, data: Dataset, store: Store, options: ModelOptions) ->
             load_into(module, options.weights)
         return _from_module(module, f"{Path(match[1]).name}:{match[2]}", data, options)
     if (path / MANIFEST).exists() and not (path / "config.json").exists():
-        return _stored(Entry.open(path), options)
+        return _ready(Model.read(Entry.open(path)), options)
     if path.is_dir():
         return _from_hub(str(path), path.resolve().name, data, options)
     if path.exists():
@@ -74,11 +74,14 @@ def _from_name(name: str, data: Dataset, store: Store, options: ModelOptions) ->
     return _from_hub(name, name, data, options)
 
 
-def _stored(entry: Entry, options: ModelOptions) -> Model:
-    if options.weights:
-        raise InputError("A model that SAVED stored has its own weights. Leave out --weights.")
-    model = Model.read(entry)
-    return with_residual_channels(model) if options.residual_channels else model
+def _ready(model: Model, options: ModelOptions) -> Model:
+    own = vars(options) | {"residual_channels": None}
+    refuse_unused("on a model that SAVED made, which has its own weights and preprocessing", **own)
+    wider = with_residual_channels(model) if options.residual_channels else model
+    if wider is model:
+        why = "on this model: give it where the original is first loaded or trained"
+        refuse_unused(why, residual_channels=options.residual_channels)
+    return wider
 
 
 def _from_hub(location: str, name: str, data: Dataset, options: ModelOptions) -> Model:
@@ -86,7 +89,9 @@ def _from_hub(location: str, name: str, data: Dataset, options: ModelOptions) ->
         return _from_timm(location, name, data, options)
     if data.kind == "text":
         module, tokenizer = pretrained.text_classifier(location, weights=options.weights)
-        model = convert_text(module, name, data, replace(options, tokenizer=tokenizer))
+        model = convert_text(
+            module, name, data, replace(options, tokenizer=options.tokenizer or tokenizer)
+        )
         return model if options.weights else replace(model, trained_on=hub.trained_on(location))
     module, processor = pretrained.image_classifier(location, weights=options.weights)
     steps = preprocessing.for_model(module, processor)

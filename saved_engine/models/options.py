@@ -6,7 +6,7 @@ from typing import Any
 
 from saved_engine.errors import InputError
 from saved_engine.limits import check_side
-from saved_engine.options import comma_separated, option, positive
+from saved_engine.options import comma_separated, option, positive, refuse_unused
 
 ORIGIN = "aware"  # the key of a network's config that says how it was trained, and from what
 
@@ -29,6 +29,11 @@ class ModelOptions:
 
     def __post_init__(self) -> None:
         check_side(self.size)
+
+    def require_suited_to(self, kind: str) -> None:
+        suited = {"text": ("max_tokens", "tokenizer"), "image": ("mean", "std", "size")}
+        own = (*suited.get(kind, ("mean", "std")), "weights", "residual_channels")
+        refuse_unused(f"on {kind} data", **{n: to for n, to in vars(self).items() if n not in own})
 
     def defaulting_to(self, mean: Sequence[float], std: Sequence[float]) -> "ModelOptions":
         return replace(self, mean=self.mean or mean, std=self.std or std)

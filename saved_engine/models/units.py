@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from saved_engine.errors import InputError
+from saved_engine.storage.arrays import read_only
 
 QUERY_KEY = "query/key pairs"
 VALUE = "value channels"
@@ -65,7 +66,7 @@ class Layout:
     @cached_property
     def group_of(self) -> np.ndarray:
         """[unit] the index of each unit's group."""
-        return np.repeat(np.arange(len(self.groups)), self.counts)
+        return read_only(np.repeat(np.arange(len(self.groups)), self.counts))
 
     @cached_property
     def costs(self) -> np.ndarray:
@@ -74,7 +75,7 @@ class Layout:
         for link in self.links:
             costs[link.first] += link.weights * self.counts[link.second]
             costs[link.second] += link.weights * self.counts[link.first]
-        return costs[self.group_of]
+        return read_only(costs[self.group_of])
 
     @cached_property
     def total(self) -> int:

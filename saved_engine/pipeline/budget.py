@@ -6,26 +6,30 @@ bound holds as for any other run.
 
 import math
 import time
-from bisect import bisect_right
+import warnings
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from saved_engine.analysis.estimates import too_short
+from saved_engine.contract import Contract
 from saved_engine.devices import pick_device
+from saved_engine.errors import InputWarning
 from saved_engine.pipeline.costs import PASSES_A_SEARCH, Rates, Workload, trial_pool
 from saved_engine.pipeline.loaded_subject import LoadedSubject
 from saved_engine.progress import Progress
 from saved_engine.runs.catalogue import stored_run
 from saved_engine.runs.plan import REFIT_PASSES, Plan, Settings
 from saved_engine.storage.folders import digest
-from saved_engine.storage.records import Record
+from saved_engine.storage.records import Record, identity
 from saved_engine.storage.store import Store
+from saved_engine.verdict import Verdict
 
 KIND = "budgets"
 # Shares of the time. What a part cannot use goes to the others.
 HELD_OUT_SHARE, FIT_SHARE, POINTS_SHARE, CONTROLS_SHARE, LEARNING_SHARE = 0.2, 0.08, 0.1, 0.07, 0.55
-WANTED_SAMPLES = 120  # boundary inputs come first until there are so many, within half the time
 WANTED_STEPS = 200  # the batch shrinks for the sake of so many
 LEAST_ROWS, LEAST_CONTROLS, LEAST_BATCH = 50, 20, 8
 
@@ -35,20 +39,25 @@ class BudgetRecord(Record, frozen=True):
 
     plan: Plan
     seconds: float  # expected in all
+    least_budget: float | None = None  # that would allow a pass, if this one does not
 
 
 def within(
-    seconds: float, wanted: Workload, rates: Rates, kappa: float, *, warm: bool = False
+    seconds: float, wanted: Workload, rates: Rates, verdict: Verdict, *, warm: bool = False
 ) -> Workload:
-    """The most of `wanted` that fits. A warm start has its rows and its boundary inputs already."""
+    """The most of `wanted` that fits. A warm start has its rows and its boundary inputs already.
+
+    The rows that allow `verdict` to be a pass come first, within half the time.
+    """
+    kappa = verdict.contract.kappa
 
     def cost(work: Workload) -> float:
         return expected(work, rates, kappa, prepared=warm)
 
     def scaled(time: float) -> Workload:
         settings, scoring = wanted.settings, rates.classes * rates.component
-        row = scoring + (0 if warm else rates.reference)
-        first = min(WANTED_SAMPLES / kappa, seconds / 2 / row)
+        row = _row_seconds(rates, warm)
+        first = min(rows_to_pass, seconds / 2 / row)
         held_out = _between(max(first, HELD_OUT_SHARE * time / row), LEAST_ROWS, wanted.judged)
         drawn = LEARNING_SHARE * time / (rates.learning + 2 * rates.component)
         batch = _between(drawn / WANTED_STEPS, LEAST_BATCH, settings.batch)
@@ -67,10 +76,30 @@ def within(
         fit = _between(FIT_SHARE * time / rates.reference, LEAST_ROWS, wanted.fit)
         return Workload(fit, held_out, replace(settings, points=points))
 
+    rows_to_pass = _rows_to_pass(verdict, wanted)
     if cost(wanted) <= seconds:
         return wanted
     times = seconds * np.geomspace(1e-3, 1e3, 1_000)
     return scaled(times[max(0, bisect_right(times, seconds, key=lambda t: cost(scaled(t))) - 1)])
+
+
+def least_budget(verdict: Verdict, wanted: Workload, rates: Rates, *, warm: bool = False) -> float:
+    """The seconds that buy enough held-out rows to allow a pass."""
+    return 2 * _rows_to_pass(verdict, wanted) * _row_seconds(rates, warm)
+
+
+def _rows_to_pass(verdict: Verdict, wanted: Workload) -> int:
+    """With which a disagreement of half the limit passes; or else all that there are."""
+    epsilon, every = verdict.contract.epsilon, wanted.held_out
+
+    def passes(rows: int) -> bool:
+        return verdict.bound_at(epsilon / 2, rows / every) <= epsilon
+
+    return min(wanted.judged, 1 + bisect_left(range(1, every), True, key=passes))
+
+
+def _row_seconds(rates: Rates, warm: bool) -> float:
+    return rates.classes * rates.component + (0 if warm else rates.reference)
 
 
 def expected(work: Workload, rates: Rates, kappa: float, *, prepared: bool = False) -> float:
@@ -86,6 +115,7 @@ def expected(work: Workload, rates: Rates, kappa: float, *, prepared: bool = Fal
 class Budget:
     seconds: float
     started: float  # by `time.monotonic`
+    contract: Contract
 
     @property
     def left(self) -> float:
@@ -99,7 +129,7 @@ class Budget:
         Rows and boundary inputs are chosen first. Once those stages have run, the steps take
         whatever time is really left.
         """
-        request = (plan.id, self.seconds, str(pick_device(device)))
+        request = (plan.id, self.seconds, identity(self.contract), str(pick_device(device)))
 
         def stored(part: str, choose: Callable[[], BudgetRecord]) -> BudgetRecord:
             entry = store.ensure(KIND, digest(part, *request), lambda _: choose())
@@ -108,10 +138,13 @@ class Budget:
         rows = stored("rows", lambda: self._rows(store, plan, device, progress))
         if rows.plan == plan:
             return plan, []
+        notes = too_short(self.seconds, rows.least_budget)
+        for note in notes:
+            warnings.warn(note, InputWarning, stacklevel=4)
         final = stored(
             "steps", lambda: self._steps(store, rows.plan, plan.settings.steps, device, progress)
         )
-        return final.plan, self._notes(final)
+        return final.plan, [*notes, *self._notes(final)]
 
     def _rows(
         self, store: Store, plan: Plan, device: str | None, progress: Progress
@@ -124,13 +157,16 @@ class Budget:
             pool, plan.size(pool.classes), min(plan.settings.batch, 2 * LEAST_BATCH)
         )
         wanted = Workload(counts["fit"], counts["held_out"], plan.settings)
-        work = within(self.left, wanted, rates, plan.kappa, warm=warm)
+        verdict, left = loaded.next_verdict(self.contract), self.left
+        work = within(left, wanted, rates, verdict, warm=warm)
+        least = least_budget(verdict, wanted, rates, warm=warm)
         subject = plan.subject
         if (work.fit, work.held_out) != (wanted.fit, wanted.held_out):
             subject = replace(subject, fit_rows=work.fit, held_out_rows=work.held_out)
         return self._record(
             replace(plan, subject=subject, settings=work.settings),
             expected(work, rates, plan.kappa, prepared=warm),
+            least + self.seconds - left if least > left and work.judged < wanted.judged else None,
         )
 
     def _steps(
@@ -153,8 +189,8 @@ class Budget:
         steps = max(least, bisect_right(range(1, most + 1), self.left, key=cost))
         return self._record(plan.changed(steps=steps), cost(steps))
 
-    def _record(self, plan: Plan, to_come: float) -> BudgetRecord:
-        return BudgetRecord(plan, time.monotonic() - self.started + to_come)
+    def _record(self, plan: Plan, to_come: float, least: float | None = None) -> BudgetRecord:
+        return BudgetRecord(plan, time.monotonic() - self.started + to_come, least)
 
     def _notes(self, chosen: BudgetRecord) -> list[str]:
         settings, subject = chosen.plan.settings, chosen.plan.subject

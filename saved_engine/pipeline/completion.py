@@ -1,132 +1,149 @@
-"""The evidence that a verdict does not wait for: far inputs, the stress set and the controls."""
+"""The evidence beyond a run's boundary set. Each function builds one part."""
 
-from collections.abc import Sequence
-from dataclasses import asdict
+import time
+from collections.abc import Callable, Sequence
+from functools import wraps
 from pathlib import Path
 
-import msgspec
 import numpy as np
+from msgspec.structs import replace
 
+from saved_engine.contract import boundary_count
+from saved_engine.data.copies import copy_keys
+from saved_engine.data.independence import rows_as_they_come
 from saved_engine.devices import exact_float32
 from saved_engine.masks.decomposition import Decomposition
 from saved_engine.masks.heads import Heads
 from saved_engine.masks.selection import random_masks
 from saved_engine.models.network import Network
 from saved_engine.pipeline import scoring
-from saved_engine.pipeline.evidence import EvidenceWriter, write_masks
 from saved_engine.pipeline.loaded_subject import LoadedSubject
 from saved_engine.pipeline.methods import refitted
-from saved_engine.progress import Progress, prefixed, silent
+from saved_engine.progress import prefixed
+from saved_engine.runs import parts
 from saved_engine.runs.evidence import Evidence
+from saved_engine.runs.parts import Control, SearchTally
 from saved_engine.runs.plan import ENGINE
-from saved_engine.runs.record import (
-    BoundarySearches,
-    Control,
-    Controls,
-    RunRecord,
-    SearchTally,
-    StageRecord,
-)
-from saved_engine.runs.stored_run import EVIDENCE, STRESS, WHOLE, StoredRun
+from saved_engine.runs.record import StageRecord
+from saved_engine.runs.run import Workspace
+from saved_engine.storage.arrays import read_columns, write_columns
 from saved_engine.storage.checkpoints import Checkpoint
-from saved_engine.storage.folders import Entry
+from saved_engine.storage.records import Record, identity
+
+FLIPS = "flips.parquet"
 
 
-def complete(run: StoredRun, *, device: str | None = None, progress: Progress = silent) -> Entry:
-    """The run with all its evidence, computed and stored if need be."""
-    if EVIDENCE in run.entry.files:
-        return run.entry
+def _builder(build: Callable[[Workspace, LoadedSubject], Record]) -> Callable[[Workspace], Record]:
+    """Loads the model and the data for `build`, and times it."""
 
-    def build(folder: Path) -> RunRecord:
-        progress("Loading the model and the data", 0, 1)
-        loaded = LoadedSubject.open(run.store, run.plan.subject, device)
-        loaded.logits(progress)
-        writer = EvidenceWriter(loaded, run.plan, progress, checkpoint, dict(run.record.seconds))
-        network = loaded.model.network
+    @wraps(build)
+    def timed(space: Workspace) -> Record:
+        space.progress("Loading the model and the data", 0, 1)
+        loaded = LoadedSubject.open(space.run.store, space.run.plan.subject, space.device)
+        loaded.logits(space.progress)
+        start = time.perf_counter()
         with exact_float32():
-            with writer.timed("evidence"):
-                components = Decomposition.from_arrays(run.learned, network).components(network)
-                _held_out(folder, writer, components, run.nearest)
-                write_masks(folder, run.learned | {"thresholds": _thresholds(writer, components)})
-            with writer.timed("stress"):
-                searches = _stress(folder, writer, components)
-            with writer.timed("controls"):
-                controls = _controls(writer)
-        return msgspec.structs.replace(
-            run.record, controls=controls, searches=searches, seconds=writer.seconds
-        )
+            record = build(space, loaded)
+        return replace(record, seconds=round(time.perf_counter() - start, 2))
 
-    with run.store.checkpoint(WHOLE, run.entry_key) as checkpoint:
-        return run.store.ensure(WHOLE, run.entry_key, build, of=run.id)
+    return timed
 
 
-def _held_out(
-    folder: Path, writer: EvidenceWriter, components: Sequence[Network], near: Evidence
-) -> None:
-    """The boundary set keeps the scores that gave the verdict."""
-    rows = writer.loaded.judged_rows(writer.plan)
-    far = rows[~np.isin(rows, near.rows)]
-    writer.write_scores(
-        folder / EVIDENCE,
-        np.concatenate([near.rows, far]),
-        np.concatenate([near.logits, writer.loaded.logits()[far]]),
-        np.concatenate([near.scores, writer.score(components, far, "Scoring the other inputs")]),
-    )
+def _components(space: Workspace, loaded: LoadedSubject) -> Sequence[Network]:
+    network = loaded.model.network
+    return Decomposition.from_arrays(space.run.arrays, network).components(network)
 
 
-def _thresholds(writer: EvidenceWriter, components: Sequence[Network]) -> np.ndarray:
-    rng, split = np.random.default_rng(0), writer.loaded.split
-    fit = np.concatenate([rng.permutation(split.validation), rng.permutation(split.train)])
-    rows = fit[: writer.plan.settings.controls]
-    scores = writer.score(components, rows, "Calibrating detectors")
-    return scoring.detector_thresholds(scores, writer.loaded.logits()[rows].argmax(1))
+@_builder
+def score_held_out(space: Workspace, loaded: LoadedSubject) -> parts.EvidenceRecord:
+    """The inputs that gave the verdict keep the scores that they had."""
+    run, components = space.run, _components(space, loaded)
+
+    def scored(rows: np.ndarray, stage: str) -> Evidence:
+        return loaded.scored(components, rows, space.progress, stage, space.checkpoint)
+
+    rows = loaded.judged_rows(run.plan)
+    others = scored(rows[~np.isin(rows, run.nearest.rows)], "Scoring the other inputs")
+    (run.nearest + others).by_margin().write(space.folder / parts.EVIDENCE_FILE)
+    fit = scored(loaded.split.fit_shuffled[: run.plan.settings.controls], "Calibrating detectors")
+    return parts.EvidenceRecord(scoring.detector_thresholds(fit.scores, fit.reference).tolist())
 
 
-def _stress(
-    folder: Path, writer: EvidenceWriter, components: Sequence[Network]
-) -> BoundarySearches:
-    loaded, plan, progress = writer.loaded, writer.plan, writer.progress
+@_builder
+def score_stress_set(space: Workspace, loaded: LoadedSubject) -> parts.StressRecord:
+    plan, progress = space.run.plan, space.progress
     made = loaded.stress_points(plan, progress)
-    stress = made.from_sources(loaded.judged_rows(plan))
-    scores = scoring.score_points(components, loaded.inputs, stress, progress, writer.checkpoint)
-    writer.write_scores(folder / STRESS, stress.sources, stress.logits, scores)
+    stress, components = made.from_sources(loaded.judged_rows(plan)), _components(space, loaded)
+    scores = scoring.score_points(components, loaded.inputs, stress, progress, space.checkpoint)
+    loaded.evidence(stress.sources, stress.logits, scores).write(space.folder / parts.STRESS_FILE)
     training = loaded.training_points(plan, progress)
-    return BoundarySearches(
+    return parts.StressRecord(
         SearchTally(len(training), training.failed), SearchTally(len(made), made.failed), made.ball
     )
 
 
-def _controls(writer: EvidenceWriter) -> Controls:
-    """The disagreement of random masks of the same size, and of no units at all."""
-    size = writer.plan.size(len(writer.loaded.model.classes))
-    return Controls(
-        random=_control(writer, "Random masks", size), no_units=_control(writer, "No units", 0.0)
+@_builder
+def score_repeats(space: Workspace, loaded: LoadedSubject) -> parts.RepeatsRecord:
+    """Rows with copies are scored wherever the split put them: they will come again as they are."""
+
+    def build(folder: Path, _: Checkpoint) -> StageRecord:
+        write_columns(folder / "copies.parquet", keys=copy_keys(loaded.data, loaded.model.view))
+        return StageRecord("copies", loaded.subject.id)
+
+    copies = read_columns(loaded.stage("copies", [], build).file("copies.parquet"))["keys"]
+    judged, start = loaded.judged_rows(space.run.plan), loaded.subject.held_out_from or 0
+    repeats, singles = rows_as_they_come(copies, judged, start)
+    _, first, places = np.unique(loaded.keys[repeats], return_index=True, return_inverse=True)
+    components, stage = _components(space, loaded), "Scoring rows that have copies"
+    logits = loaded.inputs.logits(repeats[first], space.progress, stage)
+    scores = scoring.score_rows(components, loaded.inputs, repeats[first], space.progress, stage)
+    loaded.evidence(repeats, logits[places], scores[places]).write(
+        space.folder / parts.REPEATS_FILE
     )
+    write_columns(space.folder / parts.SINGLES_FILE, rows=singles)
+    return parts.RepeatsRecord()
 
 
-class _ControlRecord(StageRecord, frozen=True):
-    control: Control
+@_builder
+def score_controls(space: Workspace, loaded: LoadedSubject) -> parts.ControlsRecord:
+    """Random masks of the run's size, and no units at all, on inputs in and out of the boundary
+    set. Weighted by how many each stands for, those give a rate for any κ."""
+    run, rng = space.run, np.random.default_rng(0)
+    rows, count = loaded.judged_rows(run.plan), run.plan.settings.control_samples
+    near, far = np.split(np.arange(len(rows)), [boundary_count(len(rows), run.plan.kappa)])
+    drawn = [rng.permutation(near)[:count], rng.permutation(far)[: count // 2]]
+    shares = [len(near) / max(1, len(drawn[0])), len(far) / max(1, len(drawn[1]))]
+    places, size = np.concatenate(drawn), round(float(run.sizes.max()), 2)
+    flips = {
+        "random": _control(space, loaded, rows[places], "Random masks", size),
+        "no_units": _control(space, loaded, rows[places], "No units", 0.0),
+    }
+    write_columns(
+        space.folder / parts.CONTROLS_FILE,
+        ranks=(places + 0.5) / len(rows),
+        weights=np.repeat(shares, list(map(len, drawn))),
+        **flips,
+    )
+    own = [one[: len(drawn[0])] for one in flips.values()]
+    random, no_units = (Control(float(one.sum() / max(1, len(one))), len(one)) for one in own)
+    return parts.ControlsRecord(random, no_units, run.plan.kappa)
 
 
-def _control(writer: EvidenceWriter, name: str, size: float) -> Control:
-    """A cached stage, since γ matters to it only through the size, and η not at all at size 0."""
-    loaded, plan, settings = writer.loaded, writer.plan, writer.plan.settings
+def _control(
+    space: Workspace, loaded: LoadedSubject, rows: np.ndarray, name: str, size: float
+) -> np.ndarray:
+    """Bool [row]. It is a cached stage, since γ and η matter to it only through the size."""
+    plan, settings = space.run.plan, space.run.plan.settings
 
-    def build(folder: Path, checkpoint: Checkpoint) -> _ControlRecord:
-        pool, rng = loaded.pool(plan, writer.progress), np.random.default_rng([settings.seed, 1])
-        network, progress = pool.network, prefixed(writer.progress, name)
-        rows = rng.permutation(loaded.low_margin(loaded.judged_rows(plan), plan.kappa))
-        rows = rows[: settings.control_samples]
-        found = Decomposition(
-            random_masks(network.layout, pool.classes, size, rng), Heads.of(network)
-        )
+    def build(folder: Path, checkpoint: Checkpoint) -> StageRecord:
+        pool, rng = loaded.pool(plan, space.progress), np.random.default_rng([settings.seed, 1])
+        network, progress = pool.network, prefixed(space.progress, name)
+        masks = random_masks(network.layout, pool.classes, size, rng)
+        found = Decomposition(masks, Heads.of(network))
         found = refitted(pool, found, settings.control_refit_passes, rng, progress, checkpoint)
-        scores = scoring.score_rows(
-            found.components(network), loaded.inputs, rows, progress, "Scoring", checkpoint
-        )
-        differs = scores.argmax(1) != loaded.logits()[rows].argmax(1)
-        control = Control(float(differs.sum() / max(1, len(rows))), len(rows))
-        return _ControlRecord("control", loaded.subject.id, control)
+        scored = loaded.scored(found.components(network), rows, progress, "Scoring", checkpoint)
+        write_columns(folder / FLIPS, differs=scored.differs)
+        return StageRecord("control", loaded.subject.id)
 
-    key = [ENGINE, size, plan.kappa, plan.root, asdict(settings)]
-    return loaded.stage("control", key, build).record(_ControlRecord).control
+    key = [ENGINE, size, plan.kappa, plan.root, identity(settings)]
+    return read_columns(loaded.stage("control flips", key, build).file(FLIPS))["differs"]

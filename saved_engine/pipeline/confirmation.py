@@ -1,11 +1,10 @@
-"""Judging a run on new rows, and telling which rows are new."""
+"""Scoring new rows for a verdict, and telling which rows are new."""
 
 from dataclasses import replace
 from functools import reduce
 
 import numpy as np
 
-from saved_engine.contract import Verdict, margin_threshold
 from saved_engine.data.copies import copy_keys, is_known, plain_keys
 from saved_engine.data.dataset import Dataset, concat
 from saved_engine.data.independence import (
@@ -15,25 +14,30 @@ from saved_engine.data.independence import (
     group_keys,
     group_names,
 )
+from saved_engine.data.skipping import unjudged_rows
 from saved_engine.data.splits import unseen_rows
 from saved_engine.data.storage import load_data
 from saved_engine.errors import InputError
 from saved_engine.pipeline.loaded_run import LoadedRun
 from saved_engine.progress import Progress, silent
 from saved_engine.runs.edits import RepairEdit
-from saved_engine.runs.stored_run import StoredRun
-from saved_engine.runs.warnings import Fresh
+from saved_engine.runs.evidence import Accuracy
+from saved_engine.runs.judging import ScoredRows
+from saved_engine.runs.record import Try
+from saved_engine.runs.run import StoredRun
+from saved_engine.runs.tries import now, rows_digest, sketch
 
 
-def confirm(
+def score_new_rows(
     loaded: LoadedRun,
     data: Dataset,
     *,
     excluded: Dataset | None = None,
     group_column: str | None = None,
+    unseen: bool = False,
     progress: Progress = silent,
-) -> tuple[Verdict, Fresh]:
-    """The verdict on those rows of `data` that neither the model nor the run has seen."""
+) -> tuple[ScoredRows, Try]:
+    """The inputs of `data` that neither the model nor the run has seen, and all its rows."""
     run, model = loaded.run, loaded.model
     model.require_readable(data)
     data = model.in_own_order(data)
@@ -48,21 +52,29 @@ def confirm(
         )
         is_old |= np.isin(groups, np.concatenate([old_groups, groups[is_old]]))
     known = np.concatenate([old_copies, copies[is_old]])
-    if not len(rows := unseen_rows(copies, known)):
+    if not len(new := unseen_rows(copies, known)):
         raise InputError(
             f"Every row of {data.name} was used to make this run or train its model, or is a copy "
             "or in the group of one that was. Bring new rows, or leave out --data to judge the run "
             "on its own held-out set."
         )
-    evidence = loaded.score(data.subset(rows), progress)
-    evidence = replace(evidence, groups=None if groups is None else groups[rows])
-    new = int((~np.isin(copies, known)).sum())
-    named = len(data) - new if excluded else run.record.sampling.training_rows
-    sampling = Sampling(new, new - len(rows), group_column, named)
-    fresh = Fresh(evidence, plain_keys(both.subset(len(seen) + rows)), sampling)
-    contract = replace(run.contract, judged_on="natural")
-    tau = margin_threshold(evidence.margins, contract.kappa)
-    return run.verdict_on(evidence[evidence.margins < tau], tau, contract, fresh), fresh
+    every = replace(loaded.score(data, progress), groups=groups)
+    inputs, record = every[new].by_margin(), run.record
+    with_copies = int((~np.isin(copies, known)).sum())
+    is_named = record.training_rows_known or record.sampling.training_rows is not None
+    scored = ScoredRows(
+        inputs,
+        len(inputs),
+        Accuracy.of(inputs.reference, inputs.labels),
+        Sampling(with_copies, with_copies - len(new), group_column),
+        is_unseen=is_named or unseen or bool(excluded),
+        unjudged=unjudged_rows(data.skipped, len(data), len(data)),
+        as_they_come=every if len(new) < len(every) else None,  # old inputs come again too
+    )
+    keys = plain_keys(both.subset(len(seen) + new))
+    return scored, Try(
+        rows_digest(keys), sketch(keys), record.digest, run.contract.kappa, "natural", now()
+    )
 
 
 def _repair_examples(run: StoredRun) -> Dataset | None:

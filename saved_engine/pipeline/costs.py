@@ -80,14 +80,19 @@ class Rates:
         def refit(passes: int) -> float:
             return min(inputs_a_head(passes, classes), work.fit + points) * all_components + cutting
 
-        scored = work.judged + min(settings.controls, work.fit)
+        near = kappa * work.judged
+        scored = work.judged - near + min(settings.controls, work.fit)
         control = refit(settings.control_refit_passes) + cutting
-        control += min(settings.control_samples, kappa * work.judged) * all_components
+        control += (
+            min(settings.control_samples, near)
+            + min(settings.control_samples / 2, work.judged - near)
+        ) * all_components
         return {
             "reference": (work.fit + work.held_out) * self.reference,
             "boundary": points * search,
             "masks": steps * settings.batch * self.learning + refit(settings.refit_passes),
             "surgery": cutting + SURGERY_INPUTS * (all_components + classes * self.reference),
+            "verdict": near * all_components,
             "evidence": scored * all_components + cutting,
             "stress": stress * (search + all_components * work.judged / work.held_out),
             "controls": (1 + self.no_units) * control,

@@ -1,19 +1,16 @@
-"""Cutting the components and scoring the boundary set: all that a verdict needs."""
+"""Cutting the components and scoring the boundary set: all that a verdict waits for."""
 
 import platform
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
 
 import msgspec
-import numpy as np
-import safetensors.numpy
 
-from saved_engine.contract import Contract, boundary_count
-from saved_engine.data.copies import plain_keys
+from saved_engine.contract import Contract, boundary_count, boundary_set, margins
+from saved_engine.data.skipping import unjudged_rows
 from saved_engine.devices import exact_float32
 from saved_engine.masks.baselines import weight_statistics
 from saved_engine.masks.decomposition import Decomposition
@@ -22,97 +19,85 @@ from saved_engine.pipeline import scoring
 from saved_engine.pipeline.loaded_subject import LoadedSubject
 from saved_engine.pipeline.methods import MethodResult
 from saved_engine.progress import Progress
-from saved_engine.runs.looks import now, rows_digest, sketch
+from saved_engine.runs.evidence import Accuracy
+from saved_engine.runs.judging import needed
 from saved_engine.runs.plan import Plan
-from saved_engine.runs.record import MASKS, Counts, RunRecord
-from saved_engine.runs.stored_run import BOUNDARY
+from saved_engine.runs.record import BOUNDARY, MASKS, Counts, RunRecord, components_digest
+from saved_engine.runs.tries import now
+from saved_engine.storage.arrays import write_arrays
 from saved_engine.storage.checkpoints import Checkpoint
-from saved_engine.storage.tables import write_columns
 
 SURGERY_INPUTS = 8
 LIBRARIES = ("torch", "numpy", "tokenizers", "safetensors")
 
 
-@dataclass(eq=False)
-class EvidenceWriter:
-    """What both halves of the evidence share: scoring rows, timing stages and writing files."""
-
-    loaded: LoadedSubject
-    plan: Plan
-    progress: Progress
-    checkpoint: Checkpoint
-    seconds: dict[str, float] = field(default_factory=dict)
+class Stopwatch(dict[str, float]):
+    """Seconds by stage."""
 
     @contextmanager
-    def timed(self, stage: str) -> Iterator[None]:
+    def timing(self, stage: str) -> Iterator[None]:
         start = time.perf_counter()
         yield
-        self.seconds[stage] = round(self.seconds.get(stage, 0) + time.perf_counter() - start, 2)
-
-    def score(self, components: Sequence[Network], rows: np.ndarray, stage: str) -> np.ndarray:
-        inputs = self.loaded.inputs
-        return scoring.score_rows(components, inputs, rows, self.progress, stage, self.checkpoint)
-
-    def write_scores(
-        self, path: Path, rows: np.ndarray, logits: np.ndarray, scores: np.ndarray
-    ) -> None:
-        labels = self.loaded.labels[rows].astype(np.int32)
-        columns = {
-            "rows": rows.astype(np.int32),
-            "labels": labels,
-            "logits": logits,
-            "scores": scores,
-        }
-        groups = self.loaded.independent.groups
-        write_columns(path, **columns, **({} if groups is None else {"groups": groups[rows]}))
+        self[stage] = round(time.perf_counter() - start, 2)
 
 
-def write_masks(folder: Path, arrays: dict[str, np.ndarray]) -> None:
-    packed = {name: np.ascontiguousarray(values) for name, values in arrays.items()}
-    (folder / MASKS).write_bytes(safetensors.numpy.save(packed))
-
-
-def write_verdict(
-    folder: Path, writer: EvidenceWriter, result: MethodResult, contract: Contract
+def write_run(
+    folder: Path,
+    loaded: LoadedSubject,
+    plan: Plan,
+    contract: Contract,
+    result: MethodResult,
+    seconds: Stopwatch,
+    progress: Progress,
+    checkpoint: Checkpoint,
 ) -> RunRecord:
-    loaded, plan, found = writer.loaded, writer.plan, result.decomposition
-    model, reference, arrays = loaded.model, loaded.model.network, found.to_arrays()
+    found, model, reference = result.decomposition, loaded.model, loaded.model.network
+    arrays = found.to_arrays()
     if found.weight_masks:
         arrays |= weight_statistics(reference, found.weight_masks)
     if result.state:
         arrays |= {"scores": result.state.scores, "multipliers": result.state.multipliers}
-    write_masks(folder, arrays)
-    held_out, all_held_out = loaded.judged_rows(plan), loaded.whole_split.held_out
+    write_arrays(folder / MASKS, arrays)
+
+    held_out = loaded.judged_rows(plan)
+    logits, sampling = loaded.logits()[held_out], loaded.independent.sampling
     with exact_float32():
-        with writer.timed("surgery"):
-            writer.progress("Cutting the components", 0, 1)
+        with seconds.timing("surgery"):
+            progress("Cutting the components", 0, 1)
             components = found.components(reference)
             sample = loaded.inputs.batch(loaded.split.train[:SURGERY_INPUTS])
             error = scoring.surgery_error(found, components, reference, sample)
             counts = _counts(loaded, found, components)
-        with writer.timed("evidence"):
-            rows = held_out[: boundary_count(len(held_out), plan.kappa) + 1]  # the last is at τ
-            scores = writer.score(components, rows, "Scoring the boundary set")
-            writer.write_scores(folder / BOUNDARY, rows, loaded.logits()[rows], scores)
+        with seconds.timing("verdict"):
+            chosen = needed(logits, boundary_set(margins(logits), plan.kappa)[0], len(held_out))
+            chosen[: boundary_count(len(held_out), plan.kappa) + 1] = True  # the last is at τ
+            stage = "Scoring the boundary set"
+            scored = loaded.scored(components, held_out[chosen], progress, stage, checkpoint)
+            scored.write(folder / BOUNDARY)
+    inputs = len(loaded.data) - (plan.subject.held_out_from or 0) - sampling.copies
     return RunRecord(
         created=now(),
         plan=plan,
         contract=contract,
+        digest=components_digest(arrays),
         model=loaded.subject.model,
         data=loaded.subject.data,
-        held_out=rows_digest(loaded.keys[all_held_out]),
-        sketch=sketch(plain_keys(loaded.data.subset(all_held_out))),
-        sampling=loaded.independent.sampling,
+        held_out=loaded.first_try.held_out,
+        sketch=loaded.first_try.sketch,
         model_name=model.name,
         data_name=loaded.data.name,
         inputs=model.kind,
-        classes=list(model.classes),
+        classes=model.classes,
         split=loaded.split.counts() | {"held_out": len(held_out)},
+        sampling=sampling,
+        skipped=loaded.data.skipped,
+        unjudged=unjudged_rows(loaded.data.skipped, len(held_out), inputs),
+        accuracy=Accuracy.of(logits.argmax(1), loaded.labels[held_out]),
         training_rows_known=model.training_rows_known,
         layout=reference.layout,
         device=str(reference.device),
         versions={"python": platform.python_version()} | {n: version(n) for n in LIBRARIES},
-        seconds=writer.seconds,
+        seconds=dict(seconds),
         surgery_error=error,
         counts=counts,
         curve=result.curve,

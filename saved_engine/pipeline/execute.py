@@ -11,17 +11,16 @@ from saved_engine.contract import Contract
 from saved_engine.masks.heads import Heads
 from saved_engine.masks.lbmask import LearnerState
 from saved_engine.masks.pool import TrainingPool
-from saved_engine.pipeline.completion import complete
-from saved_engine.pipeline.evidence import EvidenceWriter, write_verdict
+from saved_engine.pipeline.evidence import Stopwatch, write_run
 from saved_engine.pipeline.loaded_subject import LoadedSubject
 from saved_engine.pipeline.methods import MethodResult, find_masks
 from saved_engine.progress import Progress, StopAndJudge, silent
-from saved_engine.runs.catalogue import as_shipped
-from saved_engine.runs.looks import record_look
 from saved_engine.runs.plan import Plan
 from saved_engine.runs.record import RunRecord
-from saved_engine.runs.stored_run import StoredRun
+from saved_engine.runs.run import StoredRun, building_parts
+from saved_engine.runs.upgrade import as_shipped
 from saved_engine.storage.checkpoints import NO_CHECKPOINT
+from saved_engine.storage.folders import Builder
 from saved_engine.storage.store import Store
 
 
@@ -39,39 +38,48 @@ def execute(
 
     `contract` adds ε and δ to the plan's thresholds. `find` stands in for the plan's method, for
     masks that were found already or that are an edit of the parent's. With `verdict_only`, the
-    evidence beyond the boundary set is left to `complete`.
+    evidence beyond the boundary set is left to `StoredRun.complete`.
     """
     judged = replace(contract or Contract(), kappa=plan.kappa, gamma=plan.gamma, eta=plan.eta)
 
     def build(plan: Plan, folder: Path) -> RunRecord:
         progress("Loading the model and the data", 0, 1)
         loaded = LoadedSubject.open(store, plan.subject, device)
-        scoring = checkpoint.part("scoring", plan.id)
-        writer = EvidenceWriter(loaded, plan, progress, NO_CHECKPOINT if find else scoring)
-        with writer.timed("reference"):
+        seconds, scoring = (
+            Stopwatch(),
+            NO_CHECKPOINT if find else checkpoint.part("scoring", plan.id),
+        )
+        with seconds.timing("reference"):
             loaded.logits(progress)
-        with writer.timed("boundary"):
+        with seconds.timing("boundary"):
             pool = loaded.pool(plan, progress)
-        with writer.timed("masks"):
-            result = (
-                find(pool)
-                if find
-                else find_masks(pool, plan, start_of(store, plan), progress, checkpoint)
-            )
-        return write_verdict(folder, writer, result, judged)
+        with seconds.timing("masks"):
+            if find:
+                result = find(pool)
+            else:
+                start, validation = start_of(store, plan), loaded.validation(plan.kappa)
+                result = find_masks(pool, plan, start, progress, checkpoint, validation)
+        return write_run(folder, loaded, plan, judged, result, seconds, progress, scoring)
 
-    plan = as_shipped(store, plan)
     with store.checkpoint("runs", plan.id) as checkpoint:
         try:
-            entry = store.ensure("runs", plan.id, partial(build, plan))
+            builder = _without_learning(store, plan) or partial(build, plan)
+            entry = store.ensure("runs", as_shipped(store, plan), builder)
         except StopAndJudge as stop:  # another plan, which takes over this one's checkpoint
             stopped = plan.changed(stopped_at=stop.done)
             entry = store.ensure("runs", stopped.id, partial(build, stopped))
     run = StoredRun.of(entry, store).under(judged)
-    record_look(run)
     if not verdict_only:
-        complete(run, device=device, progress=progress)
+        run.complete(device=device, progress=progress)
+    building_parts(run.verdict, progress, device)  # the try is numbered as the run is made
     return run
+
+
+def _without_learning(store: Store, plan: Plan) -> Builder | None:
+    """The user's word that the rows are unseen changes no mask of the run made without it."""
+    doubted = replace(plan, subject=replace(plan.subject, unseen=False))
+    entry = store.find("runs", doubted.id) if plan.subject.unseen else None
+    return StoredRun.of(entry, store).copier(plan=plan) if entry else None
 
 
 def start_of(store: Store, plan: Plan) -> LearnerState | None:
@@ -79,7 +87,7 @@ def start_of(store: Store, plan: Plan) -> LearnerState | None:
     parent = StoredRun.of(store.get("runs", plan.parent), store) if plan.parent else None
     if parent is None or not parent.record.has_scores:
         return None
-    arrays = parent.learned
+    arrays = parent.arrays
     heads = Heads(arrays["head_weight"], arrays["head_bias"])
     same_method = parent.plan.settings.method == plan.settings.method
     limits = (parent.plan.size(len(parent.classes)), parent.plan.gamma)

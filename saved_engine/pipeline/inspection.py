@@ -9,15 +9,19 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import psutil
 
-from saved_engine.contract import Contract, effective_samples, rate_bounds
+from saved_engine.contract import Contract
 from saved_engine.data.dataset import Dataset
+from saved_engine.data.independence import Sampling
 from saved_engine.data.pictures import data_url
+from saved_engine.data.skipping import unjudged_rows
 from saved_engine.errors import InputWarning
 from saved_engine.models.options import ORIGIN
 from saved_engine.pipeline.sources import MatchedSources
 from saved_engine.progress import Progress, silent
+from saved_engine.runs.evidence import Accuracy
+from saved_engine.runs.judging import doubts_about, near_chance
 from saved_engine.runs.plan import Plan, Settings, Subject
-from saved_engine.runs.warnings import copy_warnings, memorised, near_chance
+from saved_engine.verdict import Verdict, flawless
 
 if TYPE_CHECKING:
     from saved_engine.models.inputs import Inputs
@@ -40,13 +44,8 @@ def inspect_prepared(
     progress: Progress,
 ) -> dict[str, Any]:
     data, split = prepared.data, prepared.split
-    samples = int(contract.kappa * len(split.held_out))
-    independent = float(samples)
-    if (groups := prepared.independent.groups) is not None:
-        independent = effective_samples(
-            np.random.default_rng(0).permutation(groups[split.held_out])[:samples]
-        )
-    slack = rate_bounds(0, independent, contract.delta, contract.bound)[1]
+    verdict = flawless(contract, split.held_out, prepared.independent.groups)
+    samples, slack, sampling = verdict.samples, verdict.bound, prepared.independent.sampling
     report: dict[str, Any] = {
         "data_name": data.name,
         "kind": data.kind,
@@ -57,8 +56,8 @@ def inspect_prepared(
         "boundary_samples": samples,
         "bound_slack": slack,
         "notes": prepared.all_notes,
-        "copies": prepared.independent.sampling.copies,
-        "warnings": copy_warnings(prepared.independent.sampling),
+        "copies": sampling.copies,
+        "warnings": doubts_about(sampling, None),
     }
     if not split.is_enough:
         report["warnings"].append("There are too few rows to split. Bring a few thousand.")
@@ -68,11 +67,18 @@ def inspect_prepared(
             f"agreement cannot pass at {contract.epsilon:.0%}. Bring more rows, or widen the "
             "boundary set."
         )
+    inputs = len(data) - (prepared.held_out_from or 0) - sampling.copies
+    unjudged = unjudged_rows(data.skipped, len(split.held_out), inputs)
+    if slack < contract.epsilon < replace(verdict, skipped=unjudged).bound_with_skipped:
+        report["warnings"].append(
+            "So many rows were skipped that no verdict on the others can pass. Fill in what they "
+            "lack, or take them out of the data if the model never meets such rows."
+        )
     if prepared.model and len(split.held_out):
-        report |= _measure(prepared, contract, settings, device, progress)
-        if not (prepared.model.training_rows_known or prepared.excluded):
-            report["warnings"] += memorised(report["accuracy"], report["accuracy_rows"])
-        report["warnings"] += near_chance(report["accuracy"], np.array([*data.counts().values()]))
+        accuracy, measured = _measure(prepared, verdict, settings, device, progress)
+        if not (prepared.model.training_rows_known or prepared.is_vouched_for):
+            report["warnings"] += doubts_about(Sampling(), accuracy)
+        report |= measured | {"warnings": report["warnings"] + near_chance(accuracy)}
     return report
 
 
@@ -83,57 +89,56 @@ def warn_if_near_chance(prepared: MatchedSources, device: str | None) -> None:
     assert prepared.model is not None
     rows = np.random.default_rng(0).permutation(prepared.split.train)[:GLANCE_ROWS]
     sample = prepared.data.subset(rows)
-    correct, _ = _correct(prepared.model.to(pick_device(device)), sample, GLANCE_SECONDS, silent)
-    counts = sample.rows["label"].iloc[: len(correct)].value_counts().to_numpy()
-    for warning in near_chance(float(np.mean(correct)), counts):
+    accuracy, _ = _accuracy(prepared.model.to(pick_device(device)), sample, GLANCE_SECONDS, silent)
+    for warning in near_chance(accuracy):
         warnings.warn(warning, InputWarning, stacklevel=3)
 
 
-def _correct(
+def _accuracy(
     model: "Model", sample: Dataset, seconds: float, progress: Progress
-) -> tuple[list[bool], "Inputs"]:
-    """Whether each row is classified rightly, for as many as the time allows; the last inputs."""
+) -> tuple[Accuracy, "Inputs"]:
+    """On as many rows as the time allows; and the last of them as inputs."""
     from saved_engine.models.inputs import Inputs
 
-    correct, start = list[bool](), time.perf_counter()
+    answers, start = list[int](), time.perf_counter()
     for part in np.array_split(np.arange(len(sample)), math.ceil(len(sample) / 50)):
-        progress("Checking accuracy", len(correct), len(sample))
-        inputs = Inputs(model, data := sample.subset(part))
-        predicted = inputs.logits(np.arange(len(part))).argmax(1)
-        correct += list(predicted == data.label_indices(model.classes))
+        progress("Checking accuracy", len(answers), len(sample))
+        inputs = Inputs(model, sample.subset(part))
+        answers += inputs.logits(np.arange(len(part))).argmax(1).tolist()
         if time.perf_counter() - start > seconds:
             break
-    return correct, inputs
+    labels = sample.label_indices(model.classes)[: len(answers)]
+    return Accuracy.of(np.array(answers), labels), inputs
 
 
 def _measure(
     prepared: MatchedSources,
-    contract: Contract,
+    verdict: Verdict,
     settings: Settings,
     device: str | None,
     progress: Progress,
-) -> dict[str, Any]:
+) -> tuple[Accuracy, dict[str, Any]]:
     from saved_engine.devices import pick_device
 
     assert prepared.model is not None
     model = prepared.model.to(pick_device(device))
     rows = np.random.default_rng(0).permutation(prepared.split.held_out)[:ACCURACY_ROWS]
     sample = prepared.data.subset(rows)
-    correct, inputs = _correct(model, sample, ACCURACY_SECONDS, progress)
-    labels = sample.rows["label"].tolist()[len(correct) - len(inputs.raw) :]
+    accuracy, inputs = _accuracy(model, sample, ACCURACY_SECONDS, progress)
+    labels = sample.rows["label"].tolist()[accuracy.rows - len(inputs.raw) :]
     network, layout = model.network, model.network.layout
-    return {
+    return accuracy, {
         "model_name": model.name,
         "device": str(network.device),
-        "accuracy": float(np.mean(correct)),
-        "accuracy_rows": len(correct),
+        "accuracy": accuracy.share,
+        "accuracy_rows": accuracy.rows,
         "input_shape": inputs.shape,
         "units": {group.name: group.count for group in layout.groups},
         "parameters": network.parameter_count(),
         "unit_parameters": layout.total,
         "shared_parameters": network.parameter_count() - layout.total,
         "samples": _samples(inputs, labels, model.tokenizer),
-        **_cost(replace(prepared, model=model), contract, settings),
+        **_cost(replace(prepared, model=model), verdict, settings),
     }
 
 
@@ -169,20 +174,20 @@ def _samples(inputs: "Inputs", labels: list[str], tokenizer: Any) -> list[dict[s
     return [{"label": label, **seen(raw)} for label, raw in shown]
 
 
-def _cost(prepared: MatchedSources, contract: Contract, settings: Settings) -> dict[str, Any]:
+def _cost(prepared: MatchedSources, verdict: Verdict, settings: Settings) -> dict[str, Any]:
     from saved_engine.masks.decomposition import RESIDENT_BYTES
     from saved_engine.masks.pool import fitting_batch
-    from saved_engine.pipeline.budget import expected, within
+    from saved_engine.pipeline.budget import expected, least_budget, within
     from saved_engine.pipeline.costs import Rates, Workload, trial_pool
 
     assert prepared.model is not None
-    data, counts = prepared.data, prepared.split.counts()
+    data, counts, contract = prepared.data, prepared.split.counts(), verdict.contract
     pool = trial_pool(prepared.model, data, prepared.split.held_out)
     batch, activations = fitting_batch(pool.inputs, pool.sources, settings.batch)
     size = Plan.cold(Subject("", ""), settings, contract).size(pool.classes)
     rates = Rates.measure(pool, size, min(batch, Settings.batch))
     work = Workload(counts["fit"], counts["held_out"], replace(settings, batch=batch))
-    quick = within(QUICK_SECONDS, work, rates, contract.kappa)
+    quick = within(QUICK_SECONDS, work, rates, verdict)
     components = min(RESIDENT_BYTES, 4 * size * pool.classes * pool.network.layout.total)
     resident = 3 * settings.useful_points + (len(data) if data.kind == "image" else 0)
     memory = max(activations, components) + resident * math.prod(pool.inputs.shape)
@@ -201,6 +206,7 @@ def _cost(prepared: MatchedSources, contract: Contract, settings: Settings) -> d
             )
             for steps in PRICED_STEPS
         ],
+        "least_budget": least_budget(verdict, work, rates),
         "seconds_by_stage": rates.stages(work, contract.kappa),
         "memory_estimate": psutil.Process().memory_info().rss + int(memory),
         "five_minutes": {

@@ -8,8 +8,8 @@ from saved_engine.analysis.layout import MAP, map_id, mapped
 from saved_engine.pipeline.loaded_subject import LoadedSubject
 from saved_engine.progress import Progress, silent
 from saved_engine.runs.record import StageRecord
-from saved_engine.runs.stored_run import StoredRun
-from saved_engine.storage.tables import write_columns
+from saved_engine.runs.run import StoredRun
+from saved_engine.storage.arrays import write_columns
 
 
 def project(features: np.ndarray) -> np.ndarray:

@@ -19,7 +19,7 @@ from saved_engine.pipeline.blame import unit_gains
 from saved_engine.pipeline.scoring import score_rows
 from saved_engine.progress import Progress, silent
 from saved_engine.runs.evidence import Evidence
-from saved_engine.runs.stored_run import StoredRun
+from saved_engine.runs.run import StoredRun
 from saved_engine.storage.store import Store
 
 
@@ -34,7 +34,7 @@ class LoadedRun:
 
     @cached_property
     def decomposition(self) -> Decomposition:
-        return Decomposition.from_arrays(self.run.learned, self.model.network)
+        return Decomposition.from_arrays(self.run.arrays, self.model.network)
 
     @cached_property
     def components(self) -> Sequence[Network]:
@@ -67,10 +67,11 @@ class LoadedRun:
     def what_if(self, one: Dataset, restore: Sequence[tuple[int, int]]) -> Evidence:
         """The scores with these (class, unit) put back. No run changes."""
         scored, inputs = self.score(one), Inputs(self.model, one)
+        scores = scored.scores.copy()
         for index in {index for index, _ in restore}:
             component = self.component(index, [unit for owner, unit in restore if owner == index])
-            scored.scores[:, [index]] = score_rows([component], inputs, np.arange(len(one)))
-        return scored
+            scores[:, [index]] = score_rows([component], inputs, np.arange(len(one)))
+        return replace(scored, scores=scores)
 
     def blamed_units(self, batch: Batch, classes: np.ndarray) -> pd.DataFrame:
         """For one input and its `classes` [1, 2]: each cut unit, by what it adds to their gap."""

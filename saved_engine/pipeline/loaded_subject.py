@@ -1,6 +1,6 @@
 """A model and its data in memory, with the stages that all runs on them share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
@@ -11,7 +11,8 @@ import numpy as np
 import torch
 
 from saved_engine.boundary.points import Points, PointsRecord, affordable, default_ball, generate
-from saved_engine.contract import margin_threshold, margins
+from saved_engine.contract import Contract, boundary_set, margins
+from saved_engine.data.copies import plain_keys
 from saved_engine.data.dataset import Dataset
 from saved_engine.data.independence import SPLITS, IndependentSplit
 from saved_engine.data.splits import Split, split_rows
@@ -19,17 +20,23 @@ from saved_engine.data.storage import load_data
 from saved_engine.devices import exact_float32, keep_freed_memory, pick_device
 from saved_engine.errors import DamagedError
 from saved_engine.masks.pool import TrainingPool
+from saved_engine.masks.validation import Validation
 from saved_engine.models.inputs import Inputs
 from saved_engine.models.model import Model
+from saved_engine.models.network import Network
+from saved_engine.pipeline.scoring import score_rows
 from saved_engine.progress import Progress, silent
 from saved_engine.runs.catalogue import stored_run
+from saved_engine.runs.evidence import Evidence
 from saved_engine.runs.plan import Plan, Settings, Subject
-from saved_engine.runs.record import StageRecord
-from saved_engine.storage.checkpoints import Checkpoint
+from saved_engine.runs.record import StageRecord, Try
+from saved_engine.runs.tries import Tries, now, rows_digest, sketch
+from saved_engine.storage.arrays import read_columns, write_columns
+from saved_engine.storage.checkpoints import NO_CHECKPOINT, Checkpoint
 from saved_engine.storage.folders import Entry, digest
 from saved_engine.storage.records import Record
 from saved_engine.storage.store import Store
-from saved_engine.storage.tables import read_columns, write_columns
+from saved_engine.verdict import Verdict, flawless
 
 LOGITS = "logits.parquet"
 
@@ -94,8 +101,42 @@ class LoadedSubject:
 
     def low_margin(self, rows: np.ndarray, kappa: float) -> np.ndarray:
         """Those of `rows` that lie below their own τ."""
-        margin = margins(self.logits()[rows])
-        return rows[margin < margin_threshold(margin, kappa)]
+        return rows[boundary_set(margins(self.logits()[rows]), kappa)[0]]
+
+    def validation(self, kappa: float) -> Validation:
+        margin, rows = margins(self.logits()), self.split.fit_shuffled[: len(self.split.validation)]
+        rows = rows[margin[rows] < boundary_set(margin[self.split.held_out], kappa)[1]]
+        return Validation(self.inputs, rows, self.logits()[rows], self.groups_of(rows))
+
+    def groups_of(self, rows: np.ndarray) -> np.ndarray | None:
+        return None if self.independent.groups is None else self.independent.groups[rows]
+
+    def evidence(self, rows: np.ndarray, logits: np.ndarray, scores: np.ndarray) -> Evidence:
+        return Evidence(rows, self.labels[rows], logits, scores, self.groups_of(rows))
+
+    def scored(
+        self,
+        components: Sequence[Network],
+        rows: np.ndarray,
+        progress: Progress = silent,
+        stage: str = "Scoring",
+        checkpoint: Checkpoint = NO_CHECKPOINT,
+    ) -> Evidence:
+        with exact_float32():
+            scores = score_rows(components, self.inputs, rows, progress, stage, checkpoint)
+        return self.evidence(rows, self.logits()[rows], scores)
+
+    @cached_property
+    def first_try(self) -> Try:
+        """It names the held-out rows, and no masks yet."""
+        rows = self.whole_split.held_out
+        keys = plain_keys(self.data.subset(rows))
+        return Try(rows_digest(self.keys[rows]), sketch(keys), "", 0, "natural", now())
+
+    def next_verdict(self, contract: Contract) -> Verdict:
+        """That of the next masks to be judged, were none of their answers to flip."""
+        number = Tries(self.store, self.subject.model).next_number(self.first_try)
+        return flawless(contract, self.split.held_out, self.independent.groups, number)
 
     def pool(self, plan: Plan, progress: Progress) -> TrainingPool:
         train, points = self.split.train, None
@@ -143,7 +184,7 @@ class LoadedSubject:
                 self.inputs,
                 sources,
                 logits[sources],
-                tau=min(margin_threshold(margin, plan.kappa), float(margin.max())),
+                tau=min(boundary_set(margin, plan.kappa)[1], float(margin.max())),
                 ball=default_ball(self.inputs, self.split.train, settings.norm),
                 rng=rng,
                 progress=progress,

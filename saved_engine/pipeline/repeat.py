@@ -8,7 +8,8 @@ from saved_engine.errors import InputError
 from saved_engine.pipeline.execute import execute
 from saved_engine.progress import Progress, silent
 from saved_engine.runs.exchange import subject_entries
-from saved_engine.runs.stored_run import StoredRun
+from saved_engine.runs.run import StoredRun, building_parts
+from saved_engine.runs.tries import Tries
 from saved_engine.storage.store import Store
 
 
@@ -27,10 +28,11 @@ def repeat(
         empty = Store(home, with_shipped=False)
         for kind, entry in needed:
             empty.ensure(kind, entry.id, entry.copier())
+        Tries(empty, run.record.model).keep(run.tries.on_rows_of(run.this_try).values())
         todays_plan = replace(run.plan)  # a copy is for the present engine
         again = execute(empty, todays_plan, run.contract, device=device, progress=progress)
         return {
-            "stored": run.verdict().to_json(),
+            "stored": building_parts(lambda: run.verdict().to_json()),
             "repeated": again.verdict().to_json(),
             "same_engine": todays_plan.engine == run.plan.engine,
             "same_units": float((again.masks == run.masks).mean()),

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from saved_engine.contract import margin_threshold, margins
+from saved_engine.contract import boundary_set, margins
 from saved_engine.data.dataset import Dataset
 from saved_engine.masks.heads import ridge
 from saved_engine.masks.pool import TrainingPool
@@ -29,8 +29,7 @@ def halving_error(model: Model, data: Dataset, rows: np.ndarray) -> float:
     inputs = Inputs(model, data.subset(rng.permutation(rows)[:PROBED_ROWS]))
     every = np.arange(len(inputs.lengths))
     logits = inputs.logits(every)
-    tau = margin_threshold(margins(logits), KAPPA)
-    near = margins(logits) < tau
+    near, tau = boundary_set(margins(logits), KAPPA)
     pool = TrainingPool(inputs, every[~near], logits[~near], KAPPA, None)
     start = cold_start(pool, Settings.batch, Recipe(probe_steps=PROBE_STEPS, noise=0), rng)
     half = network.cut(best_units(start.scores.mean(0, keepdims=True), network.layout, SIZE)[0])

@@ -9,7 +9,7 @@ from saved_engine.errors import InputError
 from saved_engine.progress import Progress, prefixed, silent
 from saved_engine.runs import exchange
 from saved_engine.runs.plan import Plan
-from saved_engine.runs.stored_run import StoredRun
+from saved_engine.runs.run import StoredRun
 from saved_engine.storage.store import Store
 
 CONNECT_SECONDS = 10
@@ -71,7 +71,7 @@ def _on_cluster(
         missing = {}
         for plan in plans:
             if stored := store.find("runs", plan.id):
-                runs[plan.id] = exchange.pack([("runs", stored)])
+                runs[plan.id] = exchange.pack([], [StoredRun.of(stored, store)])
             else:
                 runs[plan.id] = client.submit(
                     _task, [inputs, runs[plan.root], runs[plan.parent]], plan, contract, device
@@ -92,4 +92,4 @@ def _task(needed: list[bytes | None], plan: Plan, contract: Contract, device: st
     store = Store(Path(get_worker().local_directory) / "saved")
     for packed in filter(None, needed):
         exchange.unpack(packed, store)
-    return exchange.pack([("runs", execute(store, plan, contract, device=device).whole)])
+    return exchange.pack([], [execute(store, plan, contract, device=device)])

@@ -1,11 +1,9 @@
 """Measuring units: all of them roughly, and one of them closely."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import safetensors.numpy
 import torch
 from torch import Tensor
 
@@ -14,8 +12,9 @@ from saved_engine.models.inputs import Inputs
 from saved_engine.models.network import Batch, Probe
 from saved_engine.pipeline.blame import gaps
 from saved_engine.pipeline.loaded_run import LoadedRun
-from saved_engine.runs.record import StageRecord
-from saved_engine.runs.stored_run import StoredRun
+from saved_engine.runs.run import StoredRun, Workspace
+from saved_engine.storage.arrays import write_arrays
+from saved_engine.storage.records import Record
 
 TOP = 6
 # Each measurement takes as many inputs as these FLOPs of the reference allow, within limits.
@@ -24,17 +23,12 @@ LOSS_FLOPS, LOSS_INPUTS = 2e9, (16, 200)
 DRIVER_POINTS = 8
 
 
-def survey_units(loaded: LoadedRun) -> UnitSurvey:
-    """From the store if it is there."""
-    run = loaded.run
-
-    def build(folder: Path) -> StageRecord:
-        count = _affordable(run, SURVEY_FLOPS, SURVEY_INPUTS)
-        survey = UnitSurvey(*_activity(loaded, count), _importance(loaded, count // 2))
-        (folder / ARRAYS).write_bytes(safetensors.numpy.save(vars(survey)))
-        return StageRecord("units", run.plan.subject.id)
-
-    return UnitSurvey.read(run.store.ensure("stages", UnitSurvey.id_for(run), build))
+def survey_units(space: Workspace) -> Record:
+    loaded = LoadedRun.of(space.run, space.device)
+    count = _affordable(space.run, SURVEY_FLOPS, SURVEY_INPUTS)
+    survey = UnitSurvey(*_activity(loaded, count), _importance(loaded, count // 2))
+    write_arrays(space.folder / ARRAYS, vars(survey))
+    return Record()
 
 
 def _activity(loaded: LoadedRun, count: int) -> tuple[np.ndarray, np.ndarray]:

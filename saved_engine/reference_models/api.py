@@ -1,15 +1,18 @@
 """The library's `train`. torch is imported when it is called."""
 
 import hashlib
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from saved_engine.api import contract_in
 from saved_engine.aware.options import AwareOptions
 from saved_engine.contract import Contract
 from saved_engine.data.options import DataOptions
-from saved_engine.errors import InputError
+from saved_engine.data.skipping import gaps, skipped_in_words
+from saved_engine.errors import InputError, InputWarning
 from saved_engine.models.options import ModelOptions
-from saved_engine.options import sort_options
+from saved_engine.options import refuse_unused, sort_options, take_options
 from saved_engine.progress import Progress, silent
 from saved_engine.runs.exchange import write_folder
 from saved_engine.storage.store import Store
@@ -60,7 +63,9 @@ def train(
     """
     from saved_engine.pipeline import sources
 
-    store = store or Store()
+    if not aware:
+        refuse_unused("without --aware", contract=contract, **take_options(options, Contract))
+    store, contract = store or Store(), contract_in(options, contract)
     of_data, of_model = sort_options(options, DataOptions, ModelOptions)
     if (arch is None) == (model is None) or (arch is None and (not aware or epochs)):
         raise InputError(
@@ -77,7 +82,11 @@ def train(
     if arch is None:
         prepared = sources.with_model(read, model, of_data, of_model, store)
     else:
+        refuse_unused("with --arch", weights=of_model.weights, tokenizer=of_model.tokenizer)
+        of_model.require_suited_to(read.data.kind)
         prepared, _ = sources.narrowed(read, read.data.classes, of_data, {})
+    if gaps(prepared.data.skipped):
+        warnings.warn(" ".join(skipped_in_words(prepared.data.skipped)), InputWarning, stacklevel=2)
     rows = prepared.data.subset(prepared.split.checked().train)
 
     from saved_engine.aware.training import train_aware
@@ -120,7 +129,7 @@ def train(
                 trained.model.to(chosen),
                 rows,
                 wanted,
-                contract or Contract(),
+                contract,
                 seed=seed,
                 progress=progress,
                 checkpoint=checkpoint.part("aware"),

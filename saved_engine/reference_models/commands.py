@@ -42,16 +42,17 @@ def train_command(args: argparse.Namespace) -> None:
             args.data,
             model=args.model,
             aware=args.aware and AwareOptions(**given(args, AwareOptions)),
-            contract=Contract(**given(args, Contract)),
             out=args.out,
             epochs=args.epochs,
             width=args.width,
             seed=args.seed,
             progress=progress,
             **options,
+            **given(args, Contract),
         )
-        # The new model names its classes as the data does, so it needs no label map.
-        report = api.inspect(args.data, model, progress=progress, **options | {"labels": None})
+        # The new model has its own preprocessing, and names its classes as the data does.
+        own = given(args, DataOptions) | {"labels": None, "device": args.device}
+        report = api.inspect(args.data, model, progress=progress, **own)
         lines = [describe(report), "", f"The model is in {args.out}."]
         if args.model:
             earlier = api.inspect(args.data, args.model, progress=progress, **options)

@@ -7,7 +7,7 @@ from saved_engine.components import figures as component_figures
 from saved_engine.diagnosis import figures as diagnosis_figures
 from saved_engine.diagnosis.inquiry import Diagnosis
 from saved_engine.figures import gallery
-from saved_engine.runs.stored_run import StoredRun
+from saved_engine.runs.run import StoredRun
 
 # Section → a gallery's name for a figure → its title, and one line on how to read it.
 READINGS = {

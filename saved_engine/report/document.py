@@ -13,9 +13,10 @@ from plotly.offline import get_plotlyjs
 
 from saved_engine.analysis.caveats import caveats
 from saved_engine.analysis.layout import map_of
+from saved_engine.bounds import BOUNDS
 from saved_engine.components.detectors import cost_notes
 from saved_engine.components.repairs import Repair, repair_command
-from saved_engine.contract import BOUNDS, JUDGED_SETS, Contract
+from saved_engine.contract import JUDGED_SETS, Contract
 from saved_engine.data.pictures import thumbnail
 from saved_engine.diagnosis.findings import findings
 from saved_engine.diagnosis.inquiry import Diagnosis
@@ -26,9 +27,9 @@ from saved_engine.report.charts import charts
 from saved_engine.runs import catalogue
 from saved_engine.runs.edits import RepairEdit
 from saved_engine.runs.plan import METHODS
-from saved_engine.runs.stored_run import StoredRun
+from saved_engine.runs.run import StoredRun
 from saved_engine.runs.summary import run_summary
-from saved_engine.storage.files import write_whole
+from saved_engine.storage.files import write_atomically
 
 FLIPS_SHOWN = 12
 MOST_PAIRS = 5_000  # all those of 100 classes
@@ -39,7 +40,7 @@ def write_report(run: StoredRun, path: Path) -> None:
     """An earlier report is replaced; the suffix keeps any other kind of file from being lost."""
     if path.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"A report is an HTML file, and {path} is not. End --out with .html.")
-    write_whole(path, render(run).encode())
+    write_atomically(path, render(run).encode())
 
 
 def render(run: StoredRun) -> str:
@@ -66,7 +67,7 @@ def render(run: StoredRun) -> str:
         most_pairs=MOST_PAIRS,
         flips=_flips(run, frames["boundary-inputs"]),
         csv={name: base64.b64encode(tables.csv_bytes(frames[name])).decode() for name in frames},
-        findings=findings(run, diagnosis),
+        findings=findings(diagnosis),
         measured=diagnosis.finished,
         promises=[(other.id, in_words(other.contract)) for other in diagnosis.passes_at],
         outcomes=outcomes(run),
@@ -83,7 +84,11 @@ def render(run: StoredRun) -> str:
 def commands(run: StoredRun) -> dict[str, str]:
     """What each does → the command."""
     judged = contract_flags(run.contract)
-    again = {"Compute the run again from its stored model and data": run.command()}
+    again = {
+        "Compute the run again from its stored model and data": shlex.join(
+            ["saved", "repeat", run.id]
+        )
+    }
     if isinstance(run.plan.edit, RepairEdit):
         again = {"Make this repair again, from its parent": repair_command(run)}
     elif run.plan.edit:
@@ -108,6 +113,9 @@ def _flips(run: StoredRun, judged: pd.DataFrame) -> list[dict[str, Any]]:
 
 def _record(run: StoredRun) -> dict[str, dict[str, object]]:
     about, contract, settings = run.record, run.contract, asdict(run.plan.settings)
+    files = dict(run.entry.files)
+    for part in run.evidence_parts:
+        files |= run.get(part).files
     lineage = {"parent run": run.plan.parent, "root run": run.plan.root}
     return {
         "Settings": contract.thresholds()
@@ -117,7 +125,7 @@ def _record(run: StoredRun) -> dict[str, dict[str, object]]:
         | {"masks learned for": f"κ {run.plan.kappa:g}, γ {run.plan.gamma:g}, η {run.plan.eta:g}"},
         "Rows and versions": {
             **{f"{part.replace('_', '-')} rows": f"{n:,}" for part, n in about.split.items()},
-            "runs scored on the held-out set": catalogue.times_scored(run),
+            **{f"skipped, {reason}": f"{count:,}" for reason, count in about.skipped.items()},
             "made": about.created,
             "device": about.device,
             **about.versions,
@@ -125,5 +133,5 @@ def _record(run: StoredRun) -> dict[str, dict[str, object]]:
         "Digests": {"run": run.id}
         | {name: to for name, to in lineage.items() if to}
         | {"model": about.model, "data": about.data, "held-out set": about.held_out}
-        | {f"{name} (SHA-256)": to for name, to in run.whole.files.items()},
+        | {f"{name} (SHA-256)": to for name, to in files.items()},
     }

@@ -8,7 +8,7 @@ import pandas as pd
 from saved_engine.analysis import samples
 from saved_engine.components.detectors import detector_table
 from saved_engine.data.tables import to_csv
-from saved_engine.runs.stored_run import StoredRun
+from saved_engine.runs.run import StoredRun
 
 CLAUSES = {
     "fidelity": "Disagreement on the boundary, upper bound (ε)",
@@ -20,13 +20,13 @@ CLAUSES = {
 def clauses(run: StoredRun) -> pd.DataFrame:
     return pd.DataFrame(
         {
-            "Clause": CLAUSES[clause.name],
+            "Clause": CLAUSES[name],
             "Value": clause.value,
             "Limit": clause.limit,
             "Slack": clause.slack,
             "Result": clause.status,
         }
-        for clause in run.verdict().clauses
+        for name, clause in run.verdict().clauses.items()
     )
 
 

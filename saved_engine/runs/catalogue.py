@@ -9,11 +9,9 @@ from typing import Any
 
 from saved_engine.contract import Contract
 from saved_engine.errors import DamagedError, InputError
-from saved_engine.runs.looks import Looks, record_look
 from saved_engine.runs.plan import ENGINE, METHODS, Plan
-from saved_engine.runs.record import StageRecord
-from saved_engine.runs.stored_run import WHOLE, EvidencePending, StoredRun
-from saved_engine.storage.files import write_whole
+from saved_engine.runs.run import MissingPart, StoredRun
+from saved_engine.storage.files import write_atomically
 from saved_engine.storage.folders import Entry
 from saved_engine.storage.names import told_apart
 from saved_engine.storage.store import Store
@@ -60,35 +58,30 @@ def _listed(store: Store, folder: Path, written: frozenset[tuple[str, int]]) -> 
     return StoredRun.of(Entry.open(folder), store)
 
 
-def as_shipped(store: Store, plan: Plan) -> Plan:
-    """An example's root run stays the answer to its own plan under every engine."""
-    if plan.parent is not None:
-        return plan
-    for engine in range(1, plan.engine):
-        entry = store.find("runs", plan.id_under(engine))
-        if entry and store.is_shipped(entry):
-            return StoredRun.of(entry, store).plan
-    return plan
-
-
 def siblings(run: StoredRun) -> list[StoredRun]:
     """The runs on the same model and data, this one included."""
     others = [o for o in listed_runs(run.store) if o.plan.subject == run.plan.subject]
     return others if any(other.id == run.id for other in others) else [*others, run]
 
 
+def made(run: StoredRun, plan: Plan) -> StoredRun | None:
+    """The plan's run under `run`'s contract, if this engine or an earlier one has made it."""
+    found = [other for other in all_runs(run.store) if other.plan == plan]
+    return found[-1].under(run.contract) if found else None
+
+
 def keep(run: StoredRun) -> None:
     """Copy a run that was opened from a folder into the store, so that others can start from it."""
     for needed in (run.root, run):
-        run.store.ensure("runs", needed.id, needed.entry.copier())
-    record_look(run)
+        run.store.ensure("runs", needed.id, needed.copier())
+    run.tries.keep(run.record.tries)
 
 
 def refinement(
     run: StoredRun, contract: Contract, steps: int | None = None, seed: int | None = None
 ) -> Plan:
     """Always from the root, so that a slider position gives one answer whatever came before."""
-    return run.root.plan.warm(contract, steps, seed)
+    return run.root.plan.refined(contract, steps, seed=seed)
 
 
 def given_name(run: StoredRun, *, of_root: bool = False) -> str | None:
@@ -142,10 +135,10 @@ def listing(run: StoredRun) -> dict[str, Any]:
     try:
         verdict = run.verdict()
         result: dict[str, Any] = {"status": verdict.status, "disagreement": verdict.disagreement}
-        warnings = verdict.warnings if run.is_whole else None
+        warnings = verdict.warnings if run.is_complete else None
     except DamagedError:
         result = {"status": "damaged", "disagreement": None}
-    except EvidencePending:  # it is judged on the stress set
+    except MissingPart:
         result = {"status": "unfinished", "disagreement": None}
     about = {"run": run.id, "name": name_of(run), "created": run.record.created}
     return (
@@ -159,23 +152,7 @@ def listing(run: StoredRun) -> dict[str, Any]:
 def rename(run: StoredRun, name: str) -> None:
     if not name.strip():
         raise InputError("A run's name cannot be empty. Type one.")
-    write_whole(run.store.home / "names" / run.id, name.strip().encode())
-
-
-def delete(run: StoredRun) -> None:
-    """Delete a run with those that started from it, and the cached stages that no run needs."""
-    store, subject = run.store, run.plan.subject
-    if store.is_shipped(run.entry):
-        raise InputError("Shipped examples cannot be deleted.")
-    for gone in (*descendants(run)[::-1], run):
-        store.delete("runs", gone.id)
-        if store.find(WHOLE, gone.entry_key):
-            store.delete(WHOLE, gone.entry_key)
-    if any(other.plan.subject == subject for other in all_runs(store)):
-        return
-    for stage in list(store.entries("stages")):
-        if stage.record(StageRecord).subject == subject.id and not store.is_shipped(stage):
-            store.delete("stages", stage.id)
+    write_atomically(run.store.home / "names" / run.id, name.strip().encode())
 
 
 def descendants(run: StoredRun) -> list[StoredRun]:
@@ -185,12 +162,3 @@ def descendants(run: StoredRun) -> list[StoredRun]:
             line.add(other.id)
             found.append(other)
     return found
-
-
-def times_scored(run: StoredRun) -> int:
-    return Looks.at(run, run.contract).masks_tried
-
-
-def is_exploratory(run: StoredRun) -> bool:
-    """Whether the masks or the thresholds were chosen after a verdict had been seen."""
-    return run.plan.parent is not None or not Looks.at(run, run.contract).is_first

@@ -1,6 +1,5 @@
 """What takes up the store's space, and freeing what no run needs."""
 
-import shutil
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,19 +7,16 @@ from pathlib import Path
 from tqdm import tqdm
 
 from saved_engine.errors import InputError
-from saved_engine.runs import catalogue
+from saved_engine.runs import catalogue, upgrade
 from saved_engine.runs.jobs import Queue
-from saved_engine.runs.stored_run import WHOLE, StoredRun
-from saved_engine.storage.store import ENTRY_ID, Store
+from saved_engine.runs.run import StoredRun
+from saved_engine.storage.store import Store
 
 UPLOADS = "uploads"
 SCRATCH = (UPLOADS, "checkpoints", "budgets", "logpool-stages")  # no finished result reads these
-# Kind → the key under which its manifests name what they belong to.
-OWNERS = {"stages": "subject", "trainings": "model"}
-OWNERS |= dict.fromkeys(("diagnoses", "exports", "proofs", "searches"), "run")
 ABOUT = {
     "runs": "Runs",
-    WHOLE: "Their evidence",
+    "parts": "Their evidence, diagnoses and exports",
     "models": "Models",
     "data": "Data",
     "stages": "Cached stages",
@@ -62,8 +58,8 @@ def removal(store: Store, runs: Sequence[StoredRun] = (), *, unneeded: bool = Fa
         raise InputError("Shipped examples cannot be deleted.")
     gone = {one.id: one for run in runs for one in (*catalogue.descendants(run)[::-1], run)}
     items = [Item.at(run.entry.path, catalogue.name_of(run)) for run in gone.values()]
-    evidence = (store.home / WHOLE / run.entry_key for run in gone.values())
-    items += [Item.at(path) for path in evidence if path.exists()]
+    parts = (store.home / run.parts_kind for run in gone.values())
+    items += [Item.at(path) for path in parts if path.exists()]
     if unneeded:
         left = [run for run in catalogue.all_runs(store) if run.id not in gone]
         if len(left) + len(gone) < len(store.folders("runs")):
@@ -77,13 +73,10 @@ def removal(store: Store, runs: Sequence[StoredRun] = (), *, unneeded: bool = Fa
 
 def remove(store: Store, items: Sequence[Item]) -> None:
     """Children go before their parents, each by one rename, so a kill leaves no orphan."""
-    if any(item.kind not in ("runs", WHOLE) for item in items) and Queue(store).is_busy():
+    if any(item.kind not in ("runs", "parts") for item in items) and Queue(store).is_busy():
         raise InputError("A job is running, and may need these files. Wait for it, or cancel it.")
     for item in items:
-        if ENTRY_ID.fullmatch(item.path.name) and item.kind not in SCRATCH:
-            store.delete(item.kind, item.path.name)
-        else:
-            shutil.rmtree(item.path)
+        store.delete(item.kind, item.path.name)
         if item.kind == "runs":
             (store.home / "names" / item.path.name).unlink(missing_ok=True)
 
@@ -96,15 +89,17 @@ def _unneeded(store: Store, runs: Sequence[StoredRun]) -> Iterator[Item]:
         "models": {subject.model for subject in subjects},
         "data": {subject.data for subject in subjects} | examples,
         "splits": {subject.split for subject in subjects},
-        WHOLE: {run.entry_key for run in runs},
     }
-    owners = {*(subject.id for subject in subjects), *ids, *needed["models"], None}
-    for kind in (*needed, *OWNERS):
+    for kind, wanted in needed.items():
         for entry in store.entries(kind):
-            owner = entry.manifest.get(OWNERS.get(kind, ""))
-            is_needed = entry.path.name in needed[kind] if kind in needed else owner in owners
-            if not (is_needed or store.is_shipped(entry)):
+            if not (entry.id in wanted or store.is_shipped(entry)):
                 yield Item.at(entry.path, entry.manifest.get("name", ""))
+    for entry in store.entries("stages"):
+        is_needed = entry.manifest.get("subject") in {subject.id for subject in subjects}
+        if not (is_needed or store.is_shipped(entry)):
+            yield Item.at(entry.path)
+    yield from (Item.at(path) for path in store.home.glob("parts/*") if path.name not in ids)
+    yield from map(Item.at, upgrade.orphans(store, [run.entry for run in runs]))
     for kind in SCRATCH:
         for folder in sorted((store.home / kind).glob("[!.]*/")):
             yield Item.at(folder, next(folder.iterdir(), folder).name if kind == UPLOADS else "")

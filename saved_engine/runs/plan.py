@@ -10,7 +10,7 @@ from saved_engine.masks.overlap import feasible_density
 from saved_engine.options import natural, option, positive
 from saved_engine.runs.edits import Edit, RepairEdit
 from saved_engine.storage.folders import digest
-from saved_engine.storage.records import to_json
+from saved_engine.storage.records import identity, to_json
 
 ENGINE = 2  # raise it when the same plan would give other masks; tests/runs/test_drift.py checks
 COLD_STEPS, WARM_STEPS = 900, 100
@@ -41,21 +41,16 @@ class Subject:
     fit_rows: int | None = None
     held_out_rows: int | None = None
     split: str | None = None  # a stored one, where copies, groups or exclusions have shaped it
+    unseen: bool = False  # the user's word that the model was not trained on the data
 
     @property
     def id(self) -> str:
-        """The same under every engine, so the 1 never changes."""
-        return digest(1, self.identity)
+        """For cached stages. It is the same under every engine, so the 1 never changes."""
+        return digest(1, replace(self, unseen=False).identity)
 
     @property
     def identity(self) -> dict[str, Any]:
-        later = {
-            "fit_rows": self.fit_rows,
-            "held_out_rows": self.held_out_rows,
-            "split": self.split,
-        }
-        whole = {"model": self.model, "data": self.data, "held_out_from": self.held_out_from}
-        return whole | {name: value for name, value in later.items() if value is not None}
+        return identity(self) | {"held_out_from": self.held_out_from}
 
 
 @dataclass(frozen=True)
@@ -89,6 +84,10 @@ class Settings:
                 raise InputError(f"{name} is {getattr(self, name)}, and must be at least {least}.")
         if not 0 < self.shrink <= 1:
             raise InputError(f"shrink is {self.shrink}, and must be above 0 and at most 1.")
+
+    @property
+    def is_structured(self) -> bool:
+        return self.method != "wanda"
 
     @property
     def useful_points(self) -> int:
@@ -131,7 +130,7 @@ class Plan:
 
     @cached_property
     def id(self) -> str:
-        """A stored run's plan never computes this: `StoredRun.plan` sets it to the stored id."""
+        """A stored run's plan never computes this: `StoredRun.of` sets it to the stored id."""
         return self.id_under(self.engine)
 
     def id_under(self, engine: int) -> str:
@@ -156,17 +155,42 @@ class Plan:
         """Whether its masks were learned for these thresholds."""
         return (self.kappa, self.gamma, self.eta) == (contract.kappa, contract.gamma, contract.eta)
 
-    def warm(self, contract: Contract, steps: int | None = None, seed: int | None = None) -> "Plan":
-        """The plan that starts from this one's run and aims at other thresholds."""
-        seed = self.settings.seed if seed is None else seed
-        if self.serves(contract) and steps is None and seed == self.settings.seed:
+    def derived(
+        self,
+        contract: Contract | None = None,
+        *,
+        warm: bool = True,
+        edit: Edit | None = None,
+        **settings: Any,
+    ) -> "Plan":
+        """A plan on the same model and data, for other thresholds or with other `settings`.
+
+        If `warm`, it starts from this plan's run, and else from scratch. Only an edit, which
+        keeps the masks, also keeps the step at which they were stopped.
+        """
+        limits, kept = contract or self, self.settings.stopped_at if edit else None
+        return Plan(
+            self.subject,
+            replace(self.settings, stopped_at=kept, **settings),
+            limits.kappa,
+            limits.gamma,
+            limits.eta,
+            parent=self.id if warm else None,
+            root=(self.root or self.id) if warm else None,
+            edit=edit,
+        )
+
+    def refined(self, contract: Contract, steps: int | None = None, **settings: Any) -> "Plan":
+        """What a slider asks for: a short warm start, or this very plan if nothing has changed."""
+        settings = {name: to for name, to in settings.items() if to is not None}
+        if self.serves(contract) and not steps and self == self.changed(**settings):
             return self
-        steps = steps or min(WARM_STEPS, self.settings.steps)
-        settings = replace(self.settings, steps=steps, seed=seed, stopped_at=None)
-        fresh = Plan.cold(self.subject, settings, contract)
-        return replace(fresh, parent=self.id, root=self.root or self.id)
+        return self.derived(
+            contract, steps=steps or min(WARM_STEPS, self.settings.steps), **settings
+        )
 
     def changed(self, **settings: Any) -> "Plan":
+        """The same place among its relatives, as when a budget or a stop cuts it short."""
         return replace(self, settings=replace(self.settings, **settings))
 
     def size(self, classes: int) -> float:

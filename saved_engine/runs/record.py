@@ -1,20 +1,22 @@
 """What a run's manifest says."""
 
-import math
-from typing import Literal
+import hashlib
+from collections.abc import Mapping
+from typing import Any, Literal
 
 import numpy as np
-from safetensors import safe_open
 
-from saved_engine.boundary.ball import Ball
 from saved_engine.contract import Contract
 from saved_engine.data.independence import Sampling
-from saved_engine.models.units import EMBEDDING_TABLES, Layout
+from saved_engine.models.units import Layout
+from saved_engine.runs.evidence import Accuracy
 from saved_engine.runs.plan import Plan
 from saved_engine.storage.records import Record
-from saved_engine.storage.store import Store
 
 MASKS = "masks.safetensors"
+BOUNDARY = "boundary.parquet"  # the boundary set, and the closest calls of classes with few in it
+LEARNER_STATE = ("scores", "multipliers", "thresholds")  # arrays that no component depends on
+LEAST_IN_UNITS = 0.5  # of the weights; with less, size is judged on all of them
 Measure = Literal["unit_parameters", "parameters", "flops"]
 
 
@@ -27,7 +29,7 @@ class NetworkCount(Record, frozen=True):
 class Counts(Record, frozen=True):
     reference: NetworkCount
     components: list[NetworkCount]
-    embedding_parameters: int | None = None  # in tables that all share; None if not recorded
+    embedding_parameters: int  # in tables that all share
 
     def shares(self, measure: Measure) -> np.ndarray:
         """[class] each component's count, over the reference's."""
@@ -35,37 +37,16 @@ class Counts(Record, frozen=True):
         return each / getattr(self.reference, measure)
 
 
-class Control(Record, frozen=True):
-    disagreement: float
-    samples: int
+class Try(Record, frozen=True):
+    """One bound that was given on a set of held-out rows."""
 
-
-class Controls(Record, frozen=True):
-    random: Control  # random masks of the same size
-    no_units: Control
-
-
-class SearchTally(Record, frozen=True):
-    found: int
-    failed: int
-
-
-class BoundarySearches(Record, frozen=True):
-    training: SearchTally
-    stress: SearchTally
-    ball: Ball
-
-
-class Look(Record, frozen=True):
-    """One verdict on a held-out set."""
-
-    held_out: str  # a digest of its rows
+    held_out: str  # a digest of the rows
     sketch: tuple[int, ...]  # their smallest keys, which tell if two sets share rows; may be empty
-    run: str
-    masks: str  # a digest of them and their heads
-    contract: Contract | None  # None if it is no longer known
+    masks: str  # the digest of the components
+    kappa: float
+    judged_on: str
     when: str
-    shipped: bool = False  # and so seen before any of the user's, whatever the clock says
+    number: int | None = None  # among the tries on those rows; None if it follows from `when`
 
 
 class RunRecord(Record, frozen=True, kw_only=True):
@@ -73,14 +54,20 @@ class RunRecord(Record, frozen=True, kw_only=True):
     created: str
     plan: Plan
     contract: Contract
+    digest: str  # of the components: one plan gives other masks on another device
     model: str
     data: str
     held_out: str  # a digest of the held-out rows
+    sketch: tuple[int, ...] = ()  # of them, as in `Try`
     model_name: str
     data_name: str
     inputs: Literal["text", "image", "vector"]
-    classes: list[str]
+    classes: tuple[str, ...]
     split: dict[str, int]  # rows by part
+    sampling: Sampling = Sampling()
+    skipped: dict[str, int] = {}  # rows of the source, by reason  # noqa: RUF012
+    unjudged: float = 0  # of those, about how many would have been held out
+    accuracy: Accuracy | None = None  # the reference's; None if BOUNDARY is too little to judge by
     training_rows_known: bool
     layout: Layout
     device: str
@@ -88,15 +75,12 @@ class RunRecord(Record, frozen=True, kw_only=True):
     seconds: dict[str, float]  # by stage
     surgery_error: float
     counts: Counts
-    # These two are None until the evidence is whole.
-    controls: Controls | None = None
-    searches: BoundarySearches | None = None
     curve: list[dict[str, float]]  # of learning
     has_scores: bool  # whether the masks come with the scores that a warm start needs
     batch: int | None  # as used, which memory may make less than planned; None if not known
-    sampling: Sampling = Sampling()
-    sketch: tuple[int, ...] = ()  # of the held-out set, as in `Look`
-    looks: tuple[Look, ...] = ()  # in a folder or a zip: all that its store knew of
+    # A folder or a zip carries these two, which a store keeps elsewhere.
+    tries: tuple[Try, ...] = ()
+    parts: dict[str, dict[str, Any]] = {}  # name → its manifest  # noqa: RUF012
 
 
 class StageRecord(Record, frozen=True):
@@ -106,11 +90,8 @@ class StageRecord(Record, frozen=True):
     subject: str
 
 
-def embedding_parameters(store: Store, record: RunRecord) -> int:
-    """For a run that did not record them. Without its model, a text model's units are the rest."""
-    if model := store.find("models", record.model):
-        with safe_open(model.path / "weights.safetensors", "numpy") as tensors:
-            tables = set(tensors.keys()) & set(EMBEDDING_TABLES)
-            return sum(math.prod(tensors.get_slice(name).get_shape()) for name in tables)
-    whole = record.counts.reference
-    return whole.parameters - whole.unit_parameters if record.inputs == "text" else 0
+def components_digest(arrays: Mapping[str, np.ndarray]) -> str:
+    content = hashlib.sha256()
+    for name in sorted(set(arrays) - set(LEARNER_STATE)):
+        content.update(name.encode() + arrays[name].tobytes())
+    return content.hexdigest()[:16]

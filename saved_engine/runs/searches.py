@@ -1,12 +1,10 @@
 """What a search for passing masks found, so that it is never made twice."""
 
-from dataclasses import asdict
-
-from saved_engine.runs.stored_run import StoredRun
-from saved_engine.storage.folders import digest
+from saved_engine.progress import Progress
+from saved_engine.runs.catalogue import stored_run
+from saved_engine.runs.parts import Part
+from saved_engine.runs.run import StoredRun
 from saved_engine.storage.records import Record
-
-SEARCHES = "searches"
 
 
 class SearchRecord(Record, frozen=True):
@@ -14,12 +12,22 @@ class SearchRecord(Record, frozen=True):
     attempts: dict[str, float]  # by description, the disagreement on the validation slice
 
 
-def search_id(run: StoredRun) -> str:
-    return digest(SEARCHES, run.root.entry_key, asdict(run.contract))
+SEARCH = Part(
+    "search", SearchRecord, "saved_engine.pipeline.search:search"
+)  # of a root, by contract
 
 
 def find_search(run: StoredRun) -> SearchRecord | None:
     """The search from this run's root under its contract, unless its result has been deleted."""
-    entry = run.store.find(SEARCHES, search_id(run))
+    entry = run.root.find(SEARCH, run.contract)
     record = entry.record(SearchRecord) if entry else None
     return record if record and run.store.find("runs", record.run) else None
+
+
+def searched(run: StoredRun, device: str | None, progress: Progress) -> StoredRun:
+    """The best run that a search finds under the run's contract."""
+    root, contract = run.root, run.contract
+    if not (record := find_search(run)):
+        entry = root.ensure(SEARCH, contract, device=device, progress=progress, again=True)
+        record = entry.record(SearchRecord)
+    return stored_run(record.run, run.store).under(contract)

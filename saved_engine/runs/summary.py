@@ -2,38 +2,56 @@
 
 from typing import Any
 
-from saved_engine.runs.catalogue import is_exploratory, times_scored
-from saved_engine.runs.stored_run import StoredRun
+from saved_engine.runs.judging import ScoredRows, weight_shares
+from saved_engine.runs.record import Try
+from saved_engine.runs.run import StoredRun
 from saved_engine.storage.records import to_json
 
 
-def run_summary(run: StoredRun) -> dict[str, Any]:
-    record, stress = run.whole_record, run.verdict(judged_on="stress")
+def verdict_summary(
+    run: StoredRun, rows: ScoredRows | None = None, this: Try | None = None
+) -> dict[str, Any]:
+    """On the run's own held-out rows, unless others are given."""
+    rows, this = rows or run.scored_rows, this or run.this_try
+    verdict, judged = run.verdict_on(rows, this), rows.judged(run.contract.kappa)[0]
+    return verdict.to_json() | {
+        "by_class": judged.by_class(run.classes, run.contract.delta),
+        "weights_kept": weight_shares(run.record)[1],
+        "copies": rows.sampling.copies,
+        "exploratory": verdict.try_number != 1,
+        "runs_scored_on_held_out": len({one.masks for one in run.tries.on_rows_of(this).values()}),
+    }
+
+
+def run_summary(
+    run: StoredRun, rows: ScoredRows | None = None, this: Try | None = None
+) -> dict[str, Any]:
+    record, controls = run.record, run.controls
+    stress = run.under(run.contract.changed(judged_on="stress")).judged
     return {
         "run": run.id,
-        **run.verdict().to_json(),
+        **verdict_summary(run, rows, this),
         **run.evidence.accuracies(),
-        "by_class": run.judged.by_class(run.classes, run.contract.delta),
-        "weights_in_units": run.weight_shares[0],
-        "weights_kept": run.weight_shares[1],
-        "copies": record.sampling.copies,
+        "weights_in_units": weight_shares(record)[0],
         "group_column": record.sampling.group_column,
-        "stress": {"disagreement": stress.disagreement, "samples": stress.samples},
-        "exploratory": is_exploratory(run),
-        "runs_scored_on_held_out": times_scored(run),
+        "unseen": run.plan.subject.unseen,
+        "skipped": dict(record.skipped),
+        "stress": {"disagreement": stress.rate.value, "samples": len(stress)},
         "method": run.plan.settings.method,
         "seed": run.plan.settings.seed,
         "batch": record.batch,
         "engine": run.plan.engine,
         "parent": run.plan.parent,
         "settings": to_json(run.plan.settings),
-        "split": record.split,
+        "split": dict(record.split),
         "notes": list(run.notes),
         "surgery_error": record.surgery_error,
         "model_name": record.model_name,
         "data_name": record.data_name,
-        "classes": record.classes,
+        "classes": run.classes,
         "device": record.device,
-        "controls": to_json(record.controls),
-        "seconds": record.seconds,
+        "controls": {"random": to_json(controls.random), "no_units": to_json(controls.no_units)},
+        "controls_kappa": controls.kappa,
+        "controls_own": run.boundary_set(controls.kappa).rate.value,
+        "seconds": run.seconds,
     }

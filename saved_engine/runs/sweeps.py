@@ -31,12 +31,12 @@ def sweep_plans(
     plans = []
     for method in methods:
         for seed in seeds:
-            settings = replace(root.settings, method=method, seed=seed)
-            cold = root if settings == root.settings else replace(root, settings=settings)
+            is_root = (method, seed) == (root.settings.method, root.settings.seed)
+            cold = root if is_root else root.derived(warm=False, method=method, seed=seed)
             plans.append(cold)
             for arm in arms:
                 previous = cold
                 for eta in arm:
-                    previous = previous.warm(replace(contract, eta=eta))
+                    previous = previous.refined(replace(contract, eta=eta))
                     plans.append(previous)
     return list({plan.id: plan for plan in plans}.values())

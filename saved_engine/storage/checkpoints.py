@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import safetensors.numpy
 
-from saved_engine.storage.files import write_whole
+from saved_engine.storage.files import write_atomically
 from saved_engine.storage.folders import digest
 
 FOLDER = "checkpoints"
@@ -32,7 +32,7 @@ class _Unsaved:
         with suppress(OSError):  # the work itself can go on, and its own writing reports the fault
             for path, state in self.states.items():
                 arrays = {name: np.array(values, order="C") for name, values in state().items()}
-                write_whole(path, safetensors.numpy.save(arrays))
+                write_atomically(path, safetensors.numpy.save(arrays))
         self.states, self.since = {}, time.monotonic()
 
 

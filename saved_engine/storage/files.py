@@ -6,7 +6,7 @@ from pathlib import Path
 from saved_engine.errors import InputError
 
 
-def write_whole(path: Path, content: bytes) -> None:
+def write_atomically(path: Path, content: bytes) -> None:
     """A full disk or a kill leaves whatever was at `path` before."""
     if path.exists() and not path.is_file():
         raise InputError(f"{path} is not an ordinary file, and is left as it is. Name a file.")

@@ -14,7 +14,7 @@ import msgspec
 
 from saved_engine.errors import DamagedError, InputError
 from saved_engine.storage.hosts import partial_prefix
-from saved_engine.storage.records import FORMAT, Record, to_json, upgraded
+from saved_engine.storage.records import FORMAT, Record, to_json
 
 MANIFEST = "manifest.json"
 
@@ -56,7 +56,7 @@ class Entry:
             )
         if checksum != digest(manifest):
             raise _damaged(path, MANIFEST, "has been changed")
-        return cls(path, upgraded(manifest))
+        return cls(path, manifest)
 
     def record(self, kind: type[AnyRecord]) -> AnyRecord:
         try:

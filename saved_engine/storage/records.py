@@ -1,10 +1,11 @@
-"""What manifests say, as typed records, and the steps that bring older formats up to date."""
+"""What manifests say, as typed records."""
 
+from dataclasses import fields, is_dataclass
 from typing import Any
 
 import msgspec
 
-FORMAT = 2  # the version of every record; docs/run-format.md describes each
+FORMAT = 3  # the version of every record; docs/run-format.md describes each
 
 
 class Record(msgspec.Struct, frozen=True):
@@ -16,12 +17,9 @@ def to_json(value: object) -> Any:
     return msgspec.to_builtins(value, enc_hook=lambda scalar: scalar.item())
 
 
-def upgraded(manifest: dict[str, Any]) -> dict[str, Any]:
-    """The manifest as today's format has it. Its "format" still says how it is stored."""
-    if manifest["format"] == 1 and manifest.get("kind") == "run":
-        edit = manifest["plan"]["edit"] or None
-        if edit:
-            edit = edit | {"kind": "repair" if "examples" in edit else "restoration"}
-        plan = manifest["plan"] | {"engine": 1, "edit": edit}
-        return manifest | {"plan": plan, "has_scores": bool(manifest["curve"]), "batch": None}
-    return manifest
+def identity(value: object) -> Any:
+    """JSON to make an id from. Fields at their default are left out, so new ones change no id."""
+    if not is_dataclass(value):
+        return to_json(value)
+    own = ((field, getattr(value, field.name)) for field in fields(value))
+    return {field.name: identity(to) for field, to in own if to != field.default}

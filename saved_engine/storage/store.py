@@ -69,20 +69,19 @@ class Store:
         """Where the work that `request` determines is saved until it is done."""
         return checkpointed(self.home, *request)
 
-    def ensure(self, kind: str, entry_id: str, build: Builder, *, of: str | None = None) -> Entry:
-        """The stored entry, built first if it is missing or damaged.
-
-        An entry that stands in for another carries the id `of` that one in its manifest.
-        """
+    def ensure(self, kind: str, entry_id: str, build: Builder) -> Entry:
+        """The stored entry, built first if it is missing or damaged."""
         target = self.home / kind / entry_id
         try:
             if entry := self.find(kind, entry_id):
                 return entry.verified()
         except DamagedError:
             if target.exists():
-                target.rename(Path(tempfile.mkdtemp(prefix=".damaged-", dir=target.parent)) / kind)
+                target.rename(
+                    Path(tempfile.mkdtemp(prefix=".damaged-", dir=target.parent), entry_id)
+                )
         self._sweep_partials(kind)
-        return publish(target, of or entry_id, build)
+        return publish(target, entry_id, build)
 
     def ensure_resumably(
         self, kind: str, entry_id: str, build: Callable[[Path, Checkpoint], Record]
@@ -94,11 +93,13 @@ class Store:
         return entry.path.is_relative_to(SHIPPED)
 
     def delete(self, kind: str, entry_id: str) -> None:
-        entry = self.get(kind, entry_id)
-        if self.is_shipped(entry):
-            raise InputError("Shipped examples cannot be deleted.")
-        with tempfile.TemporaryDirectory(prefix=partial_prefix(), dir=entry.path.parent) as trash:
-            entry.path.rename(Path(trash) / entry_id)
+        """By one rename, and only from the user's own store. It need not be there."""
+        folder = self.home / kind / entry_id
+        with (
+            suppress(FileNotFoundError),
+            tempfile.TemporaryDirectory(prefix=partial_prefix(), dir=folder.parent) as trash,
+        ):
+            folder.rename(Path(trash) / entry_id)
 
     def examples(self, kind: str) -> dict[str, str]:
         """Example name → id."""

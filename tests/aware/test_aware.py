@@ -48,7 +48,7 @@ def test_a_cold_decomposition_of_the_new_model_is_more_faithful(before, after):
     assert after.plan.parent is None
     assert after.plan.settings == before.plan.settings
     assert after.verdict().disagreement < 0.7 * before.verdict().disagreement
-    assert after.manifest["controls"]["random"]["disagreement"] > 2 * after.verdict().disagreement
+    assert after.controls.random.disagreement > 2 * after.verdict().disagreement
     old, new = (run.evidence.accuracies()["reference_accuracy"] for run in (before, after))
     assert new > old - 0.02
 
@@ -64,7 +64,7 @@ def test_before_and_after_share_their_held_out_rows_and_find_each_other(before, 
 def test_the_shipped_aware_resnet_passes_within_a_point_while_random_masks_fail(store):
     plain, aware = (stored_run(f"example:fashion-resnet{end}", store) for end in ("", "-aware"))
     assert aware.verdict(Contract()).status == "pass"
-    assert aware.manifest["controls"]["random"]["disagreement"] > 2 * Contract.epsilon
+    assert aware.controls.random.disagreement > 2 * Contract.epsilon
     old, new = (run.evidence.accuracies()["reference_accuracy"] for run in (plain, aware))
     assert new >= old - 0.01
     assert lineage.before_and_after(plain, all_runs(store))[1].id == aware.id

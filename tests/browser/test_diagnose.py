@@ -17,7 +17,7 @@ def test_the_top_advice_on_the_narrow_resnet_ends_at_a_contract_that_it_meets(pa
     settle(page)
     page.get_by_role("link", name="Settle for the nearest contract").click()
     verdict = page.locator(".verdict")
-    for text in ("Pass", "exploratory", f"at most {promise['bound']:.1%}"):
+    for text in ("Pass", f"at most {promise['bound']:.1%}"):
         expect(verdict).to_contain_text(text)
 
 

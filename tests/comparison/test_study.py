@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy import stats
 
 import saved_engine
 from saved_engine import api
@@ -54,7 +55,7 @@ def test_the_plane_draws_each_bound_and_the_contracts_region():
     figure = plane([Series("<b>x</b>", [result(0.1, 0.7)])], contract)
     (trace,), region = figure.data, figure.layout.shapes[0]
     assert (trace.x, trace.y, region.x1, region.y1) == ((0.7,), (0.1,), 0.3, 0.2)
-    assert trace.error_y.array[0] == pytest.approx(0.027, abs=5e-4)  # Hoeffding at 2,000
+    assert trace.error_y.array[0] == pytest.approx(stats.beta.ppf(0.95, 201, 1800) - 0.1)
     assert "<b>" not in trace.name + trace.hovertemplate
 
 

@@ -121,9 +121,9 @@ def test_the_page_shows_what_was_made_beside_the_reference(run_of):
     run = run_of("mlp")
     (made,) = saved_engine.compact(run, classes=run.classes[:2]).manifest["exported"]
     app = opened("Compact", run=run.id)
-    assert f"answer to {made['agreement']:.1%} of" in app.success[0].value
+    assert f"disagree on {made['chosen_disagreement']:.1%} of" in app.success[0].value
     curve = CompactRequest.of(run, run.classes[:2], CompactOptions()).curve()
-    assert curve["disagreement"].tolist() == [0, made["boundary_disagreement"]]
+    assert curve["disagreement"].tolist() == [0, made["chosen_disagreement"]]
     assert curve["latency"][0] / curve["latency"][1] == pytest.approx(made["speed_up"])
 
 

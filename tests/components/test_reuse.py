@@ -2,9 +2,11 @@ import json
 
 import numpy as np
 import pytest
+from sklearn.metrics import precision_score, recall_score
 
+import saved_engine
 from saved_engine.cli import main
-from saved_engine.components.reuse import NONE, Combination, decide
+from saved_engine.components.reuse import NONE, Combination, decide, on_chosen_classes
 
 
 def test_the_highest_score_that_clears_its_own_threshold_wins():
@@ -16,7 +18,7 @@ def test_the_figures_match_a_plain_count(run_of, capsys):
     run, chosen = run_of("mlp"), [1, 3]
     assert main(["reuse", run.id, "--classes", "3,1", "--json"]) == 0
     result = json.loads(capsys.readouterr().out)
-    evidence, thresholds = run.evidence, run.arrays["thresholds"]
+    evidence, thresholds = run.evidence, run.thresholds
     own = whole = apart = 0
     for scores, logits, label in zip(
         evidence.scores, evidence.logits, evidence.labels, strict=True
@@ -46,3 +48,23 @@ def test_all_components_are_the_decomposed_model_and_cost_more(run_of, capsys):
     assert "the reference is cheaper" not in one.cost_in_words
     assert main(["reuse", run.id, "--classes", "0,1,2,3"]) == 0
     assert "the reference is cheaper" in capsys.readouterr().out
+
+
+def test_few_classes_among_many_are_judged_where_one_of_them_is_named(store):
+    run = saved_engine.open_run("example:fashion-resnet").stored
+    never = np.full(len(run.evidence), 1)  # always "none of these"
+    measured, labels, answers = (
+        on_chosen_classes(run, [3], never),
+        run.evidence.labels,
+        run.evidence.reference,
+    )
+    assert (measured["chosen_disagreement"], measured["chosen_samples"]) == (
+        1,
+        (answers == 3).sum(),
+    )
+    assert measured["by_class"][run.classes[3]] == {
+        "precision": None,
+        "recall": 0,
+        "reference_precision": precision_score(labels == 3, answers == 3),
+        "reference_recall": recall_score(labels == 3, answers == 3),
+    }

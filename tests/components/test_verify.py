@@ -108,7 +108,7 @@ def test_each_subject_agrees_with_enumeration_on_the_real_networks(plane):
         networks = [live.model.network] if subject == "reference" else live.components
         scores = scores_of(networks, Batch(torch.tensor(np.vstack([centre, points])).float()))
         own = int(scores[0].argmax())
-        fires = scores[:, own] > float(plane.arrays["thresholds"][own])
+        fires = scores[:, own] > float(plane.thresholds[own])
         return fires if subject == "detector" else scores.argmax(1)
 
     for proof in proofs:

@@ -11,8 +11,8 @@ from saved_engine.cli import main
 from saved_engine.diagnosis.figures import gallery
 from saved_engine.diagnosis.findings import findings
 from saved_engine.diagnosis.inquiry import Diagnosis
-from saved_engine.run import Run
 from saved_engine.runs.catalogue import stored_run
+from saved_engine.runs.run import StoredRun
 from saved_engine.storage.store import Store
 from tests.diagnosis import planted
 
@@ -49,7 +49,7 @@ def test_a_wrong_name_is_answered_with_the_right_ones(run, capsys, flag, known):
 
 def test_other_masks_under_the_same_plan_do_not_inherit_the_diagnosis(run, tmp_path):
     def with_other_masks(folder):
-        manifest = run.whole.copier()(folder)
+        manifest = run.copier(digest="other")(folder)
         safetensors.numpy.save_file(
             run.arrays | {"masks": ~run.masks}, folder / "masks.safetensors"
         )
@@ -57,12 +57,12 @@ def test_other_masks_under_the_same_plan_do_not_inherit_the_diagnosis(run, tmp_p
 
     other = Store(tmp_path).ensure("runs", run.id, with_other_masks)
     assert Diagnosis.read(run).finished
-    assert not Diagnosis.read(Run.of(other, run.store)).trials
+    assert not Diagnosis.read(StoredRun.of(other, run.store)).trials
 
 
 def test_an_empty_boundary_set_is_explained(entangled):
     run = entangled[0].under(entangled[0].contract.changed(kappa=1e-6))
-    assert "no inputs to judge on" in findings(run, entangled[1])[0].text
+    assert "no inputs to judge on" in findings(Diagnosis.read(run.stored))[0].text
     assert not gallery(Diagnosis.read(run))["flips-by-margin"].data[0].y
 
 

@@ -1,6 +1,7 @@
 """Each measure against a closed form or a slow, plain version."""
 
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -17,12 +18,10 @@ from saved_engine.diagnosis.inquiry import relaxations
 from saved_engine.diagnosis.laboratory import Laboratory
 from saved_engine.diagnosis.measure import diagnose, restore_layer
 from saved_engine.diagnosis.responses import respond
-from saved_engine.diagnosis.trials import Trial
+from saved_engine.diagnosis.trials import Gain
 from saved_engine.masks.decomposition import Decomposition
 from saved_engine.masks.heads import Heads
 from saved_engine.models.inputs import Inputs
-from saved_engine.models.loading import load_model
-from saved_engine.models.options import ModelOptions
 from saved_engine.pipeline.blame import unit_gains
 from saved_engine.progress import silent
 from saved_engine.runs.evidence import Evidence
@@ -47,25 +46,26 @@ def test_cka_is_the_published_formula_and_ignores_rotation_and_scale():
     assert cka(x, np.ones_like(y)) == 0
 
 
-def test_a_gain_is_paired():
-    first, second = np.random.default_rng(0).random((2, 500)) < [[0.3], [0.2]]
-    own, other = (Trial("run", "", 0, 0, differs) for differs in (first, second))
-    gain, test = other.gain_over(own), stats.ttest_rel(first * 1.0, second * 1.0)
-    interval = (gain.value - gain.error, gain.value + gain.error)
-    assert interval == pytest.approx(test.confidence_interval(), abs=1e-3)
-    assert gain.clear and not own.gain_over(other).clear and not own.gain_over(own).clear
+@pytest.mark.parametrize(("better", "worse"), [(4, 0), (5, 0), (6, 0), (20, 9), (22, 9), (0, 0)])
+def test_a_gain_is_clear_just_when_the_exact_test_says_so(better, worse):
+    each = np.arange(300)
+    before, after = each < better, (each >= better) & (each < better + worse)
+    gain = Gain.paired(before, after)
+    assert gain.low <= gain.value == (better - worse) / 300 <= gain.high
+    assert gain.clear == (better > 0 and stats.binomtest(better, better + worse).pvalue < 0.05)
+    assert Gain.paired(after, before).high == pytest.approx(-gain.low)
 
 
-@pytest.fixture(scope="module", params=["resnet", "bert"])
-def inputs(request, home):
-    if request.param == "bert":
-        data = Dataset.from_texts(tiny.sentences(6)["text"])
-        model = load_model(tiny.encoder(), data, home, ModelOptions(tokenizer=tiny.tokenizer()))
-    else:
-        data = tiny.images(6)
-        module = tiny.shaken(lambda: architectures.resnet(data.native_spec(), 3))
-        model = load_model(module, data, home)
-    return Inputs(model, data)
+def test_a_gain_within_one_group_is_not_clear():
+    each, never = np.arange(300), np.zeros(300, bool)
+    assert Gain.paired(each < 30, never, each).clear
+    assert not Gain.paired(each < 30, never, each // 30).clear
+
+
+def test_a_gains_interval_covers_the_truth():
+    draws = np.random.default_rng(0).choice(3, (400, 300), p=[0.9, 0.07, 0.03])
+    gains = [Gain.paired(one == 1, one == 2) for one in draws]
+    assert np.mean([gain.low <= 0.04 <= gain.high for gain in gains]) >= 0.95
 
 
 def test_attribution_is_the_effect_of_turning_a_unit_down(inputs):
@@ -133,7 +133,7 @@ def test_many_classes_of_which_some_are_never_predicted(home):
     run = api.decompose(module, data, store=home, steps=4, points=0)
     diagnosis = diagnose(run)
     assert not diagnosis.survey.activity.any(1).all()
-    assert not any("nan" in finding.text for finding in findings(run, diagnosis))
+    assert not any("nan" in finding.text for finding in findings(diagnosis))
     assert len(gallery(diagnosis)["flips-by-pair"].data[0].z) == MOST_CLASSES
 
 
@@ -155,8 +155,9 @@ def test_a_pair_stands_out_only_when_it_flips_more_than_it_competes():
         found = Evidence(np.arange(2_000), np.zeros(2_000), logits, logits.copy())
         special = np.isin(found.reference, (2, 0)) & np.isin(found.runner_up, (2, 0))
         flipped = np.flatnonzero(rng.random(2_000) < 0.1 + extra * special)
-        found.scores[flipped, found.runner_up[flipped]] += 99
-        return found
+        scores = logits.copy()
+        scores[flipped, found.runner_up[flipped]] += 99
+        return replace(found, scores=scores)
 
     rng = np.random.default_rng(0)
     alarms = [any(pair.clear for pair in flips.worst_pairs(evidence(rng, 0))) for _ in range(100)]

@@ -14,7 +14,7 @@ from tests.diagnosis import planted
 
 CAUSES = {
     "nothing": {},
-    "samples": {"rows": 1_200},
+    "samples": {"rows": 400},
     "learning": {"method": "random"},
     "overlap": {"entangled": "second", "eta": 0.45, "gamma": 0.15},
     "size": {"entangled": "second"},
@@ -50,9 +50,7 @@ def test_lbmask_recovers_disjoint_blocks(disjoint):
     run, diagnosis = disjoint
     assert (run.masks == planted.BLOCKS).all()
     assert (run.overlap, run.verdict().status) == (0, "pass")
-    assert [finding.title for finding in findings(run, diagnosis)] == [
-        "Nothing: the contract is met"
-    ]
+    assert [finding.title for finding in findings(diagnosis)] == ["Nothing: the contract is met"]
 
 
 def test_attribution_follows_the_blocks(disjoint):
@@ -66,7 +64,7 @@ def test_attribution_follows_the_blocks(disjoint):
 def test_the_one_entangled_layer_is_named(home, layer):
     run = planted.decompose(home, layer, eta=0.6)  # with room for the other layers' own blocks
     diagnosis = diagnose(run)
-    (named,) = (finding for finding in findings(run, diagnosis) if finding.section == "layer")
+    (named,) = (finding for finding in findings(diagnosis) if finding.section == "layer")
     assert named.title.startswith(f"{layer} causes")
     assert diagnosis.blame.layer_shares()[:, 0].argmax() == planted.LAYERS.index(layer)
 

@@ -7,8 +7,9 @@ import torch
 from scipy.stats import binomtest, spearmanr
 
 import saved_engine
+from saved_engine.analysis.unit_survey import UnitSurvey
 from saved_engine.pipeline.loaded_run import LoadedRun
-from saved_engine.pipeline.unit_probes import drivers, losses_without, survey_units
+from saved_engine.pipeline.unit_probes import drivers, losses_without
 from tests import tiny
 from tests.diagnosis import planted
 
@@ -23,7 +24,7 @@ def test_a_units_strongest_inputs_activity_and_drivers_are_the_modules_own(block
     module, points, survey = (
         planted.Planted(),
         torch.tensor(blocks.run.data.items),
-        survey_units(blocks),
+        UnitSurvey.of(blocks.run),
     )
     with torch.no_grad():
         given, fired = module(points).argmax(1).numpy(), module.first(points).relu().numpy()
@@ -60,7 +61,7 @@ def test_importance_ranks_units_as_their_loss_does_and_weighs_the_overlap(blocks
     ]
     assert sorted(units["unit"]) == np.flatnonzero(blocks.run.masks[0]).tolist()
     assert spearmanr(units["importance"], lost).statistic > 0.6
-    np.testing.assert_allclose(survey_units(blocks).overlaps(), np.eye(4), atol=0.02)
+    np.testing.assert_allclose(UnitSurvey.of(blocks.run).overlaps(), np.eye(4), atol=0.02)
 
 
 def test_the_users_columns_stay_with_their_rows_through_a_zip(store, tmp_path):

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from scipy.stats import binom
 
-from saved_engine.contract import Contract, margins, rate_bounds
+from saved_engine.bounds import Rate
+from saved_engine.contract import Contract, margins
 from saved_engine.errors import InputError
 from saved_engine.lesson import learning
 from saved_engine.lesson.catalogue import lesson_of, refinement_of
@@ -27,8 +28,8 @@ def test_every_toy_is_shipped_and_makes_the_lessons_points(store, toy):
         assert twins.accuracy == pytest.approx(twins.reference_accuracy, abs=0.03)
         assert twins.on_boundary > 2 * twins.everywhere > 0
     copies, cut = (lesson.verdict(split, Contract()) for split in (lesson.copies, lesson.deep_cut))
-    assert [clause.status for clause in copies.clauses] == ["pass", "fail", "fail"]
-    assert [clause.status for clause in cut.clauses[1:]] == ["pass", "pass"]
+    assert [*copies.statuses.values()] == ["pass", "fail", "fail"]
+    assert [*cut.statuses.values()][1:] == ["pass", "pass"]
     assert lesson.learned.overlap <= Contract.gamma
     assert lesson.learned.size <= 1 - FILMED.eta
 
@@ -81,7 +82,7 @@ def test_bounds_are_wrong_as_often_as_the_binomial_law_says(method):
     population = np.arange(1000) < 305
     draws = redraw(population, samples=100, draws=4000, delta=0.2, method=method)
     counts = np.arange(101)
-    bounds = [k / 100 if method == "none" else rate_bounds(k, 100, 0.2, method)[1] for k in counts]
+    bounds = [k / 100 if method == "none" else Rate(k, 100).bounds(0.2, method)[1] for k in counts]
     chance = binom.pmf(counts, 100, 0.305)[np.array(bounds) < 0.305].sum()
     assert draws.wrong.mean() == pytest.approx(chance, abs=4 * np.sqrt(chance / 4000))
     assert (chance <= 0.2) == (method != "none")

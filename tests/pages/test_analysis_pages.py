@@ -38,7 +38,7 @@ def test_the_example_passes_where_random_masks_fail():
     run = saved_engine.open_run("example:wordnet-bert")
     assert run.contract == saved_engine.Contract()
     assert run.verdict().status == "pass"
-    assert run.manifest["controls"]["random"]["disagreement"] > run.contract.epsilon
+    assert run.controls.random.disagreement > run.contract.epsilon
     assert run.verdict().explanation in verdict_of(opened())
 
 
@@ -46,7 +46,7 @@ def test_epsilon_and_kappa_change_the_verdict_without_a_job(store):
     app = opened()
     control(app, "epsilon").set_value(0.01).run()
     assert "Fail" in verdict_of(app)
-    assert "exploratory" in verdict_of(app)
+    assert "at least 4.9%" in verdict_of(app)
     control(app, "kappa").set_value(0.5).run()
     assert f"{len(saved_engine.open_run('example:wordnet-bert').evidence) // 2:,}" in verdict_of(
         app

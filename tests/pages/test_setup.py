@@ -8,7 +8,6 @@ import pytest
 import saved_engine as saved
 from saved_engine.cli import main
 from saved_engine.data.reading import read_data
-from saved_engine.runs import catalogue
 from saved_engine.runs.jobs import Queue
 from tests import tiny
 from tests.pages.driving import control, opened, press, reloaded, text_of, work
@@ -75,7 +74,7 @@ def test_a_deleted_import_stays_deleted(store, tmp_path, blob_model):
         .set_value(("run.zip", content, "application/zip"))
         .run()
     )
-    catalogue.delete(saved.open_run(run.id))
+    tiny.delete(saved.open_run(run.id))
     assert not app.run().exception and not store.find("runs", run.id)
 
 
@@ -93,7 +92,7 @@ def test_storage_is_previewed_and_frees_only_what_no_run_needs(store, blob_run, 
     before, preview = storage()["bytes"], storage(*flags, "--dry-run")
     assert preview["bytes"] == before
     kinds = {item["kind"] for item in preview["items"]}
-    assert kinds == {"runs", "evidence", "data", "stages", "proofs", "uploads"}
+    assert kinds == {"runs", "parts", "data", "stages", "uploads"}
     after = storage(*flags)
     assert after["items"] == preview["items"] and not store.find("runs", child.id)
     assert sum(before.values()) - sum(after["bytes"].values()) == after["freed"] > 0

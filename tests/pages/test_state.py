@@ -43,7 +43,7 @@ def test_a_bad_link_shows_no_verdict_and_offers_the_runs(url, message):
 
 def test_a_run_that_is_deleted_while_it_is_shown_is_not_replaced(blob_run):
     app = opened(run=blob_run.id)
-    catalogue.delete(blob_run)
+    tiny.delete(blob_run)
     assert "no run" in app.run().error[0].value and not app.title
 
 

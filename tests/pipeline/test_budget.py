@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -5,13 +6,19 @@ import pytest
 
 import saved_engine
 from saved_engine import InputError
-from saved_engine.pipeline.budget import expected, within
+from saved_engine.errors import InputWarning
+from saved_engine.pipeline.budget import expected, least_budget, within
 from saved_engine.pipeline.costs import Rates, Workload
 from saved_engine.pipeline.loaded_subject import LoadedSubject
 from saved_engine.runs.plan import Settings
+from saved_engine.verdict import flawless
 from tests import tiny
 
 SLOW = Rates(reference=0.03, component=0.018, learning=0.13, cut=0.1, classes=2)
+
+
+def first_verdict(work, **thresholds):
+    return flawless(saved_engine.Contract(**thresholds), np.arange(work.held_out), None)
 
 
 def test_what_is_chosen_fills_the_budget_and_never_exceeds_what_was_asked():
@@ -22,14 +29,32 @@ def test_what_is_chosen_fills_the_budget_and_never_exceeds_what_was_asked():
         wanted = Workload(*map(int, 10 ** rng.uniform(3, 5, 2)), Settings())
         warm = bool(rng.integers(2))
         seconds = expected(wanted, rates, 0.2, prepared=warm) * rng.uniform(0.1, 0.95)
-        work = within(seconds, wanted, rates, 0.2, warm=warm)
+        work = within(seconds, wanted, rates, first_verdict(wanted), warm=warm)
         assert 0.9 * seconds <= expected(work, rates, 0.2, prepared=warm) <= seconds
         assert work.fit <= wanted.fit and work.judged <= wanted.held_out
         assert work.settings.steps <= Settings.steps and work.settings.batch <= Settings.batch
 
 
-def test_a_large_model_still_gets_a_hundred_boundary_inputs():
-    assert 0.2 * within(300, Workload(4_000, 2_700, Settings()), SLOW, 0.2).held_out >= 100
+@pytest.mark.parametrize("thresholds", [{}, {"epsilon": 0.05}, {"bound": "hoeffding"}])
+def test_the_least_budget_buys_samples_that_pass_half_the_limit(thresholds):
+    wanted = Workload(4_000, 20_000, Settings())
+    verdict = first_verdict(wanted, **thresholds)
+    least, epsilon = least_budget(verdict, wanted, SLOW), verdict.contract.epsilon
+    for seconds, is_enough in ((1.01 * least, True), (0.9 * least, False)):
+        bought = first_verdict(within(seconds, wanted, SLOW, verdict), **thresholds)
+        assert (bought.bound_at(epsilon / 2) <= epsilon) == is_enough
+
+
+def test_a_budget_that_allows_no_pass_says_so_first_and_names_one_that_does(
+    slow, store, blob_model
+):
+    def made(budget):
+        return saved_engine.decompose(blob_model, tiny.blobs(6000), budget=budget, **tiny.QUICK)
+
+    with pytest.warns(InputWarning, match="too few boundary samples") as caught:
+        assert made(60).verdict().bound_at(0.05) > 0.1
+    named = float(re.search(r"One of (\d+) s", str(caught[0].message))[1])
+    assert made(named).verdict(kappa=0.2).samples >= 190
 
 
 def test_a_budget_that_covers_everything_changes_nothing(store, blob_model):

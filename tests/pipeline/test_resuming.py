@@ -58,7 +58,7 @@ def test_every_stage_of_a_run_resumes_and_gives_the_same_bytes(tmp_path, blob_mo
     plain = whole_run(tmp_path / "plain", lambda *_, **__: None)
     interrupter = Interrupter(period=5)
     resumed = interrupter.finish(lambda progress: whole_run(tmp_path / "resumed", progress))
-    assert resumed.whole.files == plain.whole.files
+    assert tiny.files(resumed) == tiny.files(plain)
     assert (resumed.controls, resumed.record.curve) == (plain.controls, plain.record.curve)
     assert not interrupter.repeated()
     stages = {stage for stage, _ in interrupter.reports}

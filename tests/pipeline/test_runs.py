@@ -19,8 +19,9 @@ from saved_engine.pipeline.loaded_run import LoadedRun
 from saved_engine.pipeline.loaded_subject import LoadedSubject
 from saved_engine.pipeline.repeat import repeat
 from saved_engine.pipeline.search import search
-from saved_engine.runs.catalogue import delete, siblings, times_scored
+from saved_engine.runs.catalogue import siblings
 from tests import tiny
+from tests.tiny import delete
 
 
 class Stages(list):
@@ -75,7 +76,7 @@ def test_the_same_seed_gives_the_same_run_and_another_seed_another(blob_run, blo
             **tiny.QUICK,
         )
 
-    assert again(0).manifest["files"] == blob_run.manifest["files"]
+    assert tiny.files(again(0)) == tiny.files(blob_run)
     assert (again(1).masks != blob_run.masks).any()
     assert sorted(again(1).evidence.rows) == sorted(blob_run.evidence.rows)
     assert repeat(blob_run, device="cpu")["same_units"] == 1
@@ -143,13 +144,13 @@ def test_a_search_scores_only_its_winner_on_held_out(blob_run):
     run, attempts = search(blob_run, Contract(epsilon=0.01, eta=0.9))
     assert len(attempts) == 3
     assert run.id == min(attempts, key=lambda attempt: attempt.disagreement).plan.id
-    assert times_scored(run) == 2
+    assert run.summary()["runs_scored_on_held_out"] == 2
 
 
 def test_deleting_takes_refinements_along_and_does_not_reset_the_count(blob_run):
     child = saved_engine.refine(blob_run, eta=0.6)
     delete(child)
-    assert (len(siblings(blob_run)), times_scored(blob_run)) == (1, 2)
+    assert (len(siblings(blob_run)), blob_run.summary()["runs_scored_on_held_out"]) == (1, 2)
     saved_engine.refine(blob_run, eta=0.7)
     delete(blob_run)
     assert not list((blob_run.store.home / "runs").iterdir())
@@ -223,7 +224,7 @@ def test_stress_scores_are_those_of_the_generated_points(blob_run):
 
 
 def test_with_no_units_the_control_always_answers_one_class(blob_run):
-    controls, samples = blob_run.manifest["controls"], blob_run.verdict().samples
+    controls, samples = blob_run.summary()["controls"], blob_run.verdict().samples
     constant = [(blob_run.evidence.reference[:samples] != k).mean() for k in range(4)]
     assert controls["no_units"]["disagreement"] in constant
     assert controls["random"]["disagreement"] < min(constant)

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 import saved_engine
-from saved_engine.contract import judge
 from saved_engine.core import EvidenceJob, RefineJob
+from saved_engine.pipeline.loaded_subject import LoadedSubject
 from saved_engine.progress import LEARNING
 from saved_engine.registry import SPARE_TIME_TASKS
-from saved_engine.runs.catalogue import delete, stored_run
+from saved_engine.runs.catalogue import stored_run
 from saved_engine.runs.jobs import Queue
-from saved_engine.runs.stored_run import WHOLE, EvidencePending
+from saved_engine.runs.run import MissingPart
 from saved_engine.worker import run_job
 from tests import tiny
 
@@ -26,26 +26,25 @@ def ask(queue, request):
 
 def test_early_verdicts_are_those_of_the_whole_evidence(blob_run):
     early = {kappa: blob_run.verdict(kappa=kappa) for kappa in (0.001, 0.07, 0.2)}
-    assert not blob_run.is_whole
-    with pytest.raises(EvidencePending):
+    assert not blob_run.is_complete
+    with pytest.raises(MissingPart):
         stored_run(blob_run.id, blob_run.store).verdict(kappa=0.21)
     early |= {kappa: blob_run.verdict(kappa=kappa) for kappa in (0.21, 1)}
-    held_out, size = blob_run.evidence, blob_run.sizes.max()
+    held_out = blob_run.evidence
     assert len(held_out) == blob_run.record.split["held_out"]
     for verdict in early.values():
-        plain = judge(
-            verdict.contract, held_out.logits, held_out.scores, overlap=blob_run.overlap, size=size
-        )
-        assert verdict == plain
+        plain = tiny.counted(held_out.logits, held_out.scores, verdict.contract.kappa)
+        assert (verdict.disagreeing, verdict.samples) == plain
+        assert verdict == blob_run.verdict(verdict.contract)
 
 
 @pytest.mark.parametrize("name", ["run", "run.zip"])
 def test_what_is_saved_holds_everything(blob_run, tmp_path, name):
     saved = saved_engine.refine(blob_run, eta=0.7, out=tmp_path / name)
     opened = saved_engine.open_run(tmp_path / name, saved_engine.Store(tmp_path / "other"))
-    assert opened.is_whole and opened.masks_id == saved.masks_id
-    assert opened.controls == saved.controls and len(opened.arrays["thresholds"]) == 4
-    assert {"evidence", "stress", "controls"} < set(opened.manifest["seconds"])
+    assert opened.is_complete and opened.key == saved.key
+    assert opened.controls == saved.controls and len(opened.thresholds) == 4
+    assert {"evidence", "stress", "controls"} < set(opened.seconds)
 
 
 def test_controls_and_boundary_inputs_are_not_computed_twice(blob_run):
@@ -62,8 +61,8 @@ def test_controls_and_boundary_inputs_are_not_computed_twice(blob_run):
 
 
 def test_deleting_a_run_deletes_its_evidence(blob_run):
-    delete(blob_run.complete())
-    assert not list((blob_run.store.home / WHOLE).iterdir())
+    tiny.delete(blob_run.complete())
+    assert not list((blob_run.store.home / "parts").iterdir())
 
 
 def test_the_rest_of_the_evidence_steps_aside_for_a_slider(blob_run):
@@ -72,12 +71,12 @@ def test_the_rest_of_the_evidence_steps_aside_for_a_slider(blob_run):
     slider = ask(queue, RefineJob(blob_run.id, 0.2, 0.5, 0.7))
     assert queue.get(slider).ahead == 0
     run_job(queue, started)
-    assert queue.get(evidence).state == "queued" and not blob_run.is_whole
+    assert queue.get(evidence).state == "queued" and not blob_run.is_complete
     for expected in (slider, evidence):
         job = queue.take()
         run_job(queue, job)
         assert (job.id, queue.get(job.id).state) == (expected, "done")
-    assert blob_run.is_whole
+    assert blob_run.is_complete
 
 
 def test_a_job_shows_its_masks_and_can_be_stopped(blob_run):
@@ -91,17 +90,19 @@ def test_a_job_shows_its_masks_and_can_be_stopped(blob_run):
     assert np.mean(job.report.preview[0]) / 255 == pytest.approx(run.masks[0].mean(), abs=0.1)
 
 
-def test_the_provisional_disagreement_ends_near_the_verdict(store, blob_model):
-    estimates = []
+def test_the_provisional_disagreement_is_that_of_the_validation_slice(store, blob_model):
+    shown = []
 
     def note(stage, done, total, **metrics):
         if stage == LEARNING and metrics:
-            estimates.append(metrics["estimate"])
+            shown.append(metrics)
 
     contract = saved_engine.Contract(eta=0.9)
-    run = saved_engine.decompose(blob_model, tiny.blobs(5_000), contract, steps=200, progress=note)
-    assert estimates[0] > 1.5 * estimates[-1]
-    assert estimates[-1] == pytest.approx(run.verdict().disagreement, abs=0.05)
+    run = saved_engine.decompose(blob_model, tiny.blobs(9_000), contract, steps=200, progress=note)
+    last, validation = shown[-1], LoadedSubject.open(store, run.plan.subject).validation(0.2)
+    assert last["estimate_low"] < run.verdict().disagreement < last["estimate_high"]
+    assert (flips := last["estimate"] * len(validation.rows)) == pytest.approx(round(flips))
+    assert "disagreement" not in last
 
 
 def test_bfloat16_learns_as_well_and_leaves_the_evidence_exact(tmp_path, monkeypatch):

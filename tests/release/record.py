@@ -55,19 +55,12 @@ def record(out):
         page, _, query = link.partition("?")
         anyway = interface.shown(interface.opened(page)) if query else set()
         links[link] = sorted(interface.shown(interface.opened(link)) - anyway) if query else []
-    offered = {
-        "library": {name: interface.signatures(name) for name in interface.public_names()},
-        "commands": interface.command_line(),
-        "json": {name: sorted(interface.key_paths(result)) for name, result in results.items()},
-        "links": links,
-    }
     stored = [path.name for path in Path("home/runs").iterdir()]
     reading = [f"check {run}" for run in stored]
     reading += [f"diagnose {ids['mlp']}", f"logpool show {ids['study']}", "check run-folder"]
     expected = {"ids": ids, "printed": {line: interface.printed(line) for line in reading}}
     out.mkdir()
-    for name, content in (("interface", offered), ("store", expected)):
-        (out / f"{name}.json").write_text(json.dumps(content, indent=1) + "\n")
+    (out / "store.json").write_text(json.dumps(expected | {"links": links}) + "\n")
     for path in [*Path().iterdir(), *Path("home").glob("jobs*.sqlite*")]:
         if path.name not in KEPT:
             shutil.rmtree(path) if path.is_dir() else path.unlink()

@@ -89,5 +89,5 @@ def take_tour():
         results[name] = printed(command.format(**ids))
         if name in RUNS:
             ids[name] = results[name]["run"]
-            ids[f"{name}_model"] = saved_engine.open_run(ids[name]).manifest["model"]
+            ids[f"{name}_model"] = saved_engine.open_run(ids[name]).record.model
     return results

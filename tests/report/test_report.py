@@ -16,7 +16,6 @@ import pytest
 import saved_engine
 from saved_engine import repair
 from saved_engine.cli import main
-from saved_engine.contract import judge
 from saved_engine.data.dataset import Dataset
 from saved_engine.diagnosis import figures as diagnosis_figures
 from saved_engine.diagnosis.measure import diagnose
@@ -62,11 +61,11 @@ def reading(made):
 
 
 def test_it_holds_the_verdict_the_record_and_every_figure(run, reading):
-    about = run.manifest
-    facts = [run.verdict().explanation, run.command(), about["model"], about["data"]]
+    about = run.entry.manifest
+    facts = [run.verdict().explanation, f"saved repeat {run.id}", about["model"], about["data"]]
     facts += [about["held_out"], *about["files"].values(), *about["versions"].values()]
     assert [fact for fact in facts if fact not in reading.text] == []
-    assert "Runs scored on this held-out set: 1." in reading.text
+    assert "This is try 1 on these held-out rows" in reading.text
     names = [*gallery(run)]
     names += [f"diagnosis/{name}" for name in diagnosis_figures.gallery(diagnose(run))]
     assert {f"chart-{name}" for name in names} <= {one.get("id") for one in reading.elements}
@@ -96,7 +95,8 @@ def test_no_spreadsheet_cell_is_a_formula(run, reading):
 def test_the_verdict_follows_from_the_table_of_scores(run):
     table = pd.read_csv(io.BytesIO(tables.download(run, "held-out-scores")))
     sides = (np.float32(table.filter(like=side)) for side in ("reference: ", "component: "))
-    assert judge(run.contract, *sides, overlap=run.overlap, size=run.sizes.max()) == run.verdict()
+    verdict = run.verdict()
+    assert tiny.counted(*sides, run.contract.kappa) == (verdict.disagreeing, verdict.samples)
 
 
 def test_its_command_gives_its_verdict_on_another_installation(run, tmp_path, monkeypatch, capsys):
@@ -126,7 +126,7 @@ def test_a_repaired_run_reports_its_repair(run, tmp_path):
     done = repair(own, "0", steps=3)
     text = Reading(render(done.run)).text
     assert done.in_words in text and f"saved repair {run.id}" in text
-    assert "exploratory" in text and "saved diagnose" in text
+    assert "This is try" in text and "saved diagnose" in text
 
 
 def test_many_classes_give_a_small_matrix_of_those_that_overlap_most(store):

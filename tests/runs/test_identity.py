@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass, replace
 
-import safetensors.numpy
+import pytest
 
 import saved_engine
 from saved_engine.masks import pool
 from saved_engine.runs import plan
 from saved_engine.runs.catalogue import descendants, listed_runs, refinement, rename, stored_run
-from saved_engine.runs.derived import Derived
-from saved_engine.runs.record import MASKS
+from saved_engine.runs.parts import PARTS, Part
+from saved_engine.storage.records import Record
 from tests import tiny
 
 
@@ -48,19 +48,45 @@ def test_the_batch_that_memory_allowed_is_recorded(store, blob_model, monkeypatc
     assert (run.plan.settings.batch, run.summary()["batch"]) == (32, 2)
 
 
-def test_a_proof_does_not_attach_to_other_masks_of_the_same_plan(blob_run):
-    proof = Derived("proofs", blob_run, ("question",)).ensure(lambda _: {})
-    assert Derived("proofs", blob_run, ("question",)).find().id == proof.id
-    store, copy = blob_run.store, saved_engine.open_run(blob_run.save(blob_run.store.home / "copy"))
+class Note(Record, frozen=True):
+    text: str
 
-    def with_other_masks(folder):
-        manifest = copy.entry.copier()(folder)
-        safetensors.numpy.save_file(copy.arrays | {"masks": ~copy.masks}, folder / MASKS)
-        return manifest
 
+@pytest.fixture
+def note():
+    """A part, added by one declaration."""
+    yield Part("note", Note, lambda space: Note(f"{space.run.id} was here"), travels=True)
+    del PARTS["note"]
+
+
+def test_a_declared_part_is_built_once_travels_and_goes_with_its_run(blob_run, note, tmp_path):
+    assert blob_run.find(note) is None
+    made = blob_run.ensure(note)
+    assert blob_run.ensure(note, build=lambda _: Note("again")).path == made.path
+    zipped = saved_engine.open_run(
+        blob_run.save(tmp_path / "a.zip"), saved_engine.Store(tmp_path / "b")
+    )
+    assert zipped.find(note).record(Note) == made.record(Note) == Note(f"{blob_run.id} was here")
+    tiny.delete(blob_run)
+    assert not made.path.exists()
+
+
+def test_a_part_does_not_attach_to_other_masks_of_the_same_plan(blob_run, note):
+    blob_run.ensure(note)
+    other, store = saved_engine.refine(blob_run, eta=0.7), blob_run.store
     store.delete("runs", blob_run.id)
-    store.ensure("runs", blob_run.id, with_other_masks)
-    assert Derived("proofs", stored_run(blob_run.id, store), ("question",)).find() is None
+    store.ensure("runs", blob_run.id, other.copier(plan=blob_run.plan))
+    assert stored_run(blob_run.id, store).find(note) is None
+
+
+def test_a_new_field_of_the_contract_orphans_no_part(blob_run, note):
+    @dataclass(frozen=True)
+    class LaterContract(saved_engine.Contract):
+        patience: int = 3
+
+    now, later = saved_engine.Contract(eta=0.7), LaterContract(eta=0.7)
+    assert blob_run.part_id(note, now) == blob_run.part_id(note, later)
+    assert blob_run.part_id(note, now) != blob_run.part_id(note, replace(later, patience=4))
 
 
 def test_the_shipped_refinements_are_todays_and_the_earlier_ones_still_open(store):

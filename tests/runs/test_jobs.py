@@ -62,7 +62,7 @@ def test_a_killed_worker_is_reported_and_replaced_and_no_run_is_harmed(blob_run)
     name = queue.submit("sweep", params, label="", visitor="ann", slot="s")
     try:
         worker.ensure_running()
-        until(lambda: queue.get(name).report.stage.startswith(("Run 3", "Run 4")))
+        until(lambda: len(list(blob_run.store.home.glob("runs/[!.]*"))) > 2)
         worker.process.kill()
         until(lambda: queue.get(name).state == "failed")
         assert "killed" in queue.get(name).error

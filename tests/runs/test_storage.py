@@ -10,7 +10,8 @@ import saved_engine
 from saved_engine import InputError, Store, open_run
 from saved_engine.errors import DamagedError, explain
 from saved_engine.runs import catalogue
-from saved_engine.storage.files import write_whole
+from saved_engine.runs.parts import EVIDENCE
+from saved_engine.storage.files import write_atomically
 from tests import tiny
 
 FILES = ["manifest.json", "evidence.parquet", "stress.parquet", "masks.safetensors"]
@@ -39,13 +40,14 @@ def test_a_newer_or_edited_manifest_is_refused(blob_run, change, message):
 
 
 def test_a_damaged_run_in_the_store_is_listed_and_then_made_again(blob_run, blob_model):
+    before = tiny.files(blob_run)
     (blob_run.entry.path / "boundary.parquet").write_bytes(b"")
-    (blob_run.whole.path / "evidence.parquet").write_bytes(b"")
+    (blob_run.get(EVIDENCE).path / "evidence.parquet").write_bytes(b"")
     assert (
         catalogue.listing(catalogue.stored_run(blob_run.id, blob_run.store))["status"] == "damaged"
     )
     again = saved_engine.decompose(blob_model, tiny.blobs(), device="cpu", **tiny.QUICK)
-    assert again.whole.verified().manifest["files"] == blob_run.manifest["files"]
+    assert again.get(EVIDENCE).verified() and tiny.files(again) == before
 
 
 def test_a_full_disk_leaves_nothing_half_written(store):
@@ -64,10 +66,10 @@ def test_a_full_disk_leaves_a_file_as_it_was(tmp_path, monkeypatch):
         path.write_text("ha")
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    write_whole(tmp_path / "answers.csv", b"before")
+    write_atomically(tmp_path / "answers.csv", b"before")
     monkeypatch.setattr("pathlib.Path.write_bytes", half)
     with pytest.raises(OSError, match="space"):
-        write_whole(tmp_path / "answers.csv", b"half")
+        write_atomically(tmp_path / "answers.csv", b"half")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["before"]
 
 

@@ -1,7 +1,6 @@
 """From a request to a compact network, and from that to a checked and timed file."""
 
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,12 +11,13 @@ from saved_engine.components import cards
 from saved_engine.components.bundles import ExportRecord
 from saved_engine.components.compact.flops import FlopCosts
 from saved_engine.components.compact.learning import learn_compact
-from saved_engine.components.compact.request import CompactRequest
+from saved_engine.components.compact.request import CompactOptions, CompactRequest
 from saved_engine.components.compact.shrinking import Shrinker
 from saved_engine.components.compact.teaching import Teacher, answer_scores
 from saved_engine.components.exporting import CHECKED_INPUTS, checked, timed
+from saved_engine.components.reuse import on_chosen_classes
 from saved_engine.components.standalone import Packed, require_format
-from saved_engine.contract import margin_threshold, rate_bounds
+from saved_engine.contract import Contract, boundary_set
 from saved_engine.devices import exact_float32
 from saved_engine.errors import InputError
 from saved_engine.models.convert import with_residual_channels
@@ -28,7 +28,7 @@ from saved_engine.pipeline.loaded_subject import LoadedSubject
 from saved_engine.pipeline.scoring import flops_of
 from saved_engine.progress import Progress
 from saved_engine.runs.evidence import Evidence
-from saved_engine.runs.stored_run import StoredRun
+from saved_engine.runs.run import StoredRun, Workspace
 from saved_engine.storage.checkpoints import Checkpoint
 from saved_engine.storage.records import to_json
 
@@ -86,35 +86,34 @@ def on_held_out(run: StoredRun, chosen: list[int], logits: np.ndarray) -> Eviden
     return Evidence(whole.rows, answer_of[whole.labels], theirs, ours, whole.groups)
 
 
-def judged(run: StoredRun, evidence: Evidence) -> dict[str, Any]:
+def judged(run: StoredRun, chosen: list[int], evidence: Evidence) -> dict[str, Any]:
     """Its boundary set is its own: the inputs on which two of its answers are closest."""
     contract, accuracies = run.contract, evidence.accuracies()
-    near = evidence[evidence.margins < margin_threshold(evidence.margins, contract.kappa)]
-    flips = int(near.differs.sum())
-    bounds = rate_bounds(flips, len(near), contract.delta, contract.bound, near.independent)
+    near = evidence[boundary_set(evidence.margins, contract.kappa)[0]].rate
     return {
-        "samples": len(evidence),
-        "agreement": float(1 - evidence.differs.mean()),
+        **on_chosen_classes(run, chosen, evidence.decomposed),
+        "agreement": 1 - evidence.rate.value,
         "accuracy": accuracies["decomposed_accuracy"],
         "reference_accuracy": accuracies["reference_accuracy"],
-        "boundary_samples": len(near),
-        "boundary_disagreement": flips / max(1, len(near)),
-        "boundary_bound": bounds[1],
-        "confidence": 1 - contract.delta,
+        "boundary_samples": near.samples,
+        "boundary_disagreement": near.value,
+        "boundary_bound": near.bounds(contract.delta, contract.bound)[1],
     }
 
 
 def write(
-    request: CompactRequest,
-    folder: Path,
-    device: str | None,
-    progress: Progress,
-    checkpoint: Checkpoint,
+    space: Workspace, contract: Contract, chosen: list[int], options: CompactOptions
 ) -> ExportRecord:
-    run, format = request.run, request.options.format
+    run, folder, progress, format = (
+        space.run.under(contract),
+        space.folder,
+        space.progress,
+        options.format,
+    )
+    request = CompactRequest(run, chosen, options)
     require_format(format)
-    loaded = LoadedSubject.open(run.store, run.plan.subject, device)
-    model, network = loaded.model, compact_network(request, loaded, progress, checkpoint)
+    loaded = LoadedSubject.open(run.store, run.plan.subject, space.device)
+    model, network = loaded.model, compact_network(request, loaded, progress, space.checkpoint)
     with exact_float32():
         logits = loaded.inputs.map(
             lambda batch, _: network(batch), run.evidence.rows, progress, "Scoring"
@@ -140,7 +139,7 @@ def write(
         "parameters": network.parameter_count(),
         "flops": flops,
         "flops_share": flops / all_flops,
-        **judged(run, evidence),
+        **judged(run, chosen, evidence),
         **own,
         "speed_up": whole["batch_latency_ms"] / own["batch_latency_ms"],
         "bytes": len(packed),

@@ -1,19 +1,21 @@
 """What is asked for, and the results that the store has. Needs no torch."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
 
-from saved_engine.components.bundles import FORMATS, KIND, ExportRecord, ExportRequest
-from saved_engine.components.reuse import COMPACT_FLOPS, answer_names
+from saved_engine.components.bundles import FORMATS, ExportRecord, ExportRequest
+from saved_engine.components.reuse import COMPACT_FLOPS, agreement_in_words, answer_names
 from saved_engine.errors import InputError
 from saved_engine.options import option, positive
-from saved_engine.runs.derived import Derived
-from saved_engine.runs.stored_run import StoredRun
+from saved_engine.runs.parts import Part
+from saved_engine.runs.run import StoredRun
+from saved_engine.storage.folders import Entry
 
 BUDGETS = (0.2, 0.35, 0.5, 0.75)  # that the page offers
+COMPACT = Part("compact", ExportRecord, "saved_engine.components.compact.making:write")
 
 
 @dataclass(frozen=True)
@@ -50,16 +52,18 @@ class CompactRequest:
         return answer_names([self.run.classes[at] for at in self.chosen])
 
     @property
-    def stored(self) -> Derived:
-        key = ("compact", asdict(self.run.contract), self.chosen, asdict(self.options))
-        return Derived(KIND, self.run, key)
+    def key(self) -> tuple[Any, ...]:
+        return self.run.contract, self.chosen, self.options
+
+    def find(self) -> Entry | None:
+        return self.run.find(COMPACT, *self.key)
 
     def at(self, flops: float) -> "CompactRequest":
         return replace(self, options=replace(self.options, flops=flops))
 
     def curve(self) -> pd.DataFrame:
         """A row for each of BUDGETS that has been made, after one for the reference if any has."""
-        entries = filter(None, (self.at(flops).stored.find() for flops in BUDGETS))
+        entries = filter(None, (self.at(flops).find() for flops in BUDGETS))
         made = [entry.record(ExportRecord) for entry in entries]
         if not made:
             return pd.DataFrame()
@@ -71,8 +75,8 @@ class CompactRequest:
                 {
                     "network": f"{own['flops_share']:.0%} of the FLOPs",
                     "latency": whole / own["speed_up"],
-                    "disagreement": own["boundary_disagreement"],
-                    "bound": own["boundary_bound"],
+                    "disagreement": own["chosen_disagreement"],
+                    "bound": own["chosen_bound"],
                 }
             )
         return pd.DataFrame(rows)
@@ -80,9 +84,6 @@ class CompactRequest:
 
 def in_words(made: dict[str, Any]) -> str:
     return (
-        "It takes {flops_share:.0%} of the reference's FLOPs, and runs {speed_up:.1f} times as "
-        "fast on a batch. It gives the reference's answer to {agreement:.1%} of {samples:,} "
-        "held-out inputs. On the {boundary_samples:,} nearest its boundary it disagrees on "
-        "{boundary_disagreement:.1%}: at most {boundary_bound:.1%} with {confidence:.0%} "
-        "confidence."
-    ).format(**made)
+        "{lead} It takes {flops_share:.0%} of the reference's FLOPs, and runs {speed_up:.1f} times "
+        "as fast on a batch."
+    ).format(lead=agreement_in_words(made), **made)

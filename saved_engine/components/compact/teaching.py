@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from saved_engine.contract import margin_threshold, margins
+from saved_engine.contract import boundary_set, margins
 from saved_engine.devices import mask_precision
 from saved_engine.masks.pool import TrainingPool
 from saved_engine.models.network import Batch
@@ -45,7 +45,7 @@ class Teacher:
 
         train, points = loaded.split.train, loaded.training_points(plan, progress)
         own, generated = scores(loaded.logits(progress)[train]), scores(points.logits)
-        near = margins(generated) < margin_threshold(margins(own), plan.kappa)
+        near = margins(generated) < boundary_set(margins(own), plan.kappa)[1]
         parts = {name: getattr(points, name)[near] for name in ("sources", "directions", "weights")}
         points = replace(points, logits=generated[near], **parts)
         return cls(TrainingPool(loaded.inputs, train, own, plan.kappa, points), chosen)
