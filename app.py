@@ -1,19 +1,17 @@
 """The dashboard's entry point: `streamlit run app.py`."""
 
 import streamlit as st
+from starlette.middleware import Middleware
 
-from pages.common import guard, sidebar
-from pages.common.evidence import awaited
-from pages.common.navigation import ANALYSIS, navigate
-from pages.common.services import keep_names, worker
-from pages.common.url_controls import PAGE
+from pages.common import frame, serving
+from saved_engine.access import Gate
 
-page = navigate()
-with guard():
-    worker().ensure_running()
-    keep_names()
-    path = st.session_state[PAGE] = page.url_path or "overview"
-    if path not in ANALYSIS or sidebar.draw(path):
-        st.session_state["through_app"] = True  # see `setup`
-        with awaited():
-            page.run()
+
+def draw() -> None:
+    frame.draw()
+
+
+if __name__ == "__main__":  # as a test runs it, with no server
+    draw()
+else:
+    app = st.App(draw, lifespan=serving.lifespan, middleware=[Middleware(Gate)])

@@ -90,7 +90,7 @@ def checked_runs(store: Store, before: list[str]) -> list[str]:
 
 def failures(queue: Queue) -> list[Job]:
     """Once all jobs have ended."""
-    while queue.is_busy():
+    while any(job.active for job in queue.recent(100)):
         time.sleep(0.1)
     return [job for job in queue.recent() if job.state == "failed"]
 

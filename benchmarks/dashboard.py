@@ -89,6 +89,7 @@ def main() -> None:
         page = browser.new_page(viewport={"width": 1440, "height": 900})
         page.set_default_timeout(120_000)
         with serve(Path(home)) as server:
+            server.sign_in(page.context)
             start = time.perf_counter()
             page.goto(server.url)
             page.locator(".verdict").wait_for()

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
-from playwright.sync_api import Browser, Page, sync_playwright
+from playwright.sync_api import Browser, BrowserContext, Page, sync_playwright
 
 from saved_engine.storage.hosts import is_alive
 
@@ -26,23 +26,41 @@ class Server:
     url: str
     home: Path
     process: subprocess.Popen[bytes]
+    token: str
+
+    def sign_in(self, context: BrowserContext) -> None:
+        context.request.get(f"{self.url}/?token={self.token}")
 
 
 @contextmanager
 def serve(
-    home: Path, *flags: str, folder: Path = ROOT, grace: float = GRACE_SECONDS
+    home: Path,
+    *flags: str,
+    folder: Path = ROOT,
+    grace: float = GRACE_SECONDS,
+    plainly: bool = False,
+    port: int | None = None,
 ) -> Iterator[Server]:
-    """Run `saved app` in `folder`, on a free port, until the block ends."""
+    """Run `saved app` in `folder`, or `plainly` Streamlit's own command, until the block ends."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    command = [sys.executable, "-m", "saved_engine", "app", "--no-browser", f"--port={port}"]
+        port = port or probe.getsockname()[1]
+    command = ["saved_engine", "app", "--no-browser", f"--port={port}"]
+    if plainly:
+        command = ["streamlit", "run", "app.py", "--server.headless=true", f"--server.port={port}"]
     environment = os.environ | {"SAVED_HOME": str(home)}
-    process = subprocess.Popen([*command, *flags], cwd=folder, env=environment, stdout=sys.stderr)
-    url = f"http://127.0.0.1:{port}"
+    process = subprocess.Popen(
+        [sys.executable, "-m", *command, *flags],
+        cwd=folder,
+        env=environment,
+        stdout=subprocess.PIPE,
+    )
     try:
-        wait_until_up(url)
-        yield Server(url, home, process)
+        assert process.stdout
+        printed = next(line.decode() for line in process.stdout if b"SAVED is at" in line)
+        url, _, token = printed.split()[-1].partition("/?token=")
+        wait_until_up(url := url.rstrip("/"))
+        yield Server(url, home, process, token)
     finally:
         workers = psutil.Process(process.pid).children() if process.poll() is None else []
         process.kill()

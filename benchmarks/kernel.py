@@ -41,6 +41,7 @@ def seconds_to_answer(page: Page, key: str) -> float:
 def main() -> None:
     with tempfile.TemporaryDirectory() as home, serve(Path(home)) as server, chromium() as browser:
         page = browser.new_page(viewport={"width": 1440, "height": 900})
+        server.sign_in(page.context)
         for topic in ("Addition", "Context", "Transitivity", "Depth"):
             page.goto(f"{server.url}/kernel?topic={topic}")
             settle(page)

@@ -109,6 +109,7 @@ def main() -> None:
         chromium() as browser,
     ):
         page = browser.new_page(viewport={"width": 1280, "height": 840}, base_url=server.url)
+        server.sign_in(page.context)
         page.set_default_timeout(600_000)
         film_the_slider(page)
         follow_the_tutorial(page, Path(folder, "my-model"))

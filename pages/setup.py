@@ -2,15 +2,15 @@
 
 import streamlit as st
 
-from pages.common import guard, read_only, setup
+from pages.common import guard, is_visitor, setup
 from pages.setup_sections import choices, steps, stored
 
 setup(
     "Your model and data",
     "Choose the data and the model, check them, then decompose. Nothing leaves this machine.",
 )
-if read_only():
-    st.info("This server is read-only, so it takes no models or data. The prepared runs are below.")
+if is_visitor():
+    st.info("Visitors bring no models or data. The prepared runs are below.")
 else:
     left, right = st.columns(2, border=True)
     data = model = None
@@ -21,7 +21,7 @@ else:
     with guard():
         steps.draw(data, model)
 ticked = stored.runs()
-if not read_only():
+if not is_visitor():
     if ticked:
         stored.deletion(ticked)
     stored.importing()

@@ -1,19 +1,19 @@
 """The core's library functions. The commands and the dashboard's jobs call these same ones.
 
 Each takes the thresholds of `Contract` as keywords. Other `**options` are the fields of
-`DataOptions`, `ModelOptions` and `Settings`. torch is imported by the first call that needs it.
+`DataOptions`, `ModelOptions`, `Settings` and `RunOutput`. torch is imported when it is needed.
 """
 
 import time
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from saved_engine import limits
+from saved_engine.analysis import samples
 from saved_engine.contract import Contract
 from saved_engine.data.dataset import Dataset
 from saved_engine.data.options import JUDGING, READING, DataOptions
@@ -22,15 +22,15 @@ from saved_engine.errors import InputError, InputWarning
 from saved_engine.models.options import ModelOptions
 from saved_engine.options import refuse_unused, sort_options, take_options
 from saved_engine.progress import Progress, silent
-from saved_engine.run import Run, RunSource, delivered, opened
+from saved_engine.run import Run, RunOutput, RunSource, opened
 from saved_engine.runs.catalogue import keep, refinement
-from saved_engine.runs.exchange import require_free
 from saved_engine.runs.plan import Plan, Settings
 from saved_engine.runs.run import StoredRun
 from saved_engine.runs.searches import searched
 from saved_engine.runs.summary import run_summary
 from saved_engine.runs.sweeps import DEFAULT_SIZES, sweep_plans
 from saved_engine.runs.upgrade import as_shipped
+from saved_engine.storage.outputs import Output
 from saved_engine.storage.store import Store
 
 if TYPE_CHECKING:
@@ -44,7 +44,6 @@ def decompose(
     *,
     budget: float | None = None,
     verdict_only: bool = False,
-    out: str | Path | None = None,
     device: str | None = None,
     store: Store | None = None,
     progress: Progress = silent,
@@ -60,20 +59,23 @@ def decompose(
     from saved_engine.pipeline.inspection import warn_if_near_chance
 
     store, contract = store or Store(), contract_in(options, contract)
-    settings, of_data, of_model = sort_options(options, Settings, DataOptions, ModelOptions)
+    settings, of_data, of_model, output = sort_options(
+        options, Settings, DataOptions, ModelOptions, RunOutput
+    )
     limits.check_batch(settings.batch)
     limits.check_budget(budget)
-    if out:
-        require_free(Path(out))
+    output.checked(model, data, of_data.held_out, of_data.exclude, of_model.weights)
     read = sources.prepare_data(data, of_data, store, progress)
     prepared = sources.with_model(read, model, of_data, of_model, store)
-    plan = Plan.cold(prepared.stored(store), settings, contract)
-    if not store.find("runs", as_shipped(store, plan)):
-        warn_if_near_chance(prepared, device)
-    run = _executed(store, plan, contract, budget, started, out, device, progress)
+    prepared.data.shareable(output.with_columns)  # so that a wrong name is refused now
+    with store.using():
+        plan = Plan.cold(prepared.stored(store), settings, contract)
+        if not store.has("runs", as_shipped(store, plan)):
+            warn_if_near_chance(prepared, device)
+        run = _executed(store, plan, contract, budget, started, output, device, progress)
     if not verdict_only:
         run.complete(device=device, progress=progress)
-    return Run(replace(run.stored, notes=[*prepared.all_notes, *run.notes]))
+    return output.deliver(replace(run, notes=[*prepared.all_notes, *run.notes]), device, progress)
 
 
 def refine(
@@ -84,29 +86,28 @@ def refine(
     seed: int | None = None,
     search: bool = False,
     budget: float | None = None,
-    out: str | Path | None = None,
     device: str | None = None,
     progress: Progress = silent,
-    **thresholds: Any,
+    **options: Any,
 ) -> Run:
     """Learn masks for other thresholds, starting from those of the run's root.
 
     It returns with the verdict. The rest of the evidence is gathered when it is first asked for.
     With `search`, try several longer refinements and keep the best on the validation slice.
     """
-    started, run = time.monotonic(), opened(run, contract, thresholds)
+    started, thresholds = time.monotonic(), take_options(options, Contract)
+    output, run = sort_options(options, RunOutput)[0].checked(), opened(run, contract, thresholds)
     limits.check_budget(budget)
     if search:
         refuse_unused(
             "with --search, which chooses for itself", budget=budget, steps=steps, seed=seed
         )
-    if out:
-        require_free(Path(out))
     keep(run.root)
     if search:
-        return delivered(searched(run, device, progress), out, device, progress)
+        return output.deliver(searched(run, device, progress), device, progress)
     plan = refinement(run, run.contract, steps, seed)
-    return _executed(run.store, plan, run.contract, budget, started, out, device, progress)
+    made = _executed(run.store, plan, run.contract, budget, started, output, device, progress)
+    return output.deliver(made, device, progress)
 
 
 def sweep(
@@ -182,6 +183,7 @@ def predict(
     run: RunSource,
     data: Any,
     *,
+    with_columns: Sequence[str] = (),
     device: str | None = None,
     progress: Progress = silent,
     **options: Any,
@@ -194,6 +196,7 @@ def predict(
 
     run = opened(run)
     rows = read_rows(run, data, reading_options(run, data, options), progress)
+    others = samples.other_columns(rows.shareable(with_columns))
     scored = LoadedRun.of(run, device).score(rows, progress)
     names = np.array(run.classes, dtype=object)
     table = rows.rows[["row", "label"]].assign(
@@ -201,6 +204,7 @@ def predict(
         decomposed=names[scored.decomposed],
         margin=scored.margins,
     )
+    table = table.join(others.rename(columns={name: f"{name} (yours)" for name in table}))
     table.attrs["skipped"] = rows.skipped
     return table
 
@@ -237,21 +241,22 @@ def _executed(
     contract: Contract,
     seconds: float | None,
     started: float,
-    out: str | Path | None,
+    output: RunOutput,
     device: str | None,
     progress: Progress,
-) -> Run:
+) -> StoredRun:
     """A budget of `seconds` counts from `started`, and covers all the evidence."""
     from saved_engine.pipeline.budget import Budget
     from saved_engine.pipeline.execute import execute
 
     notes = list[str]()
-    if seconds and not store.find("runs", as_shipped(store, plan)):
-        plan, notes = Budget(seconds, started, contract).fit(store, plan, device, progress)
-    if out:
-        require_free(Path(out), as_shipped(store, plan))
+    if seconds and not store.has("runs", as_shipped(store, plan)):
+        with store.using(plan.root):
+            plan, notes = Budget(seconds, started, contract).fit(store, plan, device, progress)
+    if output.out:
+        Output.at(output.out, "run", output.force).holds(as_shipped(store, plan))
     run = execute(store, plan, contract, device=device, progress=progress, verdict_only=not seconds)
-    return delivered(replace(run, notes=notes), out, device, progress)
+    return replace(run, notes=notes)
 
 
 def contract_in(options: dict[str, Any], contract: Contract | None) -> Contract:

@@ -1,25 +1,25 @@
-"""Serving a room: visitors work in a throw-away copy of the store, within limits."""
+"""Visitors work in a throw-away store of their own, which holds only what has been shared."""
 
 import os
 import shutil
 import tempfile
 import threading
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from saved_engine.errors import InputError
+from saved_engine.runs.exchange import import_zip, zipped
 from saved_engine.runs.jobs import Queue
-from saved_engine.storage.hosts import is_abandoned, partial_prefix
+from saved_engine.runs.run import StoredRun
+from saved_engine.storage.hosts import abandoned_in, partial_prefix
 from saved_engine.storage.store import ENTRY_ID, Store
 
 if TYPE_CHECKING:
     from saved_engine.feature import JobRequest
 
 ROOMS = "classroom"
-PRIVATE = ("logpool", "logpool-stages", "uploads", "checkpoints")  # no room gets a copy of these
 QUEUE_JOBS = 32
 JOBS_LOOKED_AT = 8 * QUEUE_JOBS  # cancelled jobs lie between the active ones
 DISK_BYTES = 1 << 30
@@ -28,32 +28,38 @@ DISK_BYTES = 1 << 30
 def require_allowed(request: "JobRequest") -> None:
     if not request.for_visitors:
         raise InputError(
-            "This server is read-only, and does not run this kind of job. "
-            "Start SAVED on your own computer, with `saved app`, to do it there."
+            "Visitors cannot start this kind of job. Sign in, or start SAVED on your own "
+            "computer with `saved app`."
         )
 
 
-@contextmanager
-def copy_of(store: Store) -> Iterator[Store]:
-    """A store with the same contents. Stored files never change, so hard links will do."""
-    rooms = store.home / ROOMS
-    rooms.mkdir(parents=True, exist_ok=True)
-    for room in filter(is_abandoned, rooms.glob(".partial-*")):  # left by a server that was killed
-        shutil.rmtree(room)
-    skipped = shutil.ignore_patterns(ROOMS, ".*", "jobs*.sqlite*", "*.lock", *PRIVATE)
-    with tempfile.TemporaryDirectory(prefix=partial_prefix(), dir=rooms) as home:
-        shutil.copytree(store.home, home, ignore=skipped, copy_function=os.link, dirs_exist_ok=True)
-        yield Store(home)
-
-
 class Room:
-    """What the store holds at first is prepared. Whatever appears later, visitors made."""
+    """What its store holds at first is prepared. Whatever appears later, visitors made."""
 
-    def __init__(self, store: Store, disk_bytes: int = DISK_BYTES) -> None:
-        self.store, self.disk_bytes = store, disk_bytes
-        self._prepared = set(self._folders())
+    def __init__(self, owners: Store, shared: Sequence[StoredRun] = ()) -> None:
+        (rooms := owners.home / ROOMS).mkdir(exist_ok=True)
+        for left in abandoned_in(rooms):
+            shutil.rmtree(left, ignore_errors=True)
+        self.store = Store(tempfile.mkdtemp(prefix=partial_prefix(), dir=rooms))
+        for run in shared:
+            self._share(run)
+        self.disk_bytes, self._prepared = DISK_BYTES, set(self._folders())
         self._owners = defaultdict[str, set[str]](set)  # by the id of an entry
         self._lock = threading.Lock()
+
+    def _share(self, run: StoredRun) -> None:
+        """As its zip has it, and with its diagnosis and the cached stages that make it quick."""
+        arrived, stages = import_zip(zipped(run), self.store), run.store.entries("stages")
+        found = [
+            ("stages", one) for one in stages if one.manifest.get("subject") == run.plan.subject.id
+        ]
+        for kind in {arrived.parts_kind, arrived.root.parts_kind}:
+            found += [(kind, part) for part in run.store.entries(kind)]
+        for kind, entry in found:
+            self.store.ensure(kind, entry.id, entry.copier())
+
+    def close(self) -> None:
+        shutil.rmtree(self.store.home, ignore_errors=True)
 
     def give(self, entry_id: str, visitor: str) -> None:
         self._owners[entry_id].add(visitor)
@@ -71,10 +77,13 @@ class Room:
             made = sorted(set(self._folders()) - self._prepared, key=os.path.getmtime)
             sizes = {path: sum(map(os.path.getsize, path.iterdir())) for path in made}
             for folder in made:
-                if sum(sizes.values()) > self.disk_bytes and folder.name not in in_use:
-                    self.store.delete(folder.parent.name, folder.name)
+                if sum(sizes.values()) > self.disk_bytes and not in_use & set(folder.parts[-2:]):
+                    self.store.delete(str(folder.parent.relative_to(self.store.home)), folder.name)
                     del sizes[folder]
 
     def _folders(self) -> list[Path]:
-        found = self.store.home.glob("*/*/manifest.json")
+        found = (
+            *self.store.home.glob("*/*/manifest.json"),
+            *self.store.home.glob("parts/*/*/manifest.json"),
+        )
         return [path.parent for path in found if ENTRY_ID.fullmatch(path.parent.name)]

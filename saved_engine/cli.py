@@ -3,6 +3,7 @@
 import argparse
 import io
 import sys
+import traceback
 import warnings
 from collections.abc import Sequence
 
@@ -34,3 +35,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("saved: interrupted; the same command resumes where it stopped.", file=sys.stderr)
         return 130
+    except Exception:
+        traceback.print_exc()
+        print("saved: this is a fault in SAVED, and says nothing of the contract.", file=sys.stderr)
+        return 3

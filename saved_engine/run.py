@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -19,13 +19,15 @@ from saved_engine.errors import InputError
 from saved_engine.explanation import Explanation
 from saved_engine.figures.gallery import gallery
 from saved_engine.models.units import Layout
+from saved_engine.options import comma_separated, option, refuse_unused
 from saved_engine.progress import Progress, silent
 from saved_engine.runs.catalogue import stored_run
 from saved_engine.runs.evidence import Evidence
-from saved_engine.runs.exchange import has_other_masks, import_run, import_zip, save_run
+from saved_engine.runs.exchange import has_other_masks, import_run, import_zip, is_zip, save_run
 from saved_engine.runs.run import StoredRun, building_parts
 from saved_engine.runs.summary import run_summary
 from saved_engine.storage.folders import Entry
+from saved_engine.storage.outputs import Output
 from saved_engine.storage.store import Store
 from saved_engine.verdict import Verdict
 
@@ -35,6 +37,10 @@ if TYPE_CHECKING:
     from torch import nn
 
     from saved_engine.pipeline.loaded_run import LoadedRun
+
+OUT_HELP = "a folder for a copy of the run, or a .zip that also carries its model and data"
+WITH_COLUMNS_HELP = "other columns of the data that may go into it; `path` for images' paths"
+FORCE_HELP = "replace what is at --out, unless it is a run, a model or an input"
 
 
 class Run:
@@ -118,9 +124,12 @@ class Run:
         """With intervals, by class or by any column of the data."""
         return self._read(lambda run: slices.disagreement_by(run, column))
 
-    def save(self, path: str | Path) -> Path:
+    def save(
+        self, path: str | Path, *, with_columns: Sequence[str] = (), force: bool = False
+    ) -> Path:
         """Copy the run to a folder, or with its model and data to a file ending in `.zip`."""
-        return save_run(self.stored.complete(), Path(path))
+        RunOutput(path, with_columns, force).checked().deliver(self.stored)
+        return Path(path)
 
     def __repr__(self) -> str:
         verdict = self.verdict()
@@ -174,13 +183,31 @@ def _named(source: str | Path, store: Store) -> StoredRun:
     return import_run(run, store, {}) if has_other_masks(run, store) else run
 
 
-def delivered(
-    made: StoredRun, out: str | Path | None, device: str | None = None, progress: Progress = silent
-) -> Run:
-    """A new run as the library returns it, copied to `out` if there is one."""
-    if out:
-        try:
-            save_run(made.complete(device=device, progress=progress), Path(out))
-        except InputError as error:
-            raise InputError(f"{error} The run itself is stored, as {made.id}.") from error
-    return Run(made)
+@dataclass(frozen=True)
+class RunOutput:
+    """Where a call is to put a copy of the run that it makes."""
+
+    out: str | Path | None = option(None, OUT_HELP, metavar="RUN")
+    with_columns: Sequence[str] = option(
+        (), WITH_COLUMNS_HELP, type=comma_separated(), metavar="A,B"
+    )
+    force: bool = option(False, FORCE_HELP, action="store_true")
+
+    def checked(self, *inputs: Any) -> "RunOutput":
+        """Before any long work is done for it."""
+        if self.out:
+            Output.at(self.out, "run", self.force, *inputs)
+        if not (self.out and is_zip(Path(self.out))):
+            refuse_unused("unless --out is a .zip", with_columns=self.with_columns or None)
+        return self
+
+    def deliver(
+        self, run: StoredRun, device: str | None = None, progress: Progress = silent
+    ) -> Run:
+        if self.out:
+            try:
+                run.complete(device=device, progress=progress)
+                save_run(run, Output.at(self.out, "run", self.force), self.with_columns)
+            except InputError as error:
+                raise InputError(f"{error} The run itself is stored, as {run.id}.") from error
+        return Run(run)

@@ -39,8 +39,8 @@ DEFAULTS = {"OMP_NUM_THREADS": str(max(1, (psutil.cpu_count(logical=False) or 1)
 class Worker:
     """The server's handle on its worker."""
 
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, store: Store, *, offline: bool = False) -> None:
+        self._store, self._forced = store, {"HF_HUB_OFFLINE": "1"} if offline else {}
         self._lock = threading.Lock()
         self.process: subprocess.Popen[bytes] | None = None
 
@@ -51,8 +51,13 @@ class Worker:
                 start += f"import {__name__} as worker; worker.serve(sys.argv[1], {os.getpid()})"
                 command = [sys.executable, "-P", "-c", start, str(self._store.home)]
                 self.process = subprocess.Popen(
-                    command, stdin=subprocess.DEVNULL, env=DEFAULTS | os.environ
+                    command, stdin=subprocess.DEVNULL, env=DEFAULTS | os.environ | self._forced
                 )
+
+    def stop(self) -> None:
+        if self.process:
+            self.process.kill()
+            self.process.wait()
 
 
 class _Cancelled(BaseException):

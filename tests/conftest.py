@@ -1,5 +1,6 @@
 import os
 import sys
+from contextlib import suppress
 
 import pytest
 
@@ -15,6 +16,18 @@ MAIN = sys.modules["__main__"]
 def own_main():
     """AppTest leaves its script as `__main__`, which any spawned process would then run."""
     sys.modules["__main__"] = MAIN
+
+
+@pytest.fixture(autouse=True)
+def as_a_server_does(monkeypatch):
+    """AppTest has no cookies, and would run a file of `pages/` without `app.py`."""
+    with suppress(ImportError):  # the engine's tests also run where there is no dashboard
+        monkeypatch.setattr(
+            "saved_engine.access.is_owner", lambda _: os.getenv("SAVED_READ_ONLY") != "1"
+        )
+        monkeypatch.setattr(
+            "streamlit.runtime.pages_manager.PagesManager.is_pages_directory_enabled", False
+        )
 
 
 @pytest.fixture

@@ -8,9 +8,10 @@ import pytest
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
+import saved_engine
 from benchmarks.harness import serve
 from pages.common import jobs, services
-from saved_engine.classroom import QUEUE_JOBS, ROOMS, Room, copy_of
+from saved_engine.classroom import QUEUE_JOBS, ROOMS, Room
 from saved_engine.cli import main
 from saved_engine.commands import app
 from saved_engine.components.feature import RepairFromFileJob
@@ -78,41 +79,38 @@ def test_listening_beyond_loopback_has_to_be_meant(started, capsys, host):
     assert f"--server.address={host}" in started["flags"]
 
 
-def test_a_room_is_served_offline_from_a_copy(store, started):
-    assert main(["app", "--read-only", "--host=0.0.0.0", "--allowed-hosts=class.test"]) == 0
+def test_a_room_is_told_what_is_shared(store, started):
+    flags = ["--read-only", "--host=0.0.0.0", "--allowed-hosts=class.test"]
+    assert main(["app", *flags, "--share=example:fashion-deit"]) == 0
     assert {"192.0.2.7", "class.test", socket.gethostname()} < hosts(started["flags"])
-    assert {"--server.maxUploadSize=0", "--browser.serverAddress=192.0.2.7"} < set(started["flags"])
-    assert (started["SAVED_READ_ONLY"], started["HF_HUB_OFFLINE"]) == ("1", "1")
-    assert started["SAVED_HOME"].startswith(str(store.home / ROOMS))
+    assert "--browser.serverAddress=192.0.2.7" in started["flags"]
+    assert (started["SAVED_READ_ONLY"], started["SAVED_SHARE"]) == ("1", '["example:fashion-deit"]')
+    assert main(["app", "--share=no-such-run"]) == 2
 
 
-def test_nothing_done_in_a_room_reaches_the_teachers_store(store):
-    prepared = add(store, "prepared")
-    Queue(store).submit("train", {}, label="The teacher's", visitor="teacher", slot="train")
-    left_by_a_crash = store.home / ROOMS / f".partial-{2**22 + 1}-{HOST}-old"
-    left_by_a_crash.mkdir(parents=True)
-    texts = add(store, "pasted", kind="logpool")
-    with copy_of(store) as copy:
-        assert not copy.find("logpool", texts.id)
-        assert copy.get("runs", prepared.id).verified().path.is_relative_to(copy.home)
-        assert not Queue(copy).recent()
-        made = add(copy, "visitor's")
-        copy.delete("runs", prepared.id)
-    assert store.get("runs", prepared.id).verified()
-    assert not store.find("runs", made.id)
+def test_a_room_holds_what_is_shared_and_nothing_done_there_reaches_the_owner(store, blob_run):
+    shared = saved_engine.refine(blob_run, eta=0.7).complete()
+    private = saved_engine.refine(blob_run, eta=0.6)
+    Queue(store).submit("train", {}, label="The owner's", visitor="owner", slot="train")
+    (store.home / ROOMS / f".partial-{2**22 + 1}-{HOST}-left-by-a-crash").mkdir(parents=True)
+    room = Room(store, [shared.stored])
+    assert {path.name for path in room.store.home.glob("runs/*")} == {shared.id, blob_run.id}
+    assert not room.store.find("runs", private.id) and not Queue(room.store).recent()
+    made = saved_engine.refine(saved_engine.open_run(shared.id, room.store), eta=0.8)
+    room.store.delete("runs", shared.id)
+    room.close()
+    assert store.has("runs", shared.id) and not store.has("runs", made.id)
     assert not list((store.home / ROOMS).iterdir())
 
 
 def test_the_disk_cap_takes_visitors_oldest_results_and_nothing_else(store):
-    prepared = add(store, "prepared", age=9)
-    room, queue = Room(store, disk_bytes=25_000), Queue(store)
-    needed, stage = add(store, "needed", age=4), add(store, "stage", age=3, kind="stages")
-    old, new = add(store, "old", age=2), add(store, "new", age=1)
+    room = Room(store)
+    room.disk_bytes, queue, own = 25_000, Queue(room.store), room.store
+    needed, part = add(own, "needed", age=4), add(own, "part", age=3, kind="parts/of-a-run")
+    old, new = add(own, "old", age=2), add(own, "new", age=1)
     queue.submit("map", {"run": needed.id}, label="", visitor="ann", slot="map")
     room.make_space(queue)
-    entries = [prepared, needed, stage, old, new]
-    assert [entry for entry in entries if entry.path.exists()] == [prepared, needed, new]
-    assert [entry for entry in entries if room.is_prepared(entry.path)] == [prepared]
+    assert [entry for entry in (needed, part, old, new) if entry.path.exists()] == [needed, new]
     room.give(new.id, "ann")
     assert [room.shows(new.path, name) for name in ("ann", "bob")] == [True, False]
     assert room.is_prepared(SHIPPED / "runs" / digest("example"))
@@ -121,7 +119,7 @@ def test_the_disk_cap_takes_visitors_oldest_results_and_nothing_else(store):
 def test_submitting_enforces_the_disk_cap(store, visit):
     visit("ann")
     services.room().disk_bytes = 0
-    made = add(store, "visitor's")
+    made = add(services.store(), "visitor's")
     refine(0.6)
     assert not made.path.exists()
 
@@ -140,7 +138,7 @@ def test_a_room_runs_only_the_jobs_declared_for_visitors(visit):
     }
     from_file = RepairFromFileJob("r", Contract(), "cat", 20, path="marks.csv")
     for request in (from_file, InspectJob({"data": "marks.csv"})):
-        with pytest.raises(InputError, match="read-only"):
+        with pytest.raises(InputError, match="Visitors cannot"):
             jobs.submit(request, label="", slot=request.task)
     assert not services.queue().recent()
 

@@ -96,7 +96,7 @@ def counted(logits, scores, kappa):
 def delete(run):
     from saved_engine.runs import housekeeping
 
-    housekeeping.remove(run.store, housekeeping.removal(run.store, [run]))
+    housekeeping.delete(run.store, housekeeping.named(run.store, [run.id]))
 
 
 def files(run):

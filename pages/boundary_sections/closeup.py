@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING
 import streamlit as st
 
 from pages.boundary_sections import why
-from pages.common import chart, guard, plain, read_only
+from pages.common import chart, guard, is_visitor, plain
 from pages.common.inputs import show_answers, show_input
 from pages.common.quick import loaded_run
+from pages.common.services import cached
 from saved_engine.data import Dataset
 from saved_engine.data.dataset import Kind
 from saved_engine.data.images import IMAGE_SUFFIXES, open_image
@@ -24,7 +25,7 @@ LONGEST_SENTENCE = 2_000
 
 
 def own_input(run: StoredRun) -> None:
-    if run.data.kind == "image" and read_only():
+    if run.data.kind == "image" and is_visitor():
         return
     st.subheader("Try your own", anchor=False)
     with guard():
@@ -58,7 +59,7 @@ def draw(run: StoredRun, one: Dataset, name: str, title: str) -> None:
     with panel, guard():
         if one.kind == "text":
             _word_edits(run, one, name)
-        view = _close_up(run.key, name, run, one)
+        view = _close_up(run, one)
         if one.kind == "image":
             _images(run, view)
         space = (
@@ -76,7 +77,7 @@ def draw(run: StoredRun, one: Dataset, name: str, title: str) -> None:
 
 
 def _word_edits(run: StoredRun, one: Dataset, name: str) -> None:
-    edits = _edits(run.key, name, run, one)
+    edits = _edits(run, one)
     if not edits:
         st.markdown("No swap or deletion of one word brings this sentence nearer the boundary.")
         return
@@ -116,15 +117,15 @@ def _images(run: StoredRun, view: "CloseUp") -> None:
         column.caption(f"**At {stop:g}**  \nreference: {reference}  \ncomponents: {components}")
 
 
-@st.cache_data(max_entries=16, show_spinner="Searching for the boundary…")
-def _close_up(run_key: str, name: str, _run: StoredRun, _one: Dataset) -> "CloseUp":
+@cached(16, "Searching for the boundary…")
+def _close_up(run: StoredRun, one: Dataset) -> "CloseUp":
     from saved_engine.pipeline.closeup import close_up
 
-    return close_up(loaded_run(_run), _one)
+    return close_up(loaded_run(run), one)
 
 
-@st.cache_data(max_entries=64, show_spinner="Trying word edits…")
-def _edits(run_key: str, name: str, _run: StoredRun, _one: Dataset) -> "list[WordEdit]":
+@cached(64, "Trying word edits…")
+def _edits(run: StoredRun, one: Dataset) -> "list[WordEdit]":
     from saved_engine.boundary.edits import word_edits
 
-    return word_edits(loaded_run(_run).model, _one.rows["text"][0])
+    return word_edits(loaded_run(run).model, one.rows["text"][0])

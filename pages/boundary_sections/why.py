@@ -5,6 +5,7 @@ import streamlit as st
 from pages.common import guard, plain
 from pages.common.inputs import show_answers
 from pages.common.quick import loaded_run
+from pages.common.services import cached
 from pages.common.unit_card import select_unit
 from saved_engine.data.dataset import Dataset
 from saved_engine.explanation import Explanation
@@ -22,7 +23,7 @@ def draw(run: StoredRun, one: Dataset, name: str, *, remembered: bool = False) -
     if not panel.open:
         return
     with panel, guard():
-        found = _explained(run.key, name, run, one)
+        found = _explained(run, one)
         st.markdown(plain(found.in_words))
         for column, (title, picture) in zip(st.columns(3), found.pictures().items(), strict=True):
             column.caption(f"**{title}**")
@@ -52,6 +53,6 @@ def _put_back(run: StoredRun, found: Explanation, key: str) -> None:
         )
 
 
-@st.cache_resource(max_entries=64, show_spinner="Explaining…")
-def _explained(run_key: str, name: str, _run: StoredRun, _one: Dataset) -> Explanation:
-    return Explanation.of(loaded_run(_run), _one, with_edits=False)
+@cached(64, "Explaining…")
+def _explained(run: StoredRun, one: Dataset) -> Explanation:
+    return Explanation.of(loaded_run(run), one, with_edits=False)

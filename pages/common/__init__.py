@@ -2,15 +2,15 @@
 
 from pages.common.display import chart, guard, plain, setup
 from pages.common.jobs import claimed, job_panel, submit
-from pages.common.services import read_only, store
+from pages.common.services import is_visitor, store
 
 __all__ = [
     "chart",
     "claimed",
     "guard",
+    "is_visitor",
     "job_panel",
     "plain",
-    "read_only",
     "setup",
     "store",
     "submit",

@@ -1,7 +1,6 @@
 """Putting things on a page: its heading, charts, errors and users' text."""
 
 import re
-import runpy
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -11,21 +10,13 @@ import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
 
-from pages.common.services import read_only, store
+from pages.common.services import is_visitor, store
 from saved_engine.errors import InputError, explain
 from saved_engine.paths import DASHBOARD
 from saved_engine.storage.folders import digest
 
 
 def setup(title: str, lede: str | None = None) -> None:
-    """Every page starts with this call.
-
-    A fresh server runs a deep-linked page without `app.py` until navigation has been declared
-    once. So run `app.py` from here, which draws this page in its frame.
-    """
-    if not st.session_state.pop("through_app", False):
-        runpy.run_path(str(DASHBOARD / "app.py"))
-        st.stop()
     st.title(title, anchor=False)
     if lede:
         st.markdown(lede)
@@ -48,8 +39,8 @@ def guard() -> Iterator[None]:
 
 
 def show_error(message: str) -> None:
-    """A classroom's visitors are not told where the teacher keeps things."""
-    if read_only():
+    """Visitors are not told where the owner keeps things."""
+    if is_visitor():
         message = message.replace(str(store().home), "the store").replace(str(DASHBOARD), "SAVED")
     st.error(plain(message), icon=":material/error:")
 

@@ -11,7 +11,7 @@ from urllib.parse import parse_qsl, urlencode
 import streamlit as st
 
 from pages.common.display import guard, plain, show_error
-from pages.common.services import queue, read_only, room, tab, worker
+from pages.common.services import is_visitor, queue, room, tab, worker
 from pages.common.view_model import View
 from saved_engine.classroom import require_allowed
 from saved_engine.feature import JobRequest
@@ -39,7 +39,7 @@ def submit(
 
 
 def _submit(request: JobRequest, label: str, slot: str, origin: str) -> None:
-    if read_only():
+    if is_visitor():
         require_allowed(request)
         room().make_space(queue())
     worker().ensure_running()
@@ -122,7 +122,7 @@ def _watch(
     with st.container(border=True):
         with st.container(horizontal=True, vertical_alignment="center"):
             st.markdown(f"**{plain(job.label)}** · {_status(job)}", width="stretch")
-            if job.task in STOPPABLE and job.report.stage == LEARNING and not read_only():
+            if job.task in STOPPABLE and job.report.stage == LEARNING and not is_visitor():
                 st.button(
                     "Stop and judge",
                     key=f"stop-{slot}",

@@ -17,6 +17,7 @@ from saved_engine.data.pictures import thumbnail
 from saved_engine.data.tables import to_csv
 from saved_engine.figures import boundary
 from saved_engine.runs.evidence import Evidence
+from saved_engine.runs.exchange import inside
 from saved_engine.runs.run import StoredRun
 
 THUMBNAILS_A_PAGE = 60
@@ -97,7 +98,13 @@ def table(
         st.caption(
             f"{len(visible):,} of {len(frame):,}, the surest flips first. Tick one to select it."
         )
-        st.download_button("Download CSV", lambda: to_csv(frame), "samples.csv", "text/csv")
+        st.download_button(
+            "Download CSV",
+            lambda: to_csv(samples.table(run.shareable(), shown)),
+            "samples.csv",
+            "text/csv",
+            help=inside("report"),
+        )
 
 
 def counts(run: StoredRun) -> None:

@@ -10,6 +10,7 @@ from pages.common import session
 from pages.common.display import chart, plain, ticked_table
 from pages.common.inputs import show_input
 from pages.common.quick import loaded_run, unit_survey
+from pages.common.services import cached
 from pages.common.url_controls import showing_one_of
 from saved_engine.figures.attribution import attribution_html, full_colour
 from saved_engine.figures.masks import unit_activity
@@ -61,7 +62,7 @@ def unit_card(run: StoredRun) -> None:
         names = plain(", ".join(keepers[:MOST_KEEPERS])) + (", …" if keepers[MOST_KEEPERS:] else "")
         st.markdown(f"**Kept by {len(keepers)} of {len(run.classes)}** components. {names}")
         survey = unit_survey(run)
-        strongest, losses = _closely(run.key, unit, run)
+        strongest, losses = _closely(unit, run)
         left, right = st.columns(2, gap="large")
         with left:
             reading = "How strongly it fires in the reference, on the inputs given to each class."
@@ -91,9 +92,9 @@ def _strongest_inputs(run: StoredRun, strongest: "list[Driver]") -> None:
                 st.html(picture)
 
 
-@st.cache_data(max_entries=64, show_spinner="Looking at the unit…")
-def _closely(run_key: str, unit: int, _run: StoredRun) -> "tuple[list[Driver], pd.DataFrame]":
+@cached(64, "Looking at the unit…")
+def _closely(unit: int, run: StoredRun) -> "tuple[list[Driver], pd.DataFrame]":
     from saved_engine.pipeline.unit_probes import drivers, losses_without
 
-    loaded, rows = loaded_run(_run), unit_survey(_run).top_rows[:, unit]
+    loaded, rows = loaded_run(run), unit_survey(run).top_rows[:, unit]
     return drivers(loaded, unit, rows), losses_without(loaded, unit)

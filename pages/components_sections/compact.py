@@ -3,7 +3,7 @@
 import streamlit as st
 
 from pages.common import chart, view
-from pages.common.services import read_only
+from pages.common.services import is_visitor
 from pages.components_sections.export import FORMAT_NAMES, download, measured
 from pages.components_sections.shared import choose_classes, class_figures
 from saved_engine.components import figures
@@ -44,7 +44,7 @@ def draw(run: StoredRun) -> None:
     bundle, missing = request.find(), [n for n in BUDGETS if not request.at(n).find()]
 
     def offer(label: str, budgets: list[float], primary: bool) -> None:
-        if st.button(label, type="primary" if primary else "secondary", disabled=read_only()):
+        if st.button(label, type="primary" if primary else "secondary", disabled=is_visitor()):
             job = CompactJob(run.id, run.contract, chosen, request.options, budgets)
             view.start(job, "Compacting", SLOT)
 
@@ -55,8 +55,8 @@ def draw(run: StoredRun) -> None:
             offer("Make it", [flops], primary=True)
         if missing:
             offer("Make every budget", missing, primary=False)
-    if read_only():
-        st.caption("This takes minutes, so a classroom's server does not do it.")
+    if is_visitor():
+        st.caption("This takes minutes, so visitors cannot start it.")
     if bundle:
         made = bundle.record(ExportRecord).exported[0]
         st.success(in_words(made))

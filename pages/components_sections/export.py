@@ -7,6 +7,7 @@ from pages.components_sections.shared import GROUPED, PERCENT, choose_classes, t
 from saved_engine.components import bundles, figures
 from saved_engine.components.detectors import cost_notes, detector_table
 from saved_engine.components.feature import ExportJob
+from saved_engine.runs.exchange import inside
 from saved_engine.runs.run import StoredRun
 from saved_engine.storage.folders import Entry
 
@@ -87,3 +88,4 @@ def measured(bundle: Entry) -> None:
         "file's card gives its preprocessing and how it was judged. To run one:"
     )
     st.code("\n".join(about.example))
+    st.caption(inside("export"))

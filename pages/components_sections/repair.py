@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from pages.common import chart, plain, read_only, store, view
+from pages.common import chart, is_visitor, plain, store, view
 from pages.common.inputs import show_input
 from pages.common.services import load
 from pages.common.uploads import uploaded_data
@@ -40,7 +40,7 @@ def _request(run: StoredRun) -> None:
             weakest_class(run),
             help="It starts on the class with the lowest recall.",
         )
-        steps = st.slider("Steps of fine-tuning", 20, 200 if read_only() else 600, STEPS, 20)
+        steps = st.slider("Steps of fine-tuning", 20, 200 if is_visitor() else 600, STEPS, 20)
     with right:
         request = _with_examples(run, name, steps)
     if st.button("Repair", type="primary"):
@@ -51,7 +51,7 @@ def _request(run: StoredRun) -> None:
 
 def _with_examples(run: StoredRun, name: str, steps: int) -> RepairJob | None:
     """None while the chosen source of examples is empty."""
-    offered = {OWN: True, TYPED: run.record.inputs == "text", UPLOADED: not read_only()}
+    offered = {OWN: True, TYPED: run.record.inputs == "text", UPLOADED: not is_visitor()}
     source = st.radio("Corrected examples", filter(offered.get, offered), horizontal=True)
     if source == TYPED:
         typed = st.text_area("Sentences of this class, one a line", max_chars=MOST_CHARACTERS)

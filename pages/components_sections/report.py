@@ -6,38 +6,54 @@ from functools import partial
 
 import streamlit as st
 
+from pages.common import plain
+from saved_engine.analysis import samples
 from saved_engine.report import tables
 from saved_engine.report.document import contract_flags, render
-from saved_engine.runs.exchange import zipped
+from saved_engine.runs.exchange import inside, zipped
 from saved_engine.runs.run import StoredRun
 
 
 def draw(run: StoredRun) -> None:
     for part in run.evidence_parts:  # a download cannot wait for evidence, so the page does
         run.get(part)
+    columns = []
+    if others := list(samples.other_columns(run.data)):
+        title = "Other columns that may go into these files `--with-columns`"
+        columns = st.multiselect(
+            title, others, placeholder="None: only inputs and labels", width=520
+        )
     report, bundle, sheets = st.columns(3, border=True)
     with report:
         st.subheader("Report", anchor=False)
         st.markdown(
             "One HTML file that opens with no network: the verdict under the sidebar's "
-            "thresholds, the five views, the diagnosis, settings, versions and digests. It "
-            "quotes the inputs on the boundary."
+            "thresholds, the five views, the diagnosis, settings, versions and digests."
         )
-        _download("Download the report", lambda: render(run), f"report-{run.id}.html", "text/html")
+        st.caption(plain(inside("report", columns)))
+        _download(
+            "Download the report",
+            lambda: render(run, columns),
+            f"report-{run.id}.html",
+            "text/html",
+        )
     with bundle:
         st.subheader("The run", anchor=False)
         st.markdown(
             "A zip with the masks, the evidence, the model and **the data**. Another installation "
             "opens it wherever a command takes a run."
         )
-        _download("Download the run", lambda: zipped(run), f"run-{run.id}.zip", "application/zip")
+        st.caption(plain(inside("zip", columns)))
+        _download(
+            "Download the run", lambda: zipped(run, columns), f"run-{run.id}.zip", "application/zip"
+        )
     with sheets:
         st.subheader("Tables", anchor=False)
         links = st.container(gap=None)
         for name in tables.TABLES:
             links.download_button(
                 f"{name}.csv",
-                partial(tables.download, run, name),
+                partial(tables.download, run, name, columns),
                 f"{name}.csv",
                 "text/csv",
                 on_click="ignore",
@@ -47,8 +63,9 @@ def draw(run: StoredRun) -> None:
 
     st.subheader("A gate in your CI", anchor=False)
     st.markdown(
-        "`saved check` exits with 0 if the contract passes, 1 if it fails or is inconclusive, and "
-        "2 on bad input. With `--data` it judges the run on inputs that it has never seen."
+        "`saved check` exits with 0 if the contract passes, 1 if it fails or is inconclusive, "
+        "2 on bad input, and 3 on a fault of its own. With `--data` it "
+        "judges the run on inputs that it has never seen."
     )
     gate = ["saved", "check", f"run-{run.id}.zip", "--data", "FRESH_DATA"]
     st.code(shlex.join([*gate, *contract_flags(run.contract)]), "sh", wrap_lines=True)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import streamlit as st
 
-from pages.common import chart, plain, read_only, view
+from pages.common import chart, is_visitor, plain, view
 from pages.common.inputs import show_input
 from pages.components_sections.shared import table
 from saved_engine.components import figures, proofs
@@ -48,7 +48,7 @@ def _ask(run_id: str | None, options: VerifyOptions) -> None:
 def _options(run: StoredRun) -> VerifyOptions:
     """A shared server allows less, since one visitor's proofs hold up everybody's jobs."""
     most_samples, most_seconds = (
-        (VerifyOptions.samples, VerifyOptions.time_limit) if read_only() else (500, 600.0)
+        (VerifyOptions.samples, VerifyOptions.time_limit) if is_visitor() else (500, 600.0)
     )
     radius = proofs.default_radius(run)
     left, middle, right = st.columns(3)

@@ -4,7 +4,7 @@ from typing import Any
 
 import streamlit as st
 
-from pages.common import plain, read_only, view
+from pages.common import is_visitor, plain, view
 from pages.common.jobs import claimed, slot_for
 from pages.common.services import run_script
 from saved_engine.aware.feature import AwareJob
@@ -25,7 +25,7 @@ TITLES = {
     "aware": "Aware training",
 }
 JOBS = (RestoreLayerJob, FollowUpJob, AwareJob)  # a slot each, as the trials have
-READ_ONLY = "This server is read-only, so it makes no further runs. `saved diagnose` does."
+READ_ONLY = "Visitors make no further runs. `saved diagnose` does."
 
 
 def open_section(section: str) -> None:
@@ -99,6 +99,6 @@ def run_button(
 ) -> None:
     kind: Any = "primary" if primary else "secondary"
     job = claimed(slot_for(request.task, view.current().root.id))
-    barred = read_only() or bool(job and job.active and job.id == request.id)
-    if st.button(label, key, READ_ONLY if read_only() else None, type=kind, disabled=barred):
+    barred = is_visitor() or bool(job and job.active and job.id == request.id)
+    if st.button(label, key, READ_ONLY if is_visitor() else None, type=kind, disabled=barred):
         view.start(request, job_label, request.task)

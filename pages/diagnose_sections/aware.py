@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from pages.common import chart, guard, plain, read_only, view
+from pages.common import chart, guard, is_visitor, plain, view
 from pages.diagnose_sections import actions
 from saved_engine.aware import lineage as aware_lineage
 from saved_engine.aware.feature import AwareJob
@@ -65,8 +65,8 @@ def before_and_after(run: StoredRun, line: list[StoredRun]) -> None:
 
 
 def _request(run: StoredRun) -> None:
-    if read_only():
-        st.caption("This server is read-only, so it trains no models. `saved train --aware` does.")
+    if is_visitor():
+        st.caption("Visitors train no models. `saved train --aware` does.")
         return
     with st.container(horizontal=True, vertical_alignment="bottom"):
         penalty = st.selectbox(

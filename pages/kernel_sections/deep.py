@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 import streamlit as st
 
-from pages.common import chart, guard, job_panel, read_only, store, submit
+from pages.common import chart, guard, is_visitor, job_panel, store, submit
 from pages.common.services import may_see, note_as_own
 from pages.common.url_controls import KEPT
 from pages.kernel_sections import controls
@@ -122,7 +122,7 @@ def _form() -> None:
 
 def _sizes() -> dict[str, int]:
     """A room shares one worker, so there every network has the standard size."""
-    if read_only():
+    if is_visitor():
         return {}
     with st.popover("More"):
         return {

@@ -5,7 +5,7 @@ from dataclasses import asdict
 import pandas as pd
 import streamlit as st
 
-from pages.common import chart, job_panel, plain, read_only, store, submit
+from pages.common import chart, is_visitor, job_panel, plain, store, submit
 from pages.common.uploads import kept_upload
 from pages.kernel_sections import controls
 from pages.kernel_sections.deep import pick_result
@@ -25,7 +25,7 @@ def draw() -> None:
         "similarity of two inputs grows with the components that they share."
     )
     ways = {"A lab network": _lab_layer, "A stored model": _model_layer}
-    if not read_only():
+    if not is_visitor():
         ways["Upload features"] = _upload
     ways[controls.choice("Features", ways, "features", label_visibility="collapsed")]()
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
-from pages.common import chart, guard, plain, read_only
+from pages.common import chart, guard, is_visitor, plain
 from pages.common.uploads import kept_upload
 from pages.common.url_controls import KEPT, remember, remembered
 from pages.kernel_sections import controls
@@ -24,7 +24,10 @@ def draw() -> None:
         "**What can be learned from these training items?** A test item is *determined* when all "
         "the additive fits of the training items agree on it."
     )
-    if read_only() or controls.choice("Task", WAYS, "way", label_visibility="collapsed") == WAYS[0]:
+    if (
+        is_visitor()
+        or controls.choice("Task", WAYS, "way", label_visibility="collapsed") == WAYS[0]
+    ):
         _grid()
     else:
         _table()

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import streamlit as st
 
-from pages.common import chart, guard, job_panel, read_only, submit
+from pages.common import chart, guard, is_visitor, job_panel, submit
 from saved_engine.data.text_files import decode
 from saved_engine.errors import InputError
 from saved_engine.labs.logpool import cost
@@ -49,9 +49,9 @@ def _live(job: Job) -> None:
 
 @st.fragment
 def draw() -> None:
-    if read_only():
+    if is_visitor():
         st.info(
-            "This server is read-only: it loads no models and takes no files. Run `saved app` on "
+            "Visitors can load no models and bring no files. Run `saved app` on "
             "your own computer to study your own model, texts or grouping.",
             icon=":material/lock:",
         )

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from pages.common import plain, read_only, view
+from pages.common import is_visitor, plain, view
 from pages.common.jobs import result_of
 from pages.common.services import load
 from pages.common.uploads import UNSEEN, uploaded_data
@@ -23,7 +23,7 @@ def draw(run: StoredRun) -> None:
         if status == "pass":
             view.link(run, "tradeoff", "See how far it can shrink")
             view.link(run, "components", "Put the components to work")
-        elif not (searched or read_only()) and st.button("Search for masks that pass"):
+        elif not (searched or is_visitor()) and st.button("Search for masks that pass"):
             view.start(
                 SearchJob(run.root.id, run.contract), "Searching for masks that pass", "search"
             )
@@ -71,7 +71,7 @@ def _search_outcome(run: StoredRun, searched: SearchRecord) -> None:
 
 
 def confirm(run: StoredRun) -> None:
-    if read_only():
+    if is_visitor():
         return
     with st.expander("Judge these masks on fresh data", expanded="confirm" in st.query_params):
         st.caption("Labels are optional. Rows that the run or its model has seen are left out.")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 import streamlit as st
 
-from pages.common import guard, plain, read_only, store, view
+from pages.common import guard, is_visitor, plain, store, view
 from pages.common.services import queue
 from saved_engine.limits import check_upload
 from saved_engine.runs import catalogue, housekeeping
@@ -41,7 +41,7 @@ def runs() -> list[StoredRun]:
         placeholder="not known yet",
         key=f"stored-{digest(table['run'].tolist())}",  # ticks are kept by position
         on_select="rerun",
-        selection_mode="single-row" if read_only() else "multi-row",
+        selection_mode="single-row" if is_visitor() else "multi-row",
     ).selection.rows
     ticked = [listed[at] for at in picked]
     if len(ticked) == 1:
@@ -49,7 +49,7 @@ def runs() -> list[StoredRun]:
     elif not ticked:
         st.caption(
             "Tick a run to open it"
-            + ("." if read_only() else " or rename it, or several to delete them.")
+            + ("." if is_visitor() else " or rename it, or several to delete them.")
         )
     return ticked
 
@@ -57,7 +57,7 @@ def runs() -> list[StoredRun]:
 def _actions(run: StoredRun) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"), guard():
         view.link(run)
-        if read_only():
+        if is_visitor():
             return
         name = st.text_input("Name", catalogue.name_of(run), key=f"name-{run.id}", width=360)
         if st.button("Rename"):
@@ -67,8 +67,11 @@ def _actions(run: StoredRun) -> None:
 
 def deletion(ticked: Sequence[StoredRun]) -> None:
     with st.popover(f"Delete the {len(ticked)} ticked…" if ticked[1:] else "Delete…"), guard():
-        also = st.toggle("Also all that no other run needs", key="also-unneeded")
-        _preview(housekeeping.removal(store(), ticked, unneeded=also), "delete-runs")
+        st.markdown("Refinements go with the run that they started from, and jobs are cancelled.")
+        items = housekeeping.named(store(), [run.id for run in ticked])
+        if _confirmed(items, "delete-runs"):
+            housekeeping.delete(store(), items)
+            st.rerun()
 
 
 def importing() -> None:
@@ -97,23 +100,45 @@ def storage() -> None:
         sizes = [{"what": _title(kind), "size": in_words(size)} for kind, size in usage.items()]
         left.dataframe(sizes, hide_index=True)
         with right:
-            if unneeded := housekeeping.removal(store(), unneeded=True):
-                st.markdown("**No run needs these.** They include any model not yet decomposed.")
-                _preview(unneeded, "clean")
-            else:
-                st.markdown("All of it is needed by a run.")
+            _recomputable()
+            _unused()
 
 
-def _preview(items: Sequence[housekeeping.Item], key: str) -> None:
+def _recomputable() -> None:
+    if not (items := housekeeping.recomputable(store())):
+        st.markdown(
+            "No cache can be freed" + (" while work runs." if store().in_use() is not None else ".")
+        )
+        return
+    st.markdown("**These can be computed again.**")
+    if _confirmed(items, "clean"):
+        housekeeping.clean(store())
+        st.rerun()
+
+
+def _unused() -> None:
+    if not (items := {item.path.name: item for item in housekeeping.unused(store())}):
+        return
+    chosen = st.multiselect(
+        "**No run uses these.** Each may be the only copy, so choose those to delete.",
+        items,
+        format_func=lambda name: (
+            f"{items[name].name} ({items[name].kind}, {in_words(items[name].bytes)})"
+        ),
+    )
+    if chosen and _confirmed(named := [items[name] for name in chosen], "unused"):
+        housekeeping.delete(store(), named)
+        st.rerun()
+
+
+def _confirmed(items: Sequence[housekeeping.Item], key: str) -> bool:
     """The button is one of its own for each list, so it never deletes more than was shown."""
     rows = [
         {"what": _title(one.kind), "name": one.name, "size": in_words(one.bytes)} for one in items
     ]
     st.dataframe(rows, hide_index=True, height=min(250, 38 + 35 * len(rows)))
     label = f"Delete for good, and free {in_words(sum(one.bytes for one in items))}"
-    if st.button(label, key=f"{key}-{digest([str(one.path) for one in items])}", type="primary"):
-        housekeeping.remove(store(), items)
-        st.rerun()
+    return st.button(label, key=f"{key}-{digest([str(one.path) for one in items])}", type="primary")
 
 
 def _title(kind: str) -> str:

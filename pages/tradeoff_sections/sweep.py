@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from pages.common import read_only, view
+from pages.common import is_visitor, view
 from saved_engine.core import SweepJob
 from saved_engine.runs.plan import METHODS
 from saved_engine.runs.run import StoredRun
@@ -12,7 +12,7 @@ SIZES = (0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2, 0.1, 0.05)
 
 
 def draw(run: StoredRun) -> None:
-    if read_only():
+    if is_visitor():
         return
     st.subheader("Sweep", anchor=False)
     with st.form("sweep"):

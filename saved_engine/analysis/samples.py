@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from saved_engine.data.dataset import PATH, Dataset
 from saved_engine.errors import InputError
 from saved_engine.runs.evidence import Evidence
 from saved_engine.runs.run import StoredRun
@@ -118,3 +119,10 @@ def by_margin(evidence: Evidence, delta: float) -> pd.DataFrame:
         low, high = evidence[band].rate.bounds(delta / 2)
         rows.append((np.median(evidence.margins[band]), flips / len(band), low, high, len(band)))
     return pd.DataFrame(rows, columns=["margin", "disagreement", "low", "high", "inputs"])
+
+
+def other_columns(data: Dataset) -> pd.DataFrame:
+    """With the images' paths, if it has them."""
+    columns = data.rows[[]] if data.columns is None else data.columns
+    has_paths = data.kind == "image" and (data.rows["text"] != "").any()
+    return columns.assign(**{PATH: data.rows["text"]}) if has_paths else columns

@@ -2,21 +2,18 @@
 
 import argparse
 import ipaddress
+import json
 import os
-import signal
 import socket
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 import psutil
 
-from saved_engine.classroom import copy_of
 from saved_engine.commands.parsing import Commands
 from saved_engine.errors import InputError
 from saved_engine.options import comma_separated, natural
 from saved_engine.paths import DASHBOARD
-from saved_engine.storage.store import Store
+from saved_engine.progress import console
+from saved_engine.run import opened
 
 LOOPBACK = "127.0.0.1"
 
@@ -26,7 +23,14 @@ def register(commands: Commands) -> None:
     parser.set_defaults(handler=serve)
     parser.add_argument("--port", type=natural, help="default: 8501, or the next that is free")
     parser.add_argument("--no-browser", action="store_true", help="do not open a browser")
-    parser.add_argument("--read-only", action="store_true", help="serve a room of visitors")
+    parser.add_argument("--read-only", action="store_true", help="let nobody sign in")
+    parser.add_argument(
+        "--share",
+        action="append",
+        default=[],
+        metavar="RUN",
+        help="let visitors see this run, with its model, inputs and labels; repeat for more",
+    )
     parser.add_argument(
         "--host",
         type=ipaddress.ip_address,
@@ -44,50 +48,32 @@ def register(commands: Commands) -> None:
     parser.add_argument(
         "--trust-network",
         action="store_true",
-        help="listen beyond loopback without --read-only; every visitor can then act as you",
+        help="listen beyond loopback without --read-only, where the token can be overheard",
     )
 
 
 def serve(args: argparse.Namespace) -> None:
     flags = streamlit_flags(args)
-    if not args.read_only:
-        return _run(flags)
-    with _ending_tidily(), copy_of(Store()) as room:
-        os.environ.update(SAVED_READ_ONLY="1", SAVED_HOME=str(room.home), HF_HUB_OFFLINE="1")
-        earlier = set(psutil.Process().children())
-        try:
-            return _run(flags)
-        finally:
-            for worker in set(psutil.Process().children()) - earlier:  # it would go on writing
-                worker.kill()
-                worker.wait()
-
-
-@contextmanager
-def _ending_tidily() -> Iterator[None]:
-    """A signal to end then unwinds the stack, whether or not Streamlit has taken it over yet."""
-    endings = [one for one in signal.Signals if one.name in ("SIGTERM", "SIGHUP")]
-    before = {one: signal.signal(one, lambda *_: sys.exit(0)) for one in endings}
-    try:
-        yield
-    finally:
-        for one, handler in before.items():
-            signal.signal(one, handler)
+    with console() as progress:
+        for run in args.share:
+            opened(run).complete(progress=progress)
+    os.environ["SAVED_SHARE"] = json.dumps(args.share)
+    if args.read_only:
+        os.environ["SAVED_READ_ONLY"] = "1"
+    _run(flags)
 
 
 def streamlit_flags(args: argparse.Namespace) -> list[str]:
     if not (args.host.is_loopback or args.read_only or args.trust_network):
         raise InputError(
-            f"On {args.host}, anyone who can reach this computer could read your files and run "
-            "code as you: the dashboard has no login. Add --read-only to serve a room, or "
-            "--trust-network if you trust everyone on the network."
+            f"On {args.host}, your token would cross the network unencrypted, and whoever has it "
+            "can run code as you. Add --read-only to serve only visitors, or --trust-network."
         )
     flags = [f"--server.address={args.host}"]
     flags += [f"--server.allowedHosts={name}" for name in allowed_hosts(args)]
     flags += [f"--server.port={args.port}"] if args.port else []
     flags += ["--server.headless=true"] if args.no_browser else []
-    flags += ["--server.maxUploadSize=0"] if args.read_only else []
-    if args.host.is_unspecified:  # or Streamlit asks a public service for the address to print
+    if args.host.is_unspecified:  # the address to print
         flags.append(f"--browser.serverAddress={_own_addresses()[0]}")
     return flags
 

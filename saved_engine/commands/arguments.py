@@ -1,16 +1,15 @@
 """The groups of arguments that name a run, thresholds, data and a model."""
 
 import argparse
+from typing import Any
 
 from saved_engine.commands.parsing import add_options, given
 from saved_engine.contract import Contract
 from saved_engine.data.options import JUDGING, READING, DataOptions
 from saved_engine.models.options import ModelOptions
-from saved_engine.run import opened
+from saved_engine.run import RunOutput, opened
 from saved_engine.runs.plan import Settings
 from saved_engine.runs.run import StoredRun
-
-OUT_HELP = "a folder for a copy of the run, or a .zip that also carries its model and data"
 
 
 def add_run(parser: argparse.ArgumentParser) -> None:
@@ -49,6 +48,17 @@ def add_model(parser: argparse.ArgumentParser, *, required: bool = True) -> None
 
 def add_settings(parser: argparse.ArgumentParser) -> None:
     add_options(parser.add_argument_group("finding masks"), Settings)
+
+
+def add_run_output(parser: argparse.ArgumentParser) -> None:
+    add_options(parser, RunOutput)
+
+
+def add_out(parser: argparse.ArgumentParser, metavar: str, *more: str, **out: Any) -> None:
+    """`--out` for anything but a run, with `--force` and `more` of `RunOutput`'s flags."""
+    parser.add_argument("--out", metavar=metavar, **out)
+    add_options(parser, RunOutput, "force", *more)
+    parser.set_defaults(force=False, **dict.fromkeys(more, ()))
 
 
 def add_budget(parser: argparse.ArgumentParser) -> None:

@@ -7,18 +7,17 @@ from typing import Any
 
 from saved_engine import api
 from saved_engine.commands import arguments
-from saved_engine.commands.arguments import OUT_HELP
 from saved_engine.commands.parsing import Commands, command, emit, given
 from saved_engine.contract import Contract
 from saved_engine.data.options import DataOptions
 from saved_engine.data.skipping import skipped_in_words
-from saved_engine.errors import InputError
 from saved_engine.models.options import ModelOptions
 from saved_engine.options import positive
 from saved_engine.progress import console
-from saved_engine.run import Run
+from saved_engine.run import Run, RunOutput
+from saved_engine.runs.exchange import inside, is_zip
 from saved_engine.runs.plan import Settings
-from saved_engine.storage.files import write_atomically
+from saved_engine.storage.outputs import Output
 
 
 def register(commands: Commands) -> None:
@@ -28,7 +27,7 @@ def register(commands: Commands) -> None:
     arguments.add_thresholds(parser)
     arguments.add_settings(parser)
     arguments.add_budget(parser)
-    parser.add_argument("--out", metavar="RUN", help=OUT_HELP)
+    arguments.add_run_output(parser)
 
     parser = command(commands, "refine", refine, "Learn a run's masks anew for other thresholds.")
     parser.set_defaults(seed=None)
@@ -37,7 +36,7 @@ def register(commands: Commands) -> None:
     parser.add_argument("--steps", type=positive, help="of mask learning")
     arguments.add_budget(parser)
     parser.add_argument("--search", action="store_true", help="try harder, in several ways")
-    parser.add_argument("--out", metavar="RUN2", help=OUT_HELP)
+    arguments.add_run_output(parser)
 
     parser = command(commands, "check", check, "Judge a run. Exits with 1 unless it passes.")
     arguments.add_run(parser)
@@ -50,12 +49,12 @@ def register(commands: Commands) -> None:
     )
     arguments.add_run(parser)
     arguments.add_data(parser, split=False)
-    parser.add_argument("--out", required=True, type=Path, metavar="FILE.csv")
+    arguments.add_out(parser, "FILE.csv", "with_columns", required=True)
 
 
 def decompose(args: argparse.Namespace) -> None:
     contract = Contract(**given(args, Contract))
-    options = given(args, DataOptions, ModelOptions, Settings)
+    options = given(args, DataOptions, ModelOptions, Settings, RunOutput)
     with console() as progress:
         run = api.decompose(
             args.model,
@@ -63,7 +62,6 @@ def decompose(args: argparse.Namespace) -> None:
             contract,
             budget=args.budget,
             verdict_only=True,
-            out=args.out,
             device=args.device,
             progress=progress,
             **options,
@@ -79,9 +77,9 @@ def refine(args: argparse.Namespace) -> None:
             seed=args.seed,
             search=args.search,
             budget=args.budget,
-            out=args.out,
             device=args.device,
             progress=progress,
+            **given(args, RunOutput),
         )
     emit_run(args, run)
 
@@ -97,12 +95,12 @@ def check(args: argparse.Namespace) -> int:
 def predict(args: argparse.Namespace) -> None:
     from saved_engine.data.tables import to_csv
 
-    if args.out.resolve() == Path(args.data).resolve():
-        raise InputError("--out is the data file itself, which would be lost. Choose another.")
-    options = given(args, DataOptions)
+    out = Output.at(args.out, "predictions", args.force, args.run, args.data)
+    options = given(args, DataOptions) | {"with_columns": args.with_columns}
     with console() as progress:
         table = api.predict(args.run, args.data, device=args.device, progress=progress, **options)
-    write_atomically(args.out, to_csv(table).encode())
+    out.write(to_csv(table).encode())
+    print(inside("predictions", args.with_columns), file=sys.stderr)
     agreement = float((table["reference"] == table["decomposed"]).mean())
     result = {"rows": len(table), **table.attrs, "agreement": agreement, "out": str(args.out)}
     emit(
@@ -120,6 +118,13 @@ def emit_run(args: argparse.Namespace, run: Run) -> None:
     with console() as progress:
         summary = run.complete(device=args.device, progress=progress).summary()
     emit(args, summary, describe(summary))
+    say_what_is_inside(args)
+
+
+def say_what_is_inside(args: argparse.Namespace) -> None:
+    if args.out:
+        kind = "zip" if is_zip(Path(args.out)) else "folder"
+        print(f"Wrote {args.out}. {inside(kind, args.with_columns or ())}", file=sys.stderr)
 
 
 def status_text(verdict: dict[str, Any]) -> str:

@@ -12,8 +12,9 @@ from saved_engine.commands.parsing import Commands, command, emit
 from saved_engine.errors import InputError
 from saved_engine.options import natural, positive
 from saved_engine.run import open_run
+from saved_engine.runs.exchange import inside
 from saved_engine.runs.run import building_parts
-from saved_engine.storage.files import write_atomically
+from saved_engine.storage.outputs import Output
 
 PARTS_SHOWN = 8
 
@@ -30,7 +31,7 @@ def register(commands: Commands) -> None:
         "--input", "--text", "--image", help="a sentence, an image file, or numbers with commas"
     )
     parser.add_argument("--units", type=positive, default=10, help="how many to list (default: 10)")
-    parser.add_argument("--out", type=Path, metavar="FILE.html", help="also draw it")
+    arguments.add_out(parser, "FILE.html", type=Path, help="also draw it")
 
 
 def explain(args: argparse.Namespace) -> None:
@@ -38,6 +39,7 @@ def explain(args: argparse.Namespace) -> None:
         raise InputError(
             f"The picture is an HTML file, and {args.out} is not. End --out with .html."
         )
+    out = args.out and Output.at(args.out, "explanation", args.force, args.run, args.input)
     run, row = open_run(args.run), args.row
     if row is None and args.input is None:
         judged = building_parts(lambda: samples.chosen(run.stored))
@@ -64,8 +66,7 @@ def explain(args: argparse.Namespace) -> None:
         ]
     if found.edits:
         lines += ["", f"Nearer the boundary or across it: {found.edits[-1].sentence}"]
-    if args.out:
-        write_atomically(
-            args.out, f'<!doctype html><meta charset="utf-8">{found._repr_html_()}'.encode()
-        )
+    if out:
+        page = f"{found._repr_html_()}<p><small>{inside('explanation')}</small></p>"
+        out.write(f'<!doctype html><meta charset="utf-8">{page}'.encode())
     emit(args, {"run": run.id, "row": row} | found.to_json(args.units), "\n".join(lines))

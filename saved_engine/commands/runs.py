@@ -2,11 +2,11 @@
 
 import argparse
 
-from saved_engine.commands import arguments
+from saved_engine.commands import arguments, storage
 from saved_engine.commands.parsing import DEVICE_HELP, Commands, command, emit
 from saved_engine.progress import console
 from saved_engine.run import opened
-from saved_engine.runs import catalogue, housekeeping
+from saved_engine.runs import catalogue
 from saved_engine.storage.store import Store
 
 
@@ -14,7 +14,7 @@ def register(commands: Commands) -> None:
     parser = command(commands, "runs", runs, "List, rename or delete stored runs.", computes=False)
     action = parser.add_mutually_exclusive_group()
     action.add_argument("--rename", nargs=2, metavar=("ID", "NAME"))
-    action.add_argument("--delete", metavar="ID", help="with the runs that started from it")
+    storage.add_delete(action)
 
     summary = "Compute a run afresh from its record, and compare the two."
     parser = command(commands, "repeat", repeat, summary, computes=False)
@@ -26,10 +26,7 @@ def runs(args: argparse.Namespace) -> None:
     store = Store()
     if args.rename:
         catalogue.rename(catalogue.stored_run(args.rename[0], store), args.rename[1])
-    if args.delete:
-        housekeeping.remove(
-            store, housekeeping.removal(store, [catalogue.stored_run(args.delete, store)])
-        )
+    storage.delete(store, args.delete)
     rows = [catalogue.listing(run) for run in catalogue.listed_runs(store)]
     line = "{run}  {status:<12}  gamma {gamma:.2f}  eta {eta:.2f}  {name}"
     emit(

@@ -4,11 +4,13 @@ import argparse
 from dataclasses import asdict
 from pathlib import Path
 
+from saved_engine.commands import arguments
 from saved_engine.commands.parsing import Commands, add_options, command, emit, given
 from saved_engine.comparison.cases import CASES, SEEDS, StudySources
 from saved_engine.options import comma_separated, natural, positive
 from saved_engine.progress import console
 from saved_engine.runs.plan import Settings
+from saved_engine.storage.outputs import Output, kind_of
 from saved_engine.storage.records import to_json
 from saved_engine.storage.store import Store
 
@@ -32,11 +34,20 @@ def register(commands: Commands) -> None:
     parser.add_argument("--steps", type=positive, help="of mask learning; default: by case")
     parser.add_argument("--points", type=natural, help="boundary inputs to make; default: by case")
     parser.add_argument("--max-rows", type=positive, metavar="N", help="default: by case")
-    parser.add_argument("--out", metavar="FILE", help="default: where the Compare page looks")
+    arguments.add_out(parser, "FILE", help="default: where the Compare page looks")
 
 
 def study(args: argparse.Namespace) -> None:
     (capacity if args.capacity else paper_questions)(args)
+
+
+def _output(args: argparse.Namespace, kind: str, default: Path) -> Path:
+    """An earlier study there is added to."""
+    sources = given(args, StudySources).values()
+    path = Output.at(args.out or default, kind, args.force, *sources).path
+    if path.is_file() and kind_of(path) != kind:
+        path.unlink()
+    return path
 
 
 def capacity(args: argparse.Namespace) -> None:
@@ -44,7 +55,7 @@ def capacity(args: argparse.Namespace) -> None:
     from saved_engine.comparison.capacity_answers import results_table, sentences
     from saved_engine.comparison.capacity_study import POINTS, STEPS, run_capacity_study
 
-    out = Path(args.out) if args.out else Store().home / FILE
+    out = _output(args, "capacity study", Store().home / FILE)
     points = POINTS if args.points is None else args.points
     with console() as progress:
         record = run_capacity_study(
@@ -70,7 +81,7 @@ def paper_questions(args: argparse.Namespace) -> None:
     from saved_engine.comparison.questions import QUESTIONS, sentences
     from saved_engine.comparison.run_cases import run_study
 
-    out = Path(args.out) if args.out else own_study(Store())
+    out = _output(args, "study", own_study(Store()))
     with console() as progress:
         record = run_study(
             StudySources(**given(args, StudySources)),

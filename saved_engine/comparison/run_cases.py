@@ -104,6 +104,8 @@ def trained_once(
         return TrainingRecord(model.store_in(store))
 
     key = digest(arch, MAX_TOKENS, store_data(store, data), *to_json(sorted(recipe.items())))
+    if (old := store.find("trainings", key)) and not store.has("models", old.manifest["model"]):
+        store.delete("trainings", key)
     entry = store.ensure("trainings", key, build)
     return f"stored:{entry.record(TrainingRecord).model}"
 

@@ -14,11 +14,9 @@ from saved_engine.contract import Contract
 from saved_engine.errors import InputError
 from saved_engine.options import given_options, sort_options, take_options
 from saved_engine.progress import Progress, silent
-from saved_engine.run import RunSource, delivered, opened
-from saved_engine.runs.exchange import require_free, write_folder
-from saved_engine.runs.parts import Part
-from saved_engine.runs.run import StoredRun, Workspace
+from saved_engine.run import RunOutput, RunSource, opened
 from saved_engine.storage.folders import Entry
+from saved_engine.storage.outputs import Output
 from saved_engine.storage.records import to_json
 
 
@@ -30,6 +28,7 @@ def export(
     format: str = "pt2",
     combined: bool = False,
     scores: bool = False,
+    force: bool = False,
     progress: Progress = silent,
     **thresholds: Any,
 ) -> Entry:
@@ -39,9 +38,10 @@ def export(
     its answer or, with `scores`, each component's score. The folder appears whole or not at all,
     and its manifest holds the measurements.
     """
+    output = Output.at(out, "export", force, run) if out else None
     stored = opened(run, None, thresholds).complete(progress=progress)
     request = ExportRequest.of(stored, classes, format, combined, scores)
-    return _written(stored, EXPORT, request.key, out, device="cpu", progress=progress)
+    return _written(output, stored.ensure(EXPORT, *request.key, progress=progress))
 
 
 def compact(
@@ -49,6 +49,7 @@ def compact(
     out: str | Path | None = None,
     *,
     classes: Sequence[str],
+    force: bool = False,
     device: str | None = None,
     progress: Progress = silent,
     **options: Any,
@@ -57,24 +58,16 @@ def compact(
 
     `options` are the fields of `CompactOptions`: `flops`, `format`, `distil`, `steps` and `seed`.
     """
+    output = Output.at(out, "export", force, run) if out else None
     stored = opened(run, None, take_options(options, Contract))
     request = CompactRequest.of(stored, classes, *sort_options(options, CompactOptions))
     stored.complete(device=device, progress=progress)
-    return _written(stored, COMPACT, request.key, out, device=device, progress=progress)
+    return _written(output, stored.ensure(COMPACT, *request.key, device=device, progress=progress))
 
 
-def _written(
-    run: StoredRun, part: Part, key: tuple[Any, ...], out: str | Path | None, **how: Any
-) -> Entry:
-    if not out:
-        return run.ensure(part, *key, **how)
-    name = run.part_id(part, *key)
-    with run.store.checkpoint(run.parts_kind, name) as checkpoint:
-        return write_folder(
-            Path(out),
-            name,
-            lambda folder: part.builder(Workspace(run, folder, checkpoint=checkpoint, **how), *key),
-        )
+def _written(out: Output | None, made: Entry) -> Entry:
+    """It is made in the store, so that a killed command leaves nothing beside `out`."""
+    return out.publish(made.id, made.copier()) if out else made
 
 
 def repair(
@@ -84,7 +77,6 @@ def repair(
     *,
     steps: int = STEPS,
     seed: int = 0,
-    out: str | Path | None = None,
     device: str | None = None,
     progress: Progress = silent,
     **options: Any,
@@ -94,9 +86,8 @@ def repair(
     Without `data`, it learns from the class's fit rows that the components get wrong.
     """
     run = opened(run, None, take_options(options, Contract))
+    output = RunOutput(**take_options(options, RunOutput)).checked(data)
     of_data = reading_options(run, data, options)
-    if out:
-        require_free(Path(out))
     run.complete(device=device, progress=progress)
     examples = None if data is None else read_rows(run, data, of_data, progress)
     from saved_engine.components.repairing import repair_component
@@ -104,7 +95,7 @@ def repair(
     done = repair_component(
         run, name, examples, steps=steps, seed=seed, device=device, progress=progress
     )
-    delivered(done.run.stored, out)
+    output.deliver(done.run.stored)
     return done
 
 

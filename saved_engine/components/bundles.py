@@ -32,7 +32,7 @@ class ExportRecord(Record, frozen=True):
     kind: str = "export"
 
 
-EXPORT = Part("export", ExportRecord, "saved_engine.components.exporting:write")
+EXPORT = Part("export", ExportRecord, "saved_engine.components.exporting:write", is_cache=True)
 
 
 @dataclass(frozen=True, eq=False)

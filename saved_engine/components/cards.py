@@ -8,6 +8,7 @@ from typing import Any
 from tokenizers import Tokenizer
 
 from saved_engine.models.model import TOKENIZER, Model
+from saved_engine.runs.exchange import inside
 from saved_engine.runs.run import StoredRun
 from saved_engine.runs.summary import verdict_summary
 
@@ -94,6 +95,7 @@ def write_card(
     verdict = verdict_summary(run)
     card = own | {
         "file": file,
+        "inside": inside("export"),
         "preprocessing": preprocessing(model),
         "example": example(model, file, output),
         "contract": verdict.pop("contract"),

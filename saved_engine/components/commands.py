@@ -10,8 +10,7 @@ from typing import Any
 import pandas as pd
 
 from saved_engine.commands import arguments
-from saved_engine.commands.arguments import OUT_HELP
-from saved_engine.commands.decompose import describe, status_text
+from saved_engine.commands.decompose import describe, say_what_is_inside, status_text
 from saved_engine.commands.parsing import Commands, add_options, command, emit, given
 from saved_engine.components import api, proofs
 from saved_engine.components.bundles import FORMATS, ExportRecord, measurements
@@ -22,6 +21,8 @@ from saved_engine.components.reuse import Combination, agreement_in_words, class
 from saved_engine.data.options import DataOptions
 from saved_engine.options import comma_separated, positive
 from saved_engine.progress import console
+from saved_engine.run import RunOutput
+from saved_engine.runs.exchange import inside
 from saved_engine.runs.run import StoredRun
 from saved_engine.storage.store import Store
 
@@ -29,11 +30,11 @@ from saved_engine.storage.store import Store
 def register(commands: Commands) -> None:
     summary = "Write each component as a file that runs without SAVED."
     parser = command(commands, "export", export, summary, computes=False)
-    _add_files(parser, "a new folder for the files", combined=False)
+    _add_files(parser, "a folder for the files", combined=False)
 
     summary = 'Combine some components into a classifier with "none of these", and judge it.'
     parser = command(commands, "reuse", reuse, summary, computes=False)
-    _add_files(parser, "a new folder, to export the classifier as one file", combined=True)
+    _add_files(parser, "a folder, to export the classifier as one file", combined=True)
     parser.add_argument(
         "--scores", action="store_true", help="the file gives scores, not its answer"
     )
@@ -45,7 +46,7 @@ def register(commands: Commands) -> None:
     parser.add_argument(
         "--classes", required=True, type=comma_separated(), metavar="A,B", help=which
     )
-    parser.add_argument("--out", required=True, metavar="DIR", help="a new folder for the files")
+    arguments.add_out(parser, "DIR", required=True, help="a folder for the files")
     add_options(parser, CompactOptions)
     parser.add_argument(
         "--no-distil", dest="distil", action="store_false", help="train only its head"
@@ -59,7 +60,7 @@ def register(commands: Commands) -> None:
     )
     arguments.add_data(parser, required=False, split=False)
     parser.add_argument("--steps", type=positive, default=STEPS, help=f"of fine-tuning ({STEPS})")
-    parser.add_argument("--out", metavar="RUN2", help=OUT_HELP)
+    arguments.add_run_output(parser)
 
     summary = "Prove or refute that a ReLU MLP's predictions hold in an L∞ ball."
     parser = command(commands, "verify", verify, summary, computes=False)
@@ -79,7 +80,7 @@ def _add_files(parser: argparse.ArgumentParser, out: str, *, combined: bool) -> 
     parser.add_argument(
         "--classes", required=combined, type=comma_separated(), metavar="A,B", help=which
     )
-    parser.add_argument("--out", required=not combined, metavar="DIR", help=out)
+    arguments.add_out(parser, "DIR", required=not combined, help=out)
     parser.add_argument("--format", choices=FORMATS, default=FORMATS[0], help="default: pt2")
     parser.add_argument("--device", choices=["cpu"], help="files are made and timed on the CPU")
     arguments.add_thresholds(parser)
@@ -117,7 +118,13 @@ def compact(args: argparse.Namespace) -> None:
     with console() as progress:
         run, options = arguments.judged_run(args), given(args, CompactOptions)
         bundle = api.compact(
-            run, args.out, classes=args.classes, device=args.device, progress=progress, **options
+            run,
+            args.out,
+            classes=args.classes,
+            force=args.force,
+            device=args.device,
+            progress=progress,
+            **options,
         )
     record = bundle.record(ExportRecord)
     result = record.exported[0] | {"run": record.run, "reference": record.reference}
@@ -126,7 +133,16 @@ def compact(args: argparse.Namespace) -> None:
     emit(
         args,
         result,
-        "\n".join([*lines, "", _table(class_table(result)), "", _table(measurements(record))]),
+        "\n".join(
+            [
+                *lines,
+                "",
+                _table(class_table(result)),
+                "",
+                _table(measurements(record)),
+                inside("export"),
+            ]
+        ),
     )
 
 
@@ -146,15 +162,15 @@ def repair(args: argparse.Namespace) -> None:
             args.data,
             steps=args.steps,
             seed=args.seed,
-            out=args.out,
             device=args.device,
             progress=progress,
-            **given(args, DataOptions),
+            **given(args, DataOptions, RunOutput),
         )
     for note in done.notes:
         print(note, file=sys.stderr)
     result = done.to_json()
     emit(args, result, f"{done.in_words}\n\n{_table(done.comparison())}\n\n{describe(result)}")
+    say_what_is_inside(args)
 
 
 def verify(args: argparse.Namespace) -> None:
@@ -179,6 +195,7 @@ def _exported(
             format=args.format,
             combined=combined,
             scores=combined and args.scores,
+            force=args.force,
             progress=progress,
         )
     record = bundle.record(ExportRecord)
@@ -192,7 +209,9 @@ def _exported(
         "files": list(bundle.files),
     }
     lines = [f"Wrote {args.out}. Times are on this CPU, with {record.threads} thread(s)."]
-    return result, "\n".join([*lines, _table(measurements(record)), *record.notes])
+    return result, "\n".join(
+        [*lines, _table(measurements(record)), *record.notes, inside("export")]
+    )
 
 
 def _table(table: pd.DataFrame) -> str:

@@ -138,7 +138,7 @@ class Repair:
                 "Label": classes[labels],
                 "Before": classes[np.array(moved["before"], int)],
                 "After": classes[after],
-                "Text": self.run.data.rows["text"].iloc[moved["rows"]].tolist(),
+                "Text": self.run.data.shareable().rows["text"].iloc[moved["rows"]].tolist(),
             }
         )
 

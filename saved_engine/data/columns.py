@@ -82,9 +82,9 @@ def from_table(table: pd.DataFrame, name: str, choice: ColumnChoice) -> Dataset:
     inputs, wordy = ([c for c in some if c not in unused] for some in (inputs, wordy))
     if inputs and not wordy:
         data = _vectors(table, inputs, lists, label, labels, name)
-        left_out = {f"identifier column {column!r}": 1 for column in identifiers}
-        left_out |= {f"column {column!r}, which holds no numbers": 1 for column in unused}
-        return replace(data, skipped=data.skipped | left_out)
+        notes = [f"The identifier column {column!r} is left out." for column in identifiers]
+        notes += [f"The column {column!r} holds no numbers, and is left out." for column in unused]
+        return replace(data, notes=(*data.notes, *notes))
     if len(wordy) < len(inputs) / 2:
         raise InputError(
             f"{name} holds numbers, but words under {listed(wordy)}. Leave those out with "

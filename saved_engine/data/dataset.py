@@ -21,6 +21,7 @@ from saved_engine.errors import InputError
 __all__ = ["Dataset", "ImageSpec", "Kind", "concat", "make_rows"]
 
 Kind = Literal["text", "image", "vector"]
+PATH = "path"
 NATIVE_SIDE = 64  # the longest side at which training from scratch is quick on a CPU
 
 
@@ -45,6 +46,7 @@ class Dataset:
     numbered: bool = False  # the source gives each class a number: its position in `classes`
     columns: pd.DataFrame | None = field(default=None, repr=False)  # the table's others, as text
     notes: tuple[str, ...] = ()  # on how it was read; not stored
+    left_out: int = 0  # columns that its owner has, and that did not travel
 
     @classmethod
     def from_texts(cls, texts: Iterable[str], labels: Any = None) -> "Dataset":
@@ -99,6 +101,19 @@ class Dataset:
             for table in (self.rows, self.columns)
         )
         return replace(self, rows=rows, items=items, columns=columns)
+
+    def shareable(self, with_columns: Sequence[str] = ()) -> "Dataset":
+        """With only its inputs, its labels and these columns. Images' paths are the column PATH."""
+        has_paths = self.kind == "image" and (self.rows["text"] != "").any()
+        own = [*([] if self.columns is None else self.columns), *[PATH] * bool(has_paths)]
+        if unknown := [name for name in with_columns if name not in own]:
+            choices = f"It has: {listed(own)}." if own else "It has only inputs and labels."
+            raise InputError(f"{self.name} has no other column '{unknown[0]}'. {choices}")
+        rows = self.rows.assign(text="") if has_paths and PATH not in with_columns else self.rows
+        named = [] if self.columns is None else [n for n in self.columns if n in with_columns]
+        columns = self.columns[named] if self.columns is not None and named else None
+        left_out = self.left_out + len(set(own) - set(with_columns))
+        return replace(self, rows=rows, columns=columns, left_out=left_out)
 
     def counts(self) -> dict[str, int]:
         """Rows per class, in the order of `classes`."""

@@ -1,14 +1,13 @@
 """A split whose held-out rows are independent of one another, and of all that was learned from."""
 
-import hashlib
 import re
+import tempfile
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import msgspec
 import numpy as np
 import pandas as pd
-import safetensors.numpy
 
 from saved_engine.data.copies import ModelView, copy_keys, is_known, known_keys
 from saved_engine.data.dataset import Dataset, concat
@@ -16,8 +15,8 @@ from saved_engine.data.headers import listed
 from saved_engine.data.keys import text_key
 from saved_engine.data.splits import Split, split_rows, unseen_rows
 from saved_engine.errors import InputError
-from saved_engine.storage.arrays import read_arrays
-from saved_engine.storage.folders import Entry, digest
+from saved_engine.storage.arrays import read_arrays, write_arrays
+from saved_engine.storage.folders import Entry, digest, file_digest
 from saved_engine.storage.records import Record, to_json
 from saved_engine.storage.store import Store
 
@@ -59,7 +58,7 @@ class Sampling(Record, frozen=True):
 class IndependentSplit:
     split: Split
     sampling: Sampling = field(default_factory=Sampling)
-    groups: np.ndarray | None = None  # [row] rows of one key may not be independent
+    groups: np.ndarray | None = None  # [row] rows of one number may not be independent
     excluded: np.ndarray = field(default_factory=lambda: np.empty(0, np.uint64))  # `known_keys`
 
     @classmethod
@@ -91,8 +90,8 @@ class IndependentSplit:
             by_content = split_rows(keys, held_out_from=held_out_from, trained_on=keys[learned])
             if by_content.is_enough:  # all its rows are then one group, and no bound follows
                 inseparable = Sampling(rows, repeats, inseparable=True)
-                return cls(by_content, inseparable, np.zeros(rows, np.uint64))
-        found = cls(split, sampling, sides if group_column else None)
+                return cls(by_content, inseparable, np.zeros(rows, np.int32))
+        found = cls(split, sampling, numbered(sides) if group_column else None)
         return replace(found, excluded=known_keys(excluded)) if excluded else found
 
     def follows_from(
@@ -104,23 +103,31 @@ class IndependentSplit:
         return found == Sampling(found.rows) and np.array_equal(plain.held_out, self.split.held_out)
 
     def store_in(self, store: Store) -> str:
-        arrays = vars(self.split) | {"excluded": self.excluded}
-        if self.groups is not None:
-            arrays["groups"] = self.groups
-        packed = safetensors.numpy.save(arrays)
+        with tempfile.TemporaryDirectory() as folder:
+            self.write(Path(folder))
+            name = digest(SPLITS, to_json(self.sampling), file_digest(Path(folder, ARRAYS)))
+        return store.ensure(SPLITS, name, self.write).id
 
-        def build(folder: Path) -> Sampling:
-            (folder / ARRAYS).write_bytes(packed)
-            return self.sampling
-
-        name = digest(SPLITS, to_json(self.sampling), hashlib.sha256(packed).hexdigest())
-        return store.ensure(SPLITS, name, build).id
+    def write(self, folder: Path) -> Sampling:
+        arrays = vars(self.split) | {"excluded": self.excluded, "groups": self.groups}
+        write_arrays(folder / ARRAYS, arrays)
+        return self.sampling
 
     @classmethod
     def read(cls, entry: Entry) -> "IndependentSplit":
         arrays = read_arrays(entry.file(ARRAYS))
         groups, excluded = arrays.pop("groups", None), arrays.pop("excluded")
-        return cls(Split(**arrays), entry.record(Sampling), groups, excluded)
+        return cls(
+            Split(**arrays),
+            entry.record(Sampling),
+            None if groups is None else numbered(groups),
+            excluded,
+        )
+
+
+def numbered(groups: np.ndarray) -> np.ndarray:
+    """From 0. A hash of a group's name must not be stored, since a guess could be tried on it."""
+    return pd.factorize(groups)[0].astype(np.int32)
 
 
 def rows_as_they_come(

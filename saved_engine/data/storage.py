@@ -22,8 +22,8 @@ from saved_engine.data.dataset import Dataset, Kind
 from saved_engine.data.image_sets import ImageSet
 from saved_engine.data.images import ImageSpec
 from saved_engine.data.skipping import gaps
-from saved_engine.storage.folders import Entry, digest
-from saved_engine.storage.records import Record
+from saved_engine.storage.folders import Builder, Entry, digest
+from saved_engine.storage.records import Record, to_json
 from saved_engine.storage.store import Store
 
 KIND = "data"
@@ -41,6 +41,7 @@ class DataRecord(Record, frozen=True):
     skipped: dict[str, int]  # rows, by reason
     counts: dict[str, int]  # rows, by class
     rows: int
+    left_out: int = 0
 
 
 def store_data(store: Store, dataset: Dataset, spec: ImageSpec | None = None) -> str:
@@ -77,6 +78,7 @@ def store_data(store: Store, dataset: Dataset, spec: ImageSpec | None = None) ->
             skipped=dataset.skipped,
             counts=dataset.counts(),
             rows=len(rows),
+            left_out=dataset.left_out,
         )
 
     data_id = digest(KIND, content, _rows_digest(rows, dataset.kind))
@@ -84,8 +86,31 @@ def store_data(store: Store, dataset: Dataset, spec: ImageSpec | None = None) ->
         data_id = digest(data_id, dataset.columns.to_dict("list"))
     if gaps(dataset.skipped):  # they bear on a verdict
         data_id = digest(data_id, dataset.skipped)
-    store.ensure(KIND, data_id, build)
-    return data_id
+    make_way(store, data_id, dataset.left_out)
+    return store.ensure(KIND, data_id, build).id
+
+
+def make_way(store: Store, data_id: str, left_out: int) -> None:
+    """Data that came without some of its columns gives way to a copy that has more of them."""
+    if store.has(KIND, data_id) and store.get(KIND, data_id).record(DataRecord).left_out > left_out:
+        store.delete(KIND, data_id)
+
+
+def shareable_copier(entry: Entry, with_columns: Sequence[str]) -> Builder:
+    """Writes stored data as `Dataset.shareable` has it."""
+    data = _load(entry).shareable(with_columns)
+
+    def build(folder: Path) -> dict[str, Any]:
+        manifest = to_json(entry.copier()(folder))
+        (folder / COLUMNS).unlink(missing_ok=True)
+        if data.columns is not None:
+            data.columns.to_parquet(folder / COLUMNS, compression="zstd", index=False)
+        if data.kind == "image":
+            rows = pq.read_table(folder / ROWS).to_pandas().assign(text=data.rows["text"])
+            rows.to_parquet(folder / ROWS, compression="zstd", index=False)
+        return manifest | {"left_out": data.left_out}
+
+    return build
 
 
 def load_data(store: Store, data_id: str) -> Dataset:
@@ -155,6 +180,7 @@ def _load(entry: Entry) -> Dataset:
         about.skipped,
         about.features,
         columns=columns,
+        left_out=about.left_out,
     )
 
 

@@ -11,7 +11,7 @@ from saved_engine.models.inputs import Inputs
 
 @dataclass(frozen=True, eq=False)
 class Validation:
-    """Its inputs that are as near the boundary as the held-out boundary set, in random order."""
+    """Its inputs near the boundary, in random order."""
 
     inputs: Inputs
     rows: np.ndarray

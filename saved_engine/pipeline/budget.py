@@ -14,7 +14,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from saved_engine.analysis.estimates import too_short
-from saved_engine.contract import Contract
+from saved_engine.contract import Contract, boundary_count
 from saved_engine.devices import pick_device
 from saved_engine.errors import InputWarning
 from saved_engine.pipeline.costs import PASSES_A_SEARCH, Rates, Workload, trial_pool
@@ -27,7 +27,6 @@ from saved_engine.storage.records import Record, identity
 from saved_engine.storage.store import Store
 from saved_engine.verdict import Verdict
 
-KIND = "budgets"
 # Shares of the time. What a part cannot use goes to the others.
 HELD_OUT_SHARE, FIT_SHARE, POINTS_SHARE, CONTROLS_SHARE, LEARNING_SHARE = 0.2, 0.08, 0.1, 0.07, 0.55
 WANTED_STEPS = 200  # the batch shrinks for the sake of so many
@@ -93,7 +92,8 @@ def _rows_to_pass(verdict: Verdict, wanted: Workload) -> int:
     epsilon, every = verdict.contract.epsilon, wanted.held_out
 
     def passes(rows: int) -> bool:
-        return verdict.bound_at(epsilon / 2, rows / every) <= epsilon
+        times = boundary_count(rows, verdict.contract.kappa) / max(1, verdict.samples)
+        return verdict.bound_at(epsilon / 2, times) <= epsilon
 
     return min(wanted.judged, 1 + bisect_left(range(1, every), True, key=passes))
 
@@ -132,7 +132,7 @@ class Budget:
         request = (plan.id, self.seconds, identity(self.contract), str(pick_device(device)))
 
         def stored(part: str, choose: Callable[[], BudgetRecord]) -> BudgetRecord:
-            entry = store.ensure(KIND, digest(part, *request), lambda _: choose())
+            entry = store.ensure("stages", digest("budget", part, *request), lambda _: choose())
             return entry.record(BudgetRecord)
 
         rows = stored("rows", lambda: self._rows(store, plan, device, progress))
@@ -159,14 +159,17 @@ class Budget:
         wanted = Workload(counts["fit"], counts["held_out"], plan.settings)
         verdict, left = loaded.next_verdict(self.contract), self.left
         work = within(left, wanted, rates, verdict, warm=warm)
-        least = least_budget(verdict, wanted, rates, warm=warm)
+        least, later = (  # a run with a larger budget comes after this one, and is a later try
+            least_budget(replace(verdict, try_number=number), wanted, rates, warm=warm)
+            for number in (verdict.try_number, verdict.try_number + 1)
+        )
         subject = plan.subject
         if (work.fit, work.held_out) != (wanted.fit, wanted.held_out):
             subject = replace(subject, fit_rows=work.fit, held_out_rows=work.held_out)
         return self._record(
             replace(plan, subject=subject, settings=work.settings),
             expected(work, rates, plan.kappa, prepared=warm),
-            least + self.seconds - left if least > left and work.judged < wanted.judged else None,
+            later + self.seconds - left if least > left and work.judged < wanted.judged else None,
         )
 
     def _steps(

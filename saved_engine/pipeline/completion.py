@@ -62,9 +62,11 @@ def score_held_out(space: Workspace, loaded: LoadedSubject) -> parts.EvidenceRec
     def scored(rows: np.ndarray, stage: str) -> Evidence:
         return loaded.scored(components, rows, space.progress, stage, space.checkpoint)
 
-    rows = loaded.judged_rows(run.plan)
-    others = scored(rows[~np.isin(rows, run.nearest.rows)], "Scoring the other inputs")
-    (run.nearest + others).by_margin().write(space.folder / parts.EVIDENCE_FILE)
+    rows, near = loaded.judged_rows(run.plan), run.nearest
+    others = scored(rows[~np.isin(rows, near.rows)], "Scoring the other inputs")
+    (loaded.evidence(near.rows, near.logits, near.scores) + others).by_margin().write(
+        space.folder / parts.EVIDENCE_FILE
+    )
     fit = scored(loaded.split.fit_shuffled[: run.plan.settings.controls], "Calibrating detectors")
     return parts.EvidenceRecord(scoring.detector_thresholds(fit.scores, fit.reference).tolist())
 
@@ -100,7 +102,7 @@ def score_repeats(space: Workspace, loaded: LoadedSubject) -> parts.RepeatsRecor
     loaded.evidence(repeats, logits[places], scores[places]).write(
         space.folder / parts.REPEATS_FILE
     )
-    write_columns(space.folder / parts.SINGLES_FILE, rows=singles)
+    write_columns(space.folder / parts.SINGLES_FILE, rows=singles, groups=loaded.groups_of(singles))
     return parts.RepeatsRecord()
 
 

@@ -1,5 +1,6 @@
 """Scoring new rows for a verdict, and telling which rows are new."""
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import reduce
 
@@ -26,6 +27,11 @@ from saved_engine.runs.judging import ScoredRows
 from saved_engine.runs.record import Try
 from saved_engine.runs.run import StoredRun
 from saved_engine.runs.tries import now, rows_digest, sketch
+
+GROUPS_UNKNOWN = (
+    "This run came without its column '{0}', so these rows may be of groups that it learned from. "
+    "Add --unseen if all their groups are new, or save the run again --with-columns '{0}'."
+)
 
 
 def score_new_rows(
@@ -69,12 +75,24 @@ def score_new_rows(
         Sampling(with_copies, with_copies - len(new), group_column),
         is_unseen=is_named or unseen or bool(excluded),
         unjudged=unjudged_rows(data.skipped, len(data), len(data)),
+        doubts=()
+        if unseen or _has_groups(run, group_column)
+        else (GROUPS_UNKNOWN.format(group_column),),
         as_they_come=every if len(new) < len(every) else None,  # old inputs come again too
     )
     keys = plain_keys(both.subset(len(seen) + new))
     return scored, Try(
         rows_digest(keys), sketch(keys), record.digest, run.contract.kappa, "natural", now()
     )
+
+
+def _has_groups(run: StoredRun, column: str | None) -> bool:
+    """Whether its own rows' groups are known by name, if it has any."""
+    if column is None or column != run.record.sampling.group_column:
+        return True
+    with suppress(InputError):
+        return len(group_names(run.data, column)) > 0
+    return False
 
 
 def _repair_examples(run: StoredRun) -> Dataset | None:

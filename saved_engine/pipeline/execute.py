@@ -15,6 +15,8 @@ from saved_engine.pipeline.evidence import Stopwatch, write_run
 from saved_engine.pipeline.loaded_subject import LoadedSubject
 from saved_engine.pipeline.methods import MethodResult, find_masks
 from saved_engine.progress import Progress, StopAndJudge, silent
+from saved_engine.runs.catalogue import stored_run
+from saved_engine.runs.exchange import subject_entries
 from saved_engine.runs.plan import Plan
 from saved_engine.runs.record import RunRecord
 from saved_engine.runs.run import StoredRun, building_parts
@@ -57,29 +59,38 @@ def execute(
             if find:
                 result = find(pool)
             else:
-                start, validation = start_of(store, plan), loaded.validation(plan.kappa)
+                start, validation = (
+                    start_of(store, plan),
+                    loaded.validation(plan.kappa, as_held_out=True),
+                )
                 result = find_masks(pool, plan, start, progress, checkpoint, validation)
         return write_run(folder, loaded, plan, judged, result, seconds, progress, scoring)
 
-    with store.checkpoint("runs", plan.id) as checkpoint:
+    with (
+        store.using(plan.id, plan.parent, plan.root),
+        store.checkpoint("runs", plan.id) as checkpoint,
+    ):
+        subject_entries(store, plan.subject)  # any of these may have been deleted a moment ago
+        for ancestor in filter(None, {plan.parent, plan.root}):
+            store.get("runs", ancestor)
         try:
             builder = _without_learning(store, plan) or partial(build, plan)
             entry = store.ensure("runs", as_shipped(store, plan), builder)
         except StopAndJudge as stop:  # another plan, which takes over this one's checkpoint
             stopped = plan.changed(stopped_at=stop.done)
             entry = store.ensure("runs", stopped.id, partial(build, stopped))
-    run = StoredRun.of(entry, store).under(judged)
-    if not verdict_only:
-        run.complete(device=device, progress=progress)
-    building_parts(run.verdict, progress, device)  # the try is numbered as the run is made
+        run = StoredRun.of(entry, store).under(judged)
+        if not verdict_only:
+            run.complete(device=device, progress=progress)
+        building_parts(run.verdict, progress, device)  # the try is numbered as the run is made
     return run
 
 
 def _without_learning(store: Store, plan: Plan) -> Builder | None:
     """The user's word that the rows are unseen changes no mask of the run made without it."""
     doubted = replace(plan, subject=replace(plan.subject, unseen=False))
-    entry = store.find("runs", doubted.id) if plan.subject.unseen else None
-    return StoredRun.of(entry, store).copier(plan=plan) if entry else None
+    is_there = plan.subject.unseen and store.has("runs", doubted.id)
+    return stored_run(doubted.id, store).copier(plan=plan) if is_there else None
 
 
 def start_of(store: Store, plan: Plan) -> LearnerState | None:

@@ -103,9 +103,11 @@ class LoadedSubject:
         """Those of `rows` that lie below their own τ."""
         return rows[boundary_set(margins(self.logits()[rows]), kappa)[0]]
 
-    def validation(self, kappa: float) -> Validation:
+    def validation(self, kappa: float, *, as_held_out: bool = False) -> Validation:
+        """Its lowest share κ of margins or, for an estimate alone, those under held-out's τ."""
         margin, rows = margins(self.logits()), self.split.fit_shuffled[: len(self.split.validation)]
-        rows = rows[margin[rows] < boundary_set(margin[self.split.held_out], kappa)[1]]
+        tau = boundary_set(margin[self.split.held_out if as_held_out else rows], kappa)[1]
+        rows = rows[margin[rows] < tau]
         return Validation(self.inputs, rows, self.logits()[rows], self.groups_of(rows))
 
     def groups_of(self, rows: np.ndarray) -> np.ndarray | None:

@@ -22,7 +22,7 @@ def repeat(
             f"This run is an edit ({run.plan.edit.title}) of {run.plan.parent}. Repeat that "
             "run, and then make the edit again."
         )
-    needed = subject_entries(run.store, run.plan.subject)
+    needed = [*subject_entries(run.store, run.plan.subject).items()]
     needed += [("runs", run.store.get("runs", n)) for n in {run.plan.parent, run.plan.root} if n]
     with tempfile.TemporaryDirectory() as home:
         empty = Store(home, with_shipped=False)

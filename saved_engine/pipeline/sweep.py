@@ -8,6 +8,7 @@ from saved_engine.contract import Contract
 from saved_engine.errors import InputError
 from saved_engine.progress import Progress, prefixed, silent
 from saved_engine.runs import exchange
+from saved_engine.runs.catalogue import stored_run
 from saved_engine.runs.plan import Plan
 from saved_engine.runs.run import StoredRun
 from saved_engine.storage.store import Store
@@ -65,13 +66,13 @@ def _on_cluster(
         ) from error
     with client:
         inputs = client.submit(
-            bytes, exchange.pack(exchange.subject_entries(store, plans[0].subject))
+            bytes, exchange.pack(exchange.shareable_subject(store, plans[0].subject))
         )
         runs: dict[str | None, Any] = {None: None}
         missing = {}
         for plan in plans:
-            if stored := store.find("runs", plan.id):
-                runs[plan.id] = exchange.pack([], [StoredRun.of(stored, store)])
+            if store.has("runs", plan.id):
+                runs[plan.id] = exchange.pack([], [stored_run(plan.id, store)])
             else:
                 runs[plan.id] = client.submit(
                     _task, [inputs, runs[plan.root], runs[plan.parent]], plan, contract, device

@@ -14,7 +14,7 @@ from saved_engine.errors import InputError, InputWarning
 from saved_engine.models.options import ModelOptions
 from saved_engine.options import refuse_unused, sort_options, take_options
 from saved_engine.progress import Progress, silent
-from saved_engine.runs.exchange import write_folder
+from saved_engine.storage.outputs import Output
 from saved_engine.storage.store import Store
 
 if TYPE_CHECKING:
@@ -49,6 +49,7 @@ def train(
     aware: bool | AwareOptions = False,
     contract: Contract | None = None,
     out: str | Path | None = None,
+    force: bool = False,
     epochs: int | None = None,
     width: float = 1.0,
     seed: int = 0,
@@ -76,8 +77,8 @@ def train(
         raise InputError(f"--width is {width:g}, and must be above 0 and at most {MAX_WIDTH}.")
     if width != 1 and arch not in FROM_SCRATCH:
         raise InputError(f"--width scales only these architectures: {', '.join(FROM_SCRATCH)}.")
-    if out and Path(out).exists() and (Path(out).is_file() or any(Path(out).iterdir())):
-        raise InputError(f"{out} already exists, and is left as it is. Choose another --out.")
+    inputs = (arch, model, data, of_data.held_out, of_data.exclude, of_model.weights)
+    output = Output.at(out, "model", force, *inputs) if out else None
     read = sources.prepare_data(data, of_data, store, progress)
     if arch is None:
         prepared = sources.with_model(read, model, of_data, of_model, store)
@@ -135,6 +136,6 @@ def train(
                 checkpoint=checkpoint.part("aware"),
             )
             trained = Trained(tuned.to(pick_device("cpu")))
-    if out:
-        write_folder(Path(out), trained.model.id, trained.write)
+    if output:
+        output.publish(trained.model.id, trained.write)
     return trained.model

@@ -19,7 +19,7 @@ from saved_engine.reference_models.api import train
 def register(commands: Commands) -> None:
     parser = command(commands, "train", train_command, "Train a model to decompose.")
     parser.add_argument("--arch", help="bert-tiny, bert-scratch, resnet, deit, mlp, or a hub name")
-    parser.add_argument("--out", required=True, metavar="DIR", help="a new folder for the model")
+    arguments.add_out(parser, "DIR", required=True, help="a new folder for the model")
     parser.add_argument("--epochs", type=positive, help="default: by architecture")
     parser.add_argument(
         "--width", type=float, default=1.0, help="times the usual, for a model from scratch"
@@ -43,6 +43,7 @@ def train_command(args: argparse.Namespace) -> None:
             model=args.model,
             aware=args.aware and AwareOptions(**given(args, AwareOptions)),
             out=args.out,
+            force=args.force,
             epochs=args.epochs,
             width=args.width,
             seed=args.seed,

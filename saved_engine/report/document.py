@@ -2,6 +2,7 @@
 
 import base64
 import shlex
+from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
@@ -21,29 +22,22 @@ from saved_engine.data.pictures import thumbnail
 from saved_engine.diagnosis.findings import findings
 from saved_engine.diagnosis.inquiry import Diagnosis
 from saved_engine.diagnosis.remedies import in_words, outcomes, price, remedies
-from saved_engine.errors import InputError
 from saved_engine.report import tables
 from saved_engine.report.charts import charts
 from saved_engine.runs import catalogue
 from saved_engine.runs.edits import RepairEdit
+from saved_engine.runs.exchange import inside
 from saved_engine.runs.plan import METHODS
 from saved_engine.runs.run import StoredRun
 from saved_engine.runs.summary import run_summary
-from saved_engine.storage.files import write_atomically
 
 FLIPS_SHOWN = 12
 MOST_PAIRS = 5_000  # all those of 100 classes
 EMBEDDED = ("clauses", "components", "overlaps", "boundary-inputs")
 
 
-def write_report(run: StoredRun, path: Path) -> None:
-    """An earlier report is replaced; the suffix keeps any other kind of file from being lost."""
-    if path.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"A report is an HTML file, and {path} is not. End --out with .html.")
-    write_atomically(path, render(run).encode())
-
-
-def render(run: StoredRun) -> str:
+def render(run: StoredRun, with_columns: Sequence[str] = ()) -> str:
+    run = run.shareable(with_columns)
     diagnosis, frames = Diagnosis.read(run), {name: tables.TABLES[name](run) for name in EMBEDDED}
     frames["overlaps"] = frames["overlaps"].head(MOST_PAIRS)
     environment = jinja2.Environment(
@@ -57,6 +51,7 @@ def render(run: StoredRun) -> str:
     environment.filters["grouped"] = "{:,}".format
     return environment.get_template("report.html.jinja").render(
         run=run,
+        inside=inside("report", with_columns),
         name=catalogue.name_of(run),
         verdict=run.verdict(),
         summary=run_summary(run),

@@ -1,6 +1,6 @@
 """A run's tables, for the report and for download."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -66,5 +66,5 @@ def csv_bytes(table: pd.DataFrame) -> bytes:
     return to_csv(table).encode("utf-8-sig")
 
 
-def download(run: StoredRun, name: str) -> bytes:
-    return csv_bytes(TABLES[name](run))
+def download(run: StoredRun, name: str, with_columns: Sequence[str] = ()) -> bytes:
+    return csv_bytes(TABLES[name](run.shareable(with_columns)))

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from saved_engine.contract import Contract
-from saved_engine.errors import DamagedError, InputError
+from saved_engine.errors import InputError
 from saved_engine.runs.plan import ENGINE, METHODS, Plan
 from saved_engine.runs.run import MissingPart, StoredRun
 from saved_engine.storage.files import write_atomically
@@ -73,7 +73,8 @@ def made(run: StoredRun, plan: Plan) -> StoredRun | None:
 def keep(run: StoredRun) -> None:
     """Copy a run that was opened from a folder into the store, so that others can start from it."""
     for needed in (run.root, run):
-        run.store.ensure("runs", needed.id, needed.copier())
+        if not needed.entry.path.is_relative_to(run.store.home):
+            run.store.ensure("runs", needed.id, needed.copier())
     run.tries.keep(run.record.tries)
 
 
@@ -86,7 +87,7 @@ def refinement(
 
 def given_name(run: StoredRun, *, of_root: bool = False) -> str | None:
     path = run.store.home / "names" / (run.plan.root or run.id if of_root else run.id)
-    return path.read_text(encoding="utf-8") if path.exists() else None
+    return path.read_text("utf-8", "replace") if path.exists() else None
 
 
 def name_of(run: StoredRun) -> str:
@@ -104,6 +105,10 @@ def name_of(run: StoredRun) -> str:
     if run.plan.edit:
         parts.append(run.plan.edit.title)
     return ", ".join(parts)
+
+
+def described(run: StoredRun) -> str:
+    return f"{name_of(run)}, overlap {run.plan.gamma:g}, sparsity {run.plan.eta:g}"
 
 
 def distinct_names(runs: Sequence[StoredRun]) -> list[str]:
@@ -133,10 +138,11 @@ def listing(run: StoredRun) -> dict[str, Any]:
     """A line about a run, under its own contract. A damaged run is listed as such."""
     warnings = None  # not known until all the evidence is there
     try:
+        run.store.get("runs", run.plan.root or run.id)
         verdict = run.verdict()
         result: dict[str, Any] = {"status": verdict.status, "disagreement": verdict.disagreement}
         warnings = verdict.warnings if run.is_complete else None
-    except DamagedError:
+    except InputError:  # it is damaged, or its root is
         result = {"status": "damaged", "disagreement": None}
     except MissingPart:
         result = {"status": "unfinished", "disagreement": None}

@@ -11,7 +11,8 @@ from typing import Any
 import msgspec
 
 from saved_engine.contract import Contract
-from saved_engine.data.independence import SPLITS
+from saved_engine.data.independence import SPLITS, IndependentSplit
+from saved_engine.data.storage import DataRecord, make_way, shareable_copier
 from saved_engine.errors import DamagedError, InputError
 from saved_engine.runs import upgrade
 from saved_engine.runs.catalogue import given_name, rename
@@ -20,14 +21,22 @@ from saved_engine.runs.plan import Subject
 from saved_engine.runs.record import Try
 from saved_engine.runs.run import StoredRun
 from saved_engine.storage.archives import DAMAGED, open_zip
-from saved_engine.storage.files import write_atomically
-from saved_engine.storage.folders import MANIFEST, Builder, Entry, digest, publish
+from saved_engine.storage.folders import Builder, Entry, digest, publish
+from saved_engine.storage.outputs import MAIN_ENTRY, Output
 from saved_engine.storage.records import Record, to_json
 from saved_engine.storage.store import ENTRY_ID, Store
 
-MAIN_ENTRY = "main.txt"
 COVER = "cover.json"
 SHARED = ("models", "data", SPLITS)  # entries that are named by their content
+INSIDE = {
+    "zip": "the model, every input and label, and {others}",
+    "report": "the boundary inputs with their labels, and {others}",
+    "predictions": "each row's number, label and answers, and {others}",
+    "explanation": "the one input that it explains",
+    "folder": "the labels and scores of held-out rows, by number, and no input",
+    "export": "weights, the names of classes and input columns, and no row",
+}
+Packed = tuple[str, str, Builder]  # an entry's kind, its id, and how to write it
 
 
 class Cover(Record, frozen=True):
@@ -38,76 +47,83 @@ class Cover(Record, frozen=True):
     name: str | None = None
 
 
-def require_free(path: Path, entry_id: str | None = None) -> None:
-    """Refuse an output that cannot be written, before any long work is done for it."""
-    nearest = next(parent for parent in path.resolve().parents if parent.exists())
-    if not nearest.is_dir():
-        raise InputError(f"{nearest} is a file, so {path} cannot be made. Choose another --out.")
-    if path.is_file() or (path.is_dir() and any(path.iterdir()) and not (path / MANIFEST).exists()):
-        raise InputError(f"{path} already exists, and is left as it is. Choose another --out.")
-    if entry_id and (path / MANIFEST).exists() and Entry.open(path).id != entry_id:
-        raise InputError(f"{path} holds another result, which is kept. Choose another --out.")
-
-
-def write_folder(path: Path, entry_id: str, build: Builder) -> Entry:
-    """Publish at a path of the user's. A folder that holds something else is never replaced."""
-    require_free(path, entry_id)
-    if (path / MANIFEST).exists():
-        return Entry.open(path).verified()
-    return publish(path.resolve(), entry_id, build)
-
-
 def known_tries(run: StoredRun) -> list[Try]:
     run.verdict()
     return list(run.tries.on_rows_of(run.this_try).values())
 
 
-def save_run(run: StoredRun, path: Path) -> Path:
-    if path.suffix.lower() == ".zip":
-        require_free(path)
-        write_atomically(path, zipped(run))
-        return path
-    build = run.copier(contract=run.contract, tries=known_tries(run))
-    written = StoredRun.of(write_folder(path, run.id, build), run.store)
+def save_run(run: StoredRun, out: Output, with_columns: Sequence[str] = ()) -> Path:
+    if is_zip(out.path):
+        return out.write(zipped(run, with_columns))
+    build = run.copier(contract=run.contract, tries=known_tries(run), inside=inside("folder"))
+    written = StoredRun.of(out.publish(run.id, build), run.store)
     if written.key != run.key:
-        raise InputError(f"{path} holds other masks, which are kept. Choose another --out.")
+        raise InputError(f"{out.path} holds other masks, which are kept. Choose another --out.")
     if written.contract != run.contract:
         raise InputError(
-            f"{path} holds these masks under other thresholds, and is left as it is. Judge it "
+            f"{out.path} holds these masks under other thresholds, and is left as it is. Judge it "
             "with `saved check` and the new thresholds, or choose another --out."
         )
-    return path
+    return out.path
 
 
-def zipped(run: StoredRun) -> bytes:
+def is_zip(path: Path) -> bool:
+    return path.suffix.lower() == ".zip"
+
+
+def inside(kind: str, with_columns: Sequence[str] = ()) -> str:
+    """One line on the data that an export of this kind holds."""
+    others = f"the columns {', '.join(with_columns)}" if with_columns else "no other column"
+    return f"Data inside: {INSIDE[kind].format(others=others)}."
+
+
+def zipped(run: StoredRun, with_columns: Sequence[str] = ()) -> bytes:
     """The run with its ancestors, model and data: all that another installation needs."""
-    store, runs, entries = run.store, [run], subject_entries(run.store, run.plan.subject)
+    store, runs = run.store, [run]
+    entries = shareable_subject(store, run.plan.subject, with_columns)
     while parent := runs[0].plan.parent:
         runs.insert(0, StoredRun.of(store.get("runs", parent), store))
     for edit in (one.plan.edit for one in runs):
         if isinstance(edit, RepairEdit) and (examples := store.find("data", edit.examples)):
-            entries.append(("data", examples))
-    return pack(entries, runs, Cover(run.contract, to_json(known_tries(run)), given_name(run)))
+            entries.append(("data", examples.id, shareable_copier(examples, ())))
+    cover = Cover(run.contract, to_json(known_tries(run)), given_name(run))
+    return pack(entries, runs, cover, inside("zip", with_columns))
 
 
-def subject_entries(store: Store, subject: Subject) -> list[tuple[str, Entry]]:
+def subject_entries(store: Store, subject: Subject) -> dict[str, Entry]:
     names = zip(SHARED, (subject.model, subject.data, subject.split), strict=True)
-    return [(kind, store.get(kind, name)) for kind, name in names if name]
+    return {kind: store.get(kind, name) for kind, name in names if name}
+
+
+def shareable_subject(
+    store: Store, subject: Subject, with_columns: Sequence[str] = ()
+) -> list[Packed]:
+    entries = subject_entries(store, subject)
+    builders = {
+        "models": entries["models"].copier(),
+        "data": shareable_copier(entries["data"], with_columns),
+    }
+    if SPLITS in entries:
+        builders[SPLITS] = IndependentSplit.read(entries[SPLITS]).write
+    return [(kind, entry.id, builders[kind]) for kind, entry in entries.items()]
 
 
 def pack(
-    entries: Sequence[tuple[str, Entry]], runs: Sequence[StoredRun] = (), cover: Cover | None = None
+    entries: Sequence[Packed],
+    runs: Sequence[StoredRun] = (),
+    cover: Cover | None = None,
+    note: str = "",
 ) -> bytes:
-    """A zip of (kind, entry) pairs and of runs. The last is what the zip is about."""
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w") as archive, tempfile.TemporaryDirectory() as work:
-        copies = [("runs", publish(Path(work, run.id), run.id, run.copier())) for run in runs]
-        entries = [*entries, *copies]
-        archive.writestr(MAIN_ENTRY, entries[-1][1].id)
+    """A zip of entries and then of runs. The last is what the zip is about."""
+    buffer, entries = io.BytesIO(), [*entries, *(("runs", run.id, run.copier()) for run in runs)]
+    with zipfile.ZipFile(buffer, "w") as archive:
+        archive.writestr(MAIN_ENTRY, entries[-1][1])
         archive.writestr(COVER, msgspec.json.encode(cover or Cover()))
-        for place, entry in {f"{kind}/{entry.id}": entry for kind, entry in entries}.items():
-            for name in (*entry.verified().files, MANIFEST):
-                archive.write(entry.path / name, f"{place}/{name}")
+        archive.writestr("README.txt", f"A run made by SAVED. {note}\n")
+        for (kind, name), build in {(kind, name): build for kind, name, build in entries}.items():
+            with tempfile.TemporaryDirectory() as work:
+                for file in publish(Path(work, name), name, build).path.iterdir():
+                    archive.write(file, f"{kind}/{name}/{file.name}")
     return buffer.getvalue()
 
 
@@ -124,7 +140,7 @@ def import_zip(source: Path | bytes, store: Store) -> StoredRun:
 def unpack(source: Path | bytes, store: Store) -> tuple[str, Cover]:
     """Add a zip's entries to the store, and return the id there of the one that it is about."""
     not_a_run = "This is not a zipped SAVED run, or it is damaged. Export it again."
-    with tempfile.TemporaryDirectory() as work:
+    with tempfile.TemporaryDirectory() as work, store.using():
         try:
             with open_zip(source, "The zip") as archive:
                 main = archive.read(MAIN_ENTRY).decode()
@@ -141,6 +157,8 @@ def unpack(source: Path | bytes, store: Store) -> tuple[str, Cover]:
             raise InputError(not_a_run)
         for kind in SHARED:  # first, so that no run arrives before its model
             for entry in entries[kind]:
+                if kind == "data":
+                    make_way(store, entry.id, entry.record(DataRecord).left_out)
                 store.ensure(kind, entry.id, entry.copier())
         unzipped = Store(work, with_shipped=False)
         runs = {entry.id: StoredRun.of(entry, unzipped) for entry in entries["runs"]}

@@ -1,27 +1,35 @@
-"""What takes up the store's space, and freeing what no run needs."""
+"""What takes up the store's space, and freeing it without losing anything that was not named."""
 
-from collections.abc import Collection, Iterator, Sequence
+import time
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from tqdm import tqdm
 
+from saved_engine.data.independence import SPLITS
 from saved_engine.errors import InputError
 from saved_engine.runs import catalogue, upgrade
+from saved_engine.runs.edits import RepairEdit
 from saved_engine.runs.jobs import Queue
-from saved_engine.runs.run import StoredRun
+from saved_engine.runs.parts import PARTS
+from saved_engine.storage.checkpoints import FOLDER as CHECKPOINTS
+from saved_engine.storage.hosts import abandoned_in
 from saved_engine.storage.store import Store
 
 UPLOADS = "uploads"
-SCRATCH = (UPLOADS, "checkpoints", "budgets", "logpool-stages")  # no finished result reads these
+CANCEL_SECONDS = 15  # for a cancelled job to let go of its run
 ABOUT = {
     "runs": "Runs",
-    "parts": "Their evidence, diagnoses and exports",
+    "parts": "Evidence, diagnoses and exports",
     "models": "Models",
     "data": "Data",
     "stages": "Cached stages",
     UPLOADS: "Uploaded files",
-    "checkpoints": "Unfinished work",
+    CHECKPOINTS: "Unfinished work",
+    "looks": "Records of tries",
+    "classroom": "What visitors have made",
+    "in-use": "Locks",
 }
 
 
@@ -35,15 +43,18 @@ class Item:
     bytes: int
 
     @classmethod
-    def at(cls, path: Path, name: str = "") -> "Item":
-        return cls(path.parent.name, path, name or path.name, size_of(path))
+    def at(cls, store: Store, path: Path, name: str = "") -> "Item":
+        return cls(path.relative_to(store.home).parts[0], path, name or path.name, size_of(path))
 
     def to_json(self) -> dict[str, str | int]:
         return {"kind": self.kind, "id": self.path.name, "name": self.name, "bytes": self.bytes}
 
 
 def size_of(folder: Path) -> int:
-    return sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
+    try:
+        return sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
+    except FileNotFoundError:  # another process has just moved a file
+        return size_of(folder)
 
 
 def usage(store: Store) -> dict[str, int]:
@@ -52,59 +63,102 @@ def usage(store: Store) -> dict[str, int]:
     return dict(sorted(sizes.items(), key=lambda item: -item[1]))
 
 
-def removal(store: Store, runs: Sequence[StoredRun] = (), *, unneeded: bool = False) -> list[Item]:
-    """What goes with `runs`, those that started from them included; and all that no other needs."""
-    if any(store.is_shipped(run.entry) for run in runs):
-        raise InputError("Shipped examples cannot be deleted.")
-    gone = {one.id: one for run in runs for one in (*catalogue.descendants(run)[::-1], run)}
-    items = [Item.at(run.entry.path, catalogue.name_of(run)) for run in gone.values()]
-    parts = (store.home / run.parts_kind for run in gone.values())
-    items += [Item.at(path) for path in parts if path.exists()]
-    if unneeded:
-        left = [run for run in catalogue.all_runs(store) if run.id not in gone]
-        if len(left) + len(gone) < len(store.folders("runs")):
-            raise InputError(
-                "A stored run is damaged or of a newer format, so what it needs is not known. "
-                "Restore it, or remove its folder, before cleaning up."
-            )
-        items += _unneeded(store, left)
-    return list({item.path: item for item in items}.values())
+def recomputable(store: Store) -> list[Item]:
+    """What can be computed again, and is not in use. While any work runs, its caches stay."""
+    return [Item.at(store, path) for path in dict.fromkeys(_recomputable(store))]
 
 
-def remove(store: Store, items: Sequence[Item]) -> None:
-    """Children go before their parents, each by one rename, so a kill leaves no orphan."""
-    if any(item.kind not in ("runs", "parts") for item in items) and Queue(store).is_busy():
-        raise InputError("A job is running, and may need these files. Wait for it, or cancel it.")
+def _recomputable(store: Store) -> Iterator[Path]:
+    for parent in (*store.home.glob("*/"), *store.home.glob("parts/[!.]*/")):
+        yield from (*abandoned_in(parent), *parent.glob(".damaged-*"))
+    if store.in_use() is not None:
+        return
+    runs, stored = catalogue.all_runs(store), {folder.name for folder in store.folders("runs")}
+    for folder in store.home.glob("parts/[!.]*/"):
+        if folder.name not in stored:
+            yield folder
+            continue
+        for entry in store.entries(f"parts/{folder.name}"):
+            part = PARTS.get(entry.manifest.get("part", ""))
+            if part and part.is_cache and not store.is_shipped(entry):
+                yield entry.path
+    subjects = {run.plan.subject.id for run in runs}
+    for entry in store.entries("stages"):
+        if not (entry.manifest.get("subject") in subjects or store.is_shipped(entry)):
+            yield entry.path
+    if len(runs) == len(stored):  # else a damaged run may need any of these
+        splits = {run.plan.subject.split for run in runs}
+        yield from (path for path in store.home.glob(f"{SPLITS}/[!.]*") if path.name not in splits)
+        yield from upgrade.orphans(store, [run.entry for run in runs])
+    yield from store.home.glob(f"{CHECKPOINTS}/[!.]*")
+
+
+def unused(store: Store, going: Sequence[str] = ()) -> list[Item]:
+    """Models, data and uploads that no run uses. Each may be the only copy, so it needs naming."""
+    plans = [run.plan for run in catalogue.all_runs(store) if run.id not in going]
+    used = {name for plan in plans for name in (plan.subject.model, plan.subject.data)}
+    used |= {plan.edit.examples for plan in plans if isinstance(plan.edit, RepairEdit)}
+    items = [
+        Item.at(store, entry.path, entry.manifest["name"])
+        for kind in ("models", "data")
+        for entry in store.entries(kind)
+        if not (entry.id in used or store.is_shipped(entry))
+    ]
+    uploads = sorted(store.home.glob(f"{UPLOADS}/[!.]*/"))
+    return items + [Item.at(store, path, next(path.iterdir(), path).name) for path in uploads]
+
+
+def named(store: Store, ids: Sequence[str]) -> list[Item]:
+    """Runs with those that started from them, children first; and items of `unused`."""
+    runs, going = {run.id: run for run in catalogue.all_runs(store)}, dict[str, str]()
+    for name in ids:
+        if name.startswith("example:") or (name in runs and store.is_shipped(runs[name].entry)):
+            raise InputError("Shipped examples cannot be deleted.")
+        if name in runs:
+            related = (*catalogue.descendants(runs[name])[::-1], runs[name])
+            going |= {run.id: catalogue.described(run) for run in related}
+        elif name in (folder.name for folder in store.folders("runs")):
+            going[name] = "a damaged run"
+    items = [Item.at(store, store.home / "runs" / name, title) for name, title in going.items()]
+    items += [Item.at(store, path) for path in store.home.glob("parts/*") if path.name in going]
+    items += [item for item in unused(store, list(going)) if item.path.name in ids]
+    if unknown := set(ids) - {item.path.name for item in items}:
+        raise InputError(
+            f"'{min(unknown)}' is no run, nor a model, data or upload that no run uses. "
+            "`saved runs` and `saved storage` list those."
+        )
+    return items
+
+
+def clean(store: Store) -> list[Item]:
+    with store.lock():
+        return _removed(store, recomputable(store))
+
+
+def delete(store: Store, shown: Sequence[Item]) -> list[Item]:
+    """The items of `named`, unless more would now go. Jobs on those runs are cancelled first."""
+    ids = [item.path.name for item in shown]
+    runs = {item.path.name for item in shown if item.kind == "runs"}
+    patience = time.monotonic() + CANCEL_SECONDS * Queue(store).cancel_on(runs)
+    while runs & (store.in_use() or set()) and time.monotonic() < patience:
+        time.sleep(0.1)
+    with store.lock():
+        items, in_use = named(store, ids), store.in_use()
+        has_sources = any(item.kind not in ("runs", "parts") for item in items)
+        if in_use is not None and (has_sources or runs & in_use):
+            raise InputError("Work that is running may need this. Wait for it, or stop it.")
+        if not {item.path.name for item in items} <= set(ids):
+            raise InputError("A refinement has been added since the list was made. Look again.")
+        return _removed(store, items)
+
+
+def _removed(store: Store, items: list[Item]) -> list[Item]:
+    """Each goes by one rename, and children before their parents, so a kill leaves no orphan."""
     for item in items:
-        store.delete(item.kind, item.path.name)
+        store.delete(str(item.path.parent.relative_to(store.home)), item.path.name)
         if item.kind == "runs":
             (store.home / "names" / item.path.name).unlink(missing_ok=True)
-
-
-def _unneeded(store: Store, runs: Sequence[StoredRun]) -> Iterator[Item]:
-    subjects = {run.plan.subject for run in runs}
-    examples = {getattr(run.plan.edit, "examples", None) for run in runs}
-    ids = {run.id for run in runs}
-    needed: dict[str, Collection[str | None]] = {
-        "models": {subject.model for subject in subjects},
-        "data": {subject.data for subject in subjects} | examples,
-        "splits": {subject.split for subject in subjects},
-    }
-    for kind, wanted in needed.items():
-        for entry in store.entries(kind):
-            if not (entry.id in wanted or store.is_shipped(entry)):
-                yield Item.at(entry.path, entry.manifest.get("name", ""))
-    for entry in store.entries("stages"):
-        is_needed = entry.manifest.get("subject") in {subject.id for subject in subjects}
-        if not (is_needed or store.is_shipped(entry)):
-            yield Item.at(entry.path)
-    yield from (Item.at(path) for path in store.home.glob("parts/*") if path.name not in ids)
-    yield from map(Item.at, upgrade.orphans(store, [run.entry for run in runs]))
-    for kind in SCRATCH:
-        for folder in sorted((store.home / kind).glob("[!.]*/")):
-            yield Item.at(folder, next(folder.iterdir(), folder).name if kind == UPLOADS else "")
-    for set_aside in store.home.glob("*/.damaged-*"):
-        yield Item.at(set_aside, "set aside as damaged")
+    return items
 
 
 def in_words(count: int) -> str:

@@ -7,7 +7,7 @@ import json
 import os
 import sqlite3
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -79,7 +79,6 @@ class Queue:
         self.store = store
         self.capacity = capacity
         self._spare = "task IN ({})".format(", ".join(f"'{task}'" for task in spare_time))
-        store.home.mkdir(parents=True, exist_ok=True)
         with self._connect() as db:
             db.executescript(SCHEMA)
 
@@ -131,8 +130,18 @@ class Queue:
             query = "SELECT url FROM origins WHERE visitor = ? AND slot = ?"
             return next((row["url"] for row in db.execute(query, (visitor, slot))), "")
 
-    def is_busy(self) -> bool:
-        return any(job.active for job in self._select(f"WHERE {ACTIVE} LIMIT ?", 1))
+    def cancel_on(self, runs: Collection[str]) -> bool:
+        """Cancel every job on these runs, whoever asked for it. True if there was one."""
+        active = self._select(f"WHERE {ACTIVE} LIMIT ?", -1)
+        doomed = [job for job in active if job.params.get("run") in runs]
+        for job in doomed:
+            self.cancel(job.id)
+        return bool(doomed)
+
+    def cancel(self, name: str) -> None:
+        with self._transaction() as db:
+            db.execute("DELETE FROM claims WHERE job = ?", (name,))
+            self._cancel_unclaimed(db)
 
     def get(self, name: str) -> Job | None:
         return next(iter(self._select("WHERE id = ?", name)), None)

@@ -35,6 +35,7 @@ class ScoredRows:
     unjudged: float = 0  # more rows that were skipped
     as_they_come: Evidence | None = None  # if some rows are copies
     stress: Evidence | None = None  # if that is what is judged
+    doubts: tuple[str, ...] = ()
 
     def judged(self, kappa: float) -> tuple[Evidence, float]:
         """The inputs that a verdict rests on, and the margin τ that they lie below."""
@@ -64,6 +65,7 @@ def judge(
 ) -> Verdict:
     judged, tau = rows.judged(contract.kappa)
     doubts = doubts_about(rows.sampling, None if rows.is_unseen else rows.accuracy)
+    doubts += rows.doubts
     if len({group.name for group in record.layout.groups}) < len(record.layout.groups):
         doubts.append(
             "This run counts a layer once for each time that it is applied, so its size is "

@@ -22,6 +22,7 @@ class Part:
     # One that needs torch is named as "module:function", and imported only to be called.
     build: Callable[..., Record] | str | None = None
     travels: bool = False  # with the run, into a folder or a zip; such a part has no key
+    is_cache: bool = False  # large, so `storage --clean` frees it while its run stays
 
     def __post_init__(self) -> None:
         PARTS[self.name] = self

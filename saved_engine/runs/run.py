@@ -24,7 +24,7 @@ from saved_engine.runs.record import BOUNDARY, MASKS, RunRecord, Try
 from saved_engine.runs.tries import Tries, try_of
 from saved_engine.storage.arrays import read_arrays, read_columns, read_only
 from saved_engine.storage.checkpoints import Checkpoint
-from saved_engine.storage.folders import Builder, Entry, digest
+from saved_engine.storage.folders import Builder, Entry, digest, file_digest
 from saved_engine.storage.records import Record, identity, to_json
 from saved_engine.storage.store import Store
 from saved_engine.verdict import Verdict
@@ -57,12 +57,12 @@ class stored_property(Generic[T]):
     def __init__(self, read: Callable[[Any], T]) -> None:
         self.read, self.__doc__ = read, read.__doc__
 
-    def __get__(self, run: "StoredRun", kind: type | None = None) -> T:
+    def __get__(self, run: Any, kind: type | None = None) -> T:
         if run is None:
-            return self
-        if self not in run._cache:
-            run._cache[self] = read_only(self.read(run))
-        return run._cache[self]
+            return self  # type: ignore[return-value]
+        if (name := self.read.__name__) not in run._cache:
+            run._cache[name] = read_only(self.read(run))
+        return run._cache[name]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -74,7 +74,7 @@ class StoredRun:
     record: RunRecord
     contract: Contract
     notes: Sequence[str] = ()  # on how its model and data were read; not stored
-    _cache: dict[object, Any] = field(default_factory=dict)
+    _cache: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
     def of(cls, entry: Entry, store: Store) -> "StoredRun":
@@ -122,6 +122,11 @@ class StoredRun:
     def data(self) -> Dataset:
         return load_data(self.store, self.plan.subject.data)
 
+    def shareable(self, with_columns: Sequence[str] = ()) -> "StoredRun":
+        """The run as others may see it: its data has only inputs, labels and these columns."""
+        data = self.data.shareable(with_columns)
+        return replace(self, _cache=self._cache | {"data": data})
+
     # Its parts
 
     @property
@@ -157,16 +162,17 @@ class StoredRun:
         `build` stands in for the part's own builder.
         """
 
-        def write(folder: Path, checkpoint: Checkpoint) -> Record:
+        def write(folder: Path, checkpoint: Checkpoint) -> dict[str, Any]:
             space = Workspace(self, folder, device, progress, checkpoint)
-            return (build or part.builder)(space, *key)
+            return to_json((build or part.builder)(space, *key)) | {"part": part.name}
 
         with suppress(DamagedError):
             if again:
                 self.store.delete(self.parts_kind, self.part_id(part, *key))
             elif found := self.find(part, *key):
                 return found.verified()
-        return self.store.ensure_resumably(self.parts_kind, self.part_id(part, *key), write)
+        with self.store.using(self.id, self.plan.root):
+            return self.store.ensure_resumably(self.parts_kind, self.part_id(part, *key), write)
 
     @property
     def evidence_parts(self) -> list[Part]:
@@ -191,7 +197,11 @@ class StoredRun:
             carried = {name: entry for name, entry in found.items() if entry}
             for entry in (self.entry, *carried.values()):
                 entry.copier()(folder)
-            manifests = {name: entry.manifest for name, entry in carried.items()}
+            upgrade.number_groups(folder)
+            manifests = {
+                name: entry.manifest | {"files": {n: file_digest(folder / n) for n in entry.files}}
+                for name, entry in carried.items()
+            }
             return to_json(self.record) | to_json(changes) | {"parts": manifests}
 
         return build
@@ -276,9 +286,9 @@ class StoredRun:
         return ControlsRecord(control("random"), control("no_units"), kappa)
 
     @stored_property
-    def _repeats(self) -> tuple[Evidence, np.ndarray]:
+    def _repeats(self) -> tuple[Evidence, dict[str, np.ndarray]]:
         entry = self.get(parts.REPEATS)
-        singles = read_columns(entry.file(parts.SINGLES_FILE))["rows"]
+        singles = read_columns(entry.file(parts.SINGLES_FILE))
         return Evidence.read(entry.file(parts.REPEATS_FILE)), singles
 
     @property
@@ -309,7 +319,9 @@ class StoredRun:
         inputs = self.nearest if is_enough else self.evidence
         if record.sampling.has_repeats:
             repeats, singles = self._repeats
-            as_they_come = inputs[np.isin(inputs.rows, singles)] + repeats
+            _, own, theirs = np.intersect1d(inputs.rows, singles["rows"], return_indices=True)
+            groups = singles["groups"][theirs] if "groups" in singles else None
+            as_they_come = replace(inputs[own], groups=groups) + repeats
         named = subject.held_out_from is not None or record.sampling.training_rows is not None
         return ScoredRows(
             inputs,

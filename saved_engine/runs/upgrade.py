@@ -7,21 +7,24 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from safetensors import safe_open
 
 from saved_engine.contract import Contract
+from saved_engine.data.independence import numbered
 from saved_engine.data.skipping import unjudged_rows
 from saved_engine.data.storage import DataRecord
 from saved_engine.models.units import EMBEDDING_TABLES
 from saved_engine.runs.parts import EVIDENCE_FILE
 from saved_engine.runs.plan import Plan
 from saved_engine.runs.record import MASKS, Try, components_digest
-from saved_engine.storage.arrays import read_arrays
+from saved_engine.storage.arrays import read_arrays, read_columns, write_columns
 from saved_engine.storage.folders import Entry, digest
-from saved_engine.storage.store import Store
+from saved_engine.storage.store import SHIPPED, Store
 
 # Where parts were kept. An entry there names its run as "run", or as its own "id".
-EARLIER_KINDS = ("evidence", "diagnoses", "exports", "proofs", "repairs", "searches")
+EARLIER_KINDS = ("evidence", "diagnoses", "proofs", "repairs", "searches")
+EARLIER_CACHES = ("budgets", "logpool-stages", "exports")
 
 
 def run_manifest(entry: Entry, store: Store) -> dict[str, Any]:
@@ -74,8 +77,8 @@ def as_try(stored: dict[str, Any]) -> dict[str, Any]:
 def format_1_tries(store: Store, held_out: str) -> Iterator[dict[str, Any]]:
     """It left an empty file for each run that was scored."""
     for path in (store.home / "scored" / held_out).glob("*"):
-        if run := store.find("runs", path.name):
-            yield from run_manifest(run, store).get("tries", ())
+        if store.has("runs", path.name):
+            yield from run_manifest(store.get("runs", path.name), store).get("tries", ())
         else:
             when = datetime.fromtimestamp(path.stat().st_mtime, UTC).isoformat()
             yield as_try({"held_out": held_out, "masks": path.name, "when": when})
@@ -84,8 +87,8 @@ def format_1_tries(store: Store, held_out: str) -> Iterator[dict[str, Any]]:
 def as_shipped(store: Store, plan: Plan) -> str:
     """The id of the plan's run. An example stays the answer to its plan under every engine."""
     for engine in range(1, plan.engine if plan.parent is None else 1):
-        if (entry := store.find("runs", plan.id_under(engine))) and store.is_shipped(entry):
-            return entry.id
+        if (SHIPPED / "runs" / (name := plan.id_under(engine))) in store.folders("runs"):
+            return name
     return plan.id
 
 
@@ -136,8 +139,16 @@ def _of_complete_run(run: Entry, name: str) -> Entry | None:
     return Entry(run.path, record | {"files": files, "seconds": about["seconds"].get(name, 0)})
 
 
+def number_groups(folder: Path) -> None:
+    """In a copy of a run. Format 2 stored a hash of each group's name, which must not travel."""
+    for path in folder.glob("*.parquet"):
+        if "groups" in (columns := read_columns(path)) and columns["groups"].dtype == np.uint64:
+            write_columns(path, **columns | {"groups": numbered(columns["groups"])})
+
+
 def orphans(store: Store, runs: Collection[Entry]) -> Iterator[Path]:
     """Earlier parts that none of `runs` has. Trials and repairs name no run, so they go last."""
+    yield from (path for kind in EARLIER_CACHES for path in store.home.glob(f"{kind}/[!.]*"))
     owners = {run.id for run in runs}
     is_any_earlier = any(run.manifest["format"] <= 2 and not store.is_shipped(run) for run in runs)
     for kind in EARLIER_KINDS:

@@ -1,5 +1,6 @@
 """Unfinished work, saved as it goes, so that the same request resumes where it stopped."""
 
+import hashlib
 import shutil
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -16,6 +17,7 @@ from saved_engine.storage.folders import digest
 
 FOLDER = "checkpoints"
 SAVE_SECONDS = 15
+CHECKSUM_BYTES = 32
 KEPT = 32  # of abandoned work, the latest
 
 Arrays = Mapping[str, np.ndarray]
@@ -32,7 +34,8 @@ class _Unsaved:
         with suppress(OSError):  # the work itself can go on, and its own writing reports the fault
             for path, state in self.states.items():
                 arrays = {name: np.array(values, order="C") for name, values in state().items()}
-                write_atomically(path, safetensors.numpy.save(arrays))
+                content = safetensors.numpy.save(arrays)
+                write_atomically(path, content + hashlib.sha256(content).digest())
         self.states, self.since = {}, time.monotonic()
 
 
@@ -41,7 +44,7 @@ class Checkpoint:
     """The saved state of one loop. Each loop of a larger job takes a `part` of its own."""
 
     folder: Path | None = None  # without one, nothing is saved
-    name: str = ""
+    name: str = "state"
     filled: Arrays = field(default_factory=dict)  # arrays that the loop fills in place
     unsaved: _Unsaved = field(default_factory=_Unsaved)
 
@@ -49,13 +52,17 @@ class Checkpoint:
         return replace(self, name=digest(self.name, *name), filled=filled)
 
     def resume(self) -> dict[str, np.ndarray]:
-        """The state as last saved; empty if there is none."""
+        """The state as last saved; empty if there is none, or if it is damaged."""
         if self.folder is None:
             return {}
         try:
-            state = safetensors.numpy.load_file(self.folder / f"{self.name}.safetensors")
-        except (OSError, safetensors.SafetensorError):
+            saved = (self.folder / self.name).read_bytes()
+        except OSError:
             return {}
+        content, checksum = saved[:-CHECKSUM_BYTES], saved[-CHECKSUM_BYTES:]
+        if hashlib.sha256(content).digest() != checksum:
+            return {}
+        state = {name: np.array(to) for name, to in safetensors.numpy.load(content).items()}
         for name, array in self.filled.items():
             array[...] = state.pop(name)
         return state
@@ -66,7 +73,7 @@ class Checkpoint:
         if self.folder is None:
             yield
             return
-        path = self.folder / f"{self.name}.safetensors"
+        path = self.folder / self.name
         self.unsaved.states[path] = lambda: {**state(), **self.filled}
         try:
             yield

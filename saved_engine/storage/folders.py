@@ -2,9 +2,7 @@
 
 import hashlib
 import json
-import os
 import shutil
-import tempfile
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +11,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from saved_engine.errors import DamagedError, InputError
-from saved_engine.storage.hosts import partial_prefix
+from saved_engine.storage.files import sync, work_folder
 from saved_engine.storage.records import FORMAT, Record, to_json
 
 MANIFEST = "manifest.json"
@@ -99,9 +97,8 @@ class Entry:
 
 def publish(target: Path, entry_id: str, build: Builder) -> Entry:
     """Build a folder beside `target` and rename it into place, so nobody sees half of it."""
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=partial_prefix(), dir=target.parent) as work:
-        folder = Path(work) / "entry"
+    with work_folder(target.parent) as work:
+        folder = work / "entry"
         folder.mkdir()
         manifest = to_json(build(folder))
         files = {path.name: file_digest(path) for path in sorted(folder.iterdir())}
@@ -109,15 +106,15 @@ def publish(target: Path, entry_id: str, build: Builder) -> Entry:
         manifest["files"] = files
         text = json.dumps(manifest | {"checksum": digest(manifest)}, indent=1)
         (folder / MANIFEST).write_text(text + "\n", encoding="utf-8")
-        for path in folder.iterdir():
-            with path.open("r+b") as file:
-                os.fsync(file.fileno())
+        for path in (*folder.iterdir(), folder):
+            sync(path)
         try:
             folder.rename(target)
         except OSError:
             # Another process may have published the same entry first.
             if not (target / MANIFEST).exists():
                 raise
+    sync(target.parent)
     return Entry.open(target)
 
 

@@ -3,7 +3,9 @@
 import hashlib
 import os
 import platform
+import re
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -24,8 +26,16 @@ def partial_prefix() -> str:
     return f".partial-{os.getpid()}-{HOST}-"
 
 
+def abandoned_in(folder: Path) -> list[Path]:
+    """What dead processes left there under such a name."""
+    return [path for path in folder.glob(".partial-*") if is_abandoned(path)]
+
+
 def is_abandoned(partial: Path) -> bool:
-    _, pid, host, *_ = partial.name.split("-")
-    if host == HOST:
-        return not is_alive(int(pid))
-    return time.time() - partial.stat().st_mtime > ABANDONED_SECONDS
+    if not (named := re.match(r"\.partial-(\d+)-(\w+)-", partial.name)):
+        return False
+    if named[2] == HOST:
+        return not is_alive(int(named[1]))
+    with suppress(FileNotFoundError):
+        return time.time() - partial.stat().st_mtime > ABANDONED_SECONDS
+    return False

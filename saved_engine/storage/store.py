@@ -3,33 +3,38 @@
 import json
 import os
 import re
-import shutil
+import stat
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import platformdirs
+from filelock import FileLock
 
 from saved_engine.errors import DamagedError, InputError
 from saved_engine.paths import ASSETS
 from saved_engine.storage.checkpoints import Checkpoint, checkpointed
+from saved_engine.storage.files import work_folder
 from saved_engine.storage.folders import Builder, Entry, publish
 from saved_engine.storage.hosts import is_abandoned, partial_prefix
-from saved_engine.storage.records import Record
 
 SHIPPED = ASSETS / "store"
 EXAMPLES = "examples.json"
 ENTRY_ID = re.compile(r"[0-9a-f]{16}")
+IN_USE = "in-use"
+PRIVATE = 0o700
 
 
 class Store:
     """Folders `<kind>/<id>` under `home`, laid over the read-only shipped ones."""
 
     def __init__(self, home: str | Path | None = None, *, with_shipped: bool = True) -> None:
-        chosen = home or os.environ.get("SAVED_HOME") or platformdirs.user_data_dir("saved")
+        chosen = home or os.environ.get("SAVED_HOME") or _default_home()
         self.home = Path(chosen).expanduser().resolve()
         self._roots = tuple(dict.fromkeys([self.home, SHIPPED] if with_shipped else [self.home]))
+        self._make_private()
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Store) and self._roots == other._roots
@@ -65,9 +70,40 @@ class Store:
             with suppress(InputError):
                 yield Entry.open(folder)
 
-    def checkpoint(self, *request: object) -> AbstractContextManager[Checkpoint]:
+    def has(self, kind: str, entry_id: str) -> bool:
+        """False for a damaged entry too, which `ensure` would build again."""
+        with suppress(DamagedError):
+            return bool((entry := self.find(kind, entry_id)) and entry.verified())
+        return False
+
+    def lock(self) -> FileLock:
+        """Held while deleting, so that no work starts on what is about to go."""
+        return FileLock(self.home / "deleting.lock")
+
+    @contextmanager
+    def using(self, *runs: str | None) -> Iterator[None]:
+        """During the block, these runs are not deleted, nor is any model, data or cache."""
+        with ExitStack() as stack:
+            with suppress(OSError), self.lock():  # nothing is deleted from a read-only store
+                note = stack.enter_context(work_folder(self.home / IN_USE))
+                for run in filter(None, runs):
+                    (note / run).touch()
+            yield
+
+    def in_use(self) -> set[str] | None:
+        """The runs that living processes are `using`. None if no work is running."""
+        notes = [one for one in self.home.glob(f"{IN_USE}/.partial-*") if not is_abandoned(one)]
+        runs: set[str] = set()
+        for note in notes:
+            with suppress(FileNotFoundError):  # that work has just ended
+                runs |= {run.name for run in note.iterdir()}
+        return runs if notes else None
+
+    @contextmanager
+    def checkpoint(self, *request: object) -> Iterator[Checkpoint]:
         """Where the work that `request` determines is saved until it is done."""
-        return checkpointed(self.home, *request)
+        with self.using(), checkpointed(self.home, *request) as checkpoint:
+            yield checkpoint
 
     def ensure(self, kind: str, entry_id: str, build: Builder) -> Entry:
         """The stored entry, built first if it is missing or damaged."""
@@ -80,11 +116,10 @@ class Store:
                 target.rename(
                     Path(tempfile.mkdtemp(prefix=".damaged-", dir=target.parent), entry_id)
                 )
-        self._sweep_partials(kind)
         return publish(target, entry_id, build)
 
     def ensure_resumably(
-        self, kind: str, entry_id: str, build: Callable[[Path, Checkpoint], Record]
+        self, kind: str, entry_id: str, build: Callable[[Path, Checkpoint], Any]
     ) -> Entry:
         with self.checkpoint(kind, entry_id) as checkpoint:
             return self.ensure(kind, entry_id, lambda folder: build(folder, checkpoint))
@@ -120,8 +155,16 @@ class Store:
         text = json.dumps(self.examples(kind) | {name: entry_id}, indent=1)
         (self.home / kind / EXAMPLES).write_text(text + "\n", encoding="utf-8")
 
-    def _sweep_partials(self, kind: str) -> None:
-        """Remove what killed processes left half-written."""
-        for path in (self.home / kind).glob(".partial-*"):
-            if is_abandoned(path):
-                shutil.rmtree(path, ignore_errors=True)
+    def _make_private(self) -> None:
+        """A folder that the user has chosen, and filled or opened to a group, keeps its mode."""
+        with suppress(OSError):  # it may be read-only, or another user's
+            self.home.mkdir(PRIVATE, parents=True, exist_ok=True)
+            mode, is_default = self.home.stat().st_mode, self.home == _default_home()
+            if mode & ~PRIVATE & 0o777 and (
+                is_default or not (mode & stat.S_IWGRP or any(self.home.iterdir()))
+            ):
+                self.home.chmod(PRIVATE)
+
+
+def _default_home() -> Path:
+    return platformdirs.user_data_path("saved").resolve()

@@ -1,4 +1,4 @@
-"""`page` is a fresh visitor of `server`, which a test module shares. See benchmarks/harness.py."""
+"""`page` is a fresh browser, signed in to `server`. See benchmarks/harness.py."""
 
 import pytest
 from playwright.sync_api import expect
@@ -27,6 +27,7 @@ def server(browser, tmp_path_factory):
 def page(browser, server):
     with browser.new_context(viewport={"width": 1440, "height": 900}, base_url=server.url) as visit:
         visit.set_default_timeout(PATIENCE_MS)
+        server.sign_in(visit)
         yield visit.new_page()
 
 

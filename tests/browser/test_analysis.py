@@ -43,6 +43,7 @@ def click_point(page, key, trace, at):
 @pytest.mark.parametrize("path", TITLES)
 def test_a_deep_link_works_on_a_fresh_server(browser, tmp_path, path):
     with serve(tmp_path) as fresh, browser.new_page() as page:
+        fresh.sign_in(page.context)
         page.set_default_timeout(120_000)
         page.goto(f"{fresh.url}/{path}?run=example:wordnet-bert&epsilon=0.01")
         expect(page.locator("h1")).to_contain_text(TITLES[path])

@@ -152,7 +152,7 @@ def test_bad_data_gets_one_message(saved, edit, message):
         (["decompose", "--model", "bert", "--data", "topics.csv", "--device", "tpu"], "no device"),
         (
             ["decompose", "--model", "bert", "--data", "topics.csv", "--out", "bert"],
-            "already exists",
+            "is a model",
         ),
         (["decompose", "--model", "example:fashion-resnet", "--data", "topics.csv"], "one kind"),
         (["train", "--arch", "resnet", "--data", "topics.csv", "--out", "m"], "does not read text"),
@@ -160,7 +160,7 @@ def test_bad_data_gets_one_message(saved, edit, message):
         (["check", "example:absent"], "example:wordnet-bert"),
         (
             ["predict", "example:wordnet-bert", "--data", "topics.csv", "--out", "topics.csv"],
-            "lost",
+            "is an input",
         ),
     ],
 )

@@ -1,5 +1,4 @@
 import json
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -65,9 +64,8 @@ def test_only_differing_settings_are_listed_and_names_stay_apart(store):
     runs = [api.decompose(model, data, Contract(eta=eta), steps=2, points=0) for eta in (0.5, 0.7)]
     table = side_by_side.differing_settings(runs, distinct_names(runs))
     assert table.to_numpy().tolist() == [["0.5", "0.7"]]
-    assert replace(RunFigures.of(runs[0]).verdict(runs[0].contract), margin_threshold=1) == replace(
-        runs[0].verdict(), margin_threshold=1
-    )
+    figures, verdict = RunFigures.of(runs[0].stored), runs[0].verdict()
+    assert (figures.bound, figures.clauses) == (verdict.bound, verdict.statuses)
 
 
 def test_the_command_records_the_runs_and_carries_on_without_repeating(
@@ -91,7 +89,7 @@ def test_the_command_records_the_runs_and_carries_on_without_repeating(
 def test_a_file_that_is_no_study_is_left_alone(store, tmp_path, capsys):
     (tmp_path / "notes.json").write_text("[1]")
     assert main(["study", f"--out={tmp_path / 'notes.json'}"]) == 2
-    assert "not the record of a study" in capsys.readouterr().err
+    assert "already exists" in capsys.readouterr().err
     assert (tmp_path / "notes.json").read_text() == "[1]"
 
 

@@ -100,6 +100,7 @@ def test_an_interrupted_one_resumes_to_the_same_network(run_of, tmp_path, stage)
             raise KeyboardInterrupt
 
     whole = saved_engine.compact(run, tmp_path / "whole", **options)
+    run.store.delete(run.parts_kind, whole.id)
     with pytest.raises(KeyboardInterrupt):
         saved_engine.compact(run, tmp_path / "again", progress=interrupt, **options)
     note = lambda now, done, *_, **__: steps.extend([done] * (now == stage))  # noqa: E731

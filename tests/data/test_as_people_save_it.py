@@ -110,7 +110,7 @@ def test_a_column_that_is_no_feature_is_left_out_and_named(name):
         NUMBERS.assign(**{name: ["", "check", "", ""] if name == "comment" else range(4)})
     )
     assert_numbers(data)
-    assert name in "".join(data.skipped) and "read from 'a', 'b'" in data.notes[0]
+    assert name in "".join(data.notes) and "read from 'a', 'b'" in "".join(data.notes)
 
 
 def test_columns_can_be_chosen_and_some_names_mislead():

@@ -22,6 +22,8 @@ from saved_engine.diagnosis.trials import Gain
 from saved_engine.masks.decomposition import Decomposition
 from saved_engine.masks.heads import Heads
 from saved_engine.models.inputs import Inputs
+from saved_engine.models.loading import load_model
+from saved_engine.models.options import ModelOptions
 from saved_engine.pipeline.blame import unit_gains
 from saved_engine.progress import silent
 from saved_engine.runs.evidence import Evidence
@@ -54,6 +56,18 @@ def test_a_gain_is_clear_just_when_the_exact_test_says_so(better, worse):
     assert gain.low <= gain.value == (better - worse) / 300 <= gain.high
     assert gain.clear == (better > 0 and stats.binomtest(better, better + worse).pvalue < 0.05)
     assert Gain.paired(after, before).high == pytest.approx(-gain.low)
+
+
+@pytest.fixture(scope="module", params=["resnet", "bert"])
+def inputs(request, home):
+    if request.param == "bert":
+        data = Dataset.from_texts(tiny.sentences(6)["text"])
+        model = load_model(tiny.encoder(), data, home, ModelOptions(tokenizer=tiny.tokenizer()))
+    else:
+        data = tiny.images(6)
+        module = tiny.shaken(lambda: architectures.resnet(data.native_spec(), 3))
+        model = load_model(module, data, home)
+    return Inputs(model, data)
 
 
 def test_a_gain_within_one_group_is_not_clear():

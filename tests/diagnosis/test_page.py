@@ -27,6 +27,7 @@ def visit(run, monkeypatch):
 @pytest.mark.parametrize("read_only", ["0", "1"])
 def test_a_measured_run_has_charts_and_a_classroom_makes_no_runs(entangled, monkeypatch, read_only):
     monkeypatch.setenv("SAVED_READ_ONLY", read_only)
+    monkeypatch.setenv("SAVED_SHARE", json.dumps([entangled[0].id]))
     for section, app in visit(entangled[0], monkeypatch):
         assert section in ("aware", "shared") or app.get("plotly_chart"), section
         if section == "controls":

@@ -75,7 +75,8 @@ def test_the_users_columns_stay_with_their_rows_through_a_zip(store, tmp_path):
     )  # so that all classes occur
     made = saved_engine.decompose(module, table, saved_engine.Contract(kappa=1), **options)
     run = saved_engine.open_run(
-        made.save(tmp_path / "run.zip"), saved_engine.Store(tmp_path / "other")
+        made.save(tmp_path / "run.zip", with_columns=["source", "margin"]),
+        saved_engine.Store(tmp_path / "other"),
     )
     flips = run.flips()
     assert len(flips) == run.verdict().disagreeing > 0

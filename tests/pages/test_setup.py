@@ -85,25 +85,26 @@ def test_storage_is_previewed_and_frees_only_what_no_run_needs(store, blob_run, 
         return json.loads(capsys.readouterr().out)
 
     others = [saved.decompose(blob_model, tiny.blobs(seed=n), **tiny.QUICK) for n in (1, 2)]
-    child = saved.refine(others[0], eta=0.6)
-    saved.verify(others[1], samples=1)
+    child, only_copy = saved.refine(others[0], eta=0.6), saved.train("mlp", tiny.blobs(), epochs=1)
+    only_copy.store_in(store)
+    saved.diagnose(others[1], epsilon=0.001)
     upload(opened("setup"), "unused.csv", table())
-    flags = ("--delete", ",".join(run.id for run in others), "--clean")
-    before, preview = storage()["bytes"], storage(*flags, "--dry-run")
+    before, preview = storage()["bytes"], storage("--delete", others[0].id, "--dry-run")
     assert preview["bytes"] == before
-    kinds = {item["kind"] for item in preview["items"]}
-    assert kinds == {"runs", "parts", "data", "stages", "uploads"}
-    after = storage(*flags)
-    assert after["items"] == preview["items"] and not store.find("runs", child.id)
+    assert [item["id"] for item in preview["items"]] == [child.id, *[others[0].id] * 2]
+    after = storage("--delete", ",".join(run.id for run in others), "--clean")
+    assert {item["kind"] for item in after["items"]} == {"runs", "parts", "stages"}
     assert sum(before.values()) - sum(after["bytes"].values()) == after["freed"] > 0
-    assert storage()["items"] == []
+    assert [path.name for path in store.home.glob("parts/*")] == [blob_run.id]
+    assert [item["kind"] for item in after["unused"]] == ["models", "data", "data", "uploads"]
+    assert storage("--clean")["items"] == [] and store.has("models", only_copy.id)
+    assert storage("--delete", ",".join(item["id"] for item in after["unused"]))["unused"] == []
+    assert main(["storage", "--delete", blob_run.record.model]) == 2
     assert saved.refine(blob_run.id, eta=0.7).verdict().samples == blob_run.verdict().samples
 
     app = upload(opened("setup"), "unused.csv", table())
     app.session_state["storage"] = True
-    assert "unused.csv" in str(app.run().dataframe[-1].value) + str(app.dataframe[-2].value)
-    Queue(store).submit("train", {}, label="", visitor="ann", slot="setup")
-    assert main(["storage", "--clean"]) == 2 and "job is running" in capsys.readouterr().err
+    assert any("unused.csv" in str(one.options) for one in app.run().multiselect)
 
 
 @pytest.mark.parametrize("ending", ["\n", "\r\n"])

@@ -1,9 +1,12 @@
 """A page never shows the wrong run, verdict or job."""
 
+import json
+
 import pytest
 from streamlit import config
 
 import saved_engine as saved
+from pages.common import services
 from pages.common.glossary import explain
 from saved_engine.runs import catalogue
 from saved_engine.runs.jobs import WORKER_LOST, Queue
@@ -145,13 +148,14 @@ def test_the_glossary_is_found_under_a_base_path():
 
 def test_a_classroom_shows_each_visitor_their_own(store, blob_run, monkeypatch):
     monkeypatch.setenv("SAVED_READ_ONLY", "1")
-    ann = opened("tradeoff", run=blob_run.id)
+    monkeypatch.setenv("SAVED_SHARE", json.dumps([blob_run.id]))
+    ann, room = opened("tradeoff", run=blob_run.id), services.room().store
     control(ann, "eta").set_value(0.6).run()
-    work(store)
+    work(room)
     control(ann.run(), "eta").set_value(0.5).run()
     assert "of 2 runs" in text_of(reloaded(ann, "tradeoff"))
     assert "of 1 runs" in text_of(opened("tradeoff", run=blob_run.id))
-    (blob_run.entry.path / "manifest.json").write_text("")
+    (room.home / "runs" / blob_run.id / "manifest.json").write_text("")
     message = opened(run=blob_run.id).error[0].value.replace("\\", "")
     assert "the store/runs" in message and str(store.home) not in message
 

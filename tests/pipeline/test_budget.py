@@ -54,7 +54,7 @@ def test_a_budget_that_allows_no_pass_says_so_first_and_names_one_that_does(
     with pytest.warns(InputWarning, match="too few boundary samples") as caught:
         assert made(60).verdict().bound_at(0.05) > 0.1
     named = float(re.search(r"One of (\d+) s", str(caught[0].message))[1])
-    assert made(named).verdict(kappa=0.2).samples >= 190
+    assert made(named).verdict().bound_at(0.05) <= 0.1
 
 
 def test_a_budget_that_covers_everything_changes_nothing(store, blob_model):

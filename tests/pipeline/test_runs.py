@@ -18,8 +18,9 @@ from saved_engine.pipeline import scoring
 from saved_engine.pipeline.loaded_run import LoadedRun
 from saved_engine.pipeline.loaded_subject import LoadedSubject
 from saved_engine.pipeline.repeat import repeat
-from saved_engine.pipeline.search import search
+from saved_engine.pipeline.search import candidates
 from saved_engine.runs.catalogue import siblings
+from saved_engine.runs.searches import find_search
 from tests import tiny
 from tests.tiny import delete
 
@@ -100,9 +101,8 @@ def test_changing_held_out_inputs_changes_no_mask_head_or_threshold(store, blob_
         )
         for rows in (200, 350)
     ]
-    searches = [search(run, Contract(epsilon=0, eta=0.6), device="cpu") for run in runs]
-    assert len({tuple(one.disagreement for one in attempts) for _, attempts in searches}) == 1
-    runs += [saved_engine.open_run(winner) for winner, _ in searches]
+    runs += [saved_engine.refine(run, epsilon=0, eta=0.6, search=True) for run in runs]
+    assert find_search(runs[2]).attempts == find_search(runs[3]).attempts
     assert [len(run.evidence) for run in runs] == [200, 350, 200, 350]
     for first, second in (runs[:2], runs[2:]):
         assert all(np.array_equal(first.arrays[name], second.arrays[name]) for name in first.arrays)
@@ -136,14 +136,15 @@ def test_a_slider_position_gives_one_answer_whatever_came_before(blob_run):
 
 @pytest.mark.parametrize(("gamma", "eta"), [(0, 0.5), (0.1, 0), (1, 0), (0.5, 0.999)])
 def test_extreme_limits_are_met(blob_run, gamma, eta):
-    _, overlap, size = saved_engine.refine(blob_run, gamma=gamma, eta=eta).verdict().clauses
-    assert overlap.status == size.status == "pass"
+    statuses = saved_engine.refine(blob_run, gamma=gamma, eta=eta).verdict().statuses
+    assert statuses["overlap"] == statuses["size"] == "pass"
 
 
 def test_a_search_scores_only_its_winner_on_held_out(blob_run):
-    run, attempts = search(blob_run, Contract(epsilon=0.01, eta=0.9))
+    run = saved_engine.refine(blob_run, epsilon=0.01, eta=0.9, search=True)
+    attempts = find_search(run).attempts
     assert len(attempts) == 3
-    assert run.id == min(attempts, key=lambda attempt: attempt.disagreement).plan.id
+    assert run.id == candidates(blob_run.plan, run.contract)[min(attempts, key=attempts.get)].id
     assert run.summary()["runs_scored_on_held_out"] == 2
 
 

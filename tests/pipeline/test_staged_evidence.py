@@ -99,7 +99,10 @@ def test_the_provisional_disagreement_is_that_of_the_validation_slice(store, blo
 
     contract = saved_engine.Contract(eta=0.9)
     run = saved_engine.decompose(blob_model, tiny.blobs(9_000), contract, steps=200, progress=note)
-    last, validation = shown[-1], LoadedSubject.open(store, run.plan.subject).validation(0.2)
+    last, validation = (
+        shown[-1],
+        LoadedSubject.open(store, run.plan.subject).validation(0.2, as_held_out=True),
+    )
     assert last["estimate_low"] < run.verdict().disagreement < last["estimate_high"]
     assert (flips := last["estimate"] * len(validation.rows)) == pytest.approx(round(flips))
     assert "disagreement" not in last

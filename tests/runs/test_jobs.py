@@ -90,7 +90,6 @@ def test_the_worker_exits_when_its_server_is_killed(store):
 
 
 def test_a_damaged_queue_says_how_to_mend_it(store):
-    store.home.mkdir()
     (store.home / f"jobs-{HOST}.sqlite").write_text(
         "not a database, though long enough to be read as one"
     )

@@ -80,7 +80,6 @@ def test_a_damaged_record_costs_only_itself_and_loosens_nothing(store, blob_mode
 
 
 def test_a_try_that_cannot_be_recorded_cannot_pass(store):
-    store.home.mkdir()
     (store.home / "looks").touch()  # nothing can be written under it
     run = saved.open_run("example:wordnet-bert")
     assert run.verdict(epsilon=0.09).status == "pass"

@@ -15,7 +15,9 @@ from saved_engine.runs.run import StoredRun
 from saved_engine.storage.folders import Entry
 
 BUDGETS = (0.2, 0.35, 0.5, 0.75)  # that the page offers
-COMPACT = Part("compact", ExportRecord, "saved_engine.components.compact.making:write")
+COMPACT = Part(
+    "compact", ExportRecord, "saved_engine.components.compact.making:write", is_cache=True
+)
 
 
 @dataclass(frozen=True)

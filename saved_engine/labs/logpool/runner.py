@@ -31,7 +31,6 @@ from saved_engine.storage.folders import Entry, digest
 from saved_engine.storage.records import Record
 from saved_engine.storage.store import Store
 
-STAGE_KIND = "logpool-stages"
 STAGE_FILE = "findings.safetensors"
 METHOD_VERSION = 1  # raise it when the same request would give other findings
 
@@ -111,7 +110,8 @@ def run_study(store: Store, plan: LogpoolPlan, progress: Progress = silent) -> L
         )
 
     name = digest(inputs, plan.corpora, asdict(plan.settings))
-    return LogpoolStudy.read(store.ensure(KIND, name, build))
+    with store.using():
+        return LogpoolStudy.read(store.ensure(KIND, name, build))
 
 
 def _stage(
@@ -130,4 +130,4 @@ def _stage(
         return Record()
 
     name = digest(inputs, asdict(replace(settings, scrambles=1)), scramble)
-    return store.ensure(STAGE_KIND, name, build)
+    return store.ensure("stages", name, build)

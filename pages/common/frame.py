@@ -1,0 +1,29 @@
+"""What surrounds every page: the menu, the sidebar, and a word to visitors."""
+
+import streamlit as st
+
+from pages.common import sidebar
+from pages.common.display import guard
+from pages.common.evidence import awaited
+from pages.common.navigation import ANALYSIS, navigate
+from pages.common.services import is_visitor, keep_names, worker
+from pages.common.url_controls import PAGE
+from saved_engine.access import is_read_only
+
+SIGN_IN = (
+    ":material/lock: You are a visitor, and see only the examples and what was shared. To sign in, "
+    "open the address with `?token=` that the server printed when it started."
+)
+
+
+def draw() -> None:
+    page = navigate()
+    with guard():
+        worker().ensure_running()
+        keep_names()
+        if is_visitor() and not is_read_only():
+            st.caption(SIGN_IN)
+        path = st.session_state[PAGE] = page.url_path or "overview"
+        if path not in ANALYSIS or sidebar.draw(path):
+            with awaited():
+                page.run()
