@@ -4,7 +4,7 @@ import streamlit as st
 from starlette.middleware import Middleware
 
 from pages.common import frame, serving
-from saved_engine.access import Gate
+from saved_engine.serving.access import Gate
 
 
 def draw() -> None:

@@ -23,7 +23,7 @@ from benchmarks.harness import serve
 from benchmarks.visitors import visitors
 from saved_engine.components.compact.request import CompactOptions
 from saved_engine.components.feature import CompactJob
-from saved_engine.core import EvidenceJob, RefineJob
+from saved_engine.core_jobs import EvidenceJob, RefineJob
 from saved_engine.data import Dataset
 from saved_engine.diagnosis.feature import DiagnoseJob
 from saved_engine.feature import JobRequest

@@ -23,8 +23,8 @@ from playwright.sync_api import Page
 
 from benchmarks.harness import Server, chromium, serve, settle
 from benchmarks.visitors import PATIENCE_SECONDS, Visitor, visitors
-from saved_engine.classroom import ROOMS
 from saved_engine.runs.jobs import Queue
+from saved_engine.serving.classroom import ROOMS
 from saved_engine.storage.store import Store
 
 # Step → what a visitor changes there.

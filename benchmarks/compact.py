@@ -27,7 +27,7 @@ import saved_engine
 from benchmarks.measures import timed
 from benchmarks.rivals import Original
 from saved_engine.components.compact import making
-from saved_engine.components.compact.learning import optimiser_for
+from saved_engine.components.compact.learning import RATE
 from saved_engine.components.compact.request import CompactOptions, CompactRequest
 from saved_engine.components.compact.teaching import Teacher
 from saved_engine.models.graph import GraphNetwork, Node
@@ -38,7 +38,7 @@ from saved_engine.progress import silent
 from saved_engine.replay import descend
 from saved_engine.runs.run import Workspace
 from saved_engine.storage.checkpoints import NO_CHECKPOINT
-from saved_engine.training.loop import warm_up_then_decay
+from saved_engine.training.loop import scaled_adam, warm_up_then_decay
 
 EXAMPLES = ("example:wordnet-bert", "example:fashion-resnet", "example:fashion-deit")
 TRIAL_STEPS = 30
@@ -131,8 +131,8 @@ def smallest_cut(whole: Rival, example: Batch, share: float) -> Rival:
 
 def distilled(rival: Rival, teacher: Teacher, steps: int) -> Rival:
     rival = copy.deepcopy(rival)
-    optimiser, pace = optimiser_for([*rival.parameters()]), warm_up_then_decay(steps)
-    for step, (batch, wanted) in enumerate(teacher.lessons(steps, 0)):
+    optimiser, pace = scaled_adam(rival.parameters(), RATE), warm_up_then_decay(steps)
+    for step, (batch, wanted) in enumerate(teacher.batches(steps, 0)):
         teacher.loss(rival(batch.points, batch.present), wanted).backward()
         descend(optimiser, pace(step))
     return rival

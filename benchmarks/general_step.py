@@ -9,18 +9,18 @@ import saved_engine
 from benchmarks.compact import EXAMPLES
 from benchmarks.measures import step_rate
 from benchmarks.rivals import library_transformer
+from saved_engine.estimates.costs import trial_pool
 from saved_engine.models.convert import with_residual_channels
 from saved_engine.models.general import building
 from saved_engine.models.model import Model
 from saved_engine.models.original import Logits, TextLogits
-from saved_engine.pipeline.costs import trial_pool
 from saved_engine.pipeline.loaded_subject import LoadedSubject
 
 
 def in_general_family(model: Model, ids: Tensor) -> Model:
     """The transformers are traced from the library's own modules."""
     network = model.network
-    if network.is_convolutional:
+    if not network.has_attention:
         return with_residual_channels(model)
     module: nn.Module = library_transformer(model).eval().requires_grad_(False)
     if model.image:

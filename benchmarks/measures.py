@@ -11,7 +11,6 @@ import psutil
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
-from saved_engine.devices import mask_precision
 from saved_engine.masks.lbmask import Learner
 from saved_engine.masks.pool import TrainingPool
 from saved_engine.masks.recipe import Recipe
@@ -50,7 +49,7 @@ def step_rate(pool: TrainingPool, steps: int = 32, batch: int = 32) -> dict[str,
     """The time of one learning step, and its GFLOP/s beside a plain matrix product's."""
     rng, device = np.random.default_rng(0), pool.network.device
     learner = Learner(
-        pool.network, cold_start(pool, batch, Recipe(probe_steps=1), rng), 0.5, 0.5, Recipe()
+        pool.inputs, cold_start(pool, batch, Recipe(probe_steps=1), rng), 0.5, 0.5, Recipe()
     )
 
     def run() -> None:
@@ -62,7 +61,7 @@ def step_rate(pool: TrainingPool, steps: int = 32, batch: int = 32) -> dict[str,
     seconds = timed(run)[1]
     side = 1024 if device.type == "cpu" else 8192
     matrix = torch.randn(side, side, device=device)
-    with mask_precision(device, pool.inputs.kind):
+    with pool.inputs.precision():
         product = min(timed(lambda: matrix @ matrix)[1] for _ in range(10))
     return {
         "step_ms": 1e3 * seconds / steps,

@@ -113,7 +113,7 @@ class PlainLearner(Learner):
     """LBMask with a masked pass of the whole unmodified model for every class."""
 
     def __init__(self, original: Original, pool: TrainingPool, *args: Any) -> None:
-        super().__init__(pool.network, *args)
+        super().__init__(pool.inputs, *args)
         self.original = copy.deepcopy(original)
         self.logits = torch.as_tensor(pool.logits).to(self.bias)
         self.current: tuple[Tensor, ...] = ()

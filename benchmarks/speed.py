@@ -35,8 +35,8 @@ from saved_engine.masks.recipe import Recipe
 from saved_engine.masks.starts import cold_start
 from saved_engine.models.loading import load_model
 from saved_engine.pipeline.execute import start_of
+from saved_engine.pipeline.finding import MaskSearch, find_masks
 from saved_engine.pipeline.loaded_subject import LoadedSubject
-from saved_engine.pipeline.methods import find_masks
 from saved_engine.pipeline.scoring import scores_of
 from saved_engine.progress import silent
 from saved_engine.runs.plan import Plan
@@ -78,7 +78,9 @@ class Race:
         start = start_of(self.root.store, plan)
 
         def learn() -> Scorer:
-            found = find_masks(self.pool, plan.changed(steps=steps, seed=seed), start, silent)
+            found = find_masks(
+                MaskSearch(self.pool, plan.changed(steps=steps, seed=seed), start, silent)
+            )
             return partial(scores_of, found.decomposition.components(self.pool.network))
 
         return self.result(learn)

@@ -43,14 +43,9 @@ closeup.own_input(run)
 
 left, right = st.columns(2, gap="large")
 with left:
-    st.subheader("How close the calls are", anchor=False)
-    chart(figures.margin_histogram(run), "The shaded band, below τ, is the boundary set.")
+    chart(figures.margin_histogram(run), titled=True)
 with right:
-    st.subheader("Disagreement against margin", anchor=False)
-    chart(
-        figures.disagreement_by_margin(run),
-        "It rises towards 50% at the boundary itself. Whiskers are confidence intervals.",
-    )
+    chart(figures.disagreement_by_margin(run), titled=True)
 
 st.subheader("Which inputs flip", anchor=False)
 left, right = st.columns([3, 2], gap="large")

@@ -26,8 +26,7 @@ chosen = [
 ]
 chart(
     figures.unit_heatmap(run, chosen, by_use=by_use, clickable=True),
-    "A row is a class's component, and blue is kept. Click a unit to open it. Past a thousand "
-    "units, neighbours are averaged: pick a layer to see each one.",
+    "Click a unit to open it. Past a thousand units, neighbours are averaged.",
     key="heatmap",
     on_click=select_unit,
 )
@@ -36,17 +35,8 @@ unit_card(run)
 
 left, right = st.columns(2, gap="large")
 with left:
-    st.subheader("Kept share by layer", anchor=False)
-    chart(figures.kept_by_layer(run), "The budget covers the whole network, so layers may differ.")
+    chart(figures.kept_by_layer(run), titled=True)
 with right:
-    st.subheader("Private, shared and unused", anchor=False)
-    chart(figures.usage(run), "Units that every class needs are what holds overlap up.")
-
+    chart(figures.usage(run), titled=True)
 if run.record.curve:
-    st.subheader("How the masks were learned", anchor=False)
-    start = "its parent's masks" if run.plan.parent else "a ranking by gradient"
-    chart(
-        figures.learning_curves(run.record.curve, run.plan.gamma),
-        f"Learning started from {start}. These are fit inputs, a third of them generated near the "
-        "boundary; the dashed line is the overlap limit.",
-    )
+    chart(figures.learning_curves(run.record.curve, run.plan.gamma), titled=True)

@@ -47,16 +47,12 @@ with left:
         figures.matrix(
             run, chosen, clustered=clustered, pair=pair, stretched=stretched, weighted=weighted
         ),
-        "The share of two classes' units that both keep. Stronger orange is more, blue is below "
-        "chance on the full scale, and ! is over the limit. Click a pair.",
+        "Click a pair.",
         key="matrix",
         on_click=select_pair,
     )
 with right:
-    chart(
-        figures.by_layer(run, pair),
-        "The limit applies to the whole network, so a layer may exceed it.",
-    )
+    chart(figures.by_layer(run, pair))
 
 left, right = st.columns(2, gap="large")
 with left:

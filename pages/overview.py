@@ -17,17 +17,9 @@ next_step.draw(run)
 notes = caveats(run)  # from here on, the page needs all the evidence
 left, right = st.columns(2, gap="large")
 with left:
-    st.subheader("Accuracy hides the boundary", anchor=False)
-    chart(
-        figures.accuracy_and_boundary(run),
-        "Two models can make as many errors and still differ on the close calls.",
-    )
+    chart(figures.accuracy_and_boundary(run), titled=True)
 with right:
-    st.subheader("Against the controls", anchor=False)
-    chart(
-        figures.controls(run),
-        "A pass means something only if the grey bars reach past the green band.",
-    )
+    chart(figures.controls(run), titled=True)
 
 st.subheader("Read the verdict with these in mind", anchor=False)
 for start in range(0, len(notes), 3):

@@ -25,15 +25,13 @@ left, right = st.columns(2, gap="large")
 with left:
     chart(
         figures.disagreement(table, run.contract, run.id),
-        "Each point is a run; click to open it. To pass, the top of its whisker, the bound, must "
-        "be in the green too.",
+        "Click one to open it.",
         key="disagreement",
         on_click=open_run,
     )
 with right:
     chart(
         figures.overlap(table, run.contract, run.id, len(run.classes)),
-        "Below the dashed line, components share less than random masks would.",
         key="overlap",
         on_click=open_run,
     )

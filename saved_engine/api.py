@@ -55,8 +55,8 @@ def decompose(
     With `verdict_only`, the rest of the evidence is gathered when it is first asked for.
     """
     started = time.monotonic()
+    from saved_engine.estimates.inspection import warn_if_near_chance
     from saved_engine.pipeline import sources
-    from saved_engine.pipeline.inspection import warn_if_near_chance
 
     store, contract = store or Store(), contract_in(options, contract)
     settings, of_data, of_model, output = sort_options(
@@ -220,8 +220,8 @@ def inspect(
     **options: Any,
 ) -> dict[str, Any]:
     """Rows, classes and splits; with a model, also its accuracy, its units and a run's cost."""
+    from saved_engine.estimates.inspection import inspect_prepared
     from saved_engine.pipeline import sources
-    from saved_engine.pipeline.inspection import inspect_prepared
 
     store, contract = store or Store(), contract_in(options, contract)
     settings, of_data, of_model = sort_options(options, Settings, DataOptions, ModelOptions)
@@ -246,7 +246,7 @@ def _executed(
     progress: Progress,
 ) -> StoredRun:
     """A budget of `seconds` counts from `started`, and covers all the evidence."""
-    from saved_engine.pipeline.budget import Budget
+    from saved_engine.estimates.budget import Budget
     from saved_engine.pipeline.execute import execute
 
     notes = list[str]()

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
+import scipy
 
 EXACT, HOEFFDING = "clopper-pearson", "hoeffding"
 BOUNDS = {EXACT: "Clopper–Pearson", HOEFFDING: "Hoeffding"}
@@ -80,8 +81,8 @@ def risk_of_try(delta: float, number: int) -> float:
 
 
 def _clopper_pearson(flips: float, samples: float, risk: float) -> tuple[float, float]:
-    from scipy.special import betaincinv
-
-    lower = betaincinv(flips, samples - flips + 1, risk) if flips else 0.0
-    upper = betaincinv(flips + 1, samples - flips, 1 - risk) if flips < samples else 1.0
+    lower = scipy.special.betaincinv(flips, samples - flips + 1, risk) if flips else 0.0
+    upper = (
+        scipy.special.betaincinv(flips + 1, samples - flips, 1 - risk) if flips < samples else 1.0
+    )
     return float(lower), float(upper)

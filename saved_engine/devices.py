@@ -46,12 +46,9 @@ def learning_precision(device: torch.device) -> AbstractContextManager[object]:
     return torch.autocast("cpu", enabled=False)
 
 
-def mask_precision(device: torch.device, kind: str) -> AbstractContextManager[object]:
-    """As `learning_precision`, and bfloat16 too on a CPU that has it in hardware.
-
-    Tables stay in float32: their networks are too small to gain, and their numbers may need it.
-    """
-    if device.type != "cpu" or kind == "vector":
+def mask_precision(device: torch.device, is_borne: bool) -> AbstractContextManager[object]:
+    """As `learning_precision`, and bfloat16 too on a CPU that has it in hardware."""
+    if device.type != "cpu" or not is_borne:
         return learning_precision(device)
     native = "bfloat16" if torch.cpu._is_avx512_bf16_supported() else "float32"
     wanted = os.environ.get("SAVED_CPU_PRECISION", native)

@@ -23,3 +23,7 @@ def explain(error: InputError | OSError) -> str:
     if error.errno in (errno.ENOSPC, errno.EDQUOT):
         return f"The disk is full{place}. Free some space and try again; stored runs are intact."
     return f"{error.strerror or error}{place}. Check the path and its permissions."
+
+
+class NotCovered(InputError):
+    """An importer does not know this variant of a model, and leaves it to the general family."""

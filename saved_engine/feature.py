@@ -26,7 +26,7 @@ class JobRequest(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     # Whether a classroom's visitor may start it. Such a job works on what is stored already,
     # downloads nothing, and does not hold the room's one worker for minutes.
     for_visitors: ClassVar[bool] = False
-    in_spare_time: ClassVar[bool] = False  # it steps aside for any job that is not, and resumes
+    in_spare_time: ClassVar[bool] = False  # any other job pauses it
 
     @property
     def params(self) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from saved_engine import core
+from saved_engine import core_jobs
 from saved_engine.aware import feature as aware
 from saved_engine.comparison import feature as comparison
 from saved_engine.components import feature as components
@@ -18,7 +18,7 @@ from saved_engine.reference_models import feature as reference_models
 from saved_engine.report import feature as report
 
 FEATURES = (
-    core.FEATURE,
+    core_jobs.FEATURE,
     reference_models.FEATURE,
     aware.FEATURE,
     comparison.FEATURE,

@@ -14,9 +14,8 @@ from saved_engine.analysis.unit_survey import UnitSurvey
 from saved_engine.contract import Contract
 from saved_engine.data.class_names import class_indices
 from saved_engine.data.dataset import Dataset
-from saved_engine.data.single import one_input
 from saved_engine.errors import InputError
-from saved_engine.explanation import Explanation
+from saved_engine.explaining.explanation import Explanation
 from saved_engine.figures.gallery import gallery
 from saved_engine.models.units import Layout
 from saved_engine.options import comma_separated, option, refuse_unused
@@ -93,7 +92,7 @@ class Run:
         if (x is None) == (row is None):
             raise InputError("Give one thing to explain: an input, or a row of the run's data.")
         if row is None:
-            one = one_input(x, self.stored.record.inputs)
+            one = Dataset.of_one(x, self.stored.kind)
         else:
             one = self.stored.data.subset([samples.position_of(self.stored, row)])
         return Explanation.of(self._loaded, one)
@@ -106,10 +105,9 @@ class Run:
 
     def encode(self, x: Any) -> dict[str, np.ndarray]:
         """One input, or a `Dataset`, as the arrays that a component takes, in order."""
-        from saved_engine.models.scorer import feed
 
-        data = x if isinstance(x, Dataset) else one_input(x, self.stored.record.inputs)
-        return feed(self._loaded.model, data)
+        data = x if isinstance(x, Dataset) else Dataset.of_one(x, self.stored.kind)
+        return self._loaded.model.feed(data)
 
     def units(self, name: str | int) -> "DataFrame":
         """The units that one class keeps, the most important first."""

@@ -1,4 +1,5 @@
 import os
+import shutil
 import sys
 from contextlib import suppress
 
@@ -23,7 +24,7 @@ def as_a_server_does(monkeypatch):
     """AppTest has no cookies, and would run a file of `pages/` without `app.py`."""
     with suppress(ImportError):  # the engine's tests also run where there is no dashboard
         monkeypatch.setattr(
-            "saved_engine.access.is_owner", lambda _: os.getenv("SAVED_READ_ONLY") != "1"
+            "saved_engine.serving.access.is_owner", lambda _: os.getenv("SAVED_READ_ONLY") != "1"
         )
         monkeypatch.setattr(
             "streamlit.runtime.pages_manager.PagesManager.is_pages_directory_enabled", False
@@ -42,7 +43,14 @@ def blob_model():
     return saved_engine.train("mlp", tiny.blobs(), epochs=5, device="cpu")
 
 
+@pytest.fixture(scope="session")
+def blob_home(tmp_path_factory, blob_model):
+    home = Store(tmp_path_factory.mktemp("blobs"))
+    return saved_engine.decompose(blob_model, tiny.blobs(), device="cpu", store=home, **tiny.QUICK)
+
+
 @pytest.fixture
-def blob_run(store, blob_model):
-    """A finished run of a small MLP, in `store`."""
-    return saved_engine.decompose(blob_model, tiny.blobs(), device="cpu", **tiny.QUICK)
+def blob_run(store, blob_home):
+    """A finished run of a small MLP, in `store`. It is made once, and copied."""
+    shutil.copytree(blob_home.store.home, store.home, dirs_exist_ok=True)
+    return saved_engine.open_run(blob_home.id, store)

@@ -11,15 +11,15 @@ from websockets.sync.client import connect
 import saved_engine
 from benchmarks.harness import serve
 from pages.common import jobs, services
-from saved_engine.classroom import QUEUE_JOBS, ROOMS, Room
 from saved_engine.cli import main
 from saved_engine.commands import app
 from saved_engine.components.feature import RepairFromFileJob
 from saved_engine.contract import Contract
-from saved_engine.core import InspectJob, RefineJob
+from saved_engine.core_jobs import InspectJob, RefineJob
 from saved_engine.errors import InputError
 from saved_engine.registry import JOBS
 from saved_engine.runs.jobs import Queue
+from saved_engine.serving.classroom import QUEUE_JOBS, ROOMS, Room
 from saved_engine.storage.folders import digest
 from saved_engine.storage.hosts import HOST
 from saved_engine.storage.store import SHIPPED

@@ -18,7 +18,7 @@ from saved_engine.masks.starts import cold_start
 from saved_engine.models.inputs import Inputs
 from saved_engine.models.loading import load_model
 from saved_engine.models.options import ModelOptions
-from saved_engine.pipeline import methods
+from saved_engine.pipeline import finding
 from saved_engine.pipeline.loaded_run import LoadedRun
 from saved_engine.replay import replayed
 from saved_engine.training.architectures import deit, resnet
@@ -48,7 +48,7 @@ def test_a_step_stays_on_the_device_and_never_reads_from_it(subject):
         rows, np.ones((len(rows), *inputs.shape), np.int8), logits[:, 0], logits, 0, Ball(1)
     )
     start = LearnerState(rng.random((3, model.network.layout.units)), heads, np.zeros((3, 3)))
-    learner = Learner(inputs.network, start, 0.5, 0.5, Recipe())
+    learner = Learner(inputs, start, 0.5, 0.5, Recipe())
     groups = [{"params": g["params"], "peak": g["peak"]} for g in learner.optimiser.param_groups]
     learner.optimiser = torch.optim.Adam(groups)
     for draw in TrainingPool(inputs, rows, logits, 0.2, points).draws(2, 8, rng):
@@ -57,7 +57,7 @@ def test_a_step_stays_on_the_device_and_never_reads_from_it(subject):
 
 
 def test_running_out_of_memory_halves_the_batch_and_goes_on(store, blob_model, monkeypatch):
-    learn, tried = methods.learn, []
+    learn, tried = finding.learn, []
 
     def cramped(*args, batch, **options):
         tried.append(batch)
@@ -65,7 +65,7 @@ def test_running_out_of_memory_halves_the_batch_and_goes_on(store, blob_model, m
             raise torch.OutOfMemoryError
         return learn(*args, batch=batch, **options)
 
-    monkeypatch.setattr(methods, "learn", cramped)
+    monkeypatch.setattr(finding, "learn", cramped)
     assert saved_engine.decompose(blob_model, tiny.blobs(), **tiny.QUICK).verdict().size <= 0.5
     assert tried == [32, 16, 8]
     with pytest.raises(InputError, match="does not fit"):
@@ -102,7 +102,7 @@ def test_replayed_steps_learn_what_plain_steps_do(subject):
     start = cold_start(pool, 8, recipe, np.random.default_rng(0))
 
     def learned(wrap):
-        learner = Learner(pool.network, start, 0.5, 0.3, recipe)
+        learner = Learner(pool.inputs, start, 0.5, 0.3, recipe)
         step, draws = wrap(learner.step), pool.draws(6, 8, np.random.default_rng(0))
         curve = torch.stack([step(draw, recipe.pace(done, 6)) for done, draw in enumerate(draws)])
         return curve.cpu().numpy(), learner.state()

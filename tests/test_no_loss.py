@@ -15,7 +15,7 @@ import pytest
 import saved_engine as saved
 from saved_engine import api
 from saved_engine.cli import main
-from saved_engine.core import RefineJob
+from saved_engine.core_jobs import RefineJob
 from saved_engine.progress import LEARNING
 from saved_engine.runs import catalogue, housekeeping
 from saved_engine.runs.jobs import Queue

@@ -10,22 +10,21 @@ from pages.common.inputs import show_answers, show_input
 from pages.common.quick import loaded_run
 from pages.common.services import cached
 from saved_engine.data import Dataset
-from saved_engine.data.dataset import Kind
 from saved_engine.data.images import IMAGE_SUFFIXES, open_image
+from saved_engine.data.kinds import Kind
 from saved_engine.data.pictures import data_url
-from saved_engine.data.single import one_input
 from saved_engine.figures import closeup as figures
 from saved_engine.runs.run import StoredRun
 
 if TYPE_CHECKING:
-    from saved_engine.boundary.edits import WordEdit
-    from saved_engine.pipeline.closeup import CloseUp
+    from saved_engine.explaining.closeup import CloseUp
+    from saved_engine.explaining.word_edits import WordEdit
 
 LONGEST_SENTENCE = 2_000
 
 
 def own_input(run: StoredRun) -> None:
-    if run.data.kind == "image" and is_visitor():
+    if run.data.kind.has_pixels and is_visitor():
         return
     st.subheader("Try your own", anchor=False)
     with guard():
@@ -34,7 +33,7 @@ def own_input(run: StoredRun) -> None:
             one = _ask(run.data.kind)
         if one is not None:
             with right, st.container(border=True, key="own-card"):
-                if one.kind == "image":
+                if one.kind.has_pixels:
                     show_input(one, 0)
                 show_answers(run.classes, loaded_run(run).score(one), "own")
             name = f"own-{one.rows['key'][0]}"
@@ -43,12 +42,13 @@ def own_input(run: StoredRun) -> None:
 
 
 def _ask(kind: Kind) -> Dataset | None:
-    if kind == "image":
-        upload = st.file_uploader("An image", type=sorted(IMAGE_SUFFIXES))
+    if kind.has_pixels:
+        upload = st.file_uploader(kind.prompt, type=sorted(IMAGE_SUFFIXES))
         return Dataset.from_images([open_image(upload.getvalue())]) if upload else None
-    asked = "A sentence" if kind == "text" else "The input's numbers, separated by commas"
-    text = st.text_input(asked, max_chars=LONGEST_SENTENCE, placeholder="Type, then press Enter")
-    return one_input(text, kind) if text.strip() else None
+    text = st.text_input(
+        kind.prompt, max_chars=LONGEST_SENTENCE, placeholder="Type, then press Enter"
+    )
+    return Dataset.of_one(text, kind) if text.strip() else None
 
 
 def draw(run: StoredRun, one: Dataset, name: str, title: str) -> None:
@@ -57,14 +57,14 @@ def draw(run: StoredRun, one: Dataset, name: str, title: str) -> None:
     if not panel.open:
         return
     with panel, guard():
-        if one.kind == "text":
+        if one.kind.has_tokens:
             _word_edits(run, one, name)
         view = _close_up(run, one)
-        if one.kind == "image":
+        if one.kind.has_pixels:
             _images(run, view)
         space = (
             "The path runs through embeddings, which are not sentences. "
-            if one.kind == "text"
+            if one.kind.has_tokens
             else ""
         )
         left, right = st.columns(2, gap="large")
@@ -119,13 +119,13 @@ def _images(run: StoredRun, view: "CloseUp") -> None:
 
 @cached(16, "Searching for the boundary…")
 def _close_up(run: StoredRun, one: Dataset) -> "CloseUp":
-    from saved_engine.pipeline.closeup import close_up
+    from saved_engine.explaining.closeup import close_up
 
     return close_up(loaded_run(run), one)
 
 
 @cached(64, "Trying word edits…")
 def _edits(run: StoredRun, one: Dataset) -> "list[WordEdit]":
-    from saved_engine.boundary.edits import word_edits
+    from saved_engine.explaining.word_edits import word_edits
 
     return word_edits(loaded_run(run).model, one.rows["text"][0])

@@ -8,7 +8,7 @@ from pages.common.quick import loaded_run
 from pages.common.services import cached
 from pages.common.unit_card import select_unit
 from saved_engine.data.dataset import Dataset
-from saved_engine.explanation import Explanation
+from saved_engine.explaining.explanation import Explanation
 from saved_engine.runs.run import StoredRun
 
 LISTED_UNITS = 6

@@ -47,12 +47,13 @@ def show_error(message: str) -> None:
 
 def chart(
     figure: go.Figure,
-    how_to_read: str,
+    how_to_read: str = "",
     *,
+    titled: bool = False,
     key: str | None = None,
     on_click: Callable[[Any], None] | None = None,
 ) -> None:
-    """Draw a figure over one line on how to read it.
+    """Draw a figure over one line on how to read it: its own caption, then `how_to_read`.
 
     `on_click` gets the `customdata` of a clicked point, and needs a `key`. It has to copy what it
     wants to keep: a chart forgets its selection whenever the figure changes.
@@ -63,6 +64,10 @@ def chart(
         if on_click and points and "customdata" in points[0]:
             on_click(points[0]["customdata"])
 
+    own = figure.layout.meta if isinstance(figure.layout.meta, dict) else {}
+    how_to_read = f"{own.get('reading', '')} {how_to_read}".strip()
+    if titled:
+        st.subheader(own["title"], anchor=False)
     st.plotly_chart(
         figure,
         key=key,

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import streamlit as st
 
 from pages.common.jobs import claimed, job_panel, submit
-from saved_engine.core import EvidenceJob
+from saved_engine.core_jobs import EvidenceJob
 from saved_engine.runs.run import MissingPart
 
 SLOT = "evidence"

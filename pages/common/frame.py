@@ -8,7 +8,7 @@ from pages.common.evidence import awaited
 from pages.common.navigation import ANALYSIS, navigate
 from pages.common.services import is_visitor, keep_names, worker
 from pages.common.url_controls import PAGE
-from saved_engine.access import is_read_only
+from saved_engine.serving.access import is_read_only
 
 SIGN_IN = (
     ":material/lock: You are a visitor, and see only the examples and what was shared. To sign in, "

@@ -5,7 +5,6 @@ import streamlit as st
 from pages.common.display import chart, plain
 from saved_engine.contract import margins
 from saved_engine.data import Dataset
-from saved_engine.data.pictures import thumbnail
 from saved_engine.figures import boundary
 from saved_engine.runs.evidence import Evidence
 
@@ -14,13 +13,11 @@ LONGEST = 600
 
 def show_input(data: Dataset, row: int, side: int = 112) -> None:
     """A sentence, a thumbnail or a row of numbers."""
-    if data.kind == "image":
-        st.image(thumbnail(data, row, side))
-    elif data.kind == "text":
-        text = data.rows["text"].iloc[row]
-        st.text(text if len(text) <= LONGEST else text[:LONGEST] + "…")
+    shown = data.shown(row, side)
+    if data.kind.is_drawn:
+        st.image(shown)
     else:
-        st.text(", ".join(f"{value:.3g}" for value in data.items[row][:40]))  # type: ignore[index]
+        st.text(shown if len(shown) <= LONGEST else shown[:LONGEST] + "…")
 
 
 def show_answers(classes: list[str], one: Evidence, key: str) -> None:

@@ -13,11 +13,11 @@ import streamlit as st
 from pages.common.display import guard, plain, show_error
 from pages.common.services import is_visitor, queue, room, tab, worker
 from pages.common.view_model import View
-from saved_engine.classroom import require_allowed
 from saved_engine.feature import JobRequest
 from saved_engine.progress import LEARNING, duration
 from saved_engine.registry import job_request
 from saved_engine.runs.jobs import Job
+from saved_engine.serving.classroom import require_allowed
 
 POLL_SECONDS = 0.5
 STOPPABLE = ("decompose", "refine")

@@ -11,9 +11,8 @@ from pages.common import chart, claimed, guard, job_panel, session, submit
 from pages.common.display import ticked_table
 from pages.common.url_controls import showing_one_of
 from saved_engine.analysis import samples
-from saved_engine.analysis.layout import map_of
-from saved_engine.core import MapJob
-from saved_engine.data.pictures import thumbnail
+from saved_engine.analysis.input_map import map_of
+from saved_engine.core_jobs import MapJob
 from saved_engine.data.tables import to_csv
 from saved_engine.figures import boundary
 from saved_engine.runs.evidence import Evidence
@@ -30,7 +29,7 @@ def filters(run: StoredRun) -> Evidence:
         flips = st.toggle("Disagreements only", key="flips", bind="query-params")
         search = ""
         if (run.data.rows["text"] != "").any():
-            title = "Search the texts" if run.data.kind == "text" else "Search the file names"
+            title = "Search the texts" if run.data.kind.has_tokens else "Search the file names"
             search = st.text_input(title, key="search", bind="query-params", width=260)
     return samples.chosen(run, pair=session.now().selection.pair, flips=flips, search=search)
 
@@ -64,10 +63,7 @@ def input_map(run: StoredRun, shown: Evidence, row: int) -> None:
         asked.add(run.plan.subject)
         with guard():
             submit(MapJob(run.root.id), label="Laying out the UMAP map", slot="map")
-    reading = (
-        f"A {layout.method} projection of {len(layout.rows):,} held-out inputs, the closest calls "
-        "and a sample of the rest, so distances are only a guide. Click any point."
-    )
+    reading = f"{layout.method}, of the closest calls and a sample of the rest. Click any point."
     chart(boundary.input_map(run, layout, shown, row), reading, key="map", on_click=_select)
     if claimed("map"):
         job_panel("map")
@@ -83,13 +79,13 @@ def table(
     columns: dict[str, Any] = {"margin": st.column_config.NumberColumn(format="%.2f")}
     columns |= dict.fromkeys(hidden)
     visible = frame
-    if run.data.kind == "image":
+    if run.kind.is_drawn:
         pages = math.ceil(len(frame) / THUMBNAILS_A_PAGE)
         page = st.number_input(f"Page, of {pages}", 1, pages, width=150) if pages > 1 else 1
         visible = frame[(page - 1) * THUMBNAILS_A_PAGE :][:THUMBNAILS_A_PAGE]
-        visible.insert(0, "image", [thumbnail(run.data, row, 48) for row in visible.index])
+        visible.insert(0, "image", [run.data.shown(row, 48) for row in visible.index])
         columns["image"] = st.column_config.ImageColumn()
-    elif run.data.kind == "text":
+    elif run.data.kind.has_tokens:
         columns["input"] = st.column_config.TextColumn(width=260)
 
     ticked = session.now().selection.sample

@@ -11,8 +11,6 @@ from typing import Any, TypeVar, cast
 import streamlit as st
 from starlette.datastructures import Headers
 
-from saved_engine import access
-from saved_engine.classroom import QUEUE_JOBS, Room
 from saved_engine.data import Dataset
 from saved_engine.paths import ASSETS
 from saved_engine.registry import SPARE_TIME_TASKS
@@ -20,6 +18,8 @@ from saved_engine.run import opened
 from saved_engine.runs.catalogue import stored_run
 from saved_engine.runs.jobs import Queue
 from saved_engine.runs.run import StoredRun
+from saved_engine.serving import access
+from saved_engine.serving.classroom import QUEUE_JOBS, Room
 from saved_engine.storage.folders import Entry
 from saved_engine.storage.store import Store
 from saved_engine.worker import Worker

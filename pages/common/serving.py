@@ -9,7 +9,7 @@ from urllib.parse import quote
 import streamlit as st
 
 from pages.common import services
-from saved_engine import access
+from saved_engine.serving import access
 
 
 @asynccontextmanager

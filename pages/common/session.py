@@ -11,7 +11,7 @@ from pages.common import jobs
 from pages.common.services import load, note_as_own, store
 from pages.common.url_controls import write_query
 from pages.common.view_model import URL_KEYS, Event, GaveUp, Opened, Redrawn, Selected, View, change
-from saved_engine.core import RefineJob
+from saved_engine.core_jobs import RefineJob
 from saved_engine.errors import InputError
 from saved_engine.runs.catalogue import FIRST_EXAMPLE
 from saved_engine.runs.run import StoredRun

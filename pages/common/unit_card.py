@@ -17,7 +17,7 @@ from saved_engine.figures.masks import unit_activity
 from saved_engine.runs.run import StoredRun
 
 if TYPE_CHECKING:
-    from saved_engine.pipeline.unit_probes import Driver
+    from saved_engine.explaining.unit_probes import Driver
 
 MOST_KEEPERS = 20
 LOSS_COLUMNS: dict[str, Any] = {
@@ -80,7 +80,7 @@ def _strongest_inputs(run: StoredRun, strongest: "list[Driver]") -> None:
         st.caption("It never fired on the inputs that were sampled.")
         return
     st.markdown("**Its strongest inputs.** Blue drives it, and orange holds it back.")
-    images = run.data.kind == "image"
+    images = run.kind.is_drawn
     with st.container(horizontal=images, gap="small" if images else "xxsmall"):
         for one in strongest:
             picture = attribution_html(
@@ -94,7 +94,7 @@ def _strongest_inputs(run: StoredRun, strongest: "list[Driver]") -> None:
 
 @cached(64, "Looking at the unit…")
 def _closely(unit: int, run: StoredRun) -> "tuple[list[Driver], pd.DataFrame]":
-    from saved_engine.pipeline.unit_probes import drivers, losses_without
+    from saved_engine.explaining.unit_probes import drivers, losses_without
 
     loaded, rows = loaded_run(run), unit_survey(run).top_rows[:, unit]
     return drivers(loaded, unit, rows), losses_without(loaded, unit)

@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any, cast
 
 from saved_engine.contract import THRESHOLDS, Contract
-from saved_engine.core import RefineJob
+from saved_engine.core_jobs import RefineJob
 from saved_engine.errors import InputError
 from saved_engine.runs.catalogue import refinement
 from saved_engine.runs.run import StoredRun

@@ -23,8 +23,8 @@ def draw() -> None:
     with picture:
         chart(
             capacity_answers.disagreement_by_capacity(study),
-            "A mark is a model; the star was trained to come apart. Across: how far margins move "
-            "when the less useful half of the units goes.",
+            "A mark is a model; the star had decomposition-aware training. Across: how far "
+            "margins move when the less useful half of the units goes.",
         )
     st.table(capacity_answers.results_table(study).rename(index=plain))
     st.code("saved study --capacity", language="bash")

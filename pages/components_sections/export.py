@@ -24,13 +24,9 @@ def draw(run: StoredRun) -> None:
     )
     left, right = st.columns(2, gap="large")
     with left:
-        chart(figures.flops(run), "A bar is one component. The dotted line is the whole reference.")
+        chart(figures.flops(run))
     with right:
-        chart(
-            figures.detection(run),
-            "A dot is a component alone, and its ring is the reference on that class. Both are "
-            "judged by the held-out labels; top right is best.",
-        )
+        chart(figures.detection(run))
     with st.expander("Every figure, by component"):
         formats = dict.fromkeys((*SHARES, *SHARES_OF_REFERENCE), PERCENT)
         formats |= {"Parameters": GROUPED, "FLOPs": GROUPED, "Threshold": "%.2f"}

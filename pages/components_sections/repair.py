@@ -51,7 +51,7 @@ def _request(run: StoredRun) -> None:
 
 def _with_examples(run: StoredRun, name: str, steps: int) -> RepairJob | None:
     """None while the chosen source of examples is empty."""
-    offered = {OWN: True, TYPED: run.record.inputs == "text", UPLOADED: not is_visitor()}
+    offered = {OWN: True, TYPED: run.kind.has_tokens, UPLOADED: not is_visitor()}
     source = st.radio("Corrected examples", filter(offered.get, offered), horizontal=True)
     if source == TYPED:
         typed = st.text_area("Sentences of this class, one a line", max_chars=MOST_CHARACTERS)

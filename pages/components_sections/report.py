@@ -1,15 +1,16 @@
 """Taking a run away: as a report, as tables, as a zip, and as a gate in CI."""
 
-import shlex
 from collections.abc import Callable
+from dataclasses import asdict
 from functools import partial
 
 import streamlit as st
 
 from pages.common import plain
 from saved_engine.analysis import samples
+from saved_engine.commands.printing import command_line
 from saved_engine.report import tables
-from saved_engine.report.document import contract_flags, render
+from saved_engine.report.document import render
 from saved_engine.runs.exchange import inside, zipped
 from saved_engine.runs.run import StoredRun
 
@@ -67,8 +68,8 @@ def draw(run: StoredRun) -> None:
         "2 on bad input, and 3 on a fault of its own. With `--data` it "
         "judges the run on inputs that it has never seen."
     )
-    gate = ["saved", "check", f"run-{run.id}.zip", "--data", "FRESH_DATA"]
-    st.code(shlex.join([*gate, *contract_flags(run.contract)]), "sh", wrap_lines=True)
+    gate = command_line("check", f"run-{run.id}.zip", data="FRESH_DATA", **asdict(run.contract))
+    st.code(gate, "sh", wrap_lines=True)
 
 
 def _download(label: str, make: Callable[[], str | bytes], name: str, mime: str) -> None:

@@ -21,7 +21,7 @@ def draw(run: StoredRun) -> None:
         st.info("Choose at least one class.")
         return
     combination = Combination.of(run, chosen)
-    (st.warning if combination.dearer else st.success)(combination.cost_in_words)
+    (st.warning if combination.costs_more else st.success)(combination.cost_in_words)
     measured = combination.to_json()
     st.markdown(
         f"{agreement_in_words(measured)} The run's contract does not cover this classifier."
@@ -46,8 +46,7 @@ def draw(run: StoredRun) -> None:
     st.subheader("What it costs", anchor=False)
     chart(
         figures.flops(run, combination.chosen),
-        "Components run one after another, so their costs add up. Past the dotted line, the "
-        "reference is cheaper.",
+        "Components run one after another, so their costs add up.",
     )
     st.subheader("Export it as one file", anchor=False)
     export.files(run, chosen, combined=True)

@@ -109,7 +109,7 @@ def _counterexample(run: StoredRun, refuted: list[dict[str, Any]]) -> None:
         show_input(run.data, proof["row"], 128)
     with after:
         st.markdown(f"Moved: **{plain(proof['becomes'])}**")
-        if run.data.kind == "image":
+        if run.data.kind.has_pixels:
             st.image(data_url(np.array(proof["counterexample"]), 128))
         else:
             st.text(", ".join(f"{value:.6g}" for value in proof["counterexample"]))

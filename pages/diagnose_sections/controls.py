@@ -19,17 +19,13 @@ def draw(diagnosis: Diagnosis) -> None:
     st.markdown("\n".join(lines))
     left, right = st.columns(2, gap="large")
     with left:
-        chart(
-            figures.controls(run),
-            "Full runs and controls on held-out inputs, with their bounds. A pass needs the whole "
-            "whisker left of ε.",
-        )
+        chart(figures.controls(run))
     with right:
         if not diagnosis.trials:
             actions.unmeasured(run)
         else:
             _trials(diagnosis.trials)
-            st.caption("Trials are scored on low-margin fit inputs, which flatter all masks.")
+            st.caption("Trials are scored on low-margin fit inputs, where all masks do better.")
     st.markdown("**Confirm at full length.** Each of these is one more run on the held-out inputs.")
     with st.container(horizontal=True, vertical_alignment="center"):
         for name in follow_ups(run):

@@ -22,8 +22,7 @@ def draw(diagnosis: Diagnosis) -> None:
     else:
         left, right = st.columns([3, 2], gap="large")
         with left:
-            reading = "A bar well above its diamond is a layer whose cut units are missed the most."
-            chart(figures.error_by_layer(run, blame), reading)
+            chart(figures.error_by_layer(run, blame))
         units = [
             {
                 "Component": run.classes[index],

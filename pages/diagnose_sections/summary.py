@@ -40,8 +40,7 @@ def _what_limits(diagnosis: Diagnosis) -> None:
     st.subheader("What limits it?", anchor=False)
     st.markdown(f"**{why.title}.** {plain(why.text)}")
     if why.parts:
-        reading = "Each bar relaxes one more thing. Whiskers are 95% intervals."
-        chart(limit_figures.way_to_a_pass(diagnosis), reading, key="limits")
+        chart(limit_figures.way_to_a_pass(diagnosis), key="limits")
 
 
 def _what_passes(diagnosis: Diagnosis) -> None:
@@ -57,8 +56,7 @@ def _what_passes(diagnosis: Diagnosis) -> None:
     if not diagnosis.searched:
         st.markdown("The trials search for the tightest contracts that this model meets.")
     else:
-        reading = "Green contracts are met at this ε. Each link opens a real run."
-        chart(limit_figures.passing_region(diagnosis), reading, key="region")
+        chart(limit_figures.passing_region(diagnosis), key="region")
 
 
 def _what_to_do(diagnosis: Diagnosis) -> None:

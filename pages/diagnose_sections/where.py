@@ -11,7 +11,6 @@ from saved_engine.diagnosis import figures, flips
 from saved_engine.diagnosis.inquiry import Diagnosis
 from saved_engine.runs.run import StoredRun
 
-COLUMNS = {"image": 6, "text": 3, "vector": 3}
 ROWS = 2
 
 
@@ -21,17 +20,12 @@ def draw(diagnosis: Diagnosis) -> None:
     with left:
         chart(
             figures.flip_matrix(run),
-            "How many inputs go from the row's class to the column's. The classes with the most "
-            "flips come first. Click a number to follow that pair.",
+            "Click a number to follow that pair.",
             key="flips",
             on_click=_clicked,
         )
     with right:
-        chart(
-            figures.flips_by_margin(run),
-            "The inputs judged, in fifths. Any change to a model flips its closest calls; tall "
-            "bars on the right mean that the boundary has moved far.",
-        )
+        chart(figures.flips_by_margin(run))
     pair = pick_pair(run)
     _flipped_inputs(run, pair)
     chart(
@@ -63,7 +57,7 @@ def _clicked(pair: Any) -> None:
 
 def _flipped_inputs(run: StoredRun, pair: tuple[int, int]) -> None:
     evidence = run.judged
-    found, across = flips.flipped(evidence, pair), COLUMNS[run.record.inputs]
+    found, across = flips.flipped(evidence, pair), 6 if run.kind.is_drawn else 3
     shown = evidence[found[: across * ROWS]]
     if not len(shown):
         st.caption("No input flips between these two.")

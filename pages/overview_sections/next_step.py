@@ -7,7 +7,7 @@ from pages.common.jobs import result_of
 from pages.common.services import load
 from pages.common.uploads import UNSEEN, uploaded_data
 from saved_engine.analysis import curve
-from saved_engine.core import ConfirmJob, SearchJob
+from saved_engine.core_jobs import ConfirmJob, SearchJob
 from saved_engine.data.skipping import skipped_in_words
 from saved_engine.runs.run import StoredRun
 from saved_engine.runs.searches import SearchRecord, find_search

@@ -16,14 +16,15 @@ from pages.common.jobs import claimed, result_of
 from pages.common.refinement import provisional
 from pages.common.services import load
 from pages.common.url_controls import KEPT
-from saved_engine.analysis.estimates import five_minutes, forecast, seconds_for, too_short
 from saved_engine.contract import Contract
-from saved_engine.core import DecomposeJob, InspectJob
+from saved_engine.core_jobs import DecomposeJob, InspectJob
+from saved_engine.estimates.wording import five_minutes, forecast, seconds_for, too_short
 from saved_engine.feature import JobRequest
 from saved_engine.progress import duration
 from saved_engine.reference_models.api import require_suited
 from saved_engine.reference_models.feature import TrainJob
-from saved_engine.runs.plan import METHODS, Settings
+from saved_engine.runs.methods import METHODS, method_title
+from saved_engine.runs.plan import Settings
 
 SLOT = "setup"
 
@@ -96,7 +97,7 @@ def _next_step(check: InspectJob, report: dict[str, Any], training: TrainJob | N
 def _decompose(check: InspectJob, report: dict[str, Any]) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         settings = Settings(
-            method=st.selectbox("Method", METHODS, format_func=METHODS.__getitem__, width=260),
+            method=st.selectbox("Method", METHODS, format_func=method_title, width=260),
             steps=st.number_input("Learning steps", 1, 100_000, Settings.steps, 100, width=170),
             seed=st.number_input("Seed", 0, 2**31, 0, width=140),
         )

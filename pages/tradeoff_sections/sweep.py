@@ -3,8 +3,8 @@
 import streamlit as st
 
 from pages.common import is_visitor, view
-from saved_engine.core import SweepJob
-from saved_engine.runs.plan import METHODS
+from saved_engine.core_jobs import SweepJob
+from saved_engine.runs.methods import METHODS, method_title
 from saved_engine.runs.run import StoredRun
 from saved_engine.runs.sweeps import DEFAULT_SIZES
 
@@ -19,7 +19,7 @@ def draw(run: StoredRun) -> None:
         first, second, third = st.columns([3, 3, 1])
         sizes = first.multiselect("Sizes", SIZES, DEFAULT_SIZES, format_func="{:.0%}".format)
         methods = second.multiselect(
-            "Methods", METHODS, ["lbmask"], format_func=METHODS.__getitem__
+            "Methods", METHODS, [run.plan.method.name], format_func=method_title
         )
         seeds = third.number_input("Seeds", 1, 10, 2)
         st.caption(

@@ -6,7 +6,9 @@ from pathlib import Path
 import msgspec
 import numpy as np
 import pandas as pd
+import scipy
 
+from saved_engine.data.kinds import IMAGES
 from saved_engine.errors import InputError
 from saved_engine.paths import ASSETS
 from saved_engine.storage.files import write_atomically
@@ -27,7 +29,7 @@ class ModelResult(Record, frozen=True):
     kind: str  # of input
     unit_parameters: int
     accuracy: float
-    halving_error: float  # see `pipeline.spare_capacity`
+    halving_error: float  # see `estimates.spare_capacity`
     disagreement: float
     samples: int
     status: str
@@ -58,13 +60,13 @@ class CapacityStudy:
 
     @property
     def plain(self) -> pd.DataFrame:
-        """The models that are fitted. One trained to come apart is built to defy the probe."""
+        """The models that are fitted. The probe does not apply after aware training."""
         table = self.table
         return table[table["family"] != "aware"].assign(
             error=lambda t: np.log(t["halving_error"]),
             units=lambda t: np.log(t["unit_parameters"]),
             rate=lambda t: np.log(t["disagreement"] + 0.5 / t["samples"]),
-            image=lambda t: (t["kind"] == "image").astype(float),
+            image=lambda t: (t["kind"] == IMAGES).astype(float),
         )
 
     @property
@@ -101,15 +103,13 @@ class CapacityStudy:
 
         `held_equal` names columns of `plain`, which a least-squares fit accounts for.
         """
-        from scipy.special import stdtrit
-
         plain = self.plain.assign(constant=1.0)
         design = plain[["image", "constant", *held_equal]].to_numpy()
         slopes, squares, *_ = np.linalg.lstsq(design, plain["rate"].to_numpy())
         freedom = len(design) - design.shape[1]
         error = np.sqrt(squares[0] / freedom * np.linalg.inv(design.T @ design)[0, 0])
         factor, low, high = np.exp(
-            slopes[0] + stdtrit(freedom, 0.975) * error * np.array([0, -1, 1])
+            slopes[0] + scipy.special.stdtrit(freedom, 0.975) * error * np.array([0, -1, 1])
         )
         return float(factor), float(low), float(high)
 

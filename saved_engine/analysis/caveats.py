@@ -75,11 +75,11 @@ def _overlap(run: StoredRun) -> tuple[str, str]:
 
 
 def _size(run: StoredRun) -> tuple[str, str]:
-    whole = run.record.counts.reference
+    counts = run.record.counts.reference
     (largest, together), (flops, all_flops) = (total_cost(run, m) for m in ("parameters", "flops"))
     return (
         "Size counts units only",
-        f"Units hold {whole.unit_parameters / whole.parameters:.0%} of the parameters. With "
+        f"Units hold {counts.unit_parameters / counts.parameters:.0%} of the parameters. With "
         f"the shared ones counted, the largest component has {largest:.0%} of the reference's "
         f"parameters and needs up to {flops:.0%} of its FLOPs. All {len(run.classes)} together "
         f"have {together:.1f}× the parameters and {all_flops:.1f}× the FLOPs.",

@@ -8,7 +8,6 @@ from saved_engine.analysis.caveats import density
 from saved_engine.contract import Contract
 from saved_engine.errors import DamagedError
 from saved_engine.masks.overlap import chance_overlap
-from saved_engine.runs.plan import METHODS
 from saved_engine.runs.run import StoredRun
 
 
@@ -25,7 +24,7 @@ def points(runs: Sequence[StoredRun], contract: Contract) -> pd.DataFrame:
         rows.append(
             {
                 "run": run.id,
-                "method": plan.edit.title if plan.edit else METHODS[plan.settings.method],
+                "method": plan.edit.title if plan.edit else plan.method.title,
                 "seed": plan.settings.seed,
                 "steps": plan.settings.steps,
                 "gamma": plan.gamma,

@@ -67,8 +67,8 @@ def flips(run: StoredRun) -> pd.DataFrame:
     evidence = chosen(run, flips=True)
     rows, names = run.data.rows.iloc[evidence.rows], np.array(run.classes, dtype=object)
     inputs: Any = rows["text"].to_numpy()
-    if run.data.kind == "vector":
-        inputs = list(np.asarray(run.data.items)[evidence.rows])
+    if isinstance(run.data.items, np.ndarray):
+        inputs = list(run.data.items[evidence.rows])
     known = {
         "row": rows["row"].to_numpy(),
         "reference": names[evidence.reference],
@@ -124,5 +124,4 @@ def by_margin(evidence: Evidence, delta: float) -> pd.DataFrame:
 def other_columns(data: Dataset) -> pd.DataFrame:
     """With the images' paths, if it has them."""
     columns = data.rows[[]] if data.columns is None else data.columns
-    has_paths = data.kind == "image" and (data.rows["text"] != "").any()
-    return columns.assign(**{PATH: data.rows["text"]}) if has_paths else columns
+    return columns.assign(**{PATH: data.rows["text"]}) if data.has_paths else columns

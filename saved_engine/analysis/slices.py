@@ -15,7 +15,7 @@ BINS, MOST_VALUES = 5, 20
 
 
 def ways(run: StoredRun) -> list[str]:
-    own = [BY_CLASS, BY_PAIR, BY_LENGTH] if run.data.kind == "text" else [BY_CLASS, BY_PAIR]
+    own = [BY_CLASS, BY_PAIR, BY_LENGTH] if run.data.kind.has_tokens else [BY_CLASS, BY_PAIR]
     others = [] if run.data.columns is None else list(run.data.columns)
     return list(dict.fromkeys([*own, *others, *run.data.features]))
 

@@ -1,4 +1,4 @@
-"""What every unit does on a sample of the data. `pipeline.unit_probes` measures it."""
+"""What every unit does on a sample of the data. `explaining.unit_probes` measures it."""
 
 from dataclasses import dataclass
 
@@ -12,7 +12,7 @@ from saved_engine.storage.arrays import read_arrays
 from saved_engine.storage.records import Record
 
 ARRAYS = "units.safetensors"
-UNITS = Part("units", Record, "saved_engine.pipeline.unit_probes:survey_units")
+UNITS = Part("units", Record, "saved_engine.explaining.unit_probes:survey_units")
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import scipy
 
 from saved_engine.masks.overlap import jaccard
 from saved_engine.runs.run import StoredRun
@@ -84,10 +85,10 @@ def most_overlapping(overlaps: np.ndarray, count: int, pair: tuple[int, int] | N
 
 def similarity_tree(overlaps: np.ndarray) -> dict[str, Any]:
     """SciPy's dendrogram by average linkage. Its "leaves" put similar classes side by side."""
-    from scipy.cluster.hierarchy import dendrogram, linkage
-
     distances = 1 - overlaps[np.triu_indices(len(overlaps), 1)]
-    return dendrogram(linkage(distances.clip(min=0), "average"), no_plot=True)
+    return scipy.cluster.hierarchy.dendrogram(
+        scipy.cluster.hierarchy.linkage(distances.clip(min=0), "average"), no_plot=True
+    )
 
 
 def units_of(run: StoredRun, layer: str | None) -> np.ndarray:

@@ -8,6 +8,7 @@ from saved_engine.models.model import Model
 from saved_engine.pipeline.execute import execute
 from saved_engine.pipeline.loaded_subject import LoadedSubject
 from saved_engine.progress import Progress, silent
+from saved_engine.runs.methods import LBMASK
 from saved_engine.runs.run import StoredRun
 from saved_engine.storage.records import to_json
 
@@ -21,7 +22,7 @@ def retrained(
     """
     store, subject = run.store, run.plan.subject
     model = retrained_model(run, options, device=device, progress=progress)
-    plan = run.root.plan.derived(run.contract, warm=False, method="lbmask")
+    plan = run.root.plan.derived(run.contract, warm=False, method=LBMASK.name)
     plan = replace(plan, subject=replace(subject, model=model.store_in(store)))
     return execute(store, plan, run.contract, device=device, progress=progress)
 
@@ -30,10 +31,8 @@ def retrained_model(
     run: StoredRun, options: AwareOptions, *, device: str | None = None, progress: Progress = silent
 ) -> Model:
     """A copy of the run's model, trained on the run's training rows to meet its contract."""
-    loaded, seed = (
-        LoadedSubject.open(run.store, run.plan.subject, device),
-        run.root.plan.settings.seed,
-    )
+    loaded = LoadedSubject.open(run.store, run.plan.subject, device)
+    seed = run.root.plan.settings.seed
     rows = loaded.data.subset(loaded.split.train)
     request = (
         run.plan.subject.id,

@@ -15,7 +15,6 @@ from saved_engine.models.inputs import Inputs
 from saved_engine.models.network import Probe
 from saved_engine.training.loop import shifted
 
-TEMPERATURE = 4.0
 TRIAL_IMAGES = 512
 TOLERATED_LOSS = 0.03  # of accuracy, for a change of the images to count as harmless
 
@@ -53,12 +52,6 @@ def co_activation(groups: list[Tensor], labels: Tensor) -> Tensor:
     return torch.stack([(p @ p.T).triu(1).sum() / pairs for p in profiles]).mean()
 
 
-def distillation(logits: Tensor, earlier: Tensor) -> Tensor:
-    """The distance from the earlier model, which may know far more data than we have."""
-    new, old = (F.log_softmax(values / TEMPERATURE, 1) for values in (logits, earlier))
-    return F.kl_div(new, old, reduction="batchmean", log_target=True) * TEMPERATURE**2
-
-
 def contenders(logits: Tensor) -> Tensor:
     """[input, row] the top two classes and a random other, as LBMask samples them."""
     top = logits.topk(2).indices
@@ -76,7 +69,7 @@ def harmless_augmentation(inputs: Inputs, rows: np.ndarray, labels: np.ndarray) 
         )
         return float((logits.argmax(1) == labels[rows]).mean())
 
-    if inputs.kind == "image":
+    if inputs.kind.has_pixels:
         least = accuracy(torch.clone) - TOLERATED_LOSS
         for change in (partial(shifted, mirror=True), shifted):
             if accuracy(change) >= least:

@@ -7,7 +7,6 @@ measures, so a plain decomposition of the new model needs nothing from here but 
 
 from collections.abc import Iterator
 from dataclasses import asdict, replace
-from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -33,13 +32,18 @@ from saved_engine.models.network import Batch
 from saved_engine.models.options import ORIGIN
 from saved_engine.progress import Progress, silent
 from saved_engine.replay import Number, descend, replayed
-from saved_engine.storage.checkpoints import NO_CHECKPOINT, Arrays, Checkpoint
-from saved_engine.training.loop import REPORT_EVERY, finite, seeded, warm_up_then_decay
-from saved_engine.training.resuming import restore, resume_training, snapshot, training_state
+from saved_engine.storage.checkpoints import NO_CHECKPOINT, Checkpoint
+from saved_engine.training.loop import (
+    divergence,
+    scaled_adam,
+    seeded,
+    take_steps,
+    warm_up_then_decay,
+)
+from saved_engine.training.resuming import TrainingState
 
 STAGE = "Training with the components"
-RATE = 0.02  # of each tensor's root mean square: folded batch norms leave layers on unlike scales
-LEAST_SCALE = 0.02
+RATE, TEMPERATURE = 0.02, 4.0
 SIZE_USED = 0.9  # of the allowed size, so that a cold start has room to err
 TRUNK_SHARE = 0.75  # of the units that γ lets two components have in common
 ALWAYS_KEPT = 100.0  # a score that no other reaches
@@ -62,26 +66,10 @@ def train_aware(
     with seeded(seed):
         progress("Ranking the units", 0, 1)
         trainer = Trainer(model, data, options, contract, seed)
-        optimiser, changing, done = trainer.optimiser, trainer.network.tensors, 0
-        if saved := checkpoint.resume():
-            done = resume_training(saved, optimiser, changing)
-            of_masks = {
-                key.removeprefix("masks "): saved[key] for key in saved if key.startswith("masks ")
-            }
-            restore(of_masks, trainer.learner.optimiser, trainer.learner.changing)
-
-        def state(step: int) -> Arrays:
-            of_masks = snapshot(trainer.learner.optimiser, trainer.learner.changing)
-            return {
-                **training_state(optimiser, changing, step),
-                **{f"masks {key}": of_masks[key] for key in of_masks},
-            }
-
-        for step, loss in enumerate(trainer.losses(done), done + 1):
-            reported = step % REPORT_EVERY == 0 or step == options.steps
-            metrics = {"loss": finite(loss, STAGE, step)} if reported else {}
-            with checkpoint.safe_point(partial(state, step)):
-                progress(STAGE, step, options.steps, **metrics)
+        learner = trainer.learner
+        changing = trainer.network.tensors | learner.changing
+        state = TrainingState([trainer.optimiser, learner.optimiser], changing)
+        take_steps(trainer.losses, options.steps, state, STAGE, progress, checkpoint)
     return trainer.result()
 
 
@@ -103,11 +91,7 @@ class Trainer:
         self.earlier = split_off_trunk(model.network, TRUNK_SHARE * common)
         copies = {name: tensor.clone() for name, tensor in model.network.tensors.items()}
         self.network = self.earlier.rest.with_tensors(copies).requires_grad_()
-        groups = [
-            {"params": [weight], "peak": RATE * max(LEAST_SCALE, _scale(weight))}
-            for weight in self.network.parameters()
-        ]
-        self.optimiser = torch.optim.Adam(groups, betas=(0.9, 0.99), fused=True)
+        self.optimiser = scaled_adam(self.network.parameters(), RATE)
 
     def losses(self, skip: int = 0) -> Iterator[Tensor]:
         """Take each step in turn. The penalties grow over the first half of them."""
@@ -132,7 +116,9 @@ class Trainer:
             batch = self.earlier.past_trunk(batch.moved(self.augment(batch.points)))
             features, earlier = network.features(batch, probe=activity), self.earlier.rest(batch)
         logits = network.linear(features[:, 0].float(), "head")
-        loss = (F.cross_entropy(logits, labels) + terms.distillation(logits, earlier.float())) / 2
+        # The earlier model may know far more data than we have.
+        distance = divergence(logits, earlier.float(), TEMPERATURE) * TEMPERATURE**2
+        loss = (F.cross_entropy(logits, labels) + distance) / 2
         if activity:
             loss = loss + strength * terms.co_activation(activity.groups, labels)
         if options.penalty == "co-activation":
@@ -187,7 +173,7 @@ def _learner(inputs: Inputs, size: float, contract: Contract, rng: np.random.Gen
     rows = rng.permutation(len(inputs.lengths))[:START_ROWS]
     pool, recipe = TrainingPool(inputs, rows, inputs.logits(rows), contract.kappa, None), Recipe()
     start = cold_start(pool, START_BATCH, recipe, rng)
-    return Learner(inputs.network, start, size, contract.gamma, recipe)
+    return Learner(inputs, start, size, contract.gamma, recipe)
 
 
 def _batches(rows: int, options: AwareOptions, seed: int) -> Iterator[np.ndarray]:
@@ -198,7 +184,3 @@ def _batches(rows: int, options: AwareOptions, seed: int) -> Iterator[np.ndarray
             waiting = np.concatenate([waiting, rng.permutation(rows)])
         batch, waiting = np.split(waiting, [options.batch])
         yield batch
-
-
-def _scale(weight: Tensor) -> float:
-    return float(weight.detach().square().mean().sqrt())

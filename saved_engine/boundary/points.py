@@ -20,8 +20,6 @@ from saved_engine.storage.checkpoints import NO_CHECKPOINT, Checkpoint
 from saved_engine.storage.folders import Entry
 from saved_engine.storage.records import Record
 
-PIXEL_RADIUS = 8 / 255
-RELATIVE_RADIUS = {"text": 0.5, "vector": 1.0}  # in standard deviations of the inputs' numbers
 OTHER_RIVALS = 0.25  # the share of searches that aim at a class other than the runner-up
 TOLERANCE = 0.02  # of τ
 LEAST_TOLERANCE = 1e-3
@@ -84,12 +82,10 @@ def default_ball(inputs: Inputs, rows: np.ndarray, norm: str = "linf") -> Ball:
     """An L2 ball passes through the corners of the L∞ one."""
     sample = inputs.batch(rows[:64])
     numbers = sample.points if sample.present is None else sample.points[sample.present]
-    radius = PIXEL_RADIUS
-    if inputs.kind != "image":
-        radius = RELATIVE_RADIUS[inputs.kind] * float(numbers.std(0).mean())
+    radius = inputs.kind.search_radius(float(numbers.std(0).mean()))
     if norm == "l2":
         radius *= math.sqrt(numbers.numel() / len(sample))
-    return Ball(radius, norm, clip=inputs.kind == "image")
+    return Ball(radius, norm, clip=inputs.kind.has_pixels)
 
 
 def affordable(inputs: Inputs, count: int) -> int:

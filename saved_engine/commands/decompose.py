@@ -11,6 +11,7 @@ from saved_engine.commands.parsing import Commands, command, emit, given
 from saved_engine.contract import Contract
 from saved_engine.data.options import DataOptions
 from saved_engine.data.skipping import skipped_in_words
+from saved_engine.data.tables import to_csv
 from saved_engine.models.options import ModelOptions
 from saved_engine.options import positive
 from saved_engine.progress import console
@@ -35,7 +36,7 @@ def register(commands: Commands) -> None:
     arguments.add_thresholds(parser)
     parser.add_argument("--steps", type=positive, help="of mask learning")
     arguments.add_budget(parser)
-    parser.add_argument("--search", action="store_true", help="try harder, in several ways")
+    parser.add_argument("--search", action="store_true", help="try several longer refinements")
     arguments.add_run_output(parser)
 
     parser = command(commands, "check", check, "Judge a run. Exits with 1 unless it passes.")
@@ -93,7 +94,6 @@ def check(args: argparse.Namespace) -> int:
 
 
 def predict(args: argparse.Namespace) -> None:
-    from saved_engine.data.tables import to_csv
 
     out = Output.at(args.out, "predictions", args.force, args.run, args.data)
     options = given(args, DataOptions) | {"with_columns": args.with_columns}

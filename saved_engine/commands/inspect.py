@@ -4,11 +4,11 @@ import argparse
 from typing import Any
 
 from saved_engine import api
-from saved_engine.analysis.estimates import five_minutes, forecast
 from saved_engine.commands import arguments
 from saved_engine.commands.parsing import Commands, command, emit, given
 from saved_engine.contract import Contract
 from saved_engine.data.options import DataOptions
+from saved_engine.estimates.wording import five_minutes, forecast
 from saved_engine.models.options import ModelOptions
 from saved_engine.progress import console
 from saved_engine.runs.plan import Settings

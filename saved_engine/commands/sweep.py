@@ -3,6 +3,7 @@
 import argparse
 
 from saved_engine import api
+from saved_engine.analysis import curve
 from saved_engine.commands import arguments
 from saved_engine.commands.parsing import Commands, command, emit
 from saved_engine.options import comma_separated, natural
@@ -27,7 +28,6 @@ def register(commands: Commands) -> None:
 
 
 def sweep(args: argparse.Namespace) -> None:
-    from saved_engine.analysis import curve
 
     run = arguments.judged_run(args)
     seeds = args.seeds or (None if args.seed is None else [args.seed])

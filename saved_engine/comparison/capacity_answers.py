@@ -6,6 +6,7 @@ import plotly.graph_objects as go
 
 from saved_engine.analysis.capacity import LEAST_MODELS, TRUSTED_CORRELATION, CapacityStudy
 from saved_engine.contract import Contract
+from saved_engine.data.kinds import IMAGES, TEXT
 from saved_engine.figures.theme import ACCENT, MUTED, PASSING, SECOND, label, styled
 
 COMPARISONS = {
@@ -52,10 +53,10 @@ def results_table(study: CapacityStudy) -> pd.DataFrame:
 
 def disagreement_by_capacity(study: CapacityStudy) -> go.Figure:
     table, figure = study.table, go.Figure()
-    for kind, colour in (("text", ACCENT), ("image", SECOND)):
+    for kind, colour in ((TEXT, ACCENT), (IMAGES, SECOND)):
         own = table[table["kind"] == kind]
         symbols = np.where(
-            own["family"] == "aware", "star", "circle" if kind == "text" else "square"
+            own["family"] == "aware", "star", "circle" if kind.has_tokens else "square"
         )
         figure.add_scatter(
             x=own["halving_error"],

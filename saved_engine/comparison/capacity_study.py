@@ -11,11 +11,11 @@ from saved_engine.comparison.run_cases import trained_once
 from saved_engine.contract import Contract
 from saved_engine.data.options import DataOptions
 from saved_engine.errors import InputError
+from saved_engine.estimates.spare_capacity import halving_error
 from saved_engine.models.options import ModelOptions
 from saved_engine.pipeline import sources
 from saved_engine.pipeline.execute import execute
 from saved_engine.pipeline.loaded_subject import LoadedSubject
-from saved_engine.pipeline.spare_capacity import halving_error
 from saved_engine.progress import Progress, prefixed, silent
 from saved_engine.runs.plan import Plan, Settings, Subject
 from saved_engine.runs.run import StoredRun

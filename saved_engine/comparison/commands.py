@@ -4,6 +4,7 @@ import argparse
 from dataclasses import asdict
 from pathlib import Path
 
+from saved_engine.analysis.capacity import FILE
 from saved_engine.commands import arguments
 from saved_engine.commands.parsing import Commands, add_options, command, emit, given
 from saved_engine.comparison.cases import CASES, SEEDS, StudySources
@@ -51,7 +52,6 @@ def _output(args: argparse.Namespace, kind: str, default: Path) -> Path:
 
 
 def capacity(args: argparse.Namespace) -> None:
-    from saved_engine.analysis.capacity import FILE
     from saved_engine.comparison.capacity_answers import results_table, sentences
     from saved_engine.comparison.capacity_study import POINTS, STEPS, run_capacity_study
 

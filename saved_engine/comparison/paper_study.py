@@ -11,7 +11,7 @@ from saved_engine.comparison.cases import CASES
 from saved_engine.comparison.results import RunFigures, Series
 from saved_engine.errors import InputError
 from saved_engine.paths import ASSETS
-from saved_engine.runs.plan import METHODS
+from saved_engine.runs.methods import METHODS
 from saved_engine.storage.files import write_atomically
 from saved_engine.storage.store import Store
 
@@ -59,7 +59,7 @@ class PaperStudy:
 
     def series(self, case: str, method: str = "lbmask", *, by_method: bool = False) -> Series:
         results = [one.result for one in self.trials if (one.case, one.method) == (case, method)]
-        return Series(METHODS[method] if by_method else CASES[case].title, results)
+        return Series(METHODS[method].title if by_method else CASES[case].title, results)
 
 
 def own_study(store: Store) -> Path:

@@ -17,7 +17,8 @@ from saved_engine.pipeline import sources
 from saved_engine.pipeline.execute import execute
 from saved_engine.progress import Progress, prefixed, silent
 from saved_engine.reference_models.api import train
-from saved_engine.runs.plan import METHODS, Plan, Settings, Subject
+from saved_engine.runs.methods import METHODS
+from saved_engine.runs.plan import Plan, Settings, Subject
 from saved_engine.runs.run import StoredRun
 from saved_engine.storage.folders import digest
 from saved_engine.storage.records import Record, to_json
@@ -54,7 +55,7 @@ def run_study(
         subject = subject_of(case, given, device, store, prefixed(progress, case.title))
         for seed in seeds:
             for method in case.methods:
-                report = prefixed(progress, f"{case.title}, {METHODS[method]}, seed {seed}")
+                report = prefixed(progress, f"{case.title}, {METHODS[method].title}, seed {seed}")
                 settings = Settings(method, seed, case.steps, points=case.points)
                 plan = Plan.cold(subject, settings, Contract())
                 run = execute(store, plan, device=device, progress=report)
@@ -71,7 +72,7 @@ def subject_of(
     weights = None
     if case.arch == "resnet" and given.resnet:
         model, weights = given.resnet, given.resnet_weights
-    elif read.data.kind == "text":
+    elif read.data.kind.has_tokens:
         model = trained_once(case.arch, read.data, None, device, store, progress)
     else:
         images = sources.read_source(given.cifar_train, DataOptions(), store, progress)
@@ -95,7 +96,7 @@ def trained_once(
             arch,
             data,
             held_out=held_out,
-            max_tokens=MAX_TOKENS if data.kind == "text" else None,
+            max_tokens=MAX_TOKENS if data.kind.has_tokens else None,
             device=device,
             store=store,
             progress=progress,

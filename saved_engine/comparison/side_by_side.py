@@ -8,7 +8,6 @@ import pandas as pd
 from saved_engine.aware.lineage import aware_origin
 from saved_engine.comparison.results import RunFigures, Series
 from saved_engine.contract import Contract
-from saved_engine.runs.plan import METHODS
 from saved_engine.runs.run import StoredRun
 
 
@@ -59,7 +58,7 @@ def _settings(run: StoredRun) -> dict[str, Any]:
         "Data": f"{record.data_name} ({plan.subject.data[:6]})",
         "Held-out inputs": f"{record.split['held_out']:,} ({record.held_out[:6]})",
         "Classes": len(run.classes),
-        "Method": METHODS[settings.method],
+        "Method": run.plan.method.title,
         "Seed": settings.seed,
         "Steps": f"{settings.steps:,}",
         "Batch": record.batch or settings.batch,

@@ -69,7 +69,7 @@ class ExportRequest:
 
 def measurements(record: ExportRecord) -> pd.DataFrame:
     """The reference in the same format, then each file."""
-    whole = record.reference | {"file": "(the reference)"}
+    reference = record.reference | {"file": "(the reference)"}
     return pd.DataFrame(
         {
             "File": one["file"],
@@ -80,7 +80,7 @@ def measurements(record: ExportRecord) -> pd.DataFrame:
             f"ms for {TIMED_BATCH}": one["batch_latency_ms"],
             "Speed-up": one.get("speed_up", 1.0),
         }
-        for one in (whole, *record.exported)
+        for one in (reference, *record.exported)
     )
 
 

@@ -1,7 +1,6 @@
 """What travels with an exported file: all that is needed to feed it and to trust it."""
 
 import json
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -14,21 +13,6 @@ from saved_engine.runs.summary import verdict_summary
 
 COVERS = "the highest score among all the run's components, not one threshold"
 PADDING_TOKENS = ("[PAD]", "<pad>", "<|endoftext|>")
-FEEDS = {
-    "text": [
-        "from tokenizers import Tokenizer",
-        "",
-        'texts = ["a first text", "and a second, longer one"]',
-        f'encoded = Tokenizer.from_file("{TOKENIZER}").encode_batch(texts)',
-        "inputs = {{",
-        '    "input_ids": np.array([one.ids for one in encoded], np.int64),',
-        '    "attention_mask": np.array([one.attention_mask for one in encoded], np.int64),',
-        "}}",
-    ],
-    "image": ["", 'inputs = {{"pixels": np.zeros({shape}, np.float32)}}  # your images, in [0, 1]'],
-    "vector": ["", 'inputs = {{"features": np.zeros({shape}, np.float32)}}  # your rows, unscaled'],
-}
-PAIRS = 'texts = [("a first sentence", "and its second"), ("another", "pair")]'
 CALLS = {
     "pt2": [
         "import torch",
@@ -44,41 +28,10 @@ CALLS = {
 
 
 def example(model: Model, file: str, output: str) -> list[str]:
-    """Lines of Python that run `file` from its folder. `file` must be a mended name."""
+    """Lines of Python that run `file` from its folder. `file` must be one of `file_stems`."""
     library, *call = CALLS[file.rpartition(".")[2]]
-    shape = (2, *model.image.shape) if model.image else (2, len(model.features))
-    lines = ["import numpy as np", library, *FEEDS[model.kind], *call]
-    if model.reads_pairs:
-        lines = [PAIRS if line.startswith("texts =") else line for line in lines]
-    return [line.format(file=file, output=output, shape=shape) for line in lines]
-
-
-def preprocessing(model: Model) -> dict[str, Any]:
-    if model.tokenizer:
-        return {
-            "inputs": dict.fromkeys(("input_ids", "attention_mask"), "int64 [batch, tokens]"),
-            "tokenizer": TOKENIZER,
-            "max_tokens": (model.tokenizer.truncation or {}).get("max_length"),
-            "notes": "The tokenizer file truncates, and pads on the right. The mask is 1 on "
-            "tokens and 0 on padding.",
-            "sentence_pairs": model.reads_pairs,
-        }
-    inside = {key: model.network.config.get(key) for key in ("mean", "std")}
-    if model.image:
-        return {
-            "inputs": {"pixels": "float32 [batch, {}, {}, {}]".format(*model.image.shape)},
-            **asdict(model.image),
-            "normalisation_inside": inside,
-            "notes": "Pixels are in [0, 1], grey or RGB; the file normalises them itself. Scale "
-            "an image of another size until it covers size / crop and cut out its centre. If "
-            "squash is true, stretch it to that size first; if crop is null, only stretch it.",
-        }
-    return {
-        "inputs": {"features": f"float32 [batch, {len(model.features)}]"},
-        "features": list(model.features) if all(model.features) else None,
-        "normalisation_inside": inside,
-        "notes": "Give the numbers as they stand in the data; the file normalises them itself.",
-    }
+    lines = ["import numpy as np", library, *model.kind.feeding(model)[1]]
+    return lines + [line.format(file=file, output=output) for line in call]
 
 
 def write_card(
@@ -96,7 +49,7 @@ def write_card(
     card = own | {
         "file": file,
         "inside": inside("export"),
-        "preprocessing": preprocessing(model),
+        "preprocessing": model.kind.feeding(model)[0],
         "example": example(model, file, output),
         "contract": verdict.pop("contract"),
         "verdict": verdict | {"covers": COVERS},

@@ -24,7 +24,7 @@ class Detector:
     """A component that says yes when its score is above `threshold`."""
 
     name: str
-    threshold: float  # chosen on fit rows, so the held-out figures are not flattered
+    threshold: float  # chosen on fit rows, and not on those that it is measured on
     parameters: int
     flops: int  # on one input of median length
     own: Detection  # against the held-out labels
@@ -41,22 +41,24 @@ def detectors(run: StoredRun) -> list[Detector]:
         counts, threshold = run.record.counts.components[at], run.thresholds[at]
         wanted = evidence.labels == at
         own = Detection.of(evidence.scores[:, at] > threshold, wanted)
-        whole = Detection.of(evidence.reference == at, wanted)
-        found.append(Detector(name, float(threshold), counts.parameters, counts.flops, own, whole))
+        reference = Detection.of(evidence.reference == at, wanted)
+        found.append(
+            Detector(name, float(threshold), counts.parameters, counts.flops, own, reference)
+        )
     return found
 
 
 def detector_table(run: StoredRun) -> pd.DataFrame:
     """A row per component. Shares are of the reference."""
-    whole = run.record.counts.reference
+    reference = run.record.counts.reference
     return pd.DataFrame(
         {
             "Class": one.name,
             "Parameters": one.parameters,
-            "Parameter share": one.parameters / whole.parameters,
+            "Parameter share": one.parameters / reference.parameters,
             "Unit share": float(size),
             "FLOPs": one.flops,
-            "FLOP share": one.flops / whole.flops,
+            "FLOP share": one.flops / reference.flops,
             "Threshold": one.threshold,
             "Precision": one.own.precision,
             "Recall": one.own.recall,
@@ -69,13 +71,13 @@ def detector_table(run: StoredRun) -> pd.DataFrame:
 
 def cost_notes(run: StoredRun) -> list[str]:
     """What the counts would otherwise let a reader get wrong."""
-    whole = run.record.counts.reference
+    reference = run.record.counts.reference
     if not run.structured:
         return [
             "This method zeroes single weights and cuts nothing, so a component has the "
             "reference's shape, file size and speed."
         ]
-    outside = 1 - whole.unit_parameters / whole.parameters
+    outside = 1 - reference.unit_parameters / reference.parameters
     if outside < 0.25:
         return []
     return [

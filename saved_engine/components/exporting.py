@@ -21,8 +21,9 @@ from saved_engine.components.standalone import (
     require_format,
 )
 from saved_engine.contract import Contract
+from saved_engine.data.kinds.kind import Feed
 from saved_engine.errors import InputError
-from saved_engine.models.scorer import Feed, Scorer, feed
+from saved_engine.models.scorer import Scorer
 from saved_engine.pipeline.loaded_run import LoadedRun
 from saved_engine.runs.run import Workspace
 from saved_engine.storage.records import to_json
@@ -44,16 +45,14 @@ class _Piece:
 
 
 def write(space: Workspace, contract: Contract, *asked: Any) -> ExportRecord:
-    request, folder, progress = (
-        ExportRequest(space.run.under(contract), *asked),
-        space.folder,
-        space.progress,
-    )
+    request = ExportRequest(space.run.under(contract), *asked)
+    folder = space.folder
+    progress = space.progress
     require_format(request.format)
     run, loaded_run = request.run, LoadedRun.of(request.run)
     model, total = loaded_run.model, 2 if request.combined else len(request.chosen) + 1
     some = np.unique(np.linspace(0, len(run.evidence) - 1, CHECKED_INPUTS).astype(int))
-    given = feed(model, run.data.subset(run.evidence.rows[some]))
+    given = model.feed(run.data.subset(run.evidence.rows[some]))
 
     progress("Exporting", 0, total)
     reference = Packed.of(Scorer([model.network]), model, given, request.format, "logits")
@@ -65,9 +64,9 @@ def write(space: Workspace, contract: Contract, *asked: Any) -> ExportRecord:
         packed = Packed.of(piece.module, model, given, request.format, piece.output, piece.stem)
         runner = packed.load()
         error = checked(file, runner(given), piece.expected[some])
-        own, whole = timed([runner, baseline], given)
-        baselines.append(whole)
-        gain = whole["batch_latency_ms"] / own["batch_latency_ms"]
+        own, of_reference = timed([runner, baseline], given)
+        baselines.append(of_reference)
+        gain = of_reference["batch_latency_ms"] / own["batch_latency_ms"]
         measured = own | {"speed_up": gain, "bytes": len(packed), "export_error": error}
         exported.append(piece.about | {"file": file} | measured)
         packed.write(folder / file)

@@ -38,10 +38,8 @@ class CompactJob(RunJobRequest, frozen=True):
 
     def perform(self, store: Store, progress: Progress) -> dict[str, Any]:
         for flops in sorted(self.budgets, reverse=True):  # one may be too small to reach
-            options, report = (
-                asdict(replace(self.options, flops=flops)),
-                prefixed(progress, f"{flops:.0%}"),
-            )
+            options = asdict(replace(self.options, flops=flops))
+            report = prefixed(progress, f"{flops:.0%}")
             api.compact(self.judged_run(store), classes=self.classes, progress=report, **options)
         return {}
 

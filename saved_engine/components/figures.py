@@ -12,7 +12,7 @@ from saved_engine.components.proofs import SUBJECTS
 from saved_engine.components.repairs import WAYS, Repair
 from saved_engine.components.reuse import Combination
 from saved_engine.figures import theme
-from saved_engine.figures.theme import label, styled
+from saved_engine.figures.theme import captioned, label, styled
 from saved_engine.runs.run import StoredRun
 
 NAME_LENGTH = 22
@@ -27,13 +27,15 @@ OUTCOMES = {
 }
 
 
+@captioned(
+    "Each component as a detector",
+    "A dot is a component alone, and its ring the reference on that class. Top right is best.",
+)
 def detection(run: StoredRun) -> go.Figure:
     """Each component's precision and recall, joined to the reference's on that class."""
     figure = go.Figure()
-    shown, x = (
-        list(zip(detectors(run), theme.class_colours(len(run.classes)), strict=True)),
-        "Recall",
-    )
+    shown = list(zip(detectors(run), theme.class_colours(len(run.classes)), strict=True))
+    x = "Recall"
     if len(shown) > MOST_DETECTORS:
         shown = sorted(shown, key=lambda pair: pair[0].own.recall or 0)[:MOST_DETECTORS]
         x = f"Recall, of the {MOST_DETECTORS} components where it is lowest"
@@ -55,6 +57,7 @@ def detection(run: StoredRun) -> go.Figure:
     return figure.update_layout(legend={"orientation": "v", "x": 1.02, "y": 1, "yanchor": "top"})
 
 
+@captioned("Cost", "A bar is a component's cost. The dotted line is the reference's.")
 def flops(run: StoredRun, chosen: list[int] | None = None) -> go.Figure:
     """A bar per component; with `chosen`, those stacked into one."""
     colours = theme.class_colours(len(run.classes))
@@ -76,8 +79,8 @@ def flops(run: StoredRun, chosen: list[int] | None = None) -> go.Figure:
         )
     rows = names if chosen is None else ["Components"]
     place = -1 if chosen is None else 1
-    whole = {"marker_color": theme.MUTED, "hovertemplate": "The reference<extra></extra>"}
-    figure.add_bar(x=[1], y=[place], orientation="h", showlegend=False, **whole)
+    reference = {"marker_color": theme.MUTED, "hovertemplate": "The reference<extra></extra>"}
+    figure.add_bar(x=[1], y=[place], orientation="h", showlegend=False, **reference)
     figure.add_vline(1, line={"color": theme.MUTED, "dash": "dot"})
     named = range(0, len(rows), 1 + len(rows) // 25)
     ticks = {"tickvals": [*named, place], "ticktext": [*(rows[at] for at in named), "Reference"]}
@@ -120,8 +123,11 @@ def confusion(combination: Combination, given: np.ndarray) -> go.Figure:
 
 def compact_curve(curve: pd.DataFrame) -> go.Figure:
     """From `CompactRequest.curve`."""
-    whole, made, figure = curve[:1], curve[1:], go.Figure()
-    for rows, colour, symbol in ((made, theme.ACCENT, "circle"), (whole, theme.MUTED, "diamond")):
+    reference, made, figure = curve[:1], curve[1:], go.Figure()
+    for rows, colour, symbol in (
+        (made, theme.ACCENT, "circle"),
+        (reference, theme.MUTED, "diamond"),
+    ):
         up = rows["bound"] - rows["disagreement"]
         figure.add_scatter(
             x=rows["latency"],
@@ -134,7 +140,7 @@ def compact_curve(curve: pd.DataFrame) -> go.Figure:
                 "visible": rows is made,
             },
             text=rows["network"],
-            textposition="middle right" if rows is whole else "bottom left",
+            textposition="middle right" if rows is reference else "bottom left",
             mode="lines+markers+text",
             line={"color": colour, "width": 1, "dash": "dot"},
             marker={"color": colour, "symbol": symbol, "size": 11},

@@ -96,7 +96,7 @@ def unsupported(run: StoredRun) -> str | None:
 
 
 def default_radius(run: StoredRun) -> float:
-    if run.record.inputs == "image":
+    if run.kind.has_pixels:
         return RADIUS_SHARE
     ranges = np.ptp(np.asarray(run.data.items), axis=0)
     typical = float(np.median(ranges[ranges > 0])) if ranges.any() else 1.0
@@ -115,20 +115,18 @@ def totals(proofs: list[dict[str, Any]]) -> dict[str, dict[str, float]]:
 
 def in_words(proofs: list[dict[str, Any]]) -> str:
     summed = totals(proofs)
-    whole, parts, one = (summed[subject]["seconds"] for subject in SUBJECTS)
-    cost = "cheaper to verify than" if parts < whole else "dearer to verify than"
-    if max(parts, whole) < ALIKE * min(parts, whole):
+    of_reference, parts, one = (summed[subject]["seconds"] for subject in SUBJECTS)
+    cost = "cheaper to verify than" if parts < of_reference else "more costly to verify than"
+    if max(parts, of_reference) < ALIKE * min(parts, of_reference):
         cost = "about as cheap to verify as"
-    inputs, reference, together = (
-        len(proofs) // len(SUBJECTS),
-        summed["reference"],
-        summed["decomposed"],
-    )
+    inputs = len(proofs) // len(SUBJECTS)
+    reference = summed["reference"]
+    together = summed["decomposed"]
     said = (
         f"Of {inputs:,} inputs, the reference's answer holds on {reference['verified']:,}, "
         f"and the components' on {together['verified']:,}. "
         f"Here the decomposed model was {cost} the reference: {parts:.3g} s against "
-        f"{whole:.3g} s. One component alone took {one:.3g} s."
+        f"{of_reference:.3g} s. One component alone took {one:.3g} s."
     )
     if not any(proof["programs"] for proof in proofs if proof["subject"] != "detector"):
         said += " Neither model needed the solver, so this says little. Try more inputs."

@@ -15,7 +15,6 @@ from saved_engine.components.proofs import SUBJECTS, ProofsRecord, VerifyOptions
 from saved_engine.components.solver import decide
 from saved_engine.data import Dataset
 from saved_engine.models.network import Batch, Network
-from saved_engine.models.scorer import feed
 from saved_engine.pipeline.loaded_run import LoadedRun
 from saved_engine.pipeline.scoring import scores_of
 from saved_engine.progress import Progress, silent
@@ -37,7 +36,7 @@ def prove_all(space: Workspace, options: VerifyOptions) -> ProofsRecord:
 
     run, progress = space.run, space.progress
     loaded_run, rows = LoadedRun.of(run), options.chosen(run)
-    (points,) = feed(loaded_run.model, run.data.subset(rows)).values()
+    (points,) = loaded_run.model.feed(run.data.subset(rows)).values()
     prover = Prover(loaded_run, points.shape[1:])
     found: list[dict[str, Any]] = []
     for row, point in zip(rows, points, strict=True):
@@ -116,10 +115,8 @@ class Prover:
 
     def _detector_claim(self, point: np.ndarray) -> RobustnessClaim:
         own = int(self._scores(self.loaded_run.components, point).argmax())
-        name, threshold = (
-            self.loaded_run.run.classes[own],
-            float(self.loaded_run.run.thresholds[own]),
-        )
+        name = self.loaded_run.run.classes[own]
+        threshold = float(self.loaded_run.run.thresholds[own])
 
         def answer(other: np.ndarray) -> str:
             fires = self._scores([self.loaded_run.components[own]], other)[0] > threshold

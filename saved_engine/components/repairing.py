@@ -25,9 +25,9 @@ from saved_engine.errors import InputError
 from saved_engine.models.inputs import Inputs
 from saved_engine.models.network import HEAD_BIAS, HEAD_WEIGHT, Network
 from saved_engine.pipeline.execute import execute, start_of
+from saved_engine.pipeline.finding import MethodResult
 from saved_engine.pipeline.loaded_run import LoadedRun
 from saved_engine.pipeline.loaded_subject import LoadedSubject
-from saved_engine.pipeline.methods import MethodResult
 from saved_engine.progress import Progress, prefixed, silent
 from saved_engine.run import Run
 from saved_engine.runs.catalogue import keep
@@ -119,11 +119,9 @@ class _Repairer:
 
     def measures(self, repaired: StoredRun) -> RepairMeasures:
         """The digests are of components rebuilt from the two stored runs."""
-        old, new, at = (
-            self.loaded_run,
-            LoadedRun(repaired, self.loaded_run.model),
-            self.taught.index,
-        )
+        old = self.loaded_run
+        new = LoadedRun(repaired, self.loaded_run.model)
+        at = self.taught.index
         was, now = (_in_row_order(one.run.evidence) for one in (old, new))
         examples = (self.before.decomposed[self.tuning_set.anchors :], new.score(self.taught.data))
         moved = (was.decomposed == was.labels) != (now.decomposed == was.labels)

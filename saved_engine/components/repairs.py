@@ -1,12 +1,12 @@
 """A finished repair, read from the store. Needs no torch."""
 
-import shlex
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from saved_engine.commands.printing import command_line
 from saved_engine.components.detectors import share
 from saved_engine.run import Run
 from saved_engine.runs.edits import RepairEdit
@@ -174,9 +174,8 @@ def weakest_class(run: StoredRun) -> int:
 def repair_command(run: StoredRun) -> str:
     """What makes a repaired run from its parent, in the store that holds the examples."""
     edit = _edit(run)
-    words = ["saved", "repair", str(run.plan.parent), f"--class={edit.class_name}"]
-    words += [f"--data=stored:{edit.examples}"]
-    return shlex.join([*words, f"--steps={edit.steps}", f"--seed={edit.seed}"])
+    options = {"class": edit.class_name, "steps": edit.steps, "seed": edit.seed}
+    return command_line("repair", run.plan.parent, data=f"stored:{edit.examples}", **options)
 
 
 def _edit(run: StoredRun) -> RepairEdit:

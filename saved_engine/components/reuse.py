@@ -121,14 +121,14 @@ class Combination:
         return float(self.run.record.counts.shares(measure)[self.chosen].sum())
 
     @property
-    def dearer(self) -> bool:
+    def costs_more(self) -> bool:
         return self.cost("flops") > 1
 
     @property
     def cost_in_words(self) -> str:
         count, flops = len(self.chosen), self.cost("flops")
         these = "This component takes" if count == 1 else f"These {count} components take"
-        if self.dearer:
+        if self.costs_more:
             said = f"{these} {flops:.2f} times the reference's FLOPs: the reference is cheaper."
         else:
             said = f"{these} {flops:.0%} of the reference's FLOPs."
@@ -154,7 +154,7 @@ class Combination:
             "reference_confusion": self.confusion(self.reference).tolist(),
             "flops_ratio": self.cost("flops"),
             "parameters_ratio": self.cost("parameters"),
-            "costs_more": self.dearer,
+            "costs_more": self.costs_more,
             "cost": self.cost_in_words,
         }
 

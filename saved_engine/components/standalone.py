@@ -14,12 +14,13 @@ import torch
 from torch import Tensor, nn
 from torch.export import Dim
 
+from saved_engine.data.kinds.kind import Feed
 from saved_engine.errors import InputError
 from saved_engine.models.exporter_logs import quiet_exporter
 from saved_engine.models.general.network import UNPADDED
 from saved_engine.models.model import Model
 from saved_engine.models.network import Network
-from saved_engine.models.scorer import Feed, Scorer
+from saved_engine.models.scorer import Scorer
 
 Runner = Callable[[Feed], np.ndarray]
 ONNX_PACKAGES = ("onnx", "onnxscript", "onnxruntime")
@@ -76,7 +77,7 @@ class Packed:
             )
         axes = {0: Dim("batch", min=1)}
         shape = [3, *next(iter(like.values())).shape[1:]]
-        if model.kind == "text":
+        if model.kind.has_tokens:
             axes[1], shape[1] = Dim("tokens", min=1, max=model.network.most_tokens), 2
         example = tuple(torch.tensor(np.ones(shape, values.dtype)) for values in like.values())
         shapes, buffer = (tuple(axes for _ in like),), io.BytesIO()

@@ -1,12 +1,11 @@
 """Fine-tuning on corrected examples. One loop serves a component and the whole model alike."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from saved_engine.components.corrections import Corrections
 from saved_engine.data import Dataset, concat
@@ -15,14 +14,15 @@ from saved_engine.models.model import Model
 from saved_engine.models.network import Network
 from saved_engine.pipeline.loaded_subject import LoadedSubject
 from saved_engine.progress import Progress
-from saved_engine.training.loop import finite, warm_up_then_decay
+from saved_engine.replay import descend
+from saved_engine.training.loop import divergence, scaled_adam, take_steps, warm_up_then_decay
+from saved_engine.training.resuming import TrainingState
 
 ANCHORS = 1_024  # fit rows on which the old answers are to be kept
 BATCH = 32  # of examples, and twice as many anchors
 LEAD = 0.5  # an example stops pulling once its class leads by this many logits
 ANCHOR_WEIGHT = 30.0
-RATE = 0.02  # a step's size, as a share of the tensor's root mean square
-LEAST_SCALE = 0.02  # so that a tensor of zeros can move too
+RATE = 0.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,49 +61,38 @@ def fine_tune(
 ) -> Network:
     """A copy of `model.network` with the tensors `names` tuned.
 
-    `before` is [lesson row, class], the classifier's scores so far; the network supplies the
+    `before` is [row, class], the classifier's scores so far; the network supplies the
     columns `outputs`, and the others stay as they are. `frozen` marks weights that may not move.
     """
     student = model.network.with_tensors({n: model.network.tensors[n].clone() for n in names})
     inputs, device = Inputs(replace(model, network=student), tuning_set.data), student.device
-    old, labels = (
-        torch.tensor(before, device=device),
-        torch.tensor(tuning_set.labels, device=device),
-    )
+    old = torch.tensor(before, device=device)
+    labels = torch.tensor(tuning_set.labels, device=device)
     held = {name: torch.tensor(keep, device=device) for name, keep in (frozen or {}).items()}
-    optimiser = torch.optim.Adam([_group(student.weights[name]) for name in names], fused=True)
-    pace = torch.optim.lr_scheduler.LambdaLR(optimiser, warm_up_then_decay(tuning_set.steps))
-    rng = np.random.default_rng(tuning_set.seed)
-    for step in range(1, tuning_set.steps + 1):
-        anchors = rng.permutation(tuning_set.anchors)[: 2 * BATCH]
-        examples = rng.permutation(len(labels))[:BATCH]
-        rows = np.concatenate([anchors, tuning_set.anchors + examples])
-        scores = old[rows]
-        scores[:, outputs] = student(inputs.batch(rows))
-        kept, taught = scores.split([len(anchors), len(examples)])
-        loss = _shortfall(taught, labels[examples]) + ANCHOR_WEIGHT * _drift(kept, old[anchors])
-        optimiser.zero_grad()
-        loss.backward()
-        for name, still in held.items():
-            if (gradient := student.weights[name].grad) is not None:
-                gradient.masked_fill_(still, 0)
-        optimiser.step()
-        pace.step()
-        progress("Fine-tuning", step, tuning_set.steps, loss=finite(loss, "Fine-tuning", step))
+    trained = {name: student.weights[name].requires_grad_() for name in names}
+    optimiser, steps = scaled_adam(trained.values(), RATE), tuning_set.steps
+    pace, rng = warm_up_then_decay(steps), np.random.default_rng(tuning_set.seed)
+
+    def losses(done: int) -> Iterator[Tensor]:
+        for step in range(done, steps):
+            anchors = rng.permutation(tuning_set.anchors)[: 2 * BATCH]
+            examples = rng.permutation(len(labels))[:BATCH]
+            rows = np.concatenate([anchors, tuning_set.anchors + examples])
+            scores = old[rows]
+            scores[:, outputs] = student(inputs.batch(rows))
+            kept, taught = scores.split([len(anchors), len(examples)])
+            drift = divergence(kept, old[anchors])
+            (loss := _shortfall(taught, labels[examples]) + ANCHOR_WEIGHT * drift).backward()
+            for name, still in held.items():
+                if (gradient := trained[name].grad) is not None:
+                    gradient.masked_fill_(still, 0)
+            descend(optimiser, pace(step))
+            yield loss
+
+    take_steps(losses, steps, TrainingState([optimiser], trained), "Fine-tuning", progress)
     return student.with_tensors({})
-
-
-def _group(weight: Tensor) -> dict[str, object]:
-    """Folded norms leave tensors of very different scales, so each gets its own rate."""
-    scale = max(LEAST_SCALE, float(weight.square().mean().sqrt()))
-    return {"params": [weight.requires_grad_()], "lr": RATE * scale}
 
 
 def _shortfall(scores: Tensor, labels: Tensor) -> Tensor:
     rival = scores.scatter(1, labels[:, None], -torch.inf).amax(1)
     return (LEAD + rival - scores.gather(1, labels[:, None])[:, 0]).relu().mean()
-
-
-def _drift(scores: Tensor, old: Tensor) -> Tensor:
-    apart = F.kl_div(scores.log_softmax(1), old.log_softmax(1), reduction="sum", log_target=True)
-    return apart / max(1, len(scores))

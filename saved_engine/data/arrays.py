@@ -63,8 +63,8 @@ def _white_level(array: np.ndarray) -> int:
         return 65535
     if array.dtype.kind in "bf" and low >= -1e-3 and high <= 1.001:
         return 1
-    whole = array.dtype.kind != "f" or bool((array[:64] == array[:64].round()).all())
-    if whole and low >= 0 and high <= 255:  # bytes that were cast to a wider type
+    are_integers = array.dtype.kind != "f" or bool((array[:64] == array[:64].round()).all())
+    if are_integers and low >= 0 and high <= 255:  # bytes that were cast to a wider type
         return 255
     raise InputError(
         f"The pixel values run from {low:g} to {high:g}. Give whole numbers from 0 to 255, or "

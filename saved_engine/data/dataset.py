@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,12 +15,12 @@ from saved_engine.data.headers import listed
 from saved_engine.data.image_sets import ImageSet
 from saved_engine.data.images import ImageSpec, as_shown, to_pixels
 from saved_engine.data.keys import image_key, text_key, vector_key
+from saved_engine.data.kinds import IMAGES, TEXT, VECTORS, Kind
 from saved_engine.data.numbers import to_numbers
 from saved_engine.errors import InputError
 
-__all__ = ["Dataset", "ImageSpec", "Kind", "concat", "make_rows"]
+__all__ = ["Dataset", "ImageSpec", "concat", "make_rows"]
 
-Kind = Literal["text", "image", "vector"]
 PATH = "path"
 NATIVE_SIDE = 64  # the longest side at which training from scratch is quick on a CPU
 
@@ -54,7 +54,7 @@ class Dataset:
         sentences = [cell_text(text) for text in texts]
         names, classes = name_labels(labels, len(sentences))
         rows = make_rows(names, [text_key(text) for text in sentences], sentences)
-        return cls("texts", "text", rows, None, classes)
+        return cls("texts", TEXT, rows, None, classes)
 
     @classmethod
     def from_arrays(
@@ -67,10 +67,10 @@ class Dataset:
         if array.ndim == 2:
             vectors = as_vectors(array)
             rows = make_rows(names, [vector_key(vector) for vector in vectors])
-            return cls("vectors", "vector", rows, vectors, classes, numbered=numbered)
+            return cls("vectors", VECTORS, rows, vectors, classes, numbered=numbered)
         pixels = as_pixels(array)
         rows = make_rows(names, [image_key(image) for image in pixels])
-        return cls("images", "image", rows, ImageSet.of_array(pixels), classes, numbered=numbered)
+        return cls("images", IMAGES, rows, ImageSet.of_array(pixels), classes, numbered=numbered)
 
     @classmethod
     def from_images(cls, pil_images: Iterable[Image.Image], labels: Any = None) -> "Dataset":
@@ -80,7 +80,18 @@ class Dataset:
         shapes = np.array([image.shape for image in pixels], dtype=np.int64)
         images = ImageSet.lazy(pixels.__getitem__, range(len(pixels)), shapes)
         rows = make_rows(names, [image_key(image) for image in pixels])
-        return cls("images", "image", rows, images, classes)
+        return cls("images", IMAGES, rows, images, classes)
+
+    @classmethod
+    def of_one(cls, given: Any, kind: Kind) -> "Dataset":
+        """A sentence; an image, its file or its array; or numbers, also as text with commas."""
+        if isinstance(given, Dataset):
+            if len(given) != 1:
+                raise InputError(f"{given.name} has {len(given):,} rows. Give one.")
+            return given
+        if isinstance(one := kind.parsed(given), np.ndarray):
+            return cls.from_arrays(one)
+        return cls.from_texts([one]) if isinstance(one, str) else cls.from_images([one])
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -91,6 +102,14 @@ class Dataset:
         if not isinstance(self.items, ImageSet):
             raise InputError(f"{self.name} holds {self.kind} data, and images are needed here.")
         return self.items
+
+    @property
+    def has_paths(self) -> bool:
+        return self.kind.has_pixels and bool((self.rows["text"] != "").any())
+
+    def shown(self, row: int, side: int = 112) -> str:
+        """As text or, if its kind `is_drawn`, as the address of a picture."""
+        return self.kind.shown(self, row, side)
 
     def subset(self, indices: Sequence[int] | np.ndarray | pd.Series) -> "Dataset":
         """The rows at these positions (or under this boolean mask). `classes` and `row` stay."""
@@ -104,12 +123,12 @@ class Dataset:
 
     def shareable(self, with_columns: Sequence[str] = ()) -> "Dataset":
         """With only its inputs, its labels and these columns. Images' paths are the column PATH."""
-        has_paths = self.kind == "image" and (self.rows["text"] != "").any()
-        own = [*([] if self.columns is None else self.columns), *[PATH] * bool(has_paths)]
+        own = [*([] if self.columns is None else self.columns), *[PATH] * self.has_paths]
         if unknown := [name for name in with_columns if name not in own]:
             choices = f"It has: {listed(own)}." if own else "It has only inputs and labels."
             raise InputError(f"{self.name} has no other column '{unknown[0]}'. {choices}")
-        rows = self.rows.assign(text="") if has_paths and PATH not in with_columns else self.rows
+        hides_paths = self.has_paths and PATH not in with_columns
+        rows = self.rows.assign(text="") if hides_paths else self.rows
         named = [] if self.columns is None else [n for n in self.columns if n in with_columns]
         columns = self.columns[named] if self.columns is not None and named else None
         left_out = self.left_out + len(set(own) - set(with_columns))

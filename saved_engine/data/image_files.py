@@ -18,6 +18,7 @@ from saved_engine.data.dataset import Dataset, make_rows
 from saved_engine.data.image_sets import DECODERS, ImageSet
 from saved_engine.data.images import IMAGE_SUFFIXES, open_image, to_pixels
 from saved_engine.data.keys import image_key
+from saved_engine.data.kinds import IMAGES
 from saved_engine.data.skipping import DAMAGED_IMAGE
 from saved_engine.errors import InputError
 from saved_engine.progress import Progress
@@ -147,7 +148,7 @@ def scan_images(
     rows = make_rows([labels[i] for i in kept], keys, [names[i] for i in kept], kept)
     images = ImageSet.lazy(load, kept, np.array(shapes, dtype=np.int64))
     skipped = +Counter({DAMAGED_IMAGE: len(labels) - len(kept)})
-    return Dataset(name, "image", rows, images, sorted_classes(rows["label"]), dict(skipped))
+    return Dataset(name, IMAGES, rows, images, sorted_classes(rows["label"]), dict(skipped))
 
 
 def _visible(name: str) -> bool:

@@ -157,7 +157,7 @@ def group_names(data: Dataset, column: str) -> pd.Series:
     if data.columns is not None and column in own:
         return data.columns[column]
     paths = data.rows["text"]
-    if data.kind == "image" and (paths != "").any():
+    if data.has_paths:
         if column == FOLDER:
             return paths.map(lambda path: "/".join(path.split("/")[1:-1]))
         if column == NAME_PREFIX:

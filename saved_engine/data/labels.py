@@ -114,7 +114,7 @@ def _outputs_of_labels(data: Dataset, finder: _Finder, mapping: LabelMap | None)
                 f"--labels takes LABEL=CLASS pairs, or '{IN_ORDER}' when the data has as many "
                 f"classes ({len(data.classes)}) as the model ({len(finder.classes)})."
             )
-        in_folders = data.kind == "image" and all(
+        in_folders = data.kind.has_pixels and all(
             text.startswith(f"{label}/") for text, label in data.rows[["text", "label"]].values[:20]
         )
         order = sorted(data.classes) if in_folders else data.classes

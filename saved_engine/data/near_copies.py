@@ -5,12 +5,14 @@ from itertools import pairwise
 
 import numpy as np
 import pandas as pd
+import scipy
 
 Links = np.ndarray  # [link, 2] the positions of two rows that are near copies
 
 LEAST_JACCARD = 0.8  # of two texts' sets of word pairs
 BANDS, BAND_WIDTH = 16, 4  # MinHash then finds 99.98% of the pairs at that limit
 
+LEAST_DISTINCT, DISTINCT_A_CLASS = 20, 3
 LARGEST_RADIUS = 0.05  # a root mean square, in standard deviations
 SPACING_OVER_RADIUS = 8
 PROJECTED_WIDTH = 12  # a k-d tree is quick in so few dimensions
@@ -44,12 +46,14 @@ def _shingles(texts: Sequence[list[str]]) -> tuple[np.ndarray, np.ndarray]:
     return pd.util.hash_array(flat), np.cumsum([0, *map(len, pairs[:-1])])
 
 
-def vector_links(vectors: np.ndarray, least_distinct: int) -> Links:
-    """Standardised vectors [row, feature] in clumps that lie far apart for their size.
+def vector_links(vectors: np.ndarray, spread: np.ndarray, classes: int) -> Links:
+    """Vectors [row, feature] in clumps that lie far apart for their size, in units of `spread`.
 
     Independent rows come close too when they have few dimensions. So the radius shrinks until it
-    is small beside the spacing of the clumps. Under `least_distinct` clumps may be the classes.
+    is small beside the spacing of the clumps. A few clumps may just be the classes.
     """
+    vectors = ((vectors - vectors.mean(0)) / np.where(spread > 0, spread, 1)).astype(np.float32)
+    least_distinct = max(LEAST_DISTINCT, DISTINCT_A_CLASS * classes)
     vectors = vectors / np.float32(np.sqrt(vectors.shape[1]))
     radius, clumps = LARGEST_RADIUS, _Clumps(vectors)
     while True:
@@ -67,14 +71,12 @@ def vector_links(vectors: np.ndarray, least_distinct: int) -> Links:
 
 class _Clumps:
     def __init__(self, vectors: np.ndarray) -> None:
-        from scipy.spatial import KDTree
-
         self.vectors, self.projected, self.stretch = vectors, vectors, 1.0
         if (width := vectors.shape[1]) > PROJECTED_WIDTH:
             directions = np.random.default_rng(0).normal(size=(width, PROJECTED_WIDTH))
             self.projected = vectors @ (directions / np.sqrt(PROJECTED_WIDTH)).astype(np.float32)
             self.stretch = 1.5  # of pairs at the radius itself, under 1% are stretched further
-        self.tree = KDTree(self.projected)
+        self.tree = scipy.spatial.KDTree(self.projected)
         reach = self.stretch * LARGEST_RADIUS
         self.nearest = self.tree.query(self.projected, k=2, distance_upper_bound=reach)[0][:, 1]
 
@@ -95,8 +97,9 @@ class _Clumps:
 
 def _spacing(vectors: np.ndarray) -> float:
     """The median distance from a vector to the nearest other one."""
-    from scipy.spatial.distance import cdist
-
     sample = np.random.default_rng(0).permutation(vectors)[:SPACING_SAMPLE]
-    nearest = [np.partition(cdist(part, vectors), 1)[:, 1] for part in np.array_split(sample, 10)]
+    nearest = [
+        np.partition(scipy.spatial.distance.cdist(part, vectors), 1)[:, 1]
+        for part in np.array_split(sample, 10)
+    ]
     return float(np.median(np.concatenate(nearest)))

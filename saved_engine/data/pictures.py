@@ -6,9 +6,6 @@ import io
 import numpy as np
 from PIL import Image
 
-from saved_engine.data.dataset import Dataset
-from saved_engine.data.images import to_pixels
-
 
 def picture(pixels: np.ndarray, side: int = 192) -> Image.Image:
     """[channel, height, width] in [0, 1], scaled so that small images show their true pixels."""
@@ -23,7 +20,3 @@ def data_url(pixels: np.ndarray, side: int = 192) -> str:
     buffer = io.BytesIO()
     picture(pixels, side).save(buffer, format="PNG")
     return "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()
-
-
-def thumbnail(data: Dataset, row: int, side: int = 112) -> str:
-    return data_url(to_pixels(data.images[row]) / 255, side)

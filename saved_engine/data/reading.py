@@ -176,7 +176,7 @@ def _checked(data: Dataset, *, labelled: bool) -> Dataset:
     if len(present) < 2:
         found = f"only one class, {present[0]!r}" if present else "no labels"
         fix = "label the rows"
-        if data.kind == "image":
+        if data.kind.has_pixels:
             fix = "put each class's images in a subfolder, or list them in a table"
         raise InputError(f"{data.name} has {found}. At least two classes are needed: {fix}.")
     return data

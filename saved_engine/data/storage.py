@@ -18,9 +18,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from saved_engine.data.dataset import Dataset, Kind
+from saved_engine.data.dataset import Dataset
 from saved_engine.data.image_sets import ImageSet
 from saved_engine.data.images import ImageSpec
+from saved_engine.data.kinds import KINDS
 from saved_engine.data.skipping import gaps
 from saved_engine.storage.folders import Builder, Entry, digest
 from saved_engine.storage.records import Record, to_json
@@ -33,7 +34,7 @@ _LARGEST_KEPT_SIDE = 512
 
 
 class DataRecord(Record, frozen=True):
-    kind: Kind
+    kind: str
     classes: tuple[str, ...]
     features: tuple[str, ...]
     shape: tuple[int, ...]  # of one image or vector
@@ -51,12 +52,12 @@ def store_data(store: Store, dataset: Dataset, spec: ImageSpec | None = None) ->
     """
     rows = dataset.rows[["row", "label", "key", "text"]]
     shape = list(dataset.items.shape[1:]) if isinstance(dataset.items, np.ndarray) else []
-    if dataset.kind == "image":
+    if dataset.kind.has_pixels:
         spec = spec or _own_spec(dataset)
         rows = rows.assign(history=pd.Series(dataset.images.history_at(spec), dtype=str))
         shape = list(spec.shape)
     content: dict[str, Any] = {
-        "kind": dataset.kind,
+        "kind": str(dataset.kind),
         "classes": dataset.classes,
         "features": dataset.features,
         "shape": shape,
@@ -81,7 +82,7 @@ def store_data(store: Store, dataset: Dataset, spec: ImageSpec | None = None) ->
             left_out=dataset.left_out,
         )
 
-    data_id = digest(KIND, content, _rows_digest(rows, dataset.kind))
+    data_id = digest(KIND, content, _rows_digest(rows))
     if dataset.columns is not None:
         data_id = digest(data_id, dataset.columns.to_dict("list"))
     if gaps(dataset.skipped):  # they bear on a verdict
@@ -105,7 +106,7 @@ def shareable_copier(entry: Entry, with_columns: Sequence[str]) -> Builder:
         (folder / COLUMNS).unlink(missing_ok=True)
         if data.columns is not None:
             data.columns.to_parquet(folder / COLUMNS, compression="zstd", index=False)
-        if data.kind == "image":
+        if data.kind.has_pixels:
             rows = pq.read_table(folder / ROWS).to_pandas().assign(text=data.rows["text"])
             rows.to_parquet(folder / ROWS, compression="zstd", index=False)
         return manifest | {"left_out": data.left_out}
@@ -131,10 +132,10 @@ def _own_spec(dataset: Dataset) -> ImageSpec:
     return dataset.native_spec()
 
 
-def _rows_digest(rows: pd.DataFrame, kind: str) -> str:
+def _rows_digest(rows: pd.DataFrame) -> str:
     """Keys stand for the content, so that a stored set is found without decoding any image."""
     numbers = rows["key"].to_numpy("<u8").tobytes() + rows["row"].to_numpy("<i8").tobytes()
-    worded = ["label", "text", "history"] if kind == "image" else ["label"]
+    worded = ["label", "text", "history"] if "history" in rows else ["label"]
     return digest(hashlib.sha256(numbers).hexdigest(), [rows[name].tolist() for name in worded])
 
 
@@ -163,17 +164,17 @@ def _load(entry: Entry) -> Dataset:
     about = entry.record(DataRecord)
     rows = pq.ParquetFile(entry.file(ROWS)).read().to_pandas()
     items: ImageSet | np.ndarray | None = None
-    if about.kind == "vector":
-        items = _as_array(pq.ParquetFile(entry.file(ITEMS)).read(), "<f4", about.shape)
-    elif about.kind == "image":
+    if KINDS[about.kind].has_pixels:
         history = rows.pop("history").to_numpy(dtype=object)
         items = replace(_lazy_images(entry, about.shape, len(rows)), history=history)
+    elif ITEMS in entry.files:
+        items = _as_array(pq.ParquetFile(entry.file(ITEMS)).read(), "<f4", about.shape)
     columns = (
         pq.ParquetFile(entry.file(COLUMNS)).read().to_pandas() if COLUMNS in entry.files else None
     )
     return Dataset(
         about.name,
-        about.kind,
+        KINDS[about.kind],
         rows,
         items,
         about.classes,

@@ -51,7 +51,7 @@ def measure_similarity(
 
 def lay_out(loaded: LoadedSubject, found: Decomposition, progress: Progress) -> LayerMaps:
     """Each input twice in one projection: in the reference, and in its own class's component."""
-    from saved_engine.pipeline.layout import project
+    from saved_engine.explaining.input_map import project
 
     rows = _rows(loaded)
     classes = loaded.logits()[rows].argmax(1)

@@ -16,6 +16,7 @@ from saved_engine.figures.theme import (
     MUTED,
     SECOND,
     SEQUENTIAL,
+    captioned,
     class_colours,
     label,
     styled,
@@ -43,11 +44,13 @@ def gallery(diagnosis: Diagnosis) -> dict[str, go.Figure]:
     }
 
 
+@captioned(
+    "The error by layer",
+    "A bar well above its diamond is a layer whose cut units are missed the most.",
+)
 def error_by_layer(run: StoredRun, blame: Blame) -> go.Figure:
-    (share, low, high), names = (
-        blame.layer_shares().T,
-        [label(layer) for layer in run.layout.layers],
-    )
+    (share, low, high) = blame.layer_shares().T
+    names = [label(layer) for layer in run.layout.layers]
     error = {"array": high - share, "arrayminus": share - low, "color": MUTED}
     figure = go.Figure(
         go.Bar(x=names, y=share, error_y=error, name="of the error", marker_color=ACCENT)
@@ -60,6 +63,7 @@ def error_by_layer(run: StoredRun, blame: Blame) -> go.Figure:
     return styled(figure.update_yaxes(tickformat=".0%"), x="Layer", y="Share", height=360)
 
 
+@captioned("Flips by pair of classes", "How many inputs go from the row's class to the column's.")
 def flip_matrix(run: StoredRun) -> go.Figure:
     """A clicked cell gives its two classes."""
     counts = flips.flip_counts(run.judged)
@@ -88,6 +92,10 @@ def flip_matrix(run: StoredRun) -> go.Figure:
     return styled(figure, x="The components' class", y="The reference's class", height=420)
 
 
+@captioned(
+    "Flips by margin",
+    "The judged inputs, in fifths. Tall bars on the right mean that the boundary has moved far.",
+)
 def flips_by_margin(run: StoredRun) -> go.Figure:
     bands = flips.margin_bands(run.judged)
     figure = go.Figure(
@@ -115,6 +123,10 @@ def pair_by_layer(run: StoredRun, pair: tuple[int, int]) -> go.Figure:
     return styled(figure, x="Layer", y="Overlap of the pair", height=320).update_layout(margin_r=24)
 
 
+@captioned(
+    "Held-out controls",
+    "Runs and controls, with their bounds. A pass needs the whole whisker left of ε.",
+)
 def controls(run: StoredRun) -> go.Figure:
     rates = held_out_rates(run)
     colours = {"run": ACCENT, "random": MUTED, "no_units": MUTED}

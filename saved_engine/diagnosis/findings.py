@@ -37,10 +37,8 @@ def findings(diagnosis: Diagnosis) -> list[Finding]:
 
 def _control(run: StoredRun) -> Finding | None:
     rates = held_out_rates(run)
-    own, easiest = (
-        rates["run"],
-        min(rates["random"], rates["no_units"], key=lambda rate: rate.disagreement),
-    )
+    own = rates["run"]
+    easiest = min(rates["random"], rates["no_units"], key=lambda rate: rate.disagreement)
     text = (
         f"The control '{easiest.name}' disagrees on {easiest.disagreement:.1%}, and this run on "
         f"{own.disagreement:.1%}."

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from saved_engine.errors import InputError
 from saved_engine.runs.catalogue import made
 from saved_engine.runs.edits import RestorationEdit
+from saved_engine.runs.methods import COMMON, LBMASK
 from saved_engine.runs.plan import COLD_STEPS, Plan
 from saved_engine.runs.run import StoredRun
 
@@ -20,18 +21,18 @@ class FollowUp:
 
 def follow_ups(run: StoredRun) -> dict[str, FollowUp]:
     """Those of NAMES that make sense for this run. All keep its κ, γ and η."""
-    root, limits = (
-        run.root.plan,
-        run.contract.changed(kappa=run.plan.kappa, gamma=run.plan.gamma, eta=run.plan.eta),
-    )
+    root = run.root.plan
+    limits = run.contract.changed(kappa=run.plan.kappa, gamma=run.plan.gamma, eta=run.plan.eta)
     found, steps = {}, max(COLD_STEPS, LONGER * root.settings.steps)
-    if root.settings.method != "lbmask":
-        found["lbmask"] = FollowUp("LBMask", root.derived(limits, warm=False, method="lbmask"))
+    if root.method is not LBMASK:
+        found["lbmask"] = FollowUp("LBMask", root.derived(limits, warm=False, method=LBMASK.name))
     if run.root.record.has_scores:
         found["longer"] = FollowUp(f"{steps:,} more steps", root.derived(limits, steps=steps))
     for seed, name in enumerate(("second-seed", "third-seed"), root.settings.seed + 1):
         found[name] = FollowUp(f"Seed {seed}", root.derived(limits, warm=False, seed=seed))
-    found["common"] = FollowUp("One common mask", root.derived(limits, warm=False, method="common"))
+    found["common"] = FollowUp(
+        "One common mask", root.derived(limits, warm=False, method=COMMON.name)
+    )
     return {name: other for name, other in found.items() if other.plan != run.plan}
 
 

@@ -19,6 +19,7 @@ from saved_engine.diagnosis.survey import Survey
 from saved_engine.diagnosis.trials import Trial, TrialKind
 from saved_engine.masks.overlap import FLOOR_SHARE, overlap_floor
 from saved_engine.runs.catalogue import refinement
+from saved_engine.runs.methods import LBMASK, MAGNITUDE
 from saved_engine.runs.plan import WARM_STEPS, Plan
 from saved_engine.runs.run import StoredRun
 
@@ -61,7 +62,7 @@ class Diagnosis:
 
     @property
     def scale(self) -> float:
-        """Fit inputs flatter all masks. The run's own, scored on both sides, say by how much."""
+        """Disagreement is lower on fit inputs. The run, scored on both, says by how much."""
         return (self.run.verdict().disagreement + SMOOTHING) / (
             self.trials[0].disagreement + SMOOTHING
         )
@@ -102,7 +103,7 @@ def relaxations(run: StoredRun) -> Iterator[Experiment]:
     steps = max(WARM_STEPS, root.settings.steps // 3)
 
     def lbmask(contract: Contract) -> Plan:
-        return root.derived(contract, steps=steps, method="lbmask", shrink=1.0)
+        return root.derived(contract, steps=steps, method=LBMASK.name, shrink=1.0)
 
     yield Experiment("run", "This run")
     if run.verdict().status != "pass":
@@ -111,7 +112,7 @@ def relaxations(run: StoredRun) -> Iterator[Experiment]:
             "overlap", "The same with no limit on overlap", lbmask(contract.changed(gamma=1))
         )
         whole = root.derived(
-            contract.changed(gamma=1, eta=0), steps=1, method="magnitude", shrink=1.0
+            contract.changed(gamma=1, eta=0), steps=1, method=MAGNITUDE.name, shrink=1.0
         )
         yield Experiment("whole", "Every unit kept", whole)
 
@@ -151,10 +152,8 @@ def _smallest_size(results: StoredResults, found: Diagnosis) -> StoredRun | None
     if found.forecast(guide) > allowed:
         failing = (round(guide.size, 2), found.forecast(guide))
     else:
-        passing, overlap = (
-            (min(size for size in SIZES if size >= guide.size), found.forecast(guide)),
-            guide.overlap,
-        )
+        passing = (min(size for size in SIZES if size >= guide.size), found.forecast(guide))
+        overlap = guide.overlap
     for tried in range(SEARCH_TRIALS):
         if not (between := [size for size in SIZES if failing[0] < size < passing[0]]):
             break

@@ -18,12 +18,12 @@ from saved_engine.diagnosis.results import Experiment, NotMeasured, StoredResult
 from saved_engine.diagnosis.survey import SURVEY, Survey
 from saved_engine.diagnosis.trials import ARRAYS, TRIAL, Trial, TrialRecord
 from saved_engine.errors import DamagedError
+from saved_engine.explaining.blame import unit_gains
 from saved_engine.masks.decomposition import Decomposition
 from saved_engine.models.network import Batch
-from saved_engine.pipeline.blame import unit_gains
 from saved_engine.pipeline.execute import execute, start_of
+from saved_engine.pipeline.finding import MaskSearch, find_masks
 from saved_engine.pipeline.loaded_subject import LoadedSubject
-from saved_engine.pipeline.methods import find_masks
 from saved_engine.progress import Progress, prefixed
 from saved_engine.runs.catalogue import refinement
 from saved_engine.runs.run import StoredRun, Workspace
@@ -65,7 +65,9 @@ class Laboratory(StoredResults):
             found, network, checkpoint = self.found, self.loaded.model.network, space.checkpoint
             if plan := experiment.plan:
                 pool, start = self.loaded.pool(plan, progress), start_of(self.run.store, plan)
-                found = find_masks(pool, plan, start, progress, checkpoint).decomposition
+                found = find_masks(
+                    MaskSearch(pool, plan, start, progress, checkpoint)
+                ).decomposition
             scored = self.loaded.scored(
                 found.components(network), self.rows, progress, "Scoring", checkpoint
             )

@@ -5,11 +5,12 @@ import plotly.graph_objects as go
 
 from saved_engine.diagnosis.inquiry import Diagnosis
 from saved_engine.diagnosis.limits import PARTS, limits
-from saved_engine.figures.theme import ACCENT, BAD, GOOD, MUTED, PASSING, SECOND, styled
+from saved_engine.figures.theme import ACCENT, BAD, GOOD, MUTED, PASSING, SECOND, captioned, styled
 
 HEIGHT = 250
 
 
+@captioned("The way to a pass", "Each bar relaxes one more thing. Whiskers are 95% intervals.")
 def way_to_a_pass(diagnosis: Diagnosis) -> go.Figure:
     """A waterfall from the run's bound down to zero."""
     why, contract = limits(diagnosis), diagnosis.run.contract
@@ -48,6 +49,9 @@ def way_to_a_pass(diagnosis: Diagnosis) -> go.Figure:
     )
 
 
+@captioned(
+    "Where it passes", "A mark is one set of masks. Contracts in the green are met at this ε."
+)
 def passing_region(diagnosis: Diagnosis) -> go.Figure:
     """Masks that pass meet every looser contract too: all that lies above and to their right."""
     run, contract, figure = diagnosis.run, diagnosis.run.contract, go.Figure()

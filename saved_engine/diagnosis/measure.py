@@ -14,7 +14,7 @@ from saved_engine.diagnosis.survey import LAYER_MAPS
 from saved_engine.diagnosis.trials import ARRAYS
 from saved_engine.masks.pool import TrainingPool
 from saved_engine.pipeline.execute import execute
-from saved_engine.pipeline.methods import MethodResult
+from saved_engine.pipeline.finding import MethodResult
 from saved_engine.progress import Progress, silent
 from saved_engine.runs.catalogue import keep
 from saved_engine.runs.run import StoredRun, Workspace

@@ -171,7 +171,7 @@ def _aware(diagnosis: Diagnosis) -> Remedy | None:
     if run.verdict().bound - gain > 1.2 * run.contract.epsilon:
         text += " Here even as large a gain would not pass without looser limits."
     seconds = _seconds(run, AWARE_STEP_COST * AwareOptions.steps + run.root.plan.settings.steps)
-    return Remedy("aware", "Train the model to come apart", text, gain=gain, seconds=seconds)
+    return Remedy("aware", "Use decomposition-aware fine-tuning", text, gain=gain, seconds=seconds)
 
 
 def _aware_run(run: StoredRun) -> StoredRun | None:

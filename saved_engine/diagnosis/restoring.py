@@ -16,7 +16,7 @@ from saved_engine.masks.learning import learn
 from saved_engine.masks.pool import TrainingPool, fitting_batch
 from saved_engine.masks.recipe import Recipe
 from saved_engine.pipeline.execute import start_of
-from saved_engine.pipeline.methods import refitted
+from saved_engine.pipeline.finding import refitted
 from saved_engine.progress import Progress
 from saved_engine.runs.run import StoredRun
 from saved_engine.storage.checkpoints import NO_CHECKPOINT, Checkpoint
@@ -33,14 +33,14 @@ def restored(
     checkpoint: Checkpoint = NO_CHECKPOINT,
 ) -> Decomposition:
     layout = run.layout
-    whole = layer_members(layout)[layout.layers.index(layer)]
+    in_layer = layer_members(layout)[layout.layers.index(layer)]
     steps = min(SETTLING_STEPS, run.root.plan.settings.steps)
     plan = run.plan.derived(steps=steps)
     rng, found = np.random.default_rng(0), Decomposition.from_arrays(run.arrays, pool.network)
     own = {a.tensor for site in pool.network.sites() if site.layer == layer for a in site.axes}
     weights = {name: keep | (name in own) for name, keep in found.weight_masks.items()}
     # Weights tuned after the cut fit one mask only, so they are left out.
-    found = Decomposition(found.masks | whole, found.heads, weights)
+    found = Decomposition(found.masks | in_layer, found.heads, weights)
     found = refitted(
         pool, found, plan.settings.refit_passes, rng, progress, checkpoint.part("before")
     )
@@ -48,13 +48,13 @@ def restored(
         return found  # masks that were not learned do not make up for each other
     # Tighter limits would take units from the other layers, which would be a second change.
     limits = found.size_and_overlap(pool.network)
-    start = replace(start, scores=start.scores + PINNED * whole, heads=found.heads)
-    learner = Learner(pool.network, start, *limits, Recipe(floor_below_pace=np.inf))
+    start = replace(start, scores=start.scores + PINNED * in_layer, heads=found.heads)
+    learner = Learner(pool.inputs, start, *limits, Recipe(floor_below_pace=np.inf))
     batch, _ = fitting_batch(pool.inputs, pool.sources, plan.settings.batch)
     learn(
         learner, pool, steps=steps, batch=batch, rng=rng, progress=progress, checkpoint=checkpoint
     )
-    settled = Decomposition(learner.masks() | whole, learner.state().heads)
+    settled = Decomposition(learner.masks() | in_layer, learner.state().heads)
     return refitted(
         pool, settled, plan.settings.refit_passes, rng, progress, checkpoint.part("after")
     )

@@ -1,7 +1,7 @@
 """The example runs, each with its trade-off curve and its map."""
 
 from saved_engine import api
-from saved_engine.pipeline.layout import lay_out
+from saved_engine.explaining.input_map import lay_out
 from saved_engine.progress import Progress, prefixed
 from saved_engine.storage.store import Store
 

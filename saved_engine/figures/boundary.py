@@ -7,7 +7,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from saved_engine.analysis import samples
-from saved_engine.analysis.layout import InputMap
+from saved_engine.analysis.input_map import InputMap
 from saved_engine.figures.theme import (
     ACCENT,
     BAD,
@@ -15,6 +15,7 @@ from saved_engine.figures.theme import (
     MUTED,
     PASSING,
     SECOND,
+    captioned,
     class_colours,
     label,
     styled,
@@ -26,6 +27,9 @@ MOST_BARS = 10
 MOST_NAMED = 14
 
 
+@captioned(
+    "The held-out inputs", "A point is an input, in its class's colour. Distances are only a guide."
+)
 def input_map(
     run: StoredRun, layout: InputMap, shown: Evidence, selected: int | None = None
 ) -> go.Figure:
@@ -112,6 +116,10 @@ def scores(classes: list[str], one: Evidence) -> go.Figure:
     return styled(figure, x="Score", height=110 + 28 * len(order), bargap=0.25)
 
 
+@captioned(
+    "How close the calls are",
+    "A margin is the top logit less the next. The shaded band is the boundary set.",
+)
 def margin_histogram(run: StoredRun) -> go.Figure:
     evidence = run.evidence
     edges = np.histogram_bin_edges(evidence.margins, 50, (0, evidence.margins.max()))
@@ -126,6 +134,10 @@ def margin_histogram(run: StoredRun) -> go.Figure:
     return _with_band(figure, run)
 
 
+@captioned(
+    "Disagreement against margin",
+    "It rises towards 50% at the boundary itself. Whiskers are confidence intervals.",
+)
 def disagreement_by_margin(run: StoredRun) -> go.Figure:
     figure = go.Figure()
     for name, colour, evidence in (

@@ -4,11 +4,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import plotly.graph_objects as go
+import scipy
 
 from saved_engine.figures.theme import MUTED, class_colours, label, styled
 
 if TYPE_CHECKING:
-    from saved_engine.pipeline.closeup import CloseUp
+    from saved_engine.explaining.closeup import CloseUp
 
 SMOOTH_SIDE = 121
 MODELS = {"reference": "solid", "components": "dash"}
@@ -29,11 +30,10 @@ def path_scores(view: "CloseUp", classes: list[str]) -> go.Figure:
 
 def plane(view: "CloseUp", classes: list[str]) -> go.Figure:
     """The reference's regions in colour, with both decision boundaries."""
-    from scipy.ndimage import zoom
-
     factor, colours = SMOOTH_SIDE / len(view.axis), class_colours(len(classes))
     logits, scores = (
-        zoom(z, (factor, factor, 1), order=1) for z in (view.plane_logits, view.plane_scores)
+        scipy.ndimage.zoom(z, (factor, factor, 1), order=1)
+        for z in (view.plane_logits, view.plane_scores)
     )
     axis = np.linspace(view.axis[0], view.axis[-1], len(logits))
     grid = {"x": axis, "y": axis, "showscale": False, "hoverinfo": "skip"}

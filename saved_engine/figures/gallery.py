@@ -3,7 +3,7 @@
 import plotly.graph_objects as go
 
 from saved_engine.analysis import curve
-from saved_engine.analysis.layout import map_of
+from saved_engine.analysis.input_map import map_of
 from saved_engine.figures import boundary, masks, overlap, tradeoff, verdict
 from saved_engine.runs.catalogue import siblings
 from saved_engine.runs.run import StoredRun

@@ -9,7 +9,17 @@ import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
 from saved_engine.analysis import units
-from saved_engine.figures.theme import ACCENT, BAD, GOOD, MUTED, SECOND, SEQUENTIAL, label, styled
+from saved_engine.figures.theme import (
+    ACCENT,
+    BAD,
+    GOOD,
+    MUTED,
+    SECOND,
+    SEQUENTIAL,
+    captioned,
+    label,
+    styled,
+)
 from saved_engine.runs.run import StoredRun
 
 CURVES = {
@@ -35,6 +45,7 @@ def rows_height(rows: int, each: int = 28, frame: int = 110) -> int:
     return min(820, frame + each * max(rows, 4))
 
 
+@captioned("Which units each class keeps", "A row is a class's component, and blue is kept.")
 def unit_heatmap(
     run: StoredRun, groups: list[int], *, by_use: bool = True, clickable: bool = False
 ) -> go.Figure:
@@ -88,6 +99,7 @@ def unit_activity(run: StoredRun, activity: np.ndarray, unit: int) -> go.Figure:
     )
 
 
+@captioned("Kept share by layer", "The size limit covers the whole network, so layers may differ.")
 def kept_by_layer(run: StoredRun) -> go.Figure:
     share = units.kept_share(run).T
     roomy = share.size <= MOST_PRINTED and len(run.classes) <= MOST_COLUMNS
@@ -112,6 +124,7 @@ def kept_by_layer(run: StoredRun) -> go.Figure:
     )
 
 
+@captioned("Private, shared and unused", "Units that every class needs keep the overlap high.")
 def usage(run: StoredRun) -> go.Figure:
     counts, figure = units.usage(run), go.Figure()
     for kind, colour in zip(counts, (GOOD, ACCENT, SECOND, MUTED), strict=True):
@@ -129,6 +142,10 @@ def usage(run: StoredRun) -> go.Figure:
     return figure.update_yaxes(**name_axis(list(counts.index), 32), autorange="reversed")
 
 
+@captioned(
+    "How the masks were learned",
+    "On fit inputs, a third of them generated. The dashed line is the overlap limit.",
+)
 def learning_curves(
     curve: Sequence[Mapping[str, Any]], gamma: float, height: int = 260
 ) -> go.Figure:

@@ -8,7 +8,16 @@ import plotly.graph_objects as go
 from saved_engine.analysis import samples, units
 from saved_engine.analysis.caveats import density
 from saved_engine.figures.masks import MOST_PRINTED, MOST_TICKS, name_axis, rows_height
-from saved_engine.figures.theme import ACCENT, BAD, MUTED, SECOND, class_colours, label, styled
+from saved_engine.figures.theme import (
+    ACCENT,
+    BAD,
+    MUTED,
+    SECOND,
+    captioned,
+    class_colours,
+    label,
+    styled,
+)
 from saved_engine.masks.overlap import chance_overlap
 from saved_engine.runs.run import StoredRun
 
@@ -24,6 +33,9 @@ MOST_PAIRS = 2_000
 MOST_PARTED = 40  # classes with a line between their cells
 
 
+@captioned(
+    "Each pair of classes", "The share of two classes' units that both keep. ! is over the limit."
+)
 def matrix(
     run: StoredRun,
     layer: str | None = None,
@@ -156,6 +168,7 @@ def against_competition(run: StoredRun, overlaps: np.ndarray) -> go.Figure:
     )
 
 
+@captioned("Overlap by layer", "The limit applies to the whole network, so a layer may exceed it.")
 def by_layer(run: StoredRun, pair: tuple[int, int] | None = None) -> go.Figure:
     pairs = np.triu_indices(len(run.classes), 1)
     overlaps = {"Whole network": run.overlaps} | units.layer_overlaps(run)

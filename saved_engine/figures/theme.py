@@ -1,10 +1,13 @@
 """One look for every figure. Each colour reads on a light and on a dark background."""
 
 import html
-from typing import Any
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, TypeVar, cast
 
 import plotly.graph_objects as go
 
+Draw = TypeVar("Draw", bound=Callable[..., go.Figure])
 ACCENT = "#3d7fd9"
 SECOND = "#e08a1e"
 GOOD = "#12a17b"
@@ -34,6 +37,19 @@ def label(text: object, limit: int | None = None) -> str:
     if limit is not None and len(shown) > limit:
         shown = shown[: limit - 1] + "…"
     return html.escape(shown, quote=False).replace("%{", "%&#123;").replace("$", "&#36;")
+
+
+def captioned(title: str, reading: str) -> Callable[[Draw], Draw]:
+    """The figure carries its title and a line on how to read it, for the pages and the report."""
+
+    def decorate(draw: Draw) -> Draw:
+        @wraps(draw)
+        def drawn(*args: Any, **options: Any) -> go.Figure:
+            return draw(*args, **options).update_layout(meta={"title": title, "reading": reading})
+
+        return cast(Draw, drawn)
+
+    return decorate
 
 
 def styled(

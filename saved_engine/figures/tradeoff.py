@@ -6,13 +6,26 @@ import plotly.graph_objects as go
 
 from saved_engine.analysis import curve
 from saved_engine.contract import Contract
-from saved_engine.figures.theme import ACCENT, GOOD, MUTED, PASSING, STATUS, label, styled
+from saved_engine.figures.theme import (
+    ACCENT,
+    GOOD,
+    MUTED,
+    PASSING,
+    STATUS,
+    captioned,
+    label,
+    styled,
+)
 from saved_engine.masks.overlap import chance_overlap, overlap_floor
 
 SYMBOLS = {"pass": "circle", "inconclusive": "diamond", "fail": "x"}
 SPARSITY = "Sparsity (share of unit parameters removed)"
 
 
+@captioned(
+    "Disagreement against sparsity",
+    "A point is a run. To pass, the top of its whisker, the bound, must be in the green.",
+)
 def disagreement(table: pd.DataFrame, contract: Contract, current: str) -> go.Figure:
     best = curve.front(table, contract)
     line = {"color": MUTED, "width": 1.5}
@@ -25,6 +38,10 @@ def disagreement(table: pd.DataFrame, contract: Contract, current: str) -> go.Fi
     return _framed(figure, table, contract, "Disagreement near the boundary")
 
 
+@captioned(
+    "Overlap against sparsity",
+    "Below the dashed line, components share less than random masks would.",
+)
 def overlap(table: pd.DataFrame, contract: Contract, current: str, classes: int) -> go.Figure:
     figure, kept = go.Figure(), np.linspace(0.005, 1, 200)
     levels = {

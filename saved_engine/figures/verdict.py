@@ -2,10 +2,14 @@
 
 import plotly.graph_objects as go
 
-from saved_engine.figures.theme import ACCENT, MUTED, PASSING, styled
+from saved_engine.figures.theme import ACCENT, MUTED, PASSING, captioned, styled
 from saved_engine.runs.run import StoredRun
 
 
+@captioned(
+    "Accuracy hides the boundary",
+    "Two models can make as many errors and still differ on the close calls.",
+)
 def accuracy_and_boundary(run: StoredRun) -> go.Figure:
     accuracies = run.evidence.accuracies()
     bars = {
@@ -20,6 +24,10 @@ def accuracy_and_boundary(run: StoredRun) -> go.Figure:
     return _bars(bars, "Share of held-out inputs")
 
 
+@captioned(
+    "Against the controls",
+    "A pass means something only if the grey bars reach past the green band.",
+)
 def controls(run: StoredRun) -> go.Figure:
     measured = run.controls
     bars = {

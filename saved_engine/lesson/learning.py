@@ -26,7 +26,7 @@ from saved_engine.models.graph import GraphNetwork
 from saved_engine.models.inputs import Inputs
 from saved_engine.models.model import Model
 from saved_engine.models.network import Network
-from saved_engine.pipeline.methods import find_masks, refitted
+from saved_engine.pipeline.finding import MaskSearch, find_masks, refitted
 from saved_engine.progress import Progress, silent
 from saved_engine.runs.plan import Plan, Settings, Subject
 from saved_engine.training.architectures import mlp
@@ -137,7 +137,9 @@ def _plan(contract: Contract, steps: int) -> Plan:
 def _refined(
     pool: TrainingPool, start: LearnerState, contract: Contract, progress: Progress
 ) -> Decomposition:
-    return find_masks(pool, _plan(contract, REFINEMENT_STEPS), start, progress).decomposition
+    return find_masks(
+        MaskSearch(pool, _plan(contract, REFINEMENT_STEPS), start, progress)
+    ).decomposition
 
 
 def _filmed(pool: TrainingPool) -> tuple[list[Decomposition], LearnerState]:
@@ -148,7 +150,7 @@ def _filmed(pool: TrainingPool) -> tuple[list[Decomposition], LearnerState]:
     plan, rng = _plan(prepared.FILMED, SETTINGS.steps), np.random.default_rng(SETTINGS.seed)
     scores = rng.uniform(0, 2, (pool.classes, pool.network.layout.units))
     start = LearnerState(scores, Heads.of(pool.network), np.zeros((pool.classes, pool.classes)))
-    learner = Learner(pool.network, start, plan.size(pool.classes), plan.gamma, Recipe())
+    learner = Learner(pool.inputs, start, plan.size(pool.classes), plan.gamma, Recipe())
     film = []
 
     def watch(stage: str, done: int, total: int, **metrics: float) -> None:

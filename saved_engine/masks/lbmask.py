@@ -7,13 +7,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from saved_engine.devices import mask_precision
 from saved_engine.masks.heads import Heads
 from saved_engine.masks.overlap import enforce_overlap_limit
 from saved_engine.masks.pool import TrainingBatch
 from saved_engine.masks.recipe import Recipe
 from saved_engine.masks.selection import Selector
-from saved_engine.models.network import Network
+from saved_engine.models.inputs import Inputs
 from saved_engine.replay import Number, descend
 
 MEASURES = ("loss", "disagreement", "overlap")  # of one step
@@ -35,8 +34,10 @@ class Learner:
     """The scores, heads and overlap multipliers, and one step of learning them."""
 
     def __init__(
-        self, network: Network, start: LearnerState, size: float, gamma: float, recipe: Recipe
+        self, inputs: Inputs, start: LearnerState, size: float, gamma: float, recipe: Recipe
     ) -> None:
+        network, self.precision = inputs.network, inputs.precision
+
         def tensor(values: np.ndarray) -> Tensor:
             return torch.tensor(values, dtype=torch.float32, device=network.device)
 
@@ -63,7 +64,7 @@ class Learner:
 
     def outputs(self, drawn: TrainingBatch, gates: Tensor) -> Tensor:
         """[input, row] the score of each sampled class's component."""
-        with mask_precision(self.network.device, drawn.batch.kind):
+        with self.precision():
             features = self.network.features(drawn.batch, _rows(gates, drawn.classes))
         weight, bias = _rows(self.weight, drawn.classes), _rows(self.bias, drawn.classes)
         return (features.float() * weight).sum(-1) + bias

@@ -15,7 +15,7 @@ from saved_engine.progress import LEARNING, MaskWatcher, Progress, silent
 from saved_engine.replay import replayed
 from saved_engine.storage.checkpoints import NO_CHECKPOINT, Checkpoint
 from saved_engine.training.loop import finite
-from saved_engine.training.resuming import restore, snapshot
+from saved_engine.training.resuming import TrainingState
 
 REPORT_EVERY = 10
 CURVE_ROWS = 200  # about the most that a run stores
@@ -39,17 +39,14 @@ def learn(
     """Follow the schedule of `steps` steps, to its end or to `stop_at`. Returns the curve."""
     device, end = pool.network.device, steps if stop_at is None else min(steps, stop_at)
     done, curve, recent = 0, [], deque[torch.Tensor](maxlen=REPORT_EVERY)
+    changing = TrainingState([learner.optimiser], learner.changing)
     if saved := checkpoint.resume():
-        restore(saved, learner.optimiser, learner.changing)
-        done, curve = int(saved["done"]), saved["curve"].tolist()
+        done, curve = changing.resume(saved), saved["curve"].tolist()
         recent.extend(torch.tensor(saved["recent"], device=device))
 
     def state() -> dict[str, np.ndarray]:
-        changing = learner.changing | {"recent": torch.stack(list(recent))}
-        return snapshot(learner.optimiser, changing) | {
-            "done": np.array(done),
-            "curve": np.array(curve),
-        }
+        measured = torch.stack(list(recent)).cpu().numpy()
+        return changing.arrays(done) | {"recent": measured, "curve": np.array(curve)}
 
     def report(**metrics: float) -> None:
         if isinstance(progress, MaskWatcher):

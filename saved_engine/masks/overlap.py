@@ -35,8 +35,8 @@ def chance_overlap(density: float) -> float:
 def overlap_floor(density: float, classes: int) -> float:
     """Some pair of that many masks overlaps by at least this, however they are chosen."""
     load = classes * density  # how many masks keep the average unit
-    whole = math.floor(load)
-    common = whole * (2 * load - whole - 1) / (classes * (classes - 1))
+    floor = math.floor(load)
+    common = floor * (2 * load - floor - 1) / (classes * (classes - 1))
     return common / (2 * density - common) if density else 0.0
 
 

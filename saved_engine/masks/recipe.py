@@ -9,7 +9,7 @@ from saved_engine.masks.pool import TrainingPool
 
 STEPS_A_PROBE = 9  # so that the first ranking stays a small part of a short run
 SCORE_TRAVEL, HIGHEST_RATE = 2.8, 0.07  # steps × score rate, in a short cold run on text
-UNHURRIED_STEPS, MOST_HASTE = 300, 8
+FULL_STEPS, MOST_PENALTY = 300, 8
 WARM_TRAVEL, HIGHEST_WARM_RATE, WARM_PROBE_STEPS = 4.0, 0.04, 6
 
 
@@ -28,7 +28,7 @@ class Recipe:
         """The share of the full learning rates."""
         return min(1.0, (1 - done / steps) / (1 - self.full_pace_share))
 
-    def pressing(self, times: float) -> "Recipe":
+    def with_overlap_penalty_times(self, times: float) -> "Recipe":
         """Harder on overlap. What is still over γ at the end is dropped, which costs more."""
         return replace(
             self, stiffness=times * self.stiffness, multiplier_rate=times * self.multiplier_rate
@@ -48,20 +48,20 @@ class Recipe:
         A warm start, or a short run on text, has few steps in which to reach γ.
         """
         within_gamma = start_overlap is not None and start_overlap <= gamma
-        from_the_start = within_gamma or pool.network.is_convolutional
+        from_the_start = within_gamma or not pool.network.has_attention
         usual = cls(
             probe_steps=probe_steps(steps), floor_below_pace=math.inf if from_the_start else 1.0
         )
         if start_overlap is not None:
             rate = float(np.clip(WARM_TRAVEL / steps, cls.score_rate, HIGHEST_WARM_RATE))
             probes = min(usual.probe_steps, WARM_PROBE_STEPS)
-            return replace(usual, score_rate=rate, probe_steps=probes).pressing(2)
-        if pool.inputs.kind == "text":
+            return replace(usual, score_rate=rate, probe_steps=probes).with_overlap_penalty_times(2)
+        if pool.inputs.kind.has_tokens:
             rate = float(np.clip(SCORE_TRAVEL / steps, cls.score_rate, HIGHEST_RATE))
-            haste = float(np.clip((UNHURRIED_STEPS / steps) ** 1.5, 1, MOST_HASTE))
+            penalty = float(np.clip((FULL_STEPS / steps) ** 1.5, 1, MOST_PENALTY))
             return replace(
                 usual, score_rate=rate, full_pace_share=0, floor_below_pace=0.8
-            ).pressing(haste)
+            ).with_overlap_penalty_times(penalty)
         return usual
 
 

@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from saved_engine.devices import mask_precision
 from saved_engine.masks.heads import Heads
 from saved_engine.masks.lbmask import LearnerState
 from saved_engine.masks.pool import TrainingPool
@@ -38,7 +37,7 @@ def cold_start(
 
     for drawn in pool.draws(recipe.probe_steps, batch, rng, skip=done):
         gates = weight.new_ones(*drawn.classes.shape, layout.units).requires_grad_()
-        with mask_precision(network.device, drawn.batch.kind):
+        with pool.inputs.precision():
             features = network.features(drawn.batch, gates)
         slopes = torch.autograd.grad((features * weight[drawn.classes]).sum(), gates)[0]
         importance.index_add_(0, drawn.classes.flatten(), slopes.flatten(0, 1).square())

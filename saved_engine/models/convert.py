@@ -1,5 +1,6 @@
 """From a live `nn.Module` to a `Model`, in the quickest family that copies it exactly."""
 
+import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -12,7 +13,7 @@ from torch import Tensor, nn
 
 from saved_engine.data.dataset import Dataset
 from saved_engine.data.images import ImageSpec
-from saved_engine.errors import InputError
+from saved_engine.errors import InputError, InputWarning, NotCovered
 from saved_engine.models import transformer_import as imports
 from saved_engine.models.checks import MixesRows, Trial
 from saved_engine.models.experts import run_every_expert
@@ -20,13 +21,12 @@ from saved_engine.models.general import building
 from saved_engine.models.general.capture import NO_WORDS
 from saved_engine.models.general.network import UNPADDED
 from saved_engine.models.graph import GraphNetwork
-from saved_engine.models.inputs import token_ids
 from saved_engine.models.model import Model
 from saved_engine.models.network import ENOUGH_IN_UNITS, HEAD_BIAS, HEAD_WEIGHT, PADDING, Network
 from saved_engine.models.options import ModelOptions
 from saved_engine.models.original import Logits, TextLogits, private_copy
 from saved_engine.models.scorer import Scorer
-from saved_engine.models.text import PAIRS, are_pairs, sentences_of
+from saved_engine.models.text import PAIRS, are_pairs, sentences_of, token_ids
 from saved_engine.models.tracing import trace
 
 MIXED_SIZE = 224  # for a model that states no size, on images of many sizes
@@ -35,7 +35,7 @@ USUAL_TOKENS = 512  # for a model that states no limit
 
 
 def convert_text(module: Any, name: str, data: Dataset, options: ModelOptions) -> Model:
-    if data.kind != "text":
+    if not data.kind.has_tokens:
         raise InputError(
             f"{name} reads text inputs, and {data.name} holds {data.kind} inputs. "
             "Give a model and data of one kind."
@@ -66,6 +66,8 @@ def convert_text(module: Any, name: str, data: Dataset, options: ModelOptions) -
 
     def quick() -> Network | None:
         if module.config.model_type not in imports.TEXT_TYPES or UNPADDED in config:
+            return None
+        if original.separator is not None:  # the second sentence has a token type of its own
             return None
         network = imports.from_text_model(module)
         return type(network)(network.config | config, network.tensors)
@@ -138,14 +140,14 @@ def convert(
     spec: ImageSpec | None = None,
 ) -> Model:
     """An image or vector model. `spec` is the preprocessing it states, if it states any."""
-    if data.kind == "text":
+    if data.kind.has_tokens:
         raise InputError(
             f"{name} does not read text, and {data.name} is text. Give a transformers text "
             "classifier (from Python, with its `tokenizer`), or other data."
         )
     _require_one_answer(module, name)
     module, few = private_copy(module), data.subset(np.arange(TRIED) % len(data))
-    image = _image_spec(module, data, options, spec) if data.kind == "image" else None
+    image = _image_spec(module, data, options, spec) if data.kind.has_pixels else None
     raw = torch.tensor(few.pixels(image) if image else np.asarray(few.items))
     shape, original = tuple(raw.shape[1:]), Logits(module)
     config = options.normalisation(shape[0])
@@ -192,14 +194,18 @@ def _copied(
 ) -> Network:
     """A quick family serves if it is exact, and has enough in units or no less than the general."""
     network = None
-    with suppress(InputError, AttributeError, KeyError):  # a variant that it does not know
-        if not options.residual_channels and (copy := quick()):
-            trial.check_copy(copy)
-            network = copy if copy.layout.groups else None
-    if network is None:
+    with suppress(NotCovered):
+        network = None if options.residual_channels else quick()
+    try:
+        if network is not None:
+            trial.check_copy(network)
+    except InputError as error:
+        warnings.warn(f"{error} It runs in a slower way instead.", InputWarning, stacklevel=2)
+        network = None
+    if network is None or not network.layout.groups:
         network = _checked(trial, general())
     elif network.share_in_units() < ENOUGH_IN_UNITS:
-        with suppress(InputError):  # the verdict then warns of how little is in units
+        with suppress(InputError):  # size is then judged on all weights
             network = max(network, _checked(trial, general()), key=lambda one: one.share_in_units())
     return _with_two_outputs(network)
 

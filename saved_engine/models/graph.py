@@ -23,7 +23,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from saved_engine.devices import safe_to_train
-from saved_engine.errors import InputError
+from saved_engine.errors import NotCovered
 from saved_engine.models.network import Axis, Batch, Network, Probe, Site
 
 Node = dict[str, Any]
@@ -71,10 +71,6 @@ class GraphNetwork(Network):
             kind = "channels" if first["op"] == "conv" else "neurons"
             sites.append(Site(first["layer"], kind, tuple(axes)))
         return sites
-
-    @property
-    def is_convolutional(self) -> bool:
-        return True
 
     def cut(self, mask: np.ndarray) -> Self:
         kept, tensors = self._sliced(mask)
@@ -174,7 +170,7 @@ def operator(op: str) -> Callable[..., Any]:
     """A stored graph may name only these operators, so opening one runs nobody's code."""
     name, overload = op.split(".")
     if name not in OPERATORS:
-        raise InputError(
+        raise NotCovered(
             f"The model uses the operation '{name}', which SAVED cannot store. Supported are "
             "linear, convolution and norm layers, activations, pooling, reshaping and arithmetic."
         )

@@ -1,18 +1,17 @@
 """A data set as one model reads it, ready to be drawn in batches."""
 
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 
 import numpy as np
 import torch
-from tokenizers import Tokenizer
 from torch import Tensor
 
 from saved_engine.data.dataset import Dataset
-from saved_engine.devices import halving
+from saved_engine.devices import halving, mask_precision
 from saved_engine.errors import InputError
 from saved_engine.models.model import Model
 from saved_engine.models.network import PADDING, Batch, Network
-from saved_engine.models.text import tokenise
 from saved_engine.progress import Progress, silent
 from saved_engine.storage.checkpoints import NO_CHECKPOINT, Checkpoint
 
@@ -26,8 +25,8 @@ class Inputs:
     def __init__(self, model: Model, data: Dataset) -> None:
         self.network = model.network
         self.kind = model.kind
-        raw = encode(model, data)
-        self.lengths = (raw != PADDING).sum(1) if self.kind == "text" else np.ones(len(raw), int)
+        raw = model.encoded(data)
+        self.lengths = (raw != PADDING).sum(1) if self.kind.has_tokens else np.ones(len(raw), int)
         self.raw = torch.from_dlpack(raw) if raw.flags.writeable else torch.tensor(raw)
         if raw.nbytes <= RESIDENT_BYTES:
             self.raw = self.raw.to(self.network.device)
@@ -35,6 +34,10 @@ class Inputs:
             self.network.embed(self.raw[:1].to(self.network.device)).points.shape[1:]
         )
         self.chunk = CPU_CHUNK if self.network.device.type == "cpu" else ACCELERATOR_CHUNK
+
+    def precision(self) -> AbstractContextManager[object]:
+        """To learn masks under."""
+        return mask_precision(self.network.device, self.kind.bears_low_precision)
 
     def batch(self, rows: np.ndarray) -> Batch:
         return self._embedded(torch.as_tensor(rows.copy()), int(self.lengths[rows].max()))
@@ -50,13 +53,13 @@ class Inputs:
         return self._embedded(rows, tokens)
 
     def _embedded(self, rows: Tensor, tokens: int) -> Batch:
-        raw = self.raw[:, :tokens] if self.kind == "text" else self.raw
+        raw = self.raw[:, :tokens] if self.kind.has_tokens else self.raw
         return self.network.embed(raw[rows.to(raw.device)].to(self.network.device))
 
     def chunks(self, rows: np.ndarray) -> Iterator[np.ndarray]:
         """Positions in `rows`, in groups of like length, so that little is spent on padding."""
         order = np.argsort(-self.lengths[rows], kind="stable")
-        per_position = self.shape[-1] if self.kind == "text" else int(np.prod(self.shape)) * 3
+        per_position = self.shape[-1] if self.kind.has_tokens else int(np.prod(self.shape)) * 3
         while len(order):
             count = max(4, self.chunk // (per_position * int(self.lengths[rows[order[0]]])))
             yield order[:count]
@@ -131,27 +134,3 @@ class Inputs:
                 "Check its weights and its preprocessing."
             )
         return logits
-
-
-def token_ids(tokenizer: Tokenizer, texts: list[str], pairs: bool) -> np.ndarray:
-    encodings = tokenise(tokenizer, texts, pairs)
-    ids = np.full((len(texts), max(map(len, encodings))), PADDING, dtype=np.int32)
-    for row, encoding in zip(ids, encodings, strict=True):
-        row[: len(encoding)] = encoding.ids
-    return ids
-
-
-def encode(model: Model, data: Dataset) -> np.ndarray:
-    """Token ids padded with PADDING, bytes of pixels, or features."""
-    model.require_readable(data)
-    if model.image:
-        return data.pixels(model.image)
-    if model.tokenizer:
-        return token_ids(model.tokenizer, data.rows["text"].tolist(), model.reads_pairs)
-    vectors = np.asarray(model.in_own_order(data).items)
-    if vectors.shape[1] != len(model.features):
-        raise InputError(
-            f"{model.name} reads {len(model.features)} numbers a row, and {data.name} has "
-            f"{vectors.shape[1]}. Give it the columns that it was trained on."
-        )
-    return vectors

@@ -87,7 +87,7 @@ def _ready(model: Model, options: ModelOptions) -> Model:
 def _from_hub(location: str, name: str, data: Dataset, options: ModelOptions) -> Model:
     if "architecture" in hub.read_config(location):
         return _from_timm(location, name, data, options)
-    if data.kind == "text":
+    if data.kind.has_tokens:
         module, tokenizer = pretrained.text_classifier(location, weights=options.weights)
         model = convert_text(
             module, name, data, replace(options, tokenizer=options.tokenizer or tokenizer)

@@ -14,15 +14,18 @@ import torch
 from tokenizers import Tokenizer
 
 from saved_engine.data.copies import ModelView
-from saved_engine.data.dataset import Dataset, Kind
+from saved_engine.data.dataset import Dataset
 from saved_engine.data.images import ImageSpec
+from saved_engine.data.kinds import IMAGES, TEXT, VECTORS, Kind
+from saved_engine.data.kinds.kind import Feed
+from saved_engine.data.kinds.text import TOKENIZER
 from saved_engine.errors import InputError
 from saved_engine.models.general.network import GeneralNetwork
 from saved_engine.models.graph import GraphNetwork
 from saved_engine.models.network import HEAD_BIAS, HEAD_WEIGHT, Network
 from saved_engine.models.options import ORIGIN
 from saved_engine.models.record import ModelRecord
-from saved_engine.models.text import PAIRS, tokenise
+from saved_engine.models.text import PAIRS, token_ids, tokenise, with_places
 from saved_engine.models.transformer import Transformer
 from saved_engine.storage.folders import Entry, digest
 from saved_engine.storage.store import Store
@@ -33,7 +36,7 @@ FAMILIES: dict[str, type[Network]] = {
     "general": GeneralNetwork,
 }
 SAMPLED_TEXTS, MUCH_CUT_OFF = 300, 0.1
-WEIGHTS, TOKENIZER, TRAINED_ON = "weights.safetensors", "tokenizer.json", "trained_on.safetensors"
+WEIGHTS, TRAINED_ON = "weights.safetensors", "trained_on.safetensors"
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +53,7 @@ class Model:
 
     @property
     def kind(self) -> Kind:
-        return "text" if self.tokenizer else "image" if self.image else "vector"
+        return TEXT if self.tokenizer else IMAGES if self.image else VECTORS
 
     @property
     def training_rows_known(self) -> bool:
@@ -72,6 +75,26 @@ class Model:
             ]
         )
 
+    @property
+    def normalisation(self) -> dict[str, list[float] | None]:
+        return {key: self.network.config.get(key) for key in ("mean", "std")}
+
+    def encoded(self, data: Dataset) -> np.ndarray:
+        """Token ids, bytes of pixels, or features."""
+        self.require_readable(data)
+        return self.kind.encoded(self, data)
+
+    def feed(self, data: Dataset) -> Feed:
+        return self.kind.feed(self.encoded(data))
+
+    def token_ids(self, texts: list[str]) -> np.ndarray:
+        assert self.tokenizer
+        return token_ids(self.tokenizer, texts, self.reads_pairs)
+
+    def word_places(self, text: str) -> list[tuple[int, int] | None]:
+        assert self.tokenizer
+        return with_places(self.tokenizer, text, self.reads_pairs)[1]
+
     def in_own_order(self, data: Dataset) -> Dataset:
         """A table with its columns as the model reads them."""
         return data.with_features(self.features if all(self.features) else ())
@@ -80,12 +103,12 @@ class Model:
         """A note if much of the text is beyond the model's last token."""
         if not self.tokenizer:
             return []
-        whole = Tokenizer.from_str(self.tokenizer.to_str())
-        whole.no_truncation()
+        untruncated = Tokenizer.from_str(self.tokenizer.to_str())
+        untruncated.no_truncation()
         texts = data.rows["text"].iloc[:: max(1, len(data) // SAMPLED_TEXTS)].tolist()
         read, there = (
             np.array([len(one) for one in tokenise(splitter, texts, self.reads_pairs)])
-            for splitter in (self.tokenizer, whole)
+            for splitter in (self.tokenizer, untruncated)
         )
         if read.sum() >= (1 - MUCH_CUT_OFF) * there.sum():
             return []

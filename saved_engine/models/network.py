@@ -12,10 +12,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from saved_engine.models.units import EMBEDDING_TABLES, Layout, Link, UnitGroup
+from saved_engine.data.kinds.text import PADDING
+from saved_engine.models.units import EMBEDDING_TABLES, VALUE, Layout, Link, UnitGroup
 
 HEAD_WEIGHT, HEAD_BIAS = "head/weight", "head/bias"
-PADDING = -1  # the token id of padding in stored inputs
 ENOUGH_IN_UNITS = 0.7  # of the weights; with less, more units are looked for
 
 
@@ -26,12 +26,6 @@ class Batch:
     points: Tensor  # [input, ...] pixels in [0, 1], word embeddings or features
     present: Tensor | None = None  # [input, token] False on padding; None unless text
     ids: Tensor | None = None  # [input, token] the tokens that the embeddings started from
-
-    @property
-    def kind(self) -> str:
-        return (
-            "text" if self.present is not None else "image" if self.points.dim() == 4 else "vector"
-        )
 
     def moved(self, points: Tensor) -> "Batch":
         """From a batch of one, `points` may be many moves of that one."""
@@ -156,9 +150,8 @@ class Network(nn.Module, ABC):
         return len(self.weights["positions"])
 
     @property
-    def is_convolutional(self) -> bool:
-        """True of an MLP too: of whatever has no attention."""
-        return False
+    def has_attention(self) -> bool:
+        return any(group.kind == VALUE for group in self.layout.groups)
 
     def forward(self, batch: Batch) -> Tensor:
         """[input, output] logits."""

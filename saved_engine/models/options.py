@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from saved_engine.data.kinds import Kind
 from saved_engine.errors import InputError
 from saved_engine.limits import check_side
 from saved_engine.options import comma_separated, option, positive, refuse_unused
@@ -30,9 +31,8 @@ class ModelOptions:
     def __post_init__(self) -> None:
         check_side(self.size)
 
-    def require_suited_to(self, kind: str) -> None:
-        suited = {"text": ("max_tokens", "tokenizer"), "image": ("mean", "std", "size")}
-        own = (*suited.get(kind, ("mean", "std")), "weights", "residual_channels")
+    def require_suited_to(self, kind: Kind) -> None:
+        own = (*kind.model_options, "weights", "residual_channels")
         refuse_unused(f"on {kind} data", **{n: to for n, to in vars(self).items() if n not in own})
 
     def defaulting_to(self, mean: Sequence[float], std: Sequence[float]) -> "ModelOptions":

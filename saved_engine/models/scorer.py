@@ -2,17 +2,11 @@
 
 from collections.abc import Sequence
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from saved_engine.data.dataset import Dataset
-from saved_engine.models.inputs import encode
-from saved_engine.models.model import Model
-from saved_engine.models.network import PADDING, Batch, Network
-
-Feed = dict[str, np.ndarray]  # a module's inputs by name, in the order it takes them
+from saved_engine.models.network import Batch, Network
 
 
 class Scorer(nn.Module):
@@ -45,14 +39,3 @@ class Scorer(nn.Module):
             batch = Batch(F.embedding(values, words), attention_mask != 0, values)
         scores = [network(batch) for network in self.networks]
         return scores[0] if len(scores) == 1 else torch.cat(scores, 1)
-
-
-def feed(model: Model, data: Dataset) -> Feed:
-    raw = encode(model, data)
-    if model.kind == "text":
-        present = raw != PADDING
-        ids = np.where(present, raw, 0).astype(np.int64)
-        return {"input_ids": ids, "attention_mask": present.astype(np.int64)}
-    if model.kind == "image":
-        return {"pixels": np.ascontiguousarray(raw, np.float32) / 255}
-    return {"features": np.array(raw, np.float32)}

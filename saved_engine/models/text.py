@@ -3,9 +3,11 @@
 import re
 from collections.abc import Sequence
 
+import numpy as np
 from tokenizers import Encoding, Tokenizer
 
 from saved_engine.data.columns import PAIR_MARK
+from saved_engine.data.kinds.text import PADDING
 from saved_engine.errors import InputError
 
 PAIRS = "pairs"  # the key of a network's config that says that it reads two sentences
@@ -30,6 +32,14 @@ def tokenise(tokenizer: Tokenizer, texts: Sequence[str], pairs: bool) -> list[En
     return tokenizer.encode_batch_fast([sentences_of(text) for text in texts] if pairs else texts)
 
 
+def token_ids(tokenizer: Tokenizer, texts: list[str], pairs: bool) -> np.ndarray:
+    encodings = tokenise(tokenizer, texts, pairs)
+    ids = np.full((len(texts), max(map(len, encodings))), PADDING, dtype=np.int32)
+    for row, encoding in zip(ids, encodings, strict=True):
+        row[: len(encoding)] = encoding.ids
+    return ids
+
+
 def with_places(
     tokenizer: Tokenizer, text: str, pairs: bool
 ) -> tuple[Encoding, list[tuple[int, int] | None]]:
@@ -38,9 +48,7 @@ def with_places(
     encoding, starts = tokenizer.encode(*parts), (0, len(text) - len(parts[-1]))
     places: list[tuple[int, int] | None] = []
     for word, part in zip(encoding.word_ids, encoding.sequence_ids, strict=True):
-        span, shift = (
-            None if word is None else encoding.word_to_chars(word, part or 0),
-            starts[part or 0],
-        )
+        span = None if word is None else encoding.word_to_chars(word, part or 0)
+        shift = starts[part or 0]
         places.append(span and (span[0] + shift, span[1] + shift))
     return encoding, places

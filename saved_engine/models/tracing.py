@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, fx, nn
 
-from saved_engine.errors import InputError
+from saved_engine.errors import NotCovered
 from saved_engine.models.exporter_logs import quiet_exporter
 from saved_engine.models.graph import INPUT, GraphNetwork, Node, operator, users_of
 from saved_engine.models.network import HEAD_BIAS, HEAD_WEIGHT
@@ -24,7 +24,7 @@ def trace(module: nn.Module, shape: tuple[int, ...], config: dict[str, Any]) -> 
         with quiet_exporter():
             program = torch.export.export(module, (torch.rand(TRACE_BATCH, *shape),))
     except Exception as error:
-        raise InputError(
+        raise NotCovered(
             f"The model's graph cannot be traced on inputs of shape {shape}: "
             f"{str(error).splitlines()[0]} Its forward pass must not branch on the input's values."
         ) from error
@@ -98,7 +98,7 @@ class _Translation:
         weight, bias = given["weight"], given["bias"]
         if op == "batch_norm":
             if given["training"]:
-                raise InputError(
+                raise NotCovered(
                     "A batch norm has no running statistics, so a prediction depends on the rest "
                     "of its batch. Build it with track_running_stats=True."
                 )
@@ -107,7 +107,7 @@ class _Translation:
             )
             bias = (0 if bias is None else bias) - given["running_mean"] * weight
         elif weight is None or weight.data_ptr() in self.used:
-            raise InputError(f"The weights of '{node.name}' depend on the input, or are tied.")
+            raise NotCovered(f"The weights of '{node.name}' depend on the input, or are tied.")
         else:
             self.used.add(weight.data_ptr())
         self.tensors[f"{node.name}/weight"] = weight.detach()
@@ -156,7 +156,7 @@ class _Translation:
         while len(self.nodes) > 1 and _only_presents(*self.nodes[-2:]):
             self.nodes.pop()
         if not self.nodes:
-            raise InputError("The model has no layers. Give a trained classifier.")
+            raise NotCovered("The model has no layers. Give a trained classifier.")
         last = self.nodes[-1]
         follows_previous = len(self.nodes) > 1 and last["args"] == [
             {"node": self.nodes[-2]["name"]}

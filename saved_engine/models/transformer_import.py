@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from saved_engine.errors import InputError
+from saved_engine.errors import NotCovered
 from saved_engine.models.network import HEAD_BIAS, HEAD_WEIGHT
 from saved_engine.models.transformer import ACTIVATIONS, Transformer
 
@@ -70,8 +70,8 @@ def from_vision_model(model: Any, normalisation: dict[str, Any]) -> Transformer:
 
 
 def from_timm(model: Any, normalisation: dict[str, Any]) -> Transformer:
-    if model.global_pool != "token":
-        raise InputError(
+    if not (model.global_pool == "token" and torch.is_tensor(model.pos_embed)):
+        raise NotCovered(
             f"This ViT pools by '{model.global_pool}'. Use one that reads its class token."
         )
     tokens = [model.cls_token, getattr(model, "dist_token", None), model.reg_token]
@@ -111,14 +111,14 @@ def _assemble(
     settings: dict[str, Any], tensors: dict[str, Tensor], blocks: Iterable[nn.Module], heads: int
 ) -> Transformer:
     if settings["activation"] not in ACTIVATIONS:
-        raise InputError(
+        raise NotCovered(
             f"The activation '{settings['activation']}' is not supported. "
             f"Use a model with one of: {', '.join(ACTIVATIONS)}."
         )
     blocks, widths = list(blocks), []
     weights = [id(weight) for block in blocks for weight in block.parameters()]
     if len(set(weights)) < len(weights):
-        raise InputError("This transformer's layers share their weights. Give each its own.")
+        raise NotCovered("This transformer's layers share their weights. Give each its own.")
     for at, block in enumerate(blocks):
         tensors |= {f"{at}/{name}": tensor for name, tensor in _block_tensors(block).items()}
         width = len(tensors[f"{at}/query/bias"]) // heads
@@ -131,6 +131,10 @@ def _block_tensors(block: nn.Module) -> dict[str, Tensor]:
     tensors: dict[str, Tensor] = {}
     for name, paths in BLOCK_PARTS.items():
         tensors |= _part(name, block, paths)
+    known = (*" ".join(BLOCK_PARTS.values()).split(), "ls1", "ls2")
+    others = [name for name, _ in block.named_parameters() if name.rpartition(".")[0] not in known]
+    if others or "norm1/weight" not in tensors:
+        raise NotCovered("Its blocks have other parts than a plain transformer's.")
     for part in ("weight", "bias"):
         if f"qkv/{part}" in tensors:
             names = (f"{name}/{part}" for name in ("query", "key", "value"))

@@ -17,8 +17,8 @@ from saved_engine.masks.heads import Heads
 from saved_engine.masks.selection import random_masks
 from saved_engine.models.network import Network
 from saved_engine.pipeline import scoring
+from saved_engine.pipeline.finding import refitted
 from saved_engine.pipeline.loaded_subject import LoadedSubject
-from saved_engine.pipeline.methods import refitted
 from saved_engine.progress import prefixed
 from saved_engine.runs import parts
 from saved_engine.runs.evidence import Evidence

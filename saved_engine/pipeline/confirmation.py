@@ -6,7 +6,7 @@ from functools import reduce
 
 import numpy as np
 
-from saved_engine.data.copies import copy_keys, is_known, plain_keys
+from saved_engine.data.copies import copy_keys, is_known
 from saved_engine.data.dataset import Dataset, concat
 from saved_engine.data.independence import (
     SPLITS,
@@ -80,7 +80,7 @@ def score_new_rows(
         else (GROUPS_UNKNOWN.format(group_column),),
         as_they_come=every if len(new) < len(every) else None,  # old inputs come again too
     )
-    keys = plain_keys(both.subset(len(seen) + new))
+    keys = both.kind.plain_keys(both.subset(len(seen) + new))
     return scored, Try(
         rows_digest(keys), sketch(keys), record.digest, run.contract.kappa, "natural", now()
     )

@@ -16,8 +16,8 @@ from saved_engine.masks.baselines import weight_statistics
 from saved_engine.masks.decomposition import Decomposition
 from saved_engine.models.network import Network
 from saved_engine.pipeline import scoring
+from saved_engine.pipeline.finding import MethodResult
 from saved_engine.pipeline.loaded_subject import LoadedSubject
-from saved_engine.pipeline.methods import MethodResult
 from saved_engine.progress import Progress
 from saved_engine.runs.evidence import Accuracy
 from saved_engine.runs.judging import needed
@@ -86,7 +86,7 @@ def write_run(
         sketch=loaded.first_try.sketch,
         model_name=model.name,
         data_name=loaded.data.name,
-        inputs=model.kind,
+        inputs=str(model.kind),
         classes=model.classes,
         split=loaded.split.counts() | {"held_out": len(held_out)},
         sampling=sampling,

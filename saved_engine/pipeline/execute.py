@@ -12,8 +12,8 @@ from saved_engine.masks.heads import Heads
 from saved_engine.masks.lbmask import LearnerState
 from saved_engine.masks.pool import TrainingPool
 from saved_engine.pipeline.evidence import Stopwatch, write_run
+from saved_engine.pipeline.finding import MaskSearch, MethodResult, find_masks
 from saved_engine.pipeline.loaded_subject import LoadedSubject
-from saved_engine.pipeline.methods import MethodResult, find_masks
 from saved_engine.progress import Progress, StopAndJudge, silent
 from saved_engine.runs.catalogue import stored_run
 from saved_engine.runs.exchange import subject_entries
@@ -47,10 +47,8 @@ def execute(
     def build(plan: Plan, folder: Path) -> RunRecord:
         progress("Loading the model and the data", 0, 1)
         loaded = LoadedSubject.open(store, plan.subject, device)
-        seconds, scoring = (
-            Stopwatch(),
-            NO_CHECKPOINT if find else checkpoint.part("scoring", plan.id),
-        )
+        seconds = Stopwatch()
+        scoring = NO_CHECKPOINT if find else checkpoint.part("scoring", plan.id)
         with seconds.timing("reference"):
             loaded.logits(progress)
         with seconds.timing("boundary"):
@@ -59,11 +57,9 @@ def execute(
             if find:
                 result = find(pool)
             else:
-                start, validation = (
-                    start_of(store, plan),
-                    loaded.validation(plan.kappa, as_held_out=True),
-                )
-                result = find_masks(pool, plan, start, progress, checkpoint, validation)
+                start = start_of(store, plan)
+                validation = loaded.validation(plan.kappa, as_held_out=True)
+                result = find_masks(MaskSearch(pool, plan, start, progress, checkpoint, validation))
         return write_run(folder, loaded, plan, judged, result, seconds, progress, scoring)
 
     with (

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 import numpy as np
-import pandas as pd
 import torch
 
 from saved_engine.data import Dataset
@@ -14,8 +13,7 @@ from saved_engine.errors import InputError
 from saved_engine.masks.decomposition import Decomposition
 from saved_engine.models.inputs import Inputs
 from saved_engine.models.model import Model
-from saved_engine.models.network import Batch, Network
-from saved_engine.pipeline.blame import unit_gains
+from saved_engine.models.network import Network
 from saved_engine.pipeline.scoring import score_rows
 from saved_engine.progress import Progress, silent
 from saved_engine.runs.evidence import Evidence
@@ -72,22 +70,6 @@ class LoadedRun:
             component = self.component(index, [unit for owner, unit in restore if owner == index])
             scores[:, [index]] = score_rows([component], inputs, np.arange(len(one)))
         return replace(scored, scores=scores)
-
-    def blamed_units(self, batch: Batch, classes: np.ndarray) -> pd.DataFrame:
-        """For one input and its `classes` [1, 2]: each cut unit, by what it adds to their gap."""
-        found, layout = self.decomposition, self.model.network.layout
-        gains = unit_gains(self.model.network, found, batch, classes)[0].cpu().numpy()
-        restorable = ~found.masks[classes[0]] & ~np.isin(classes[0], list(found.tuned))[:, None]
-        sides, units = np.nonzero(restorable)
-        table = pd.DataFrame(
-            {
-                "class": np.array(self.run.classes, dtype=object)[classes[0, sides]],
-                "unit": units,
-                "gain": gains[sides, units].astype(float),
-                "name": [layout.unit_name(unit) for unit in units.tolist()],
-            }
-        )
-        return table.sort_values("gain", ascending=False, kind="stable", ignore_index=True)
 
 
 @lru_cache(maxsize=2)

@@ -12,7 +12,6 @@ import torch
 
 from saved_engine.boundary.points import Points, PointsRecord, affordable, default_ball, generate
 from saved_engine.contract import Contract, boundary_set, margins
-from saved_engine.data.copies import plain_keys
 from saved_engine.data.dataset import Dataset
 from saved_engine.data.independence import SPLITS, IndependentSplit
 from saved_engine.data.splits import Split, split_rows
@@ -70,7 +69,7 @@ class LoadedSubject:
 
     @cached_property
     def split(self) -> Split:
-        return self.whole_split.sampled(self.subject.fit_rows, self.subject.held_out_rows)
+        return self.full_split.sampled(self.subject.fit_rows, self.subject.held_out_rows)
 
     @cached_property
     def independent(self) -> IndependentSplit:
@@ -80,7 +79,7 @@ class LoadedSubject:
         return IndependentSplit(split_rows(self.keys, held_out_from=start, trained_on=trained_on))
 
     @property
-    def whole_split(self) -> Split:
+    def full_split(self) -> Split:
         return self.independent.split.checked()
 
     def logits(self, progress: Progress = silent) -> np.ndarray:
@@ -131,8 +130,8 @@ class LoadedSubject:
     @cached_property
     def first_try(self) -> Try:
         """It names the held-out rows, and no masks yet."""
-        rows = self.whole_split.held_out
-        keys = plain_keys(self.data.subset(rows))
+        rows = self.full_split.held_out
+        keys = self.data.kind.plain_keys(self.data.subset(rows))
         return Try(rows_digest(self.keys[rows]), sketch(keys), "", 0, "natural", now())
 
     def next_verdict(self, contract: Contract) -> Verdict:
@@ -143,7 +142,7 @@ class LoadedSubject:
     def pool(self, plan: Plan, progress: Progress) -> TrainingPool:
         train, points = self.split.train, None
         logits = self.logits(progress)[train]
-        if plan.settings.method != "lbmask-no-boundary":
+        if plan.method.uses_generated_inputs:
             points = self.training_points(plan, progress)
         return TrainingPool(self.inputs, train, logits, plan.kappa, points)
 

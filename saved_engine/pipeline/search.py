@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 from saved_engine.contract import Contract
 from saved_engine.pipeline.execute import execute, start_of
+from saved_engine.pipeline.finding import MaskSearch, MethodResult, find_masks
 from saved_engine.pipeline.loaded_subject import LoadedSubject
-from saved_engine.pipeline.methods import MethodResult, find_masks
 from saved_engine.progress import Progress, prefixed
+from saved_engine.runs.methods import LBMASK
 from saved_engine.runs.plan import Plan
 from saved_engine.runs.run import StoredRun, Workspace
 from saved_engine.runs.searches import SearchRecord
@@ -34,7 +35,7 @@ def attempts(
         for number, (description, plan) in enumerate(plans.items(), 1):
             report = prefixed(progress, f"Attempt {number} of {len(plans)}")
             pool, own = loaded.pool(plan, report), checkpoint.part(plan.id)
-            result = find_masks(pool, plan, start_of(root.store, plan), report, own)
+            result = find_masks(MaskSearch(pool, plan, start_of(root.store, plan), report, own))
             rate = validation.rate(result.decomposition).value
             made.append(Attempt(description, plan, result, rate))
             if expected.bound_at(rate) <= contract.epsilon:
@@ -63,7 +64,7 @@ def candidates(root: Plan, contract: Contract) -> dict[str, Plan]:
     steps = root.settings.steps
 
     def warm(steps: int, shrink: float = 1.0) -> Plan:
-        return root.derived(contract, steps=steps, method="lbmask", shrink=shrink)
+        return root.derived(contract, steps=steps, method=LBMASK.name, shrink=shrink)
 
     return {
         f"{steps:,} more steps": warm(steps),

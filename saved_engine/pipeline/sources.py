@@ -117,15 +117,15 @@ def refuse_table_options(options: DataOptions, data: Dataset, *sources: Any) -> 
     of_tables = {name: getattr(options, name) for name in READING if name != "max_rows"}
     if all(map(is_ready, sources)):
         refuse_unused("on data that has been read already", **of_tables)
-    if data.kind == "image":
+    if data.kind.has_pixels:
         refuse_unused("on images", text_column=options.text_column, columns=options.columns)
 
 
 def read_excluded(options: DataOptions, store: Store, progress: Progress) -> Dataset | None:
     if options.exclude is None:
         return None
-    whole = replace(options, max_rows=None)
-    return read_source(options.exclude, whole, store, progress, labelled=False)
+    unlimited = replace(options, max_rows=None)
+    return read_source(options.exclude, unlimited, store, progress, labelled=False)
 
 
 def read_source(

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from saved_engine.api import contract_in
 from saved_engine.aware.options import AwareOptions
 from saved_engine.contract import Contract
+from saved_engine.data.kinds import IMAGES, TEXT, VECTORS, Kind
 from saved_engine.data.options import DataOptions
 from saved_engine.data.skipping import gaps, skipped_in_words
 from saved_engine.errors import InputError, InputWarning
@@ -23,12 +24,12 @@ if TYPE_CHECKING:
 
 FROM_SCRATCH = ("resnet", "deit", "mlp", "bert-scratch")
 MAX_WIDTH = 16
-READS = {
-    "bert-tiny": ("text",),
-    "bert-scratch": ("text",),
-    "resnet": ("image",),
-    "deit": ("image",),
-    "mlp": ("vector", "image"),
+READS: dict[str, tuple[Kind, ...]] = {
+    "bert-tiny": (TEXT,),
+    "bert-scratch": (TEXT,),
+    "resnet": (IMAGES,),
+    "deit": (IMAGES,),
+    "mlp": (VECTORS, IMAGES),
 }
 
 
@@ -84,6 +85,7 @@ def train(
         prepared = sources.with_model(read, model, of_data, of_model, store)
     else:
         refuse_unused("with --arch", weights=of_model.weights, tokenizer=of_model.tokenizer)
+        require_suited(arch, read.data.kind)
         of_model.require_suited_to(read.data.kind)
         prepared, _ = sources.narrowed(read, read.data.classes, of_data, {})
     if gaps(prepared.data.skipped):

@@ -1,7 +1,6 @@
 """The report: one HTML file that needs no network, and is forbidden one by its own policy."""
 
 import base64
-import shlex
 from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
@@ -13,12 +12,12 @@ import pandas as pd
 from plotly.offline import get_plotlyjs
 
 from saved_engine.analysis.caveats import caveats
-from saved_engine.analysis.layout import map_of
+from saved_engine.analysis.input_map import map_of
 from saved_engine.bounds import BOUNDS
+from saved_engine.commands.printing import command_line
 from saved_engine.components.detectors import cost_notes
 from saved_engine.components.repairs import Repair, repair_command
-from saved_engine.contract import JUDGED_SETS, Contract
-from saved_engine.data.pictures import thumbnail
+from saved_engine.contract import JUDGED_SETS
 from saved_engine.diagnosis.findings import findings
 from saved_engine.diagnosis.inquiry import Diagnosis
 from saved_engine.diagnosis.remedies import in_words, outcomes, price, remedies
@@ -27,7 +26,6 @@ from saved_engine.report.charts import charts
 from saved_engine.runs import catalogue
 from saved_engine.runs.edits import RepairEdit
 from saved_engine.runs.exchange import inside
-from saved_engine.runs.plan import METHODS
 from saved_engine.runs.run import StoredRun
 from saved_engine.runs.summary import run_summary
 
@@ -78,30 +76,20 @@ def render(run: StoredRun, with_columns: Sequence[str] = ()) -> str:
 
 def commands(run: StoredRun) -> dict[str, str]:
     """What each does → the command."""
-    judged = contract_flags(run.contract)
-    again = {
-        "Compute the run again from its stored model and data": shlex.join(
-            ["saved", "repeat", run.id]
-        )
-    }
+    title, again = "Compute the run again", command_line("repeat", run.id)
     if isinstance(run.plan.edit, RepairEdit):
-        again = {"Make this repair again, from its parent": repair_command(run)}
+        title, again = "Make this repair again, from its parent", repair_command(run)
     elif run.plan.edit:
         title = f"Compute the parent again, to which this run adds: {run.plan.edit.title}"
-        again = {title: shlex.join(["saved", "repeat", str(run.plan.parent)])}
-    return again | {"Get this verdict again": shlex.join(["saved", "check", run.id, *judged])}
-
-
-def contract_flags(contract: Contract) -> list[str]:
-    """All of it, since a stored run may have been made under another."""
-    return [f"--{name.replace('_', '-')}={to}" for name, to in asdict(contract).items()]
+        again = command_line("repeat", run.plan.parent)
+    check = command_line("check", run.id, **asdict(run.contract))
+    return {title: again, "Get this verdict again": check}
 
 
 def _flips(run: StoredRun, judged: pd.DataFrame) -> list[dict[str, Any]]:
     flips = judged[judged["differs"]].head(FLIPS_SHOWN).to_dict("records")
-    pictured = run.data.kind == "image"
     return [
-        flip | {"picture": thumbnail(run.data, flip["position"], 56) if pictured else None}
+        flip | {"picture": run.data.shown(flip["position"], 56) if run.kind.is_drawn else None}
         for flip in flips
     ]
 
@@ -116,7 +104,7 @@ def _record(run: StoredRun) -> dict[str, dict[str, object]]:
         "Settings": contract.thresholds()
         | {"bound": BOUNDS[contract.bound], "judged on": JUDGED_SETS[contract.judged_on]}
         | settings
-        | {"method": METHODS[settings["method"]]}
+        | {"method": run.plan.method.title}
         | {"masks learned for": f"κ {run.plan.kappa:g}, γ {run.plan.gamma:g}, η {run.plan.eta:g}"},
         "Rows and versions": {
             **{f"{part.replace('_', '-')} rows": f"{n:,}" for part, n in about.split.items()},

@@ -9,7 +9,8 @@ from typing import Any
 
 from saved_engine.contract import Contract
 from saved_engine.errors import InputError
-from saved_engine.runs.plan import ENGINE, METHODS, Plan
+from saved_engine.runs.methods import LBMASK
+from saved_engine.runs.plan import Plan
 from saved_engine.runs.run import MissingPart, StoredRun
 from saved_engine.storage.files import write_atomically
 from saved_engine.storage.folders import Entry
@@ -42,14 +43,15 @@ def all_runs(store: Store) -> list[StoredRun]:
 
 
 def listed_runs(store: Store, *named: str) -> list[StoredRun]:
-    """Those to show in a list. A superseded one is among them only if its id is `named`."""
-    return [run for run in all_runs(store) if run.id in named or not _is_superseded(run)]
-
-
-def _is_superseded(run: StoredRun) -> bool:
-    """An earlier engine's shipped refinement is kept for the links and runs that refer to it."""
-    outdated = run.plan.parent is not None and run.plan.engine < ENGINE
-    return outdated and run.store.is_shipped(run.entry) and not given_name(run)
+    """The user's runs, the examples with their refinements, and any that are `named`."""
+    examples = {store.example("runs", name).id for name in store.examples("runs")}
+    return [
+        run
+        for run in all_runs(store)
+        if (run.plan.root or run.id) in examples
+        or run.id in named
+        or not store.is_shipped(run.entry)
+    ]
 
 
 @lru_cache(maxsize=1024)
@@ -96,8 +98,8 @@ def name_of(run: StoredRun) -> str:
     settings = run.plan.settings
     inherited = given_name(run, of_root=True)
     parts = [inherited or f"{run.record.model_name} on {run.record.data_name}"]
-    if settings.method != "lbmask":
-        parts.append(METHODS[settings.method])
+    if run.plan.method is not LBMASK:
+        parts.append(run.plan.method.title)
     if settings.seed != 0:
         parts.append(f"seed {settings.seed}")
     if settings.stopped_at is not None:

@@ -102,7 +102,7 @@ def weight_shares(record: RunRecord) -> tuple[float, float]:
     """Of the weights outside embedding tables: those in units, and the largest component's."""
     reference, tables = record.counts.reference, record.counts.embedding_parameters
     largest = max(one.parameters for one in record.counts.components)
-    if not record.plan.settings.is_structured:  # its zeroed weights are still in the tensors
+    if not record.plan.method.cuts_units:  # its zeroed weights are still in the tensors
         in_units = max(one.unit_parameters for one in record.counts.components)
         largest -= reference.unit_parameters - in_units
     outside = reference.parameters - tables

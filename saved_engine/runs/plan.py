@@ -9,22 +9,13 @@ from saved_engine.errors import InputError
 from saved_engine.masks.overlap import feasible_density
 from saved_engine.options import natural, option, positive
 from saved_engine.runs.edits import Edit, RepairEdit
+from saved_engine.runs.methods import LBMASK, METHODS, Method
 from saved_engine.storage.folders import digest
 from saved_engine.storage.records import identity, to_json
 
 ENGINE = 2  # raise it when the same plan would give other masks; tests/runs/test_drift.py checks
 COLD_STEPS, WARM_STEPS = 900, 100
 REFIT_PASSES = 12_000  # of cut networks, shared by all classes
-METHODS = {
-    "lbmask": "LBMask",
-    "lbmask-no-boundary": "LBMask without boundary inputs",
-    "lbmask-no-overlap": "LBMask without the overlap term",
-    "common": "One common mask",
-    "wanda": "Wanda, unstructured",
-    "structured-wanda": "Structured Wanda",
-    "magnitude": "Magnitude pruning",
-    "random": "Random masks",
-}
 NORMS = ("linf", "l2")
 # These are part of every id. A later setting counts only when it is not at its default.
 FIRST_SETTINGS = ("method", "seed", "steps", "batch", "norm", "points", "shrink")
@@ -57,7 +48,7 @@ class Subject:
 class Settings:
     """How masks are found."""
 
-    method: str = option("lbmask", "how to find masks", choices=METHODS)
+    method: str = option(LBMASK.name, "how to find masks", choices=METHODS)
     seed: int = 0
     steps: int = option(COLD_STEPS, "of mask learning", type=positive)
     batch: int = option(32, "inputs a step", type=positive)
@@ -84,10 +75,6 @@ class Settings:
                 raise InputError(f"{name} is {getattr(self, name)}, and must be at least {least}.")
         if not 0 < self.shrink <= 1:
             raise InputError(f"shrink is {self.shrink}, and must be above 0 and at most 1.")
-
-    @property
-    def is_structured(self) -> bool:
-        return self.method != "wanda"
 
     @property
     def useful_points(self) -> int:
@@ -145,6 +132,10 @@ class Plan:
         }
         plan["edit"] = {key: value for key, value in (plan["edit"] or {}).items() if key != "kind"}
         return digest(engine, plan)
+
+    @property
+    def method(self) -> Method:
+        return METHODS[self.settings.method]
 
     @property
     def repair_keys(self) -> tuple[int, ...]:

@@ -61,7 +61,7 @@ class RunRecord(Record, frozen=True, kw_only=True):
     sketch: tuple[int, ...] = ()  # of them, as in `Try`
     model_name: str
     data_name: str
-    inputs: Literal["text", "image", "vector"]
+    inputs: str  # their kind
     classes: tuple[str, ...]
     split: dict[str, int]  # rows by part
     sampling: Sampling = Sampling()

@@ -10,6 +10,7 @@ import numpy as np
 
 from saved_engine.contract import Contract, boundary_set
 from saved_engine.data import Dataset
+from saved_engine.data.kinds import KINDS, Kind
 from saved_engine.data.storage import load_data
 from saved_engine.errors import DamagedError, InputError
 from saved_engine.masks.overlap import jaccard, shared_costs, worst_pair
@@ -103,6 +104,10 @@ class StoredRun:
     @property
     def classes(self) -> list[str]:
         return list(self.record.classes)
+
+    @property
+    def kind(self) -> Kind:
+        return KINDS[self.record.inputs]
 
     @property
     def layout(self) -> Layout:
@@ -216,7 +221,7 @@ class StoredRun:
     @property
     def structured(self) -> bool:
         """False for Wanda, which zeroes single weights and cuts nothing."""
-        return self.plan.settings.is_structured
+        return self.plan.method.cuts_units
 
     @property
     def masks(self) -> np.ndarray:

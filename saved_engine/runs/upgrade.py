@@ -12,6 +12,7 @@ from safetensors import safe_open
 
 from saved_engine.contract import Contract
 from saved_engine.data.independence import numbered
+from saved_engine.data.kinds import KINDS
 from saved_engine.data.skipping import unjudged_rows
 from saved_engine.data.storage import DataRecord
 from saved_engine.models.units import EMBEDDING_TABLES
@@ -55,7 +56,7 @@ def _embedding_parameters(run: dict[str, Any], store: Store) -> int:
             tables = set(tensors.keys()) & set(EMBEDDING_TABLES)
             return sum(math.prod(tensors.get_slice(name).get_shape()) for name in tables)
     counts = run["counts"]["reference"]
-    return counts["parameters"] - counts["unit_parameters"] if run["inputs"] == "text" else 0
+    return (counts["parameters"] - counts["unit_parameters"]) * KINDS[run["inputs"]].has_tokens
 
 
 def _what_was_left_out(run: dict[str, Any], data: DataRecord) -> dict[str, Any]:
@@ -97,8 +98,6 @@ def earlier_part(run: Entry, store: Store, name: str, key: tuple[Any, ...]) -> E
     own_key = digest(run.id, run.files[MASKS])
     if name == "search":
         return store.find("searches", digest("searches", own_key, asdict(key[0])))
-    if name == "units":
-        return store.find("stages", digest("units", own_key))
     if name == "trial" and (plan := key[2]):
         return store.find("diagnoses", digest(2, own_key, *key[:2], plan))
     is_inside = EVIDENCE_FILE in run.files and run.manifest["format"] <= 2

@@ -1,7 +1,7 @@
-"""The supervised training loop that every architecture shares."""
+"""The one loop that trains weights: of references, aware models, compact networks and repairs."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -18,10 +18,11 @@ from saved_engine.errors import InputError
 from saved_engine.progress import Progress
 from saved_engine.replay import descend
 from saved_engine.storage.checkpoints import NO_CHECKPOINT, Checkpoint
-from saved_engine.training.resuming import resume_training, training_state
+from saved_engine.training.resuming import TrainingState
 
 SORTING_WINDOW = 16  # batches whose rows are regrouped by length
 REPORT_EVERY = 10
+LEAST_SCALE = 0.02  # so that a tensor of zeros can move too
 
 
 @dataclass(frozen=True)
@@ -74,26 +75,58 @@ def fit(
         weight_decay=schedule.weight_decay,
         fused=True,
     )
-    pace, tensors, done = warm_up_then_decay(steps), module.state_dict(), 0
-    if saved := checkpoint.resume():
-        done = resume_training(saved, optimiser, tensors)
-    module.train()
+    pace = warm_up_then_decay(steps)
     batches = (rows for _ in range(schedule.epochs) for rows in epoch(rng))
-    with _safe_convolutions(module):
-        for rows in islice(batches, done, None):
+
+    def losses(done: int) -> Iterator[Tensor]:
+        for step, rows in islice(enumerate(batches), done, None):
+            wanted = torch.as_tensor(labels[rows], device=device)
             with learning_precision(device):
-                loss = F.cross_entropy(
-                    logits_of(rows), torch.as_tensor(labels[rows], device=device)
-                )
+                loss = F.cross_entropy(logits_of(rows), wanted)
             loss.backward()
             nn.utils.clip_grad_norm_(module.parameters(), 1.0)
-            descend(optimiser, pace(done))
-            done += 1
-            reported = done % REPORT_EVERY == 0 or done == steps
-            metrics = {"loss": finite(loss, "Training", done)} if reported else {}
-            with checkpoint.safe_point(partial(training_state, optimiser, tensors, done)):
-                progress("Training", done, steps, **metrics)
+            descend(optimiser, pace(step))
+            yield loss
+
+    with _safe_convolutions(module.train()):
+        state = TrainingState([optimiser], module.state_dict())
+        take_steps(losses, steps, state, "Training", progress, checkpoint)
     module.eval()
+
+
+def take_steps(
+    losses: Callable[[int], Iterator[Tensor]],
+    steps: int,
+    state: TrainingState,
+    stage: str,
+    progress: Progress,
+    checkpoint: Checkpoint = NO_CHECKPOINT,
+) -> None:
+    """`losses(done)` takes each step that is still to do, and yields its loss."""
+    done = state.resume(saved) if (saved := checkpoint.resume()) else 0
+    for step, loss in enumerate(losses(done), done + 1):
+        is_reported = step % REPORT_EVERY == 0 or step == steps
+        metrics = {"loss": finite(loss, stage, step)} if is_reported else {}
+        with checkpoint.safe_point(partial(state.arrays, step)):
+            progress(stage, step, steps, **metrics)
+
+
+def scaled_adam(weights: Iterable[Tensor], rate: float) -> torch.optim.Optimizer:
+    """`rate` is a share of each tensor's root mean square: folded norms leave unlike scales."""
+    groups = [
+        {
+            "params": [one],
+            "peak": rate * max(LEAST_SCALE, float(one.detach().square().mean()) ** 0.5),
+        }
+        for one in weights
+    ]
+    return torch.optim.Adam(groups, betas=(0.9, 0.99), fused=True)
+
+
+def divergence(logits: Tensor, target: Tensor, temperature: float = 1.0) -> Tensor:
+    """The distillation loss: the mean KL divergence from the target's probabilities."""
+    own, wanted = ((one / temperature).log_softmax(1) for one in (logits, target))
+    return F.kl_div(own, wanted, reduction="sum", log_target=True) / max(1, len(logits))
 
 
 def warm_up_then_decay(steps: int) -> Callable[[int], float]:

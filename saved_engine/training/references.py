@@ -15,7 +15,6 @@ from saved_engine.data.images import ImageSpec
 from saved_engine.errors import InputError
 from saved_engine.models import hub, preprocessing, pretrained
 from saved_engine.models.convert import convert, convert_text
-from saved_engine.models.inputs import encode
 from saved_engine.models.model import Model, write_trained_on
 from saved_engine.models.network import PADDING
 from saved_engine.models.options import ModelOptions
@@ -80,7 +79,7 @@ def train_reference(
         checkpoint,
     )
     with seeded(seed):
-        trained = trainer.text(arch) if data.kind == "text" else trainer.numeric(arch)
+        trained = trainer.text(arch) if data.kind.has_tokens else trainer.numeric(arch)
     name = trained.model.name if width == 1 else f"{trained.model.name} ×{width:g}"
     keys = known_keys(data)
     return replace(
@@ -101,8 +100,6 @@ class _Trainer:
     checkpoint: Checkpoint
 
     def text(self, arch: str) -> Trained:
-        if arch in ("resnet", "deit", "mlp"):
-            raise InputError(f"{arch} does not read text. Use bert-tiny, or a hub name.")
         location = BERT_TINY if arch in ("bert-tiny", "bert-scratch") else arch
         module, tokenizer = pretrained.text_classifier(location, self.data.classes)
         if arch == "bert-scratch":
@@ -110,10 +107,8 @@ class _Trainer:
         tokenizer.model_max_length = self.options.max_tokens or MAX_TOKENS
         options = replace(self.options, tokenizer=tokenizer)
         untrained = convert_text(module, arch, self.data, options)  # so that a refusal comes early
-        ids, run = (
-            encode(untrained, self.data),
-            TextLogits.of(module, tokenizer, untrained.reads_pairs),
-        )
+        ids = untrained.encoded(self.data)
+        run = TextLogits.of(module, tokenizer, untrained.reads_pairs)
         lengths = (ids != PADDING).sum(1)
 
         def logits_of(rows: np.ndarray) -> Tensor:
@@ -152,7 +147,7 @@ class _Trainer:
     def _build(self, arch: str) -> tuple[nn.Module, ImageSpec | None, ModelOptions, str]:
         classes, options = len(self.data.classes), self.options
         hidden = (architectures.scaled(64, self.width),) * 2
-        if self.data.kind == "vector":
+        if not self.data.kind.has_pixels:
             if arch != "mlp":
                 raise InputError(f"{self.data.name} is a table of numbers. Use --arch mlp.")
             features = np.asarray(self.data.items).shape[1]
@@ -162,8 +157,6 @@ class _Trainer:
             return architectures.mlp(math.prod(image.shape), classes, hidden), image, options, arch
         if arch in ("resnet", "deit"):
             return getattr(architectures, arch)(image, classes, self.width), image, options, arch
-        if arch in ("bert-tiny", "bert-scratch"):
-            raise InputError(f"{arch} reads text. For images use resnet, deit, mlp or a hub name.")
         if arch.startswith("timm:") or "architecture" in hub.read_config(arch):
             module = hub.timm_module(arch.removeprefix("timm:"), num_classes=classes)
             steps = preprocessing.of_timm(module)

@@ -4,11 +4,11 @@ import torch
 from torch import nn
 
 from saved_engine.boundary.ball import Ball
-from saved_engine.boundary.edits import word_edits
 from saved_engine.boundary.points import Points, default_ball, generate
 from saved_engine.boundary.search import displace, search
 from saved_engine.contract import margins
 from saved_engine.data import Dataset, read_data
+from saved_engine.explaining.word_edits import word_edits
 from saved_engine.models.inputs import Inputs
 from saved_engine.models.loading import load_model
 from saved_engine.models.network import Batch

@@ -9,7 +9,7 @@ PATIENCE_MS = 180_000
 expect.set_options(timeout=PATIENCE_MS)
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def browser():
     if chromium_path() is None:
         pytest.skip("needs Chromium on PATH, or its path in $CHROMIUM")
@@ -17,7 +17,7 @@ def browser():
         yield browser
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def server(browser, tmp_path_factory):
     with serve(tmp_path_factory.mktemp("home")) as server:
         yield server

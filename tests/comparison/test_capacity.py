@@ -14,8 +14,8 @@ from saved_engine.analysis.capacity import (
 )
 from saved_engine.cli import main
 from saved_engine.comparison.capacity_answers import sentences
+from saved_engine.estimates.spare_capacity import halving_error
 from saved_engine.paths import DASHBOARD
-from saved_engine.pipeline.spare_capacity import halving_error
 from tests import tiny
 
 

@@ -15,7 +15,6 @@ from saved_engine.components.compact.shrinking import Shrinker
 from saved_engine.errors import InputError
 from saved_engine.models.convert import with_residual_channels
 from saved_engine.models.inputs import Inputs
-from saved_engine.models.scorer import feed
 from saved_engine.models.units import RESIDUAL, Layout, UnitGroup
 from saved_engine.pipeline.loaded_run import LoadedRun
 from saved_engine.pipeline.scoring import flops_of
@@ -23,7 +22,7 @@ from tests.components.test_page import no_worker, opened  # noqa: F401
 
 
 def held_out(run):
-    given = feed(LoadedRun.of(run).model, run.data.subset(run.evidence.rows))
+    given = LoadedRun.of(run).model.feed(run.data.subset(run.evidence.rows))
     return [torch.from_numpy(values) for values in given.values()]
 
 

@@ -19,7 +19,7 @@ from saved_engine.components.standalone import Packed
 from saved_engine.data import ImageSpec
 from saved_engine.data.class_names import class_indices
 from saved_engine.errors import InputError
-from saved_engine.models.scorer import Scorer, feed
+from saved_engine.models.scorer import Scorer
 from saved_engine.paths import PACKAGE
 from saved_engine.pipeline.loaded_run import LoadedRun
 from tests.components.conftest import AWKWARD
@@ -98,7 +98,7 @@ def test_a_large_onnx_file_keeps_its_weights_beside_it(run_of, tmp_path, monkeyp
     monkeypatch.setattr("saved_engine.components.standalone.LARGEST_ONNX_BYTES", 0)
     run = run_of("mlp")
     live = LoadedRun.of(run)
-    given = feed(live.model, run.data.subset(run.evidence.rows))
+    given = live.model.feed(run.data.subset(run.evidence.rows))
     packed = Packed.of(Scorer([live.model.network]), live.model, given, "onnx", "logits", "big")
     packed.write(tmp_path / "big.onnx")
     assert (tmp_path / "big.onnx.data").stat().st_size > 0
@@ -111,7 +111,7 @@ def test_an_onnx_text_component_takes_any_batch_and_length(run_of):
     pytest.importorskip("onnxruntime")
     run = run_of("bert")
     live = LoadedRun.of(run)
-    given = feed(live.model, run.data.subset(run.evidence.rows))
+    given = live.model.feed(run.data.subset(run.evidence.rows))
     packed = Packed.of(Scorer(live.components[:1]), live.model, given, "onnx", "scores")
     assert str(PACKAGE).encode() not in packed.content
     runner = packed.load()
@@ -194,7 +194,7 @@ def test_onnx_takes_a_component_that_lost_whole_groups(run_of, family):
     masks[1, : layout.counts[0] // 3] = False  # none in the first head alone
     masks[2] = False
     cut, rows = [model.network.cut(mask) for mask in masks], run.data.subset(np.arange(5))
-    given = feed(model, rows)
+    given = model.feed(rows)
     expected = Scorer(cut)(*map(torch.tensor, given.values()))
     actual = Packed.of(Scorer(cut), model, given, "onnx", "scores").load()(given)
     np.testing.assert_allclose(actual, expected, atol=1e-4)

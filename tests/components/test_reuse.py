@@ -44,7 +44,7 @@ def test_all_components_are_the_decomposed_model_and_cost_more(run_of, capsys):
     everything, one = Combination.of(run, None), Combination.of(run, ["0"])
     assert NONE not in everything.answers
     assert (everything.given == run.evidence.decomposed).all()
-    assert everything.dearer and not one.dearer
+    assert everything.costs_more and not one.costs_more
     assert "the reference is cheaper" not in one.cost_in_words
     assert main(["reuse", run.id, "--classes", "0,1,2,3"]) == 0
     assert "the reference is cheaper" in capsys.readouterr().out

@@ -19,12 +19,12 @@ from saved_engine.diagnosis.laboratory import Laboratory
 from saved_engine.diagnosis.measure import diagnose, restore_layer
 from saved_engine.diagnosis.responses import respond
 from saved_engine.diagnosis.trials import Gain
+from saved_engine.explaining.blame import unit_gains
 from saved_engine.masks.decomposition import Decomposition
 from saved_engine.masks.heads import Heads
 from saved_engine.models.inputs import Inputs
 from saved_engine.models.loading import load_model
 from saved_engine.models.options import ModelOptions
-from saved_engine.pipeline.blame import unit_gains
 from saved_engine.progress import silent
 from saved_engine.runs.evidence import Evidence
 from saved_engine.training import architectures

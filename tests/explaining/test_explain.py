@@ -11,8 +11,8 @@ import saved_engine
 from saved_engine import InputError
 from saved_engine.cli import main
 from saved_engine.data import Dataset
+from saved_engine.explaining.blame import blamed_units
 from saved_engine.models.inputs import Inputs
-from saved_engine.models.scorer import feed
 from saved_engine.pipeline.loaded_run import LoadedRun
 
 EXAMPLES = {"wordnet-bert": 0.6, "fashion-resnet": 0.7, "fashion-deit": 0.7}  # flips to be undone
@@ -32,7 +32,7 @@ def test_the_top_three_units_undo_most_flips_and_random_ones_few(example):
     for at in range(len(flips)):
         one = run.data.subset(flips.rows[[at]])
         batch, outcomes = Inputs(loaded.model, one).batch(np.zeros(1, int)), []
-        units = loaded.blamed_units(batch, flips.rivals[[at]])
+        units = blamed_units(loaded, batch, flips.rivals[[at]])
         for chosen in (units.head(3), units.sample(3, random_state=rng)):
             scores = flips.scores[at].copy()
             for owner, own in chosen.groupby("class"):
@@ -77,7 +77,7 @@ def test_attributions_add_up_and_point_at_what_moves_the_gap(example):
 def test_a_component_takes_what_a_file_takes_and_follows_the_what_if(example):
     _, run, loaded = example
     found = run.explain(row=run.flips()["row"][0])
-    (name, unit), given = found.units.loc[0, ["class", "unit"]], feed(loaded.model, found.input)
+    (name, unit), given = found.units.loc[0, ["class", "unit"]], loaded.model.feed(found.input)
     index, inputs = run.classes.index(name), list(map(torch.from_numpy, given.values()))
     assert found.units["gain"].is_monotonic_decreasing and not run.masks[index, unit]
     assert float(run.component(name)(*inputs)) == pytest.approx(

@@ -8,8 +8,8 @@ from scipy.stats import binomtest, spearmanr
 
 import saved_engine
 from saved_engine.analysis.unit_survey import UnitSurvey
+from saved_engine.explaining.unit_probes import drivers, losses_without
 from saved_engine.pipeline.loaded_run import LoadedRun
-from saved_engine.pipeline.unit_probes import drivers, losses_without
 from tests import tiny
 from tests.diagnosis import planted
 

@@ -23,7 +23,7 @@ def pool(blob_run):
 
 def learner_for(pool, size=0.4, gamma=0.5):
     start = cold_start(pool, 32, Recipe(), np.random.default_rng(0))
-    return Learner(pool.network, start, size, gamma, Recipe())
+    return Learner(pool.inputs, start, size, gamma, Recipe())
 
 
 def test_a_draw_holds_the_references_logits_for_its_top_two_classes_and_another(pool):
@@ -104,7 +104,7 @@ def test_a_cold_start_ranks_the_last_layer_by_what_each_unit_adds_to_the_logit(p
 @pytest.mark.parametrize(("pace", "steady"), [(1.0, False), (0.9, True)])
 def test_a_small_gradient_moves_a_score_less_only_while_scores_are_steady(pool, pace, steady):
     start = cold_start(pool, 32, Recipe(), np.random.default_rng(0))
-    learner = Learner(pool.network, start, 0.4, 0.5, Recipe(floor_below_pace=1))
+    learner = Learner(pool.inputs, start, 0.4, 0.5, Recipe(floor_below_pace=1))
     for _ in range(5):
         before = learner.scores.detach().clone()
         learner.scores.grad = torch.ones_like(before)

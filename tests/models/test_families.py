@@ -15,13 +15,15 @@ from torch import nn
 from torch.nn import functional as F
 
 from saved_engine.components.standalone import Packed
-from saved_engine.data import read_data
+from saved_engine.data import Dataset, read_data
+from saved_engine.errors import InputWarning
+from saved_engine.models import transformer_import
 from saved_engine.models.inputs import Inputs
 from saved_engine.models.loading import load_model
 from saved_engine.models.model import Model
 from saved_engine.models.network import HEAD_WEIGHT, Probe
 from saved_engine.models.options import ModelOptions
-from saved_engine.models.scorer import Scorer, feed
+from saved_engine.models.scorer import Scorer
 from saved_engine.models.units import VALUE
 from saved_engine.storage.store import Store
 from tests import tiny
@@ -193,7 +195,7 @@ def test_most_weights_are_in_units_and_a_component_can_be_exported(name):
     )
     cut = network.cut(np.random.default_rng(0).random(network.layout.units) < 0.5)
     data = read_data(tiny.sentences(12)) if name in TEXT else tiny.images(5, side=64)
-    given = feed(model, data)
+    given = model.feed(data)
     scores = Packed.of(Scorer([cut]), model, given, "pt2", "scores").load()(given)
     close(torch.tensor(scores), cut(batch))
 
@@ -242,3 +244,23 @@ def test_timm_models_bring_their_preprocessing_and_imagenet_names(store):
         "tench, Tinca tinca",
         0,
     )
+
+
+def test_a_fault_in_an_importer_is_not_hidden(monkeypatch, store):
+    def load():
+        options = ModelOptions(tokenizer=tiny.tokenizer())
+        return load_model(tiny.encoder(), Dataset.from_texts(["a cat", "a dog"]), store, options)
+
+    usual = transformer_import.from_text_model
+
+    def wrong(module):
+        return (network := usual(module)).with_tensors(
+            {"head/bias": network.tensors["head/bias"] + 1}
+        )
+
+    monkeypatch.setattr(transformer_import, "from_text_model", wrong)
+    with pytest.warns(InputWarning, match="its outputs differ"):
+        load()
+    monkeypatch.setattr(transformer_import, "from_text_model", lambda module: module.typo)
+    with pytest.raises(AttributeError, match="typo"):
+        load()

@@ -1,7 +1,10 @@
 """Driving the dashboard without a browser. Jobs stay in the queue until a test runs them."""
 
+import base64
+import json
 from urllib.parse import parse_qsl
 
+import numpy as np
 from streamlit.testing.v1 import AppTest
 
 from saved_engine.paths import DASHBOARD
@@ -36,6 +39,19 @@ def verdict_of(app):
 def text_of(app):
     kinds = ("markdown", "caption", "info", "success", "warning", "error")
     return " ".join(part.value for kind in kinds for part in app.get(kind)).replace("\\", "")
+
+
+def charts_of(app):
+    """By title, for those that have one. Arrays are decoded."""
+
+    def decoded(found):
+        if "bdata" not in found:
+            return found
+        values = np.frombuffer(base64.b64decode(found["bdata"]), found["dtype"])
+        return values.reshape(json.loads(f"[{found.get('shape', -1)}]"))
+
+    specs = [json.loads(one.proto.spec, object_hook=decoded) for one in app.get("plotly_chart")]
+    return {one["layout"].get("meta", {}).get("title", at): one for at, one in enumerate(specs)}
 
 
 def button(app, label):

@@ -14,7 +14,7 @@ from saved_engine.figures.masks import unit_heatmap
 from saved_engine.runs.jobs import Queue
 from saved_engine.worker import run_job
 from tests import tiny
-from tests.pages.driving import control, opened, verdict_of
+from tests.pages.driving import charts_of, control, opened, text_of, verdict_of
 
 PAGES = ["overview", "boundary", "masks", "overlap", "tradeoff", "setup"]
 HOSTILE = ["<img src=x>", "![a](http://x.invalid/a)", "=1+1/../$x$", ":red[%{y}]"]
@@ -30,8 +30,20 @@ HOSTILE = ["<img src=x>", "![a](http://x.invalid/a)", "=1+1/../$x$", ":red[%{y}]
 )
 def test_each_page_draws_at_the_extremes(page, url):
     app = opened(page, **url)
-    assert app.get("plotly_chart")
+    run, charts = saved_engine.open_run(url["run"], kappa=url["kappa"]), charts_of(app)
     assert not app.error
+    if page == "overview":
+        overall = charts["Accuracy hides the boundary"]["data"][0]["x"][2]
+        assert overall == pytest.approx(run.evidence.differs.mean())
+    elif page == "boundary":
+        assert sum(charts["How close the calls are"]["data"][0]["y"]) >= 0.9 * len(run.evidence)
+    elif page == "masks":
+        drawn = charts["Which units each class keeps"]["data"][0]["z"]
+        assert drawn.mean(1) == pytest.approx(run.masks.mean(1), abs=0.01)
+    elif page == "overlap":
+        assert f"overlap by **{run.overlap:.2f}**" in text_of(app)
+    else:
+        assert app.dataframe[0].value.loc[run.id, "overlap"] == pytest.approx(run.overlap)
 
 
 def test_the_example_passes_where_random_masks_fail():
@@ -131,8 +143,9 @@ def test_the_mask_that_is_drawn_is_the_mask_that_is_applied(blob_run):
 @pytest.mark.parametrize("example", ["wordnet-bert", "fashion-resnet"])
 def test_crossing_the_boundary_from_a_sample(example):
     app = opened("boundary", run=f"example:{example}")
-    before = len(app.get("plotly_chart"))
     app.session_state["closeup-row"] = True
-    assert len(app.run().get("plotly_chart")) >= before + 2
+    lines = [one for chart in charts_of(app.run()).values() for one in chart["data"]]
+    own, rival = (one["y"] for one in lines if one.get("name", "").endswith(", reference"))
+    assert own[0] > rival[0] and own[3] == pytest.approx(rival[3], abs=0.02)  # the boundary
     assert not app.exception
     assert not app.error

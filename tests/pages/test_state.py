@@ -158,11 +158,3 @@ def test_a_classroom_shows_each_visitor_their_own(store, blob_run, monkeypatch):
     (room.home / "runs" / blob_run.id / "manifest.json").write_text("")
     message = opened(run=blob_run.id).error[0].value.replace("\\", "")
     assert "the store/runs" in message and str(store.home) not in message
-
-
-def test_a_link_to_a_superseded_example_still_shows_it():
-    earlier = "17fbbe7b9ba554b5"  # the first release's refinement of wordnet-bert to η = 0.7
-    listed = len(opened("tradeoff").dataframe[0].value)
-    assert len(opened("tradeoff", run=earlier).dataframe[0].value) == listed + 1
-    compare = opened("compare", runs=f"example:wordnet-bert,{earlier}")
-    assert not compare.warning and "10.1%" in str(compare.table[0].value)

@@ -7,8 +7,8 @@ import pytest
 import saved_engine
 from saved_engine import InputError
 from saved_engine.errors import InputWarning
-from saved_engine.pipeline.budget import expected, least_budget, within
-from saved_engine.pipeline.costs import Rates, Workload
+from saved_engine.estimates.budget import expected, least_budget, within
+from saved_engine.estimates.costs import Rates, Workload
 from saved_engine.pipeline.loaded_subject import LoadedSubject
 from saved_engine.runs.plan import Settings
 from saved_engine.verdict import flawless
@@ -79,8 +79,8 @@ def test_the_plan_records_the_choices_and_the_same_request_repeats_them(
     assert summary["settings"]["steps"] < 900 and summary["samples"] >= 100
     assert any(f"{subject.held_out_rows} held-out rows" in note for note in run.notes)
     loaded = LoadedSubject.open(store, subject)
-    assert set(run.evidence.rows) < set(loaded.whole_split.held_out)
-    assert set(loaded.split.train) < set(loaded.whole_split.train)
+    assert set(run.evidence.rows) < set(loaded.full_split.held_out)
+    assert set(loaded.split.train) < set(loaded.full_split.train)
     monkeypatch.setattr(Rates, "measure", lambda *_: replace(SLOW, reference=1.0))
     assert saved_engine.decompose(blob_model, tiny.blobs(4_000), budget=200).id == run.id
 

@@ -234,3 +234,10 @@ def test_with_no_units_the_control_always_answers_one_class(blob_run):
 def test_a_refinement_goes_on_from_its_parents_scores(blob_run):
     moved = saved_engine.refine(blob_run, steps=1).arrays["scores"] - blob_run.arrays["scores"]
     assert 0 < np.abs(moved).max() <= HIGHEST_WARM_RATE + 1e-6  # one step of Adam
+
+
+def test_a_real_example_from_scratch_is_no_worse_than_it_was(store):
+    """Nothing is cached for these settings. Seeds 0 to 2 give 17% to 21%, and random masks 46%."""
+    model, options = "example:fashion-resnet-narrow", {"steps": 150, "points": 256, "seed": 1}
+    run = saved_engine.decompose(model, "example:fashion", verdict_only=True, **options)
+    assert not store.is_shipped(run.entry) and run.verdict().disagreement < 0.23

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import saved_engine
-from saved_engine.core import EvidenceJob, RefineJob
+from saved_engine.core_jobs import EvidenceJob, RefineJob
 from saved_engine.pipeline.loaded_subject import LoadedSubject
 from saved_engine.progress import LEARNING
 from saved_engine.registry import SPARE_TIME_TASKS

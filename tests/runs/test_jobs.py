@@ -8,7 +8,7 @@ import pytest
 
 import saved_engine
 from saved_engine import InputError
-from saved_engine.core import RefineJob, SweepJob
+from saved_engine.core_jobs import RefineJob, SweepJob
 from saved_engine.runs.jobs import Queue
 from saved_engine.storage.hosts import HOST
 from saved_engine.worker import Worker, run_job

@@ -19,7 +19,7 @@ class FlopCosts:
     @classmethod
     def measured(cls, network: Network, example: Batch) -> "FlopCosts":
         """From real cuts: without a unit of each group, and of two groups that share a matrix."""
-        layout, whole = network.layout, flops_of(network, example)
+        layout, uncut = network.layout, flops_of(network, example)
         counts = np.array(layout.counts)
         # A unit of every head, so that heads stay equal and run as they will in the end.
         step = np.array([group.heads or 1 for group in layout.groups])
@@ -29,7 +29,7 @@ class FlopCosts:
             for nth, group in enumerate(groups):
                 position = nth if groups[0] == group else 0
                 mask[layout.spans[group]].reshape(step[group], -1)[:, position] = False
-            return whole - flops_of(network.cut(mask), example)
+            return uncut - flops_of(network.cut(mask), example)
 
         alone = np.array([saved_without(group) for group in range(len(counts))])
         pairs = np.zeros((len(counts), len(counts)))
@@ -39,7 +39,7 @@ class FlopCosts:
                 pairs[a, b] = pairs[b, a] = twice / (2 * step[a] * step[b])
         own = alone / step - 2 * pairs @ counts + np.diag(pairs) * step
         costs = cls(0, own, pairs)
-        return replace(costs, fixed=whole - costs.of(counts))
+        return replace(costs, fixed=uncut - costs.of(counts))
 
     def of(self, kept: np.ndarray) -> float:
         return float(self.fixed + self.own @ kept + kept @ self.pairs @ kept)

@@ -22,7 +22,7 @@ from saved_engine.devices import exact_float32
 from saved_engine.errors import InputError
 from saved_engine.models.convert import with_residual_channels
 from saved_engine.models.network import Batch, Network
-from saved_engine.models.scorer import Scorer, feed
+from saved_engine.models.scorer import Scorer
 from saved_engine.models.units import Layout
 from saved_engine.pipeline.loaded_subject import LoadedSubject
 from saved_engine.pipeline.scoring import flops_of
@@ -78,12 +78,14 @@ def _kept_by_components(request: CompactRequest, layout: Layout) -> np.ndarray:
 
 def on_held_out(run: StoredRun, chosen: list[int], logits: np.ndarray) -> Evidence:
     """A network's `logits` for the rows of `run.evidence`, and the reference's, as answers."""
-    whole, answer_of = run.evidence, np.full(len(run.classes), len(chosen))
+    of_reference, answer_of = run.evidence, np.full(len(run.classes), len(chosen))
     answer_of[chosen] = np.arange(len(chosen))
     theirs, ours = (
-        answer_scores(torch.tensor(one), chosen).numpy() for one in (whole.logits, logits)
+        answer_scores(torch.tensor(one), chosen).numpy() for one in (of_reference.logits, logits)
     )
-    return Evidence(whole.rows, answer_of[whole.labels], theirs, ours, whole.groups)
+    return Evidence(
+        of_reference.rows, answer_of[of_reference.labels], theirs, ours, of_reference.groups
+    )
 
 
 def judged(run: StoredRun, chosen: list[int], evidence: Evidence) -> dict[str, Any]:
@@ -104,12 +106,10 @@ def judged(run: StoredRun, chosen: list[int], evidence: Evidence) -> dict[str, A
 def write(
     space: Workspace, contract: Contract, chosen: list[int], options: CompactOptions
 ) -> ExportRecord:
-    run, folder, progress, format = (
-        space.run.under(contract),
-        space.folder,
-        space.progress,
-        options.format,
-    )
+    run = space.run.under(contract)
+    folder = space.folder
+    progress = space.progress
+    format = options.format
     request = CompactRequest(run, chosen, options)
     require_format(format)
     loaded = LoadedSubject.open(run.store, run.plan.subject, space.device)
@@ -122,14 +122,14 @@ def write(
 
     progress("Exporting", 0, 1)
     some = evidence[:: max(1, len(evidence) // CHECKED_INPUTS)]
-    given, file = feed(model, run.data.subset(some.rows)), f"{STEM}.{format}"
+    given, file = model.feed(run.data.subset(some.rows)), f"{STEM}.{format}"
     reference, packed = (
         Packed.of(Answering(one, request.chosen), model, given, format, OUTPUT, STEM)
         for one in (model.network, network)
     )
     runner = packed.load()
     error = checked(file, runner(given)[:, :-1], some.scores[:, :-1])
-    own, whole = timed([runner, reference.load()], given)
+    own, of_reference = timed([runner, reference.load()], given)
     flops, all_flops = (flops_of(one, typical_input(loaded)) for one in (network, model.network))
     made = {
         "file": file,
@@ -141,7 +141,7 @@ def write(
         "flops_share": flops / all_flops,
         **judged(run, chosen, evidence),
         **own,
-        "speed_up": whole["batch_latency_ms"] / own["batch_latency_ms"],
+        "speed_up": of_reference["batch_latency_ms"] / own["batch_latency_ms"],
         "bytes": len(packed),
         "export_error": error,
     }
@@ -151,7 +151,7 @@ def write(
     return ExportRecord(
         run=run.id,
         exported=[made],
-        reference=to_json(run.record.counts.reference) | whole | {"bytes": len(reference)},
+        reference=to_json(run.record.counts.reference) | of_reference | {"bytes": len(reference)},
         example=cards.example(model, file, OUTPUT),
         checked_inputs=len(some),
         threads=torch.get_num_threads(),

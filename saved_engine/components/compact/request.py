@@ -70,13 +70,15 @@ class CompactRequest:
         if not made:
             return pd.DataFrame()
         # Each was timed in turns with the reference, so speed-ups compare under any load.
-        whole = min(one.reference["batch_latency_ms"] for one in made)
-        rows = [{"network": "reference", "latency": whole, "disagreement": 0.0, "bound": 0.0}]
+        of_reference = min(one.reference["batch_latency_ms"] for one in made)
+        rows = [
+            {"network": "reference", "latency": of_reference, "disagreement": 0.0, "bound": 0.0}
+        ]
         for own in (one.exported[0] for one in made):
             rows.append(
                 {
                     "network": f"{own['flops_share']:.0%} of the FLOPs",
-                    "latency": whole / own["speed_up"],
+                    "latency": of_reference / own["speed_up"],
                     "disagreement": own["chosen_disagreement"],
                     "bound": own["chosen_bound"],
                 }

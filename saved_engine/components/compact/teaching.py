@@ -6,15 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from saved_engine.contract import boundary_set, margins
-from saved_engine.devices import mask_precision
 from saved_engine.masks.pool import TrainingPool
 from saved_engine.models.network import Batch
 from saved_engine.pipeline.loaded_subject import LoadedSubject
 from saved_engine.progress import Progress
 from saved_engine.runs.plan import Plan
+from saved_engine.training.loop import divergence
 
 BATCH = 48
 NEVER = -1e4  # the score of "none of these" when every class is chosen
@@ -50,7 +49,7 @@ class Teacher:
         points = replace(points, logits=generated[near], **parts)
         return cls(TrainingPool(loaded.inputs, train, own, plan.kappa, points), chosen)
 
-    def lessons(self, steps: int, seed: int, skip: int = 0) -> Iterator[tuple[Batch, Tensor]]:
+    def batches(self, steps: int, seed: int, skip: int = 0) -> Iterator[tuple[Batch, Tensor]]:
         """Batches with the reference's scores. Half the inputs are blended, so that few repeat."""
         draws = self.pool.draws(steps, BATCH, np.random.default_rng(seed), skip)
         for step, drawn in enumerate(draws, skip):
@@ -59,11 +58,9 @@ class Teacher:
             batch = drawn.batch.moved(
                 points.lerp(points.roll(1, 0), shares.view(-1, *[1] * (points.dim() - 1)))
             )
-            with torch.no_grad(), mask_precision(points.device, batch.kind):
+            with torch.no_grad(), self.pool.inputs.precision():
                 logits = self.pool.network(batch)
             yield batch, answer_scores(logits.float(), self.chosen)
 
     def loss(self, logits: Tensor, wanted: Tensor) -> Tensor:
-        scores = answer_scores(logits.float(), self.chosen)
-        given, target = ((one / TEMPERATURE).log_softmax(1) for one in (scores, wanted))
-        return F.kl_div(given, target, reduction="batchmean", log_target=True)
+        return divergence(answer_scores(logits.float(), self.chosen), wanted, TEMPERATURE)

@@ -42,9 +42,9 @@ class GeneralNetwork(Network):
         return self.config["most_tokens"]
 
     @property
-    def is_convolutional(self) -> bool:
+    def has_attention(self) -> bool:
         attending = {graph.ATTENTION, *graph.PRODUCTS}
-        return not any(kind(node) in attending for node in self.config["steps"])
+        return any(kind(node) in attending for node in self.config["steps"])
 
     def embedding_parameters(self) -> int:
         tables = (one.numel() for name, one in self.weights.items() if name.startswith(TABLE))
@@ -160,7 +160,7 @@ class GeneralNetwork(Network):
             given |= {IDS: batch.ids.long(), PRESENT: batch.present.long()}
         if rows > 1:
             given = {name: one.repeat_interleave(rows, 0) for name, one in given.items()}
-        if batch.kind == "image" and not torch.compiler.is_exporting():
+        if given[INPUT].dim() == 4 and not torch.compiler.is_exporting():
             given[INPUT] = given[INPUT].contiguous(memory_format=torch.channels_last)
         # A layer stands in for its own empty weights. Other empty tensors get one entry here.
         tensors = {

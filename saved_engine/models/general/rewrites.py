@@ -113,8 +113,8 @@ def _pick_tokens_early(graph: Graph) -> list[Node]:
         if node["name"] in picks and sources(node)[0] in pick_of:
             instead[node["name"]] = sources(node)[0]
         elif pick := pick_of.get(node["name"]):
-            whole = [s for s in sources(node) if len(shapes[s]) == 3 and s not in pick_of]
-            picked = {source: f"{source} at {pick['name']}" for source in whole}
+            all_tokens = [s for s in sources(node) if len(shapes[s]) == 3 and s not in pick_of]
+            picked = {source: f"{source} at {pick['name']}" for source in all_tokens}
             nodes += [with_args(pick, self={"node": s}) | {"name": picked[s]} for s in picked]
             nodes.append(reading(reading(node, picked), instead))
             shapes |= {name: shapes[source][::2] for source, name in picked.items()}

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 
 from saved_engine.analysis.unit_survey import ARRAYS, UnitSurvey
+from saved_engine.explaining.blame import gaps
 from saved_engine.models.inputs import Inputs
 from saved_engine.models.network import Batch, Probe
-from saved_engine.pipeline.blame import gaps
 from saved_engine.pipeline.loaded_run import LoadedRun
 from saved_engine.runs.run import StoredRun, Workspace
 from saved_engine.storage.arrays import write_arrays
@@ -81,7 +81,7 @@ class Driver:
 
 
 def drivers(loaded: LoadedRun, unit: int, rows: np.ndarray) -> list[Driver]:
-    from saved_engine.pipeline.attribution import Attributor
+    from saved_engine.explaining.attribution import Attributor
 
     network, data, found = loaded.model.network, loaded.run.data, []
     key, (_, index) = ("units", int(network.layout.group_of[unit])), network.layout.locate(unit)
@@ -93,7 +93,9 @@ def drivers(loaded: LoadedRun, unit: int, rows: np.ndarray) -> list[Driver]:
 
     for row in rows[rows >= 0].tolist():
         attributor = Attributor.of(loaded.model, data.subset([row]), data)
-        found.append(Driver(row, attributor.parts, attributor.attribute(magnitude, DRIVER_POINTS)))
+        found.append(
+            Driver(row, attributor.parts.names, attributor.attribute(magnitude, DRIVER_POINTS))
+        )
     return found
 
 
@@ -101,10 +103,8 @@ def losses_without(loaded: LoadedRun, unit: int) -> pd.DataFrame:
     """For each component that keeps the unit, on boundary inputs where it is one of the top two:
     the root mean square change of its score without it, and how many answers that changes."""
     run, network, found = loaded.run, loaded.model.network, loaded.decomposition
-    near, keeps = (
-        run.nearest,
-        found.masks[:, unit] & ~np.isin(np.arange(len(found)), list(found.tuned)),
-    )
+    near = run.nearest
+    keeps = found.masks[:, unit] & ~np.isin(np.arange(len(found)), list(found.tuned))
     top_two = np.argsort(-near.scores, axis=1, kind="stable")[:, :2]
     places, sides = np.nonzero(keeps[top_two])
     drawn = np.random.default_rng(0).permutation(len(places))[

@@ -13,11 +13,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from saved_engine.analysis.estimates import too_short
 from saved_engine.contract import Contract, boundary_count
 from saved_engine.devices import pick_device
 from saved_engine.errors import InputWarning
-from saved_engine.pipeline.costs import PASSES_A_SEARCH, Rates, Workload, trial_pool
+from saved_engine.estimates.costs import PASSES_A_SEARCH, Rates, Workload, trial_pool
+from saved_engine.estimates.wording import too_short
 from saved_engine.pipeline.loaded_subject import LoadedSubject
 from saved_engine.progress import Progress
 from saved_engine.runs.catalogue import stored_run
@@ -161,7 +161,7 @@ class Budget:
         work = within(left, wanted, rates, verdict, warm=warm)
         least, later = (  # a run with a larger budget comes after this one, and is a later try
             least_budget(replace(verdict, try_number=number), wanted, rates, warm=warm)
-            for number in (verdict.try_number, verdict.try_number + 1)
+            for number in (verdict.try_number, (verdict.try_number or 1) + 1)
         )
         subject = plan.subject
         if (work.fit, work.held_out) != (wanted.fit, wanted.held_out):

@@ -15,7 +15,7 @@ from saved_engine.runs.evidence import Evidence
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from saved_engine.boundary.edits import WordEdit
+    from saved_engine.explaining.word_edits import WordEdit
     from saved_engine.models.network import Batch
     from saved_engine.pipeline.loaded_run import LoadedRun
 
@@ -42,8 +42,9 @@ class Explanation:
 
     @classmethod
     def of(cls, loaded: "LoadedRun", one: Dataset, *, with_edits: bool = True) -> "Explanation":
-        from saved_engine.boundary.edits import word_edits
-        from saved_engine.pipeline.attribution import Attributor
+        from saved_engine.explaining.attribution import Attributor
+        from saved_engine.explaining.blame import blamed_units
+        from saved_engine.explaining.word_edits import word_edits
 
         model, scored = loaded.model, loaded.score(one)
         first, second = scored.rivals[0].tolist()
@@ -63,10 +64,10 @@ class Explanation:
             input=one,
             classes=loaded.run.classes,
             scored=scored,
-            parts=attributor.parts,
+            parts=attributor.parts.names,
             attributions=found | {"difference": found["components"] - found["reference"]},
             baseline_gaps={name: attributor.at_baseline(gap) for name, gap in gaps.items()},
-            units=loaded.blamed_units(attributor.batch, scored.rivals),
+            units=blamed_units(loaded, attributor.batch, scored.rivals),
             edits=word_edits(model, one.rows["text"].iloc[0])
             if with_edits and model.tokenizer
             else [],

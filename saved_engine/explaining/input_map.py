@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from saved_engine.analysis.layout import MAP, map_id, mapped
+from saved_engine.analysis.input_map import MAP, map_id, mapped
 from saved_engine.pipeline.loaded_subject import LoadedSubject
 from saved_engine.progress import Progress, silent
 from saved_engine.runs.record import StageRecord

@@ -1,4 +1,4 @@
-"""The 2-D map of held-out inputs. Computing it is `pipeline.layout`'s job."""
+"""The 2-D map of held-out inputs. Computing it is `explaining.input_map`'s job."""
 
 from dataclasses import dataclass
 

@@ -113,7 +113,7 @@ class MapJob(JobRequest, frozen=True):
     run: str
 
     def perform(self, store: Store, progress: Progress) -> dict[str, Any]:
-        from saved_engine.pipeline.layout import lay_out
+        from saved_engine.explaining.input_map import lay_out
 
         lay_out(stored_run(self.run, store).complete(progress=progress), progress)
         return {}

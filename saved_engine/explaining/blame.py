@@ -1,11 +1,13 @@
 """Blaming a change of answer on cut units, by integrated gradients along their gates."""
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor
 
 from saved_engine.masks.decomposition import Decomposition
 from saved_engine.models.network import Batch, Network
+from saved_engine.pipeline.loaded_run import LoadedRun
 
 MIDPOINTS = 8
 
@@ -43,3 +45,20 @@ def unit_gains(
                 0
             ]
     return (1 - masks) * slopes / midpoints
+
+
+def blamed_units(loaded: LoadedRun, batch: Batch, classes: np.ndarray) -> pd.DataFrame:
+    """For one input and its `classes` [1, 2]: each cut unit, by what it adds to their gap."""
+    found, network = loaded.decomposition, loaded.model.network
+    gains = unit_gains(network, found, batch, classes)[0].cpu().numpy()
+    restorable = ~found.masks[classes[0]] & ~np.isin(classes[0], list(found.tuned))[:, None]
+    sides, units = np.nonzero(restorable)
+    table = {
+        "class": np.array(loaded.run.classes, dtype=object)[classes[0, sides]],
+        "unit": units,
+        "gain": gains[sides, units].astype(float),
+        "name": [network.layout.unit_name(unit) for unit in units.tolist()],
+    }
+    return pd.DataFrame(table).sort_values(
+        "gain", ascending=False, kind="stable", ignore_index=True
+    )

@@ -19,7 +19,7 @@ from saved_engine.models.inputs import Inputs
 from saved_engine.models.model import Model
 from saved_engine.models.network import Batch, Network
 from saved_engine.pipeline.evidence import SURGERY_INPUTS
-from saved_engine.pipeline.methods import LEARNED
+from saved_engine.runs.methods import METHODS
 from saved_engine.runs.plan import Settings
 
 TIMED_SECONDS = 0.6  # for each rate, unless one batch takes longer
@@ -75,7 +75,7 @@ class Rates:
         search = PASSES_A_SEARCH * self.reference
         points = min(settings.useful_points, 4 * work.fit)
         stress = min(settings.useful_points // 2, kappa * work.held_out)
-        steps = settings.steps + probe_steps(settings.steps) if settings.method in LEARNED else 0
+        steps = METHODS[settings.method].learns * (settings.steps + probe_steps(settings.steps))
 
         def refit(passes: int) -> float:
             return min(inputs_a_head(passes, classes), work.fit + points) * all_components + cutting
@@ -114,10 +114,8 @@ def _learning_seconds(pool: TrainingPool, size: float, batch: int) -> float:
     rng, network = np.random.default_rng(0), pool.network
     scores = rng.uniform(0, 2, (pool.classes, network.layout.units))
     start = LearnerState(scores, Heads.of(network), np.zeros((pool.classes, pool.classes)))
-    learner, draws = (
-        Learner(network, start, size, 1.0, Recipe()),
-        list(pool.draws(TIMED_STEPS, batch, rng)),
-    )
+    learner = Learner(pool.inputs, start, size, 1.0, Recipe())
+    draws = list(pool.draws(TIMED_STEPS, batch, rng))
     per_position = _timed(
         draws, lambda drawn: learner.step(drawn, 1.0).cpu(), lambda drawn: _positions(drawn.batch)
     )

@@ -60,10 +60,8 @@ def _leads(logits: np.ndarray, own: int) -> np.ndarray:
 
 def _candidates(model: Model, sentence: str, own: int) -> list[WordEdit]:
     assert model.tokenizer is not None
-    network, (encoding, places) = (
-        model.network,
-        with_places(model.tokenizer, sentence, model.reads_pairs),
-    )
+    network = model.network
+    (encoding, places) = with_places(model.tokenizer, sentence, model.reads_pairs)
     batch = network.embed(torch.tensor([encoding.ids], device=network.device))
     points = batch.points.requires_grad_()
     logits = network(batch)[0]

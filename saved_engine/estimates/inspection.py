@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import psutil
 
+from saved_engine.analysis.capacity import SHIPPED_CAPACITY, TRUSTED_CORRELATION, CapacityStudy
 from saved_engine.contract import Contract
 from saved_engine.data.dataset import Dataset
 from saved_engine.data.independence import Sampling
-from saved_engine.data.pictures import data_url
 from saved_engine.data.skipping import unjudged_rows
 from saved_engine.errors import InputWarning
 from saved_engine.models.options import ORIGIN
@@ -48,7 +48,7 @@ def inspect_prepared(
     samples, slack, sampling = verdict.samples, verdict.bound, prepared.independent.sampling
     report: dict[str, Any] = {
         "data_name": data.name,
-        "kind": data.kind,
+        "kind": str(data.kind),
         "rows": len(data),
         "classes": data.counts(),
         "skipped": data.skipped,
@@ -137,21 +137,20 @@ def _measure(
         "parameters": network.parameter_count(),
         "unit_parameters": layout.total,
         "shared_parameters": network.parameter_count() - layout.total,
-        "samples": _samples(inputs, labels, model.tokenizer),
+        "samples": _samples(model, inputs, labels),
         **_cost(replace(prepared, model=model), verdict, settings),
     }
 
 
 def _forecast(model: "Model", prepared: MatchedSources, contract: Contract) -> dict[str, Any]:
     """Only if the shipped study bears it out, and only for the limits that it was fitted at."""
-    from saved_engine.analysis.capacity import SHIPPED_CAPACITY, TRUSTED_CORRELATION, CapacityStudy
-    from saved_engine.pipeline.spare_capacity import PROBED_ROWS, halving_error
+    from saved_engine.estimates.spare_capacity import PROBED_ROWS, halving_error
 
     study, rows = CapacityStudy.read(SHIPPED_CAPACITY), prepared.split.held_out
     usual = all(
         getattr(contract, name) == getattr(Contract, name) for name in ("kappa", "gamma", "eta")
     )
-    fits = usual and model.kind != "vector" and ORIGIN not in model.network.config
+    fits = usual and model.kind in study.table["kind"].values and ORIGIN not in model.network.config
     if not (fits and len(rows) >= PROBED_ROWS and study.correlation >= TRUSTED_CORRELATION):
         return {}
     rate, factor = study.forecast(halving_error(model, prepared.data, rows)), study.forecast_range
@@ -160,25 +159,18 @@ def _forecast(model: "Model", prepared: MatchedSources, contract: Contract) -> d
     }
 
 
-def _samples(inputs: "Inputs", labels: list[str], tokenizer: Any) -> list[dict[str, Any]]:
+def _samples(model: "Model", inputs: "Inputs", labels: list[str]) -> list[dict[str, Any]]:
     """A few inputs as the model sees them."""
-
-    def seen(raw: np.ndarray) -> dict[str, str]:
-        if inputs.kind == "image":
-            return {"image": data_url(raw / 255, side=96)}
-        if inputs.kind == "text":
-            return {"text": " ".join(tokenizer.id_to_token(token) for token in raw[raw >= 0])}
-        return {"text": ", ".join(f"{value:g}" for value in raw[:16])}
-
+    column = "image" if model.kind.is_drawn else "text"
     shown = zip(labels, inputs.raw[:SAMPLES].cpu().numpy(), strict=False)
-    return [{"label": label, **seen(raw)} for label, raw in shown]
+    return [{"label": label, column: model.kind.shown_encoded(model, raw)} for label, raw in shown]
 
 
 def _cost(prepared: MatchedSources, verdict: Verdict, settings: Settings) -> dict[str, Any]:
+    from saved_engine.estimates.budget import expected, least_budget, within
+    from saved_engine.estimates.costs import Rates, Workload, trial_pool
     from saved_engine.masks.decomposition import RESIDENT_BYTES
     from saved_engine.masks.pool import fitting_batch
-    from saved_engine.pipeline.budget import expected, least_budget, within
-    from saved_engine.pipeline.costs import Rates, Workload, trial_pool
 
     assert prepared.model is not None
     data, counts, contract = prepared.data, prepared.split.counts(), verdict.contract
@@ -189,7 +181,7 @@ def _cost(prepared: MatchedSources, verdict: Verdict, settings: Settings) -> dic
     work = Workload(counts["fit"], counts["held_out"], replace(settings, batch=batch))
     quick = within(QUICK_SECONDS, work, rates, verdict)
     components = min(RESIDENT_BYTES, 4 * size * pool.classes * pool.network.layout.total)
-    resident = 3 * settings.useful_points + (len(data) if data.kind == "image" else 0)
+    resident = 3 * settings.useful_points + len(data) * data.kind.has_pixels
     memory = max(activations, components) + resident * math.prod(pool.inputs.shape)
     quick_to_probe = PROBE_PASSES * rates.reference < PROBE_SECONDS
     return {
