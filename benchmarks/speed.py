@@ -34,9 +34,8 @@ from saved_engine.data import read_data
 from saved_engine.masks.recipe import Recipe
 from saved_engine.masks.starts import cold_start
 from saved_engine.models.loading import load_model
-from saved_engine.pipeline.execute import start_of
 from saved_engine.pipeline.finding import MaskSearch, find_masks
-from saved_engine.pipeline.loaded_subject import LoadedSubject
+from saved_engine.pipeline.loaded_subject import LoadedSubject, start_of
 from saved_engine.pipeline.scoring import scores_of
 from saved_engine.progress import silent
 from saved_engine.runs.plan import Plan

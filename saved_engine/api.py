@@ -84,6 +84,8 @@ def refine(
     *,
     steps: int | None = None,
     seed: int | None = None,
+    method: str | None = None,
+    compensate: bool | None = None,
     search: bool = False,
     budget: float | None = None,
     device: str | None = None,
@@ -93,19 +95,19 @@ def refine(
     """Learn masks for other thresholds, starting from those of the run's root.
 
     It returns with the verdict. The rest of the evidence is gathered when it is first asked for.
+    It inherits the run's `method` and `compensate`, unless they are given.
     With `search`, try several longer refinements and keep the best on the validation slice.
     """
     started, thresholds = time.monotonic(), take_options(options, Contract)
     output, run = sort_options(options, RunOutput)[0].checked(), opened(run, contract, thresholds)
     limits.check_budget(budget)
     if search:
-        refuse_unused(
-            "with --search, which chooses for itself", budget=budget, steps=steps, seed=seed
-        )
-    keep(run.root)
+        chosen = {"steps": steps, "seed": seed, "method": method, "compensate": compensate}
+        refuse_unused("with --search, which chooses for itself", budget=budget, **chosen)
+    keep(run)
     if search:
         return output.deliver(searched(run, device, progress), device, progress)
-    plan = refinement(run, run.contract, steps, seed)
+    plan = refinement(run, run.contract, steps, seed, method, compensate)
     made = _executed(run.store, plan, run.contract, budget, started, output, device, progress)
     return output.deliver(made, device, progress)
 

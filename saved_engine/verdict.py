@@ -58,6 +58,7 @@ class Verdict:
     skipped: float = 0  # rows that would have been among the held-out ones, could they be read
     weights_kept: float | None = None  # of all weights, where units hold too few to judge size by
     doubts: tuple[str, ...] = ()  # why no pass can follow from these rows, with how to settle it
+    weights: str = "frozen"  # or "refitted"
     find_warnings: InitVar[Callable[[], list[str]]] = list
 
     def __post_init__(self, find_warnings: Callable[[], list[str]]) -> None:
@@ -196,6 +197,8 @@ class Verdict:
             parts.append(f"A component keeps {size.value:.0%} of {what}, over {size.limit:.0%}.")
         if self.status == "pass":
             parts.append("They are small enough and distinct enough too.")
+        if self.weights != Verdict.weights:
+            parts.append("Their kept weights are refitted, so they are not strict sub-networks.")
         return " ".join(parts)
 
     def _fidelity_in_words(self) -> str:
@@ -270,6 +273,7 @@ class Verdict:
             "margin_threshold": self.margin_threshold if finite else None,
             "overlap": self.overlap,
             "size": self.size,
+            "weights": self.weights,
             "clauses": self.statuses,
             "contract": self.contract.thresholds(),
             "bound_method": self.contract.bound,

@@ -7,7 +7,7 @@ from typing import Any
 
 from saved_engine import api
 from saved_engine.commands import arguments
-from saved_engine.commands.parsing import Commands, command, emit, given
+from saved_engine.commands.parsing import Commands, add_options, command, emit, given
 from saved_engine.contract import Contract
 from saved_engine.data.options import DataOptions
 from saved_engine.data.skipping import skipped_in_words
@@ -17,6 +17,7 @@ from saved_engine.options import positive
 from saved_engine.progress import console
 from saved_engine.run import Run, RunOutput
 from saved_engine.runs.exchange import inside, is_zip
+from saved_engine.runs.methods import METHODS
 from saved_engine.runs.plan import Settings
 from saved_engine.storage.outputs import Output
 
@@ -35,6 +36,8 @@ def register(commands: Commands) -> None:
     arguments.add_run(parser)
     arguments.add_thresholds(parser)
     parser.add_argument("--steps", type=positive, help="of mask learning")
+    parser.add_argument("--method", choices=METHODS, help="default: the run's")
+    add_options(parser, Settings, "compensate")
     arguments.add_budget(parser)
     parser.add_argument("--search", action="store_true", help="try several longer refinements")
     arguments.add_run_output(parser)
@@ -76,6 +79,8 @@ def refine(args: argparse.Namespace) -> None:
             arguments.judged_run(args),
             steps=args.steps,
             seed=args.seed,
+            method=args.method,
+            compensate=args.compensate,
             search=args.search,
             budget=args.budget,
             device=args.device,
@@ -150,6 +155,7 @@ def describe(summary: dict[str, Any]) -> str:
         "margin threshold": "none" if tau is None else f"{tau:.3g}",
         "overlap": f"{summary['overlap']:.3f}, limit {contract['gamma']:.3f}",
         "size": f"{summary['size']:.1%}, limit {1 - contract['eta']:.1%}",
+        "weights": f"{summary['weights']}, with masks by {summary['method']}",
         "weights kept": f"{summary['weights_kept']:.1%} of all outside embedding tables",
         "worst class": _worst_class(summary["by_class"]),
         "stress set": "{disagreement:.1%} of {samples:,}".format(**summary["stress"]),

@@ -24,10 +24,10 @@ from saved_engine.devices import exact_float32
 from saved_engine.errors import InputError
 from saved_engine.models.inputs import Inputs
 from saved_engine.models.network import HEAD_BIAS, HEAD_WEIGHT, Network
-from saved_engine.pipeline.execute import execute, start_of
+from saved_engine.pipeline.execute import execute
 from saved_engine.pipeline.finding import MethodResult
 from saved_engine.pipeline.loaded_run import LoadedRun
-from saved_engine.pipeline.loaded_subject import LoadedSubject
+from saved_engine.pipeline.loaded_subject import LoadedSubject, start_of
 from saved_engine.progress import Progress, prefixed, silent
 from saved_engine.run import Run
 from saved_engine.runs.catalogue import keep

@@ -92,7 +92,9 @@ def investigate(
             found.smallest_epsilon = _smallest_epsilon(results)
             found.smallest_size, found.searched = _smallest_size(results, found), True
             on_progress(found)
-            found.blame = results.blame() if run.structured else None
+            found.blame = (
+                results.blame() if run.structured and not run.plan.settings.refits else None
+            )
         found.survey, found.finished = found.survey or results.survey(), True
     return found
 

@@ -21,8 +21,8 @@ from saved_engine.errors import DamagedError
 from saved_engine.explaining.blame import unit_gains
 from saved_engine.masks.decomposition import Decomposition
 from saved_engine.models.network import Batch
-from saved_engine.pipeline.execute import execute, start_of
-from saved_engine.pipeline.finding import MaskSearch, find_masks
+from saved_engine.pipeline.execute import execute
+from saved_engine.pipeline.finding import find_masks
 from saved_engine.pipeline.loaded_subject import LoadedSubject
 from saved_engine.progress import Progress, prefixed
 from saved_engine.runs.catalogue import refinement
@@ -47,7 +47,7 @@ class Laboratory(StoredResults):
 
     @cached_property
     def found(self) -> Decomposition:
-        return Decomposition.from_arrays(self.run.arrays, self.loaded.model.network)
+        return Decomposition.from_arrays(self.run.read_components(), self.loaded.model.network)
 
     @cached_property
     def rows(self) -> np.ndarray:
@@ -64,10 +64,7 @@ class Laboratory(StoredResults):
         def build(space: Workspace, *_: Any) -> TrialRecord:
             found, network, checkpoint = self.found, self.loaded.model.network, space.checkpoint
             if plan := experiment.plan:
-                pool, start = self.loaded.pool(plan, progress), start_of(self.run.store, plan)
-                found = find_masks(
-                    MaskSearch(pool, plan, start, progress, checkpoint)
-                ).decomposition
+                found = find_masks(self.loaded.search(plan, progress, checkpoint)).decomposition
             scored = self.loaded.scored(
                 found.components(network), self.rows, progress, "Scoring", checkpoint
             )

@@ -12,9 +12,8 @@ from saved_engine.diagnosis.restoring import restored
 from saved_engine.diagnosis.results import NotMeasured
 from saved_engine.diagnosis.survey import LAYER_MAPS
 from saved_engine.diagnosis.trials import ARRAYS
-from saved_engine.masks.pool import TrainingPool
 from saved_engine.pipeline.execute import execute
-from saved_engine.pipeline.finding import MethodResult
+from saved_engine.pipeline.finding import MaskSearch, MethodResult
 from saved_engine.progress import Progress, silent
 from saved_engine.runs.catalogue import keep
 from saved_engine.runs.run import StoredRun, Workspace
@@ -58,9 +57,8 @@ def restore_layer(
 ) -> StoredRun:
     """A new run in which every component has all of `layer`, scored on held-out inputs."""
 
-    def find(pool: TrainingPool) -> MethodResult:
-        with run.store.checkpoint("restoring", plan.id) as checkpoint:
-            return MethodResult(restored(run, pool, layer, progress, checkpoint))
+    def find(search: MaskSearch) -> MethodResult:
+        return MethodResult(restored(run, search, layer))
 
     plan = restoration(run, layer)
     keep(run)

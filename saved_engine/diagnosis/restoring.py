@@ -6,6 +6,7 @@ So the other layers learn on for a few steps, at the size and overlap that the m
 """
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -13,48 +14,33 @@ from saved_engine.diagnosis.entanglement import layer_members
 from saved_engine.masks.decomposition import Decomposition
 from saved_engine.masks.lbmask import Learner
 from saved_engine.masks.learning import learn
-from saved_engine.masks.pool import TrainingPool, fitting_batch
+from saved_engine.masks.pool import fitting_batch
 from saved_engine.masks.recipe import Recipe
-from saved_engine.pipeline.execute import start_of
-from saved_engine.pipeline.finding import refitted
-from saved_engine.progress import Progress
+from saved_engine.pipeline.finding import MaskSearch
 from saved_engine.runs.run import StoredRun
-from saved_engine.storage.checkpoints import NO_CHECKPOINT, Checkpoint
 
 SETTLING_STEPS = 75
 PINNED = 1e3  # a score so far above any cut-off that its gradient is zero
 
 
-def restored(
-    run: StoredRun,
-    pool: TrainingPool,
-    layer: str,
-    progress: Progress,
-    checkpoint: Checkpoint = NO_CHECKPOINT,
-) -> Decomposition:
-    layout = run.layout
+def restored(run: StoredRun, search: MaskSearch, layer: str) -> Decomposition:
+    layout, pool, start = run.layout, search.pool, search.start
     in_layer = layer_members(layout)[layout.layers.index(layer)]
     steps = min(SETTLING_STEPS, run.root.plan.settings.steps)
-    plan = run.plan.derived(steps=steps)
-    rng, found = np.random.default_rng(0), Decomposition.from_arrays(run.arrays, pool.network)
+    passes = run.plan.changed(steps=steps).settings.refit_passes
+    found = Decomposition.from_arrays(run.arrays, pool.network)
     own = {a.tensor for site in pool.network.sites() if site.layer == layer for a in site.axes}
     weights = {name: keep | (name in own) for name, keep in found.weight_masks.items()}
     # Weights tuned after the cut fit one mask only, so they are left out.
-    found = Decomposition(found.masks | in_layer, found.heads, weights)
-    found = refitted(
-        pool, found, plan.settings.refit_passes, rng, progress, checkpoint.part("before")
-    )
-    if (start := start_of(run.store, plan)) is None:
-        return found  # masks that were not learned do not make up for each other
+    found = search.finished(Decomposition(found.masks | in_layer, found.heads, weights), passes)
+    if start is None or run.plan.settings.refits:
+        return found  # only learned masks over frozen weights make up for each other
     # Tighter limits would take units from the other layers, which would be a second change.
     limits = found.size_and_overlap(pool.network)
     start = replace(start, scores=start.scores + PINNED * in_layer, heads=found.heads)
     learner = Learner(pool.inputs, start, *limits, Recipe(floor_below_pace=np.inf))
-    batch, _ = fitting_batch(pool.inputs, pool.sources, plan.settings.batch)
-    learn(
-        learner, pool, steps=steps, batch=batch, rng=rng, progress=progress, checkpoint=checkpoint
-    )
+    batch, _ = fitting_batch(pool.inputs, pool.sources, run.plan.settings.batch)
+    reporting: dict[str, Any] = {"progress": search.progress, "checkpoint": search.checkpoint}
+    learn(learner, pool, steps=steps, batch=batch, rng=search.rng(), **reporting)
     settled = Decomposition(learner.masks() | in_layer, learner.state().heads)
-    return refitted(
-        pool, settled, plan.settings.refit_passes, rng, progress, checkpoint.part("after")
-    )
+    return search.finished(settled, passes, stream=3)

@@ -10,6 +10,7 @@ import torch
 
 from saved_engine.data.dataset import Dataset
 from saved_engine.devices import exact_float32
+from saved_engine.masks.compensation.calibration import flops_needed
 from saved_engine.masks.heads import Heads, inputs_a_head
 from saved_engine.masks.lbmask import Learner, LearnerState
 from saved_engine.masks.pool import TrainingPool
@@ -26,6 +27,8 @@ TIMED_SECONDS = 0.6  # for each rate, unless one batch takes longer
 TIMED_STEPS = 16
 TRIAL_ROWS = 512
 PASSES_A_SEARCH = 16  # of PGD and bisection together, in passes of the reference
+
+PASSES_A_CALIBRATION, TUNING_TRIALS, TIMED_SIDE = 3.5, 5, 768
 
 T = TypeVar("T")
 
@@ -51,6 +54,8 @@ class Rates:
     cut: float  # for one component, whatever the inputs
     classes: int
     no_units: float = 0.15  # a component without any, against one of the usual size
+    calibration: float = 0.0
+    refit: float = 0.0  # of one component's kept weights, whatever the inputs
 
     @classmethod
     def measure(cls, pool: TrainingPool, size: float, batch: int) -> "Rates":
@@ -64,9 +69,11 @@ class Rates:
         with exact_float32():
             passes = _pass_seconds(pool, network), _pass_seconds(pool, component)
             empty = _pass_seconds(pool, network.cut(np.zeros(network.layout.units, bool)))
-        return cls(
-            *passes, _learning_seconds(pool, size, batch), cut, pool.classes, empty / passes[1]
-        )
+        learning, square = _learning_seconds(pool, size, batch), torch.ones(TIMED_SIDE, TIMED_SIDE)
+        a_flop = _timed([square] * 4, square.mm, lambda _: 2 * TIMED_SIDE**3)
+        gram, solve = (a_flop * flops for flops in flops_needed(network))
+        calibration = PASSES_A_CALIBRATION * passes[0] + gram
+        return cls(*passes, learning, cut, pool.classes, empty / passes[1], calibration, solve)
 
     def stages(self, work: Workload, kappa: float) -> dict[str, float]:
         """Seconds, by the stages that a run records."""
@@ -77,8 +84,15 @@ class Rates:
         stress = min(settings.useful_points // 2, kappa * work.held_out)
         steps = METHODS[settings.method].learns * (settings.steps + probe_steps(settings.steps))
 
+        refitting, calibrated = (
+            settings.refits * classes * self.refit,
+            settings.calibration_inputs(classes),
+        )
+        tuning = TUNING_TRIALS * (refitting + cutting + calibrated / 6 * self.component)
+
         def refit(passes: int) -> float:
-            return min(inputs_a_head(passes, classes), work.fit + points) * all_components + cutting
+            heads = min(inputs_a_head(passes, classes), work.fit + points)
+            return heads * all_components + cutting + refitting
 
         near = kappa * work.judged
         scored = work.judged - near + min(settings.controls, work.fit)
@@ -91,6 +105,7 @@ class Rates:
             "reference": (work.fit + work.held_out) * self.reference,
             "boundary": points * search,
             "masks": steps * settings.batch * self.learning + refit(settings.refit_passes),
+            **({"calibration": calibrated * self.calibration + tuning} if settings.refits else {}),
             "surgery": cutting + SURGERY_INPUTS * (all_components + classes * self.reference),
             "verdict": near * all_components,
             "evidence": scored * all_components + cutting,

@@ -169,6 +169,7 @@ def _samples(model: "Model", inputs: "Inputs", labels: list[str]) -> list[dict[s
 def _cost(prepared: MatchedSources, verdict: Verdict, settings: Settings) -> dict[str, Any]:
     from saved_engine.estimates.budget import expected, least_budget, within
     from saved_engine.estimates.costs import Rates, Workload, trial_pool
+    from saved_engine.masks.compensation.calibration import memory_needed
     from saved_engine.masks.decomposition import RESIDENT_BYTES
     from saved_engine.masks.pool import fitting_batch
 
@@ -183,6 +184,7 @@ def _cost(prepared: MatchedSources, verdict: Verdict, settings: Settings) -> dic
     components = min(RESIDENT_BYTES, 4 * size * pool.classes * pool.network.layout.total)
     resident = 3 * settings.useful_points + len(data) * data.kind.has_pixels
     memory = max(activations, components) + resident * math.prod(pool.inputs.shape)
+    memory += settings.refits * memory_needed(pool.network)
     quick_to_probe = PROBE_PASSES * rates.reference < PROBE_SECONDS
     return {
         **(_forecast(prepared.model, prepared, contract) if quick_to_probe else {}),

@@ -1,5 +1,8 @@
 """Blaming a change of answer on cut units, by integrated gradients along their gates."""
 
+from collections.abc import Sequence
+from typing import cast
+
 import numpy as np
 import pandas as pd
 import torch
@@ -47,10 +50,38 @@ def unit_gains(
     return (1 - masks) * slopes / midpoints
 
 
+def gains_of(loaded: LoadedRun, index: int, batches: Sequence[tuple[Batch, Tensor]]) -> np.ndarray:
+    """[unit] what putting each cut unit back adds to a weighted sum of one component's scores.
+
+    Each batch comes with its weights [input]. As a unit returns, the refit for it is undone.
+    """
+    masked = loaded.decomposition.masked(loaded.model.network, index)
+    mask = torch.tensor(loaded.decomposition.masks[index], dtype=torch.float32)
+    with torch.enable_grad():
+        missing = (1 - mask).requires_grad_()
+        changes = {n: to.to(masked.device) for n, to in loaded.compensation(index, missing).items()}
+        for share in (np.arange(MIDPOINTS) + 0.5) / MIDPOINTS:
+            undone = {n: masked.weights[n] - share * to.detach() for n, to in changes.items()}
+            network = masked.with_tensors(undone)
+            moving = {name: network.weights[name].requires_grad_() for name in changes}
+            gates = (mask + share * (1 - mask) + missing - missing.detach()).to(masked.device)
+            for batch, weights in batches:
+                features = network.features(batch, gates.expand(len(batch), 1, -1))[:, 0]
+                (network.linear(features, "head")[:, 0] @ weights).backward(retain_graph=True)
+            slopes = [
+                (changes[name], -one.grad) for name, one in moving.items() if one.grad is not None
+            ]
+            sum(((change * slope).sum() for change, slope in slopes), 0 * missing[0]).backward(
+                retain_graph=True
+            )
+    return ((1 - mask) * cast(Tensor, missing.grad) / MIDPOINTS).numpy()
+
+
 def blamed_units(loaded: LoadedRun, batch: Batch, classes: np.ndarray) -> pd.DataFrame:
     """For one input and its `classes` [1, 2]: each cut unit, by what it adds to their gap."""
     found, network = loaded.decomposition, loaded.model.network
-    gains = unit_gains(network, found, batch, classes)[0].cpu().numpy()
+    signs = zip(classes[0].tolist(), batch.points.new_tensor([[1], [-1]]), strict=True)
+    gains = np.stack([gains_of(loaded, index, [(batch, sign)]) for index, sign in signs])
     restorable = ~found.masks[classes[0]] & ~np.isin(classes[0], list(found.tuned))[:, None]
     sides, units = np.nonzero(restorable)
     table = {

@@ -1,6 +1,7 @@
 """Measuring units: all of them roughly, and one of them closely."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -8,9 +9,8 @@ import torch
 from torch import Tensor
 
 from saved_engine.analysis.unit_survey import ARRAYS, UnitSurvey
-from saved_engine.explaining.blame import gaps
 from saved_engine.models.inputs import Inputs
-from saved_engine.models.network import Batch, Probe
+from saved_engine.models.network import Batch, Network, Probe
 from saved_engine.pipeline.loaded_run import LoadedRun
 from saved_engine.runs.run import StoredRun, Workspace
 from saved_engine.storage.arrays import write_arrays
@@ -51,18 +51,25 @@ def _activity(loaded: LoadedRun, count: int) -> tuple[np.ndarray, np.ndarray]:
 
 def _importance(loaded: LoadedRun, count: int) -> np.ndarray:
     """The root mean square of a gate's gradient, on boundary inputs that the class competes for."""
-    run, network, found = loaded.run, loaded.model.network, loaded.decomposition
+    run, found = loaded.run, loaded.decomposition
     near = run.nearest[np.random.default_rng(0).permutation(len(run.nearest))[:count]]
+    inputs, importance = (
+        Inputs(loaded.model, run.data.subset(near.rows)),
+        np.zeros(found.masks.shape, "f"),
+    )
+    for index in np.unique(near.rivals):
+        own = np.flatnonzero((near.rivals == index).any(1))
+        masked, mask = found.masked(inputs.network, index), found.masks[index]
+        slopes = inputs.map(partial(_gate_slopes, masked, mask), own)
+        importance[index] = mask * np.sqrt(np.mean(slopes**2, 0))
+    return importance
 
-    def slopes(batch: Batch, at: np.ndarray) -> Tensor:
-        with torch.enable_grad():
-            gates = batch.points.new_tensor(found.masks[near.rivals[at]]).requires_grad_()
-            gap = gaps(network, found, batch, near.rivals[at], gates)
-            return torch.autograd.grad(gap.sum(), gates)[0]
 
-    each = Inputs(loaded.model, run.data.subset(near.rows)).map(slopes, np.arange(len(near)))
-    squares = each.reshape(-1, run.layout.units) ** 2
-    return found.masks * np.sqrt(_class_means(squares, near.rivals.ravel(), len(found)))
+def _gate_slopes(masked: Network, mask: np.ndarray, batch: Batch, _: np.ndarray) -> Tensor:
+    with torch.enable_grad():
+        gates = batch.points.new_tensor(mask).repeat(len(batch), 1, 1).requires_grad_()
+        scores = masked.linear(masked.features(batch, gates), "head")
+        return torch.autograd.grad(scores.sum(), gates)[0][:, 0]
 
 
 def _class_means(values: np.ndarray, owners: np.ndarray, classes: int) -> np.ndarray:
@@ -114,16 +121,12 @@ def losses_without(loaded: LoadedRun, unit: int) -> pd.DataFrame:
     if not len(near):
         return pd.DataFrame(columns=["class", "inputs", "score_change", "answers_changed"])
 
-    def score(batch: Batch, at: np.ndarray) -> Tensor:
-        gates = batch.points.new_tensor(found.masks[classes[at], None])
-        gates[..., unit] = 0
-        weight, bias = (
-            gates.new_tensor(part[classes[at]]) for part in (found.heads.weight, found.heads.bias)
-        )
-        return (network.features(batch, gates)[:, 0] * weight).sum(1) + bias
-
     each, scores = np.arange(len(near)), near.scores.copy()
-    scores[each, classes] = Inputs(loaded.model, run.data.subset(near.rows)).map(score, each)
+    inputs, without = Inputs(loaded.model, run.data.subset(near.rows)), found.masks.copy()
+    without[:, unit] = False
+    for index in np.unique(classes):
+        component = replace(found, masks=without).component(network, index)
+        scores[classes == index, index] = inputs.outputs(component, each[classes == index])[:, 0]
     changes = {
         "class": classes,
         "square": (scores - near.scores)[each, classes] ** 2,

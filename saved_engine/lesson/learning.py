@@ -26,7 +26,7 @@ from saved_engine.models.graph import GraphNetwork
 from saved_engine.models.inputs import Inputs
 from saved_engine.models.model import Model
 from saved_engine.models.network import Network
-from saved_engine.pipeline.finding import MaskSearch, find_masks, refitted
+from saved_engine.pipeline.finding import MaskSearch, find_masks
 from saved_engine.progress import Progress, silent
 from saved_engine.runs.plan import Plan, Settings, Subject
 from saved_engine.training.architectures import mlp
@@ -159,6 +159,4 @@ def _filmed(pool: TrainingPool) -> tuple[list[Decomposition], LearnerState]:
             film.append(Decomposition(masks, learner.state().heads))
 
     learn(learner, pool, steps=SETTINGS.steps, batch=SETTINGS.batch, rng=rng, progress=watch)
-    return [
-        refitted(pool, found, plan.settings.refit_passes, rng, silent) for found in film
-    ], learner.state()
+    return list(map(MaskSearch(pool, plan).finished, film)), learner.state()

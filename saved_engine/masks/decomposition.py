@@ -16,6 +16,27 @@ RESIDENT_BYTES = 2 << 30
 
 
 @dataclass(frozen=True, eq=False)
+class WeightChange:
+    """What is added to a tensor, in a byte for each entry of the columns that change."""
+
+    steps: np.ndarray  # [row, column that changes] int8
+    scales: np.ndarray  # [row, 1]
+    columns: np.ndarray  # [column] bool
+
+    @classmethod
+    def of(cls, change: np.ndarray) -> "WeightChange":
+        matrix = change.reshape(len(change), -1)
+        columns, scales = matrix.any(0), np.abs(matrix).max(1, keepdims=True) / np.float32(127)
+        steps = (matrix[:, columns] / scales.clip(1e-30)).round().astype(np.int8)
+        return cls(steps, scales, np.asarray(columns))
+
+    def added_to(self, tensor: torch.Tensor) -> torch.Tensor:
+        change = np.zeros((len(self.scales), len(self.columns)), np.float32)
+        change[:, self.columns] = self.steps * self.scales
+        return tensor + tensor.new_tensor(change).view(tensor.shape)
+
+
+@dataclass(frozen=True, eq=False)
 class Decomposition:
     masks: np.ndarray  # [class, unit] bool
     heads: Heads
@@ -23,6 +44,8 @@ class Decomposition:
     weight_masks: dict[str, np.ndarray] = field(default_factory=dict)
     # Components fine-tuned after the cut: class index → their changed tensors.
     tuned: dict[int, dict[str, np.ndarray]] = field(default_factory=dict)
+    # Refitted weights: class index → what is added to the uncut network's tensors.
+    changes: dict[int, dict[str, WeightChange]] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.masks)
@@ -33,7 +56,9 @@ class Decomposition:
             name: reference.tensors[name] * torch.as_tensor(keep[index], device=reference.device)
             for name, keep in self.weight_masks.items()
         }
-        return self.heads.on(reference.with_tensors(zeroed) if zeroed else reference, index)
+        own = self.changes.get(index, {})
+        changed = zeroed | {name: own[name].added_to(reference.weights[name]) for name in own}
+        return self.heads.on(reference.with_tensors(changed) if changed else reference, index)
 
     def component(self, reference: Network, index: int) -> Network:
         """A self-contained dense network with one output."""
@@ -73,6 +98,14 @@ class Decomposition:
             **{f"tuned:{k}:{n}": v for k, own in self.tuned.items() for n, v in own.items()},
         }
 
+    def changes_to_arrays(self) -> dict[str, np.ndarray]:
+        return {
+            f"{part}:{index}:{name}": values
+            for index, own in self.changes.items()
+            for name, change in own.items()
+            for part, values in vars(change).items()
+        }
+
     @classmethod
     def from_arrays(cls, arrays: dict[str, np.ndarray], reference: Network) -> "Decomposition":
         found = cls(arrays["masks"], Heads(arrays["head_weight"], arrays["head_bias"]))
@@ -84,6 +117,9 @@ class Decomposition:
                     found.weight_masks[name] = bits.reshape(shape).astype(bool)
                 case ["tuned", index, name]:
                     found.tuned.setdefault(int(index), {})[name] = values
+                case ["steps", index, name]:
+                    more = (arrays[f"{part}:{index}:{name}"] for part in ("scales", "columns"))
+                    found.changes.setdefault(int(index), {})[name] = WeightChange(values, *more)
         return found
 
 

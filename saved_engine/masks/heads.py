@@ -11,7 +11,7 @@ from saved_engine.models.network import HEAD_BIAS, HEAD_WEIGHT, Network
 from saved_engine.progress import Progress, one_of
 from saved_engine.storage.checkpoints import NO_CHECKPOINT, Checkpoint
 
-RIDGE = 0.02  # of the features' mean variance, per feature and input
+RIDGES = 0.02 * 8.0 ** np.arange(6)  # penalties to choose from, in the features' total variance
 LEAST_PASSES, MOST_PASSES = 200, 2_000
 
 
@@ -67,9 +67,17 @@ def refit_heads(
 
 
 def ridge(features: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The weights and the intercept of a ridge regression."""
-    centred = features - features.mean(0)
-    gram = centred.T @ centred
-    penalty = RIDGE * np.trace(gram) / len(features) + 1e-6
-    weight = np.linalg.solve(gram + penalty * np.eye(len(gram)), centred.T @ targets)
+    """The weights and the intercept of a ridge regression, by the least leave-one-out error."""
+    left, values, right = np.linalg.svd(features - features.mean(0), full_matrices=False)
+    centred = (targets - targets.mean(0)).reshape(len(targets), -1)
+    along, squares = left.T @ centred, values[:, None] ** 2
+
+    def error(penalty: float) -> float:
+        kept = squares / (squares + penalty)
+        leverage = left**2 @ kept + 1 / len(features)
+        return float(np.sum(((centred - left @ (kept * along)) / (1 - leverage + 1e-9)) ** 2))
+
+    penalty = min(RIDGES * squares.sum() / len(features) + 1e-6, key=error)
+    weight = right.T @ (values[:, None] / (squares + penalty) * along)
+    weight = weight.reshape(features.shape[1], *targets.shape[1:])
     return weight, (targets - features @ weight).mean(0)

@@ -73,3 +73,21 @@ def enforce_overlap_limit(
                 losers = np.where(merit[first, dropped] < merit[second, dropped], first, second)
                 masks[losers, dropped] = False
         masks = layout.effective(masks)
+
+
+def use_spare_room(
+    masks: np.ndarray, merit: np.ndarray, layout: Layout, size: float, gamma: float
+) -> np.ndarray:
+    """Put cut units back, the most valued first, wherever the size and γ still allow it."""
+    masks, costs = masks.copy(), layout.costs
+    shared, room = (masks * costs) @ masks.T, size * layout.total - layout.parameters(masks)
+    fitting = np.argwhere(~masks & (costs <= room[:, None]))
+    for index, unit in fitting[np.argsort(-merit[tuple(fitting.T)], kind="stable")]:
+        if costs[unit] > room[index]:
+            continue
+        own = shared[index, index] + costs[unit]
+        common = shared[index] + costs[unit] * masks[:, unit]
+        if np.delete(common <= gamma * (own + shared.diagonal() - common), index).all():
+            masks[index, unit], shared[index], shared[:, index] = True, common, common
+            shared[index, index], room[index] = own, room[index] - costs[unit]
+    return enforce_overlap_limit(masks, merit, layout, gamma)

@@ -30,3 +30,12 @@ class Validation:
 
     def rate(self, found: Decomposition) -> Rate:
         return Rate.of(self.scores(found).argmax(1) != self.logits.argmax(1), self.groups)
+
+    def gap_error(self, found: Decomposition) -> float:
+        """The mean squared change of the gap between the reference's top two classes."""
+        rivals = np.argsort(-self.logits, axis=1, kind="stable")[:, :2]
+        errors = -np.take_along_axis(self.logits, rivals, 1)
+        for index in np.unique(rivals):
+            component, own = found.component(self.inputs.network, index), rivals == index
+            errors[own] += self.inputs.outputs(component, self.rows[own.any(1)])[:, 0]
+        return float(np.mean(np.diff(errors) ** 2))

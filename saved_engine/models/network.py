@@ -75,6 +75,7 @@ class Site:
     kind: str
     axes: tuple[Axis, ...]
     heads: int = 0
+    keys: tuple[str, str] | None = None  # of query/key pairs: the keys' weight and bias
 
 
 @dataclass
@@ -182,6 +183,10 @@ class Network(nn.Module, ABC):
     @property
     def tensors(self) -> dict[str, Tensor]:
         return {name: weight.detach() for name, weight in self.weights.items()}
+
+    def bias_of(self, weight: str) -> str | None:
+        """The bias of the layer with that weight."""
+        return weight.removesuffix("weight") + "bias"
 
     def parameter_count(self) -> int:
         return sum(weight.numel() for weight in self.weights.values())

@@ -43,8 +43,9 @@ class Transformer(Network):
         for at, block in enumerate(self.config["blocks"]):
             layer, heads = f"Layer {at + 1}", len(block["keys"])
             out, down = Axis(f"{at}/out/weight", 1), Axis(f"{at}/down/weight", 1)
+            keys = (f"{at}/key/weight", f"{at}/key/bias")
             sites += [
-                Site(layer, QUERY_KEY, (*rows(f"{at}/query", f"{at}/key"),), heads),
+                Site(layer, QUERY_KEY, (*rows(f"{at}/query", f"{at}/key"),), heads, keys),
                 Site(layer, VALUE, (*rows(f"{at}/value"), out), heads),
                 Site(layer, "feed-forward neurons", (*rows(f"{at}/up"), down)),
             ]

@@ -13,11 +13,9 @@ from saved_engine.data.copies import copy_keys
 from saved_engine.data.independence import rows_as_they_come
 from saved_engine.devices import exact_float32
 from saved_engine.masks.decomposition import Decomposition
-from saved_engine.masks.heads import Heads
 from saved_engine.masks.selection import random_masks
 from saved_engine.models.network import Network
 from saved_engine.pipeline import scoring
-from saved_engine.pipeline.finding import refitted
 from saved_engine.pipeline.loaded_subject import LoadedSubject
 from saved_engine.progress import prefixed
 from saved_engine.runs import parts
@@ -51,7 +49,7 @@ def _builder(build: Callable[[Workspace, LoadedSubject], Record]) -> Callable[[W
 
 def _components(space: Workspace, loaded: LoadedSubject) -> Sequence[Network]:
     network = loaded.model.network
-    return Decomposition.from_arrays(space.run.arrays, network).components(network)
+    return Decomposition.from_arrays(space.run.read_components(), network).components(network)
 
 
 @_builder
@@ -138,12 +136,15 @@ def _control(
     plan, settings = space.run.plan, space.run.plan.settings
 
     def build(folder: Path, checkpoint: Checkpoint) -> StageRecord:
-        pool, rng = loaded.pool(plan, space.progress), np.random.default_rng([settings.seed, 1])
-        network, progress = pool.network, prefixed(space.progress, name)
-        masks = random_masks(network.layout, pool.classes, size, rng)
-        found = Decomposition(masks, Heads.of(network))
-        found = refitted(pool, found, settings.control_refit_passes, rng, progress, checkpoint)
-        scored = loaded.scored(found.components(network), rows, progress, "Scoring", checkpoint)
+        search = loaded.search(plan, prefixed(space.progress, name), checkpoint)
+        network, rng = loaded.model.network, np.random.default_rng([settings.seed, 1])
+        masks = random_masks(network.layout, search.pool.classes, size, rng)
+        found = search.finished(
+            search.result(masks).decomposition, settings.control_refit_passes, 1
+        )
+        scored = loaded.scored(
+            found.components(network), rows, search.progress, "Scoring", checkpoint
+        )
         write_columns(folder / FLIPS, differs=scored.differs)
         return StageRecord("control", loaded.subject.id)
 

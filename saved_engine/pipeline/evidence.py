@@ -22,7 +22,7 @@ from saved_engine.progress import Progress
 from saved_engine.runs.evidence import Accuracy
 from saved_engine.runs.judging import needed
 from saved_engine.runs.plan import Plan
-from saved_engine.runs.record import BOUNDARY, MASKS, Counts, RunRecord, components_digest
+from saved_engine.runs.record import BOUNDARY, CHANGES, MASKS, Counts, RunRecord, components_digest
 from saved_engine.runs.tries import now
 from saved_engine.storage.arrays import write_arrays
 from saved_engine.storage.checkpoints import Checkpoint
@@ -58,6 +58,8 @@ def write_run(
     if result.state:
         arrays |= {"scores": result.state.scores, "multipliers": result.state.multipliers}
     write_arrays(folder / MASKS, arrays)
+    if changes := found.changes_to_arrays():
+        write_arrays(folder / CHANGES, changes)
 
     held_out = loaded.judged_rows(plan)
     logits, sampling = loaded.logits()[held_out], loaded.independent.sampling
@@ -79,7 +81,7 @@ def write_run(
         created=now(),
         plan=plan,
         contract=contract,
-        digest=components_digest(arrays),
+        digest=components_digest(arrays | changes),
         model=loaded.subject.model,
         data=loaded.subject.data,
         held_out=loaded.first_try.held_out,

@@ -5,17 +5,13 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-
 from saved_engine.contract import Contract
-from saved_engine.masks.heads import Heads
-from saved_engine.masks.lbmask import LearnerState
-from saved_engine.masks.pool import TrainingPool
 from saved_engine.pipeline.evidence import Stopwatch, write_run
 from saved_engine.pipeline.finding import MaskSearch, MethodResult, find_masks
 from saved_engine.pipeline.loaded_subject import LoadedSubject
 from saved_engine.progress import Progress, StopAndJudge, silent
 from saved_engine.runs.catalogue import stored_run
+from saved_engine.runs.edits import RefitEdit
 from saved_engine.runs.exchange import subject_entries
 from saved_engine.runs.plan import Plan
 from saved_engine.runs.record import RunRecord
@@ -33,7 +29,7 @@ def execute(
     *,
     device: str | None = None,
     progress: Progress = silent,
-    find: Callable[[TrainingPool], MethodResult] | None = None,
+    find: Callable[[MaskSearch], MethodResult] | None = None,
     verdict_only: bool = False,
 ) -> StoredRun:
     """The plan's run: from the store if it is there, and otherwise made and stored.
@@ -52,15 +48,20 @@ def execute(
         with seconds.timing("reference"):
             loaded.logits(progress)
         with seconds.timing("boundary"):
-            pool = loaded.pool(plan, progress)
+            search = loaded.search(plan, progress, checkpoint)
+        if plan.settings.refits:
+            with seconds.timing("calibration"):
+                loaded.calibration(plan, progress)
         with seconds.timing("masks"):
-            if find:
-                result = find(pool)
-            else:
-                start = start_of(store, plan)
-                validation = loaded.validation(plan.kappa, as_held_out=True)
-                result = find_masks(MaskSearch(pool, plan, start, progress, checkpoint, validation))
+            result = (find or (_refitted if isinstance(plan.edit, RefitEdit) else find_masks))(
+                search
+            )
         return write_run(folder, loaded, plan, judged, result, seconds, progress, scoring)
+
+    def _refitted(search: MaskSearch) -> MethodResult:
+        parent = stored_run(str(plan.parent), store)
+        found = search.finished(search.result(parent.masks).decomposition)
+        return MethodResult(found, search.start, parent.record.curve)
 
     with (
         store.using(plan.id, plan.parent, plan.root),
@@ -87,18 +88,3 @@ def _without_learning(store: Store, plan: Plan) -> Builder | None:
     doubted = replace(plan, subject=replace(plan.subject, unseen=False))
     is_there = plan.subject.unseen and store.has("runs", doubted.id)
     return stored_run(doubted.id, store).copier(plan=plan) if is_there else None
-
-
-def start_of(store: Store, plan: Plan) -> LearnerState | None:
-    """The state of the plan's parent, if it has a parent that learned its masks."""
-    parent = StoredRun.of(store.get("runs", plan.parent), store) if plan.parent else None
-    if parent is None or not parent.record.has_scores:
-        return None
-    arrays = parent.arrays
-    heads = Heads(arrays["head_weight"], arrays["head_bias"])
-    same_method = parent.plan.settings.method == plan.settings.method
-    limits = (parent.plan.size(len(parent.classes)), parent.plan.gamma)
-    scores = np.broadcast_to(arrays["scores"], arrays["masks"].shape)
-    return LearnerState(
-        scores, heads, arrays["multipliers"], parent.overlap, limits if same_method else None
-    )

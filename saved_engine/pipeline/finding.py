@@ -1,5 +1,6 @@
 """The function of each method. All get the same data, size budget and head refit."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -8,6 +9,9 @@ import numpy as np
 
 from saved_engine.devices import halving
 from saved_engine.masks import baselines
+from saved_engine.masks.compensation.calibration import Calibration
+from saved_engine.masks.compensation.refit import compensated
+from saved_engine.masks.compensation.surgeon import choose_units
 from saved_engine.masks.decomposition import Decomposition
 from saved_engine.masks.heads import Heads, refit_heads
 from saved_engine.masks.lbmask import Learner, LearnerState
@@ -42,6 +46,7 @@ class MaskSearch:
     progress: Progress = silent
     checkpoint: Checkpoint = NO_CHECKPOINT
     validation: Validation | None = None  # for an estimate of the disagreement as learning goes
+    calibration: Callable[[], Calibration] | None = None  # needed if the plan refits weights
 
     @property
     def size(self) -> float:
@@ -53,18 +58,32 @@ class MaskSearch:
     def result(self, masks: np.ndarray, **more: Any) -> MethodResult:
         return MethodResult(Decomposition(masks, Heads.of(self.pool.network), **more))
 
+    def finished(
+        self, found: Decomposition, passes: int | None = None, stream: int = 2
+    ) -> Decomposition:
+        """With its heads refitted and, if the plan asks for it, its kept weights."""
+        settings, checkpoint = (
+            self.plan.settings,
+            self.checkpoint.part("heads", self.plan.id, stream),
+        )
+        if settings.refits and self.calibration:
+            found = compensated(self.calibration(), found.masks, self.progress)
+        heads = refit_heads(
+            self.pool,
+            found.components(self.pool.network),
+            found.masks,
+            found.heads,
+            np.random.default_rng([settings.seed, stream]),
+            self.progress,
+            passes or settings.refit_passes,
+            checkpoint,
+        )
+        return replace(found, heads=heads)
+
 
 def find_masks(search: MaskSearch) -> MethodResult:
-    result, settings = search.plan.method.finder(search), search.plan.settings
-    found = refitted(
-        search.pool,
-        result.decomposition,
-        settings.refit_passes,
-        np.random.default_rng([settings.seed, 2]),
-        search.progress,
-        search.checkpoint.part("heads", search.plan.id),
-    )
-    return replace(result, decomposition=found)
+    result = search.plan.method.finder(search)
+    return replace(result, decomposition=search.finished(result.decomposition))
 
 
 def size_budget(plan: Plan, network: Network) -> float:
@@ -77,17 +96,10 @@ def size_budget(plan: Plan, network: Network) -> float:
     return min(plan.size(classes), within_limit) if applies else plan.size(classes)
 
 
-def refitted(
-    pool: TrainingPool,
-    found: Decomposition,
-    passes: int,
-    rng: np.random.Generator,
-    progress: Progress,
-    checkpoint: Checkpoint = NO_CHECKPOINT,
-) -> Decomposition:
-    bodies = found.components(pool.network)
-    heads = refit_heads(pool, bodies, found.masks, found.heads, rng, progress, passes, checkpoint)
-    return replace(found, heads=heads)
+def obs(search: MaskSearch) -> MethodResult:
+    assert search.calibration
+    limits = search.size, search.plan.gamma
+    return search.result(choose_units(search.calibration(), *limits, search.rng(), search.progress))
 
 
 def lbmask(search: MaskSearch, *, free: bool = False, common: bool = False) -> MethodResult:

@@ -6,14 +6,17 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from saved_engine.data import Dataset
 from saved_engine.devices import exact_float32, pick_device
 from saved_engine.errors import InputError
+from saved_engine.masks.compensation.refit import changes_for
 from saved_engine.masks.decomposition import Decomposition
 from saved_engine.models.inputs import Inputs
 from saved_engine.models.model import Model
 from saved_engine.models.network import Network
+from saved_engine.pipeline.loaded_subject import LoadedSubject
 from saved_engine.pipeline.scoring import score_rows
 from saved_engine.progress import Progress, silent
 from saved_engine.runs.evidence import Evidence
@@ -32,7 +35,7 @@ class LoadedRun:
 
     @cached_property
     def decomposition(self) -> Decomposition:
-        return Decomposition.from_arrays(self.run.arrays, self.model.network)
+        return Decomposition.from_arrays(self.run.read_components(), self.model.network)
 
     @cached_property
     def components(self) -> Sequence[Network]:
@@ -56,11 +59,23 @@ class LoadedRun:
                 "This component was repaired after its cut, so no unit fits back in. "
                 "Use the run before the repair."
             )
-        masks = found.masks.copy()
+        masks, missing = found.masks.copy(), torch.zeros(layout.units)
         for unit in restore:
             layout.locate(unit)
-            masks[index, unit] = True
-        return replace(found, masks=masks).component(self.model.network, index)
+            masks[index, unit], missing[unit] = True, 1
+        masked = found.masked(self.model.network, index)
+        undone = self.compensation(index, missing).items()
+        tensors = {name: masked.weights[name] - one.to(masked.device) for name, one in undone}
+        return masked.with_tensors(tensors).cut(masks[index])
+
+    def compensation(self, index: int, shares: Tensor) -> dict[str, Tensor]:
+        """What the refit added to each tensor for these `shares` [unit] of the cut units."""
+        if not self.run.plan.settings.refits:
+            return {}
+        loaded = LoadedSubject.open(
+            self.run.store, self.run.plan.subject, str(self.model.network.device)
+        )
+        return changes_for(loaded.calibration(self.run.plan), index, self.run.masks[index], shares)
 
     def what_if(self, one: Dataset, restore: Sequence[tuple[int, int]]) -> Evidence:
         """The scores with these (class, unit) put back. No run changes."""

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import safetensors.torch
 import torch
 
 from saved_engine.boundary.points import Points, PointsRecord, affordable, default_ball, generate
@@ -18,17 +19,23 @@ from saved_engine.data.splits import Split, split_rows
 from saved_engine.data.storage import load_data
 from saved_engine.devices import exact_float32, keep_freed_memory, pick_device
 from saved_engine.errors import DamagedError
+from saved_engine.masks.compensation.calibration import Calibration, calibrate, require_memory
+from saved_engine.masks.compensation.tuning import tuned
+from saved_engine.masks.heads import Heads
+from saved_engine.masks.lbmask import LearnerState
 from saved_engine.masks.pool import TrainingPool
 from saved_engine.masks.validation import Validation
 from saved_engine.models.inputs import Inputs
 from saved_engine.models.model import Model
 from saved_engine.models.network import Network
+from saved_engine.pipeline.finding import MaskSearch
 from saved_engine.pipeline.scoring import score_rows
 from saved_engine.progress import Progress, silent
 from saved_engine.runs.catalogue import stored_run
 from saved_engine.runs.evidence import Evidence
 from saved_engine.runs.plan import Plan, Settings, Subject
 from saved_engine.runs.record import StageRecord, Try
+from saved_engine.runs.run import StoredRun
 from saved_engine.runs.tries import Tries, now, rows_digest, sketch
 from saved_engine.storage.arrays import read_columns, write_columns
 from saved_engine.storage.checkpoints import NO_CHECKPOINT, Checkpoint
@@ -37,7 +44,12 @@ from saved_engine.storage.records import Record
 from saved_engine.storage.store import Store
 from saved_engine.verdict import Verdict, flawless
 
-LOGITS = "logits.parquet"
+LOGITS, SUMS = "logits.parquet", "sums.safetensors"
+
+
+class CalibrationRecord(StageRecord, frozen=True):
+    damping: float
+    blend: float
 
 
 @dataclass(eq=False)
@@ -49,6 +61,7 @@ class LoadedSubject:
     model: Model
     data: Dataset
     _logits: np.ndarray | None = field(default=None, init=False)
+    _calibration: tuple[list[Any], Calibration] | None = field(default=None, init=False)
 
     @classmethod
     def open(cls, store: Store, subject: Subject, device: str | None = None) -> "LoadedSubject":
@@ -146,6 +159,46 @@ class LoadedSubject:
             points = self.training_points(plan, progress)
         return TrainingPool(self.inputs, train, logits, plan.kappa, points)
 
+    def search(
+        self, plan: Plan, progress: Progress, checkpoint: Checkpoint = NO_CHECKPOINT
+    ) -> MaskSearch:
+        if plan.settings.refits:
+            require_memory(self.model.network)
+        pool = self.pool(plan, progress)
+        return MaskSearch(
+            pool,
+            plan,
+            start_of(self.store, plan),
+            progress,
+            checkpoint,
+            self.validation(plan.kappa, as_held_out=True),
+            lambda: self.calibration(plan, progress),
+        )
+
+    def calibration(self, plan: Plan, progress: Progress = silent) -> Calibration:
+        """It does not depend on γ or η, so a root run and its refinements share one."""
+        settings, network = self._point_settings(plan), self.model.network
+        count, seed = settings.calibration_inputs(len(self.model.classes)), plan.settings.seed
+
+        def build(folder: Path, checkpoint: Checkpoint) -> CalibrationRecord:
+            pool, rng = self.pool(plan, progress), np.random.default_rng([seed, 3])
+            validation = self.validation(2 * plan.kappa).first(count // 12)
+            found = tuned(calibrate(pool, count, rng, progress, checkpoint), validation, progress)
+            safetensors.torch.save_file(found.sums, folder / SUMS)
+            return CalibrationRecord("calibration", self.subject.id, found.damping, found.blend)
+
+        points = plan.method.uses_generated_inputs and [settings.useful_points, settings.seed]
+        key = [count, seed, plan.kappa, points, settings.norm]
+        if self._calibration is None or self._calibration[0] != key:
+            self._calibration = None  # so that two are never in memory
+            entry = self.stage("calibration", key, build)
+            about, sums = (
+                entry.record(CalibrationRecord),
+                safetensors.torch.load_file(entry.file(SUMS)),
+            )
+            self._calibration = key, Calibration(network, sums, about.damping, about.blend)
+        return self._calibration[1]
+
     def training_points(self, plan: Plan, progress: Progress = silent) -> Points:
         """Generated from fit sources. A source may serve several times, at other margins."""
         count = min(self._point_settings(plan).useful_points, 4 * len(self.split.train))
@@ -219,3 +272,18 @@ def _open(store: Store, subject: Subject, device: torch.device) -> LoadedSubject
     keep_freed_memory()
     model = Model.read(store.get("models", subject.model)).to(device)
     return LoadedSubject(store, subject, model, load_data(store, subject.data))
+
+
+def start_of(store: Store, plan: Plan) -> LearnerState | None:
+    """The state of the plan's parent, if it has a parent that learned its masks."""
+    parent = StoredRun.of(store.get("runs", plan.parent), store) if plan.parent else None
+    if parent is None or not parent.record.has_scores:
+        return None
+    arrays = parent.arrays
+    heads = Heads(arrays["head_weight"], arrays["head_bias"])
+    same_method = parent.plan.settings.method == plan.settings.method
+    limits = (parent.plan.size(len(parent.classes)), parent.plan.gamma)
+    scores = np.broadcast_to(arrays["scores"], arrays["masks"].shape)
+    return LearnerState(
+        scores, heads, arrays["multipliers"], parent.overlap, limits if same_method else None
+    )

@@ -7,6 +7,7 @@ from typing import Any
 from saved_engine.errors import InputError
 from saved_engine.pipeline.execute import execute
 from saved_engine.progress import Progress, silent
+from saved_engine.runs.edits import RefitEdit
 from saved_engine.runs.exchange import subject_entries
 from saved_engine.runs.run import StoredRun, building_parts
 from saved_engine.runs.tries import Tries
@@ -17,7 +18,7 @@ def repeat(
     run: StoredRun, *, device: str | None = None, progress: Progress = silent
 ) -> dict[str, Any]:
     """Both verdicts, and how far the masks agree. The new run is not kept."""
-    if run.plan.edit:
+    if run.plan.edit and not isinstance(run.plan.edit, RefitEdit):
         raise InputError(
             f"This run is an edit ({run.plan.edit.title}) of {run.plan.parent}. Repeat that "
             "run, and then make the edit again."

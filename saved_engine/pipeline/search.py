@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from saved_engine.contract import Contract
-from saved_engine.pipeline.execute import execute, start_of
-from saved_engine.pipeline.finding import MaskSearch, MethodResult, find_masks
+from saved_engine.pipeline.execute import execute
+from saved_engine.pipeline.finding import MethodResult, find_masks
 from saved_engine.pipeline.loaded_subject import LoadedSubject
 from saved_engine.progress import Progress, prefixed
 from saved_engine.runs.methods import LBMASK
@@ -34,8 +34,7 @@ def attempts(
     with root.store.checkpoint("search", [plan.id for plan in plans.values()]) as checkpoint:
         for number, (description, plan) in enumerate(plans.items(), 1):
             report = prefixed(progress, f"Attempt {number} of {len(plans)}")
-            pool, own = loaded.pool(plan, report), checkpoint.part(plan.id)
-            result = find_masks(MaskSearch(pool, plan, start_of(root.store, plan), report, own))
+            result = find_masks(loaded.search(plan, report, checkpoint.part(plan.id)))
             rate = validation.rate(result.decomposition).value
             made.append(Attempt(description, plan, result, rate))
             if expected.bound_at(rate) <= contract.epsilon:

@@ -9,6 +9,7 @@ from typing import Any
 
 from saved_engine.contract import Contract
 from saved_engine.errors import InputError
+from saved_engine.runs.edits import RefitEdit
 from saved_engine.runs.methods import LBMASK
 from saved_engine.runs.plan import Plan
 from saved_engine.runs.run import MissingPart, StoredRun
@@ -81,10 +82,24 @@ def keep(run: StoredRun) -> None:
 
 
 def refinement(
-    run: StoredRun, contract: Contract, steps: int | None = None, seed: int | None = None
+    run: StoredRun,
+    contract: Contract,
+    steps: int | None = None,
+    seed: int | None = None,
+    method: str | None = None,
+    compensate: bool | None = None,
 ) -> Plan:
-    """Always from the root, so that a slider position gives one answer whatever came before."""
-    return run.root.plan.refined(contract, steps, seed=seed)
+    """Always from the root, so that a slider position gives one answer whatever came before.
+
+    It inherits the run's method and, unless another method is named, its `compensate`.
+    """
+    own = run.plan.settings
+    compensate = (own.compensate and not method) if compensate is None else compensate
+    is_unchanged = run.plan.serves(contract) and (steps, seed) == (None, None)
+    if compensate and is_unchanged and method in (None, own.method):
+        return run.plan if own.refits else run.plan.derived(edit=RefitEdit(), compensate=True)
+    settings = {"seed": seed, "method": method or own.method, "compensate": compensate}
+    return run.root.plan.refined(contract, steps, **settings)
 
 
 def given_name(run: StoredRun, *, of_root: bool = False) -> str | None:
@@ -100,11 +115,13 @@ def name_of(run: StoredRun) -> str:
     parts = [inherited or f"{run.record.model_name} on {run.record.data_name}"]
     if run.plan.method is not LBMASK:
         parts.append(run.plan.method.title)
+    if settings.compensate:
+        parts.append("refitted weights")
     if settings.seed != 0:
         parts.append(f"seed {settings.seed}")
     if settings.stopped_at is not None:
         parts.append(f"stopped at step {settings.stopped_at:,}")
-    if run.plan.edit:
+    if run.plan.edit and not isinstance(run.plan.edit, RefitEdit):
         parts.append(run.plan.edit.title)
     return ", ".join(parts)
 

@@ -22,4 +22,10 @@ class RepairEdit(msgspec.Struct, frozen=True, tag_field="kind", tag="repair"):
     seed: int
 
 
-Edit = RestorationEdit | RepairEdit
+class RefitEdit(msgspec.Struct, frozen=True, tag_field="kind", tag="refit"):
+    """The masks stay, and the kept weights are refitted."""
+
+    title: str = "its masks kept"
+
+
+Edit = RestorationEdit | RepairEdit | RefitEdit

@@ -90,6 +90,7 @@ def judge(
         skipped=rows.unjudged,
         weights_kept=kept if in_units < LEAST_IN_UNITS else None,
         doubts=tuple(doubts),
+        weights=record.plan.weights,
         find_warnings=lambda: [
             *near_chance(rows.accuracy),
             *_any_masks(controls(), contract),

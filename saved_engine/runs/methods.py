@@ -17,6 +17,7 @@ class Method:
     learns: bool = False  # by gradient steps, so that `steps` counts
     cuts_units: bool = True  # and not single weights
     uses_generated_inputs: bool = True
+    refits: bool = False  # it changes the kept weights, with or without `compensate`
 
     def __post_init__(self) -> None:
         METHODS[self.name] = self
@@ -32,6 +33,7 @@ def method_title(name: str) -> str:
 
 _IN = "saved_engine.pipeline.finding:"
 LBMASK = Method("lbmask", "LBMask", f"{_IN}lbmask", learns=True)
+OBS = Method("obs", "Optimal Brain Surgeon", f"{_IN}obs", refits=True)
 Method(
     "lbmask-no-boundary",
     "LBMask without boundary inputs",

@@ -13,9 +13,11 @@ from saved_engine.runs.methods import LBMASK, METHODS, Method
 from saved_engine.storage.folders import digest
 from saved_engine.storage.records import identity, to_json
 
-ENGINE = 2  # raise it when the same plan would give other masks; tests/runs/test_drift.py checks
+ENGINE = 3  # raise it when the same plan would give other masks; tests/runs/test_drift.py checks
+FROZEN, REFITTED = "frozen", "refitted"
 COLD_STEPS, WARM_STEPS = 900, 100
 REFIT_PASSES = 12_000  # of cut networks, shared by all classes
+CALIBRATION_INPUTS, CALIBRATION_A_CLASS = 4_000, 200
 NORMS = ("linf", "l2")
 # These are part of every id. A later setting counts only when it is not at its default.
 FIRST_SETTINGS = ("method", "seed", "steps", "batch", "norm", "points", "shrink")
@@ -58,10 +60,17 @@ class Settings:
     controls: int = 1_000  # inputs for each control, and for the detectors' thresholds
     judged_rows: int | None = None  # a random sample of the held-out rows, in place of all
     stopped_at: int | None = None  # the step at which learning was stopped, to be judged
+    compensate: bool = option(
+        False, "refit the kept weights to make up for cut units", action="store_true"
+    )
 
     def __post_init__(self) -> None:
         if self.method not in METHODS:
             raise InputError(f"There is no method '{self.method}'. Use: {', '.join(METHODS)}.")
+        if self.compensate and not METHODS[self.method].cuts_units:
+            raise InputError(f"--compensate needs cut units, and {self.method} cuts none.")
+        if METHODS[self.method].refits:  # one plan has one spelling
+            vars(self)["compensate"] = False
         if self.norm not in NORMS:
             raise InputError(f"norm is '{self.norm}', and must be {' or '.join(NORMS)}.")
         for name, least in (
@@ -75,6 +84,17 @@ class Settings:
                 raise InputError(f"{name} is {getattr(self, name)}, and must be at least {least}.")
         if not 0 < self.shrink <= 1:
             raise InputError(f"shrink is {self.shrink}, and must be above 0 and at most 1.")
+
+    @property
+    def refits(self) -> bool:
+        """Whether the components' kept weights differ from the reference's."""
+        return self.compensate or METHODS[self.method].refits
+
+    def calibration_inputs(self, classes: int) -> int:
+        """A run of few steps is a quick one, and is calibrated at like cost."""
+        return min(
+            max(CALIBRATION_INPUTS, CALIBRATION_A_CLASS * classes), self.steps * self.batch // 2
+        )
 
     @property
     def useful_points(self) -> int:
@@ -138,6 +158,11 @@ class Plan:
         return METHODS[self.settings.method]
 
     @property
+    def weights(self) -> str:
+        """The level of its components' kept weights."""
+        return REFITTED if self.settings.refits else FROZEN
+
+    @property
     def repair_keys(self) -> tuple[int, ...]:
         """Of the examples, beyond its data, that the run has learned from."""
         return self.edit.keys if isinstance(self.edit, RepairEdit) else ()
@@ -176,9 +201,9 @@ class Plan:
         settings = {name: to for name, to in settings.items() if to is not None}
         if self.serves(contract) and not steps and self == self.changed(**settings):
             return self
-        return self.derived(
-            contract, steps=steps or min(WARM_STEPS, self.settings.steps), **settings
-        )
+        starts_afresh = self.changed(**settings).method.learns and not self.method.learns
+        usual = self.settings.steps if starts_afresh else min(WARM_STEPS, self.settings.steps)
+        return self.derived(contract, steps=steps or usual, **settings)
 
     def changed(self, **settings: Any) -> "Plan":
         """The same place among its relatives, as when a budget or a stop cuts it short."""

@@ -14,6 +14,7 @@ from saved_engine.runs.plan import Plan
 from saved_engine.storage.records import Record
 
 MASKS = "masks.safetensors"
+CHANGES = "changes.safetensors"  # to the weights, if they are refitted
 BOUNDARY = "boundary.parquet"  # the boundary set, and the closest calls of classes with few in it
 LEARNER_STATE = ("scores", "multipliers", "thresholds")  # arrays that no component depends on
 LEAST_IN_UNITS = 0.5  # of the weights; with less, size is judged on all of them

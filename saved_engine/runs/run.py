@@ -21,7 +21,7 @@ from saved_engine.runs.evidence import Accuracy, Evidence
 from saved_engine.runs.judging import ScoredRows, judge
 from saved_engine.runs.parts import Control, ControlsRecord, Part
 from saved_engine.runs.plan import Plan
-from saved_engine.runs.record import BOUNDARY, MASKS, RunRecord, Try
+from saved_engine.runs.record import BOUNDARY, CHANGES, MASKS, RunRecord, Try
 from saved_engine.runs.tries import Tries, try_of
 from saved_engine.storage.arrays import read_arrays, read_columns, read_only
 from saved_engine.storage.checkpoints import Checkpoint
@@ -217,6 +217,11 @@ class StoredRun:
     def arrays(self) -> dict[str, np.ndarray]:
         """The masks, the heads and the learner's state."""
         return read_arrays(self.entry.file(MASKS))
+
+    def read_components(self) -> dict[str, np.ndarray]:
+        """`arrays`, and any changes to the weights, which are too large to keep in memory."""
+        is_changed = CHANGES in self.entry.files
+        return self.arrays | (read_arrays(self.entry.file(CHANGES)) if is_changed else {})
 
     @property
     def structured(self) -> bool:

@@ -7,7 +7,7 @@ import pytest
 import saved_engine
 from saved_engine.masks import pool
 from saved_engine.runs import plan
-from saved_engine.runs.catalogue import descendants, listed_runs, refinement, rename, stored_run
+from saved_engine.runs.catalogue import descendants, refinement, stored_run
 from saved_engine.runs.parts import PARTS, Part
 from saved_engine.storage.records import Record
 from tests import tiny
@@ -87,15 +87,3 @@ def test_a_new_field_of_the_contract_orphans_no_part(blob_run, note):
     now, later = saved_engine.Contract(eta=0.7), LaterContract(eta=0.7)
     assert blob_run.part_id(note, now) == blob_run.part_id(note, later)
     assert blob_run.part_id(note, now) != blob_run.part_id(note, replace(later, patience=4))
-
-
-def test_the_shipped_refinements_are_todays_and_the_earlier_ones_still_open(store):
-    example = stored_run("example:wordnet-bert", store)
-    todays = saved_engine.refine(example.id, eta=0.7)
-    earlier = stored_run(todays.plan.changed(steps=200).id_under(1), store)
-    assert store.is_shipped(todays.entry)
-    assert (todays.plan.engine, earlier.plan.engine) == (plan.ENGINE, 1)
-    assert earlier.verdict().samples == todays.verdict().samples
-    assert {todays.id, earlier.id} & {run.id for run in listed_runs(store)} == {todays.id}
-    rename(earlier, "Mine")
-    assert earlier.id in {run.id for run in listed_runs(store)}

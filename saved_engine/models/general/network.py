@@ -46,6 +46,13 @@ class GeneralNetwork(Network):
         attending = {graph.ATTENTION, *graph.PRODUCTS}
         return any(kind(node) in attending for node in self.config["steps"])
 
+    def bias_of(self, weight: str) -> str | None:
+        layers = (node["args"] for node in self.config["steps"] if kind(node) in graph.LAYERS)
+        own = {
+            graph.source_of(one["bias"]) for one in layers if one["weight"] == {"tensor": weight}
+        }
+        return own.pop() if len(own) == 1 else None
+
     def embedding_parameters(self) -> int:
         tables = (one.numel() for name, one in self.weights.items() if name.startswith(TABLE))
         return super().embedding_parameters() + sum(tables)
