@@ -17,9 +17,9 @@ TOPICS = {
 
 setup(
     "Kernel lab",
-    "A model has seen some combinations of components. What will it say about the rest? "
-    "For a linear readout on a fixed representation, the answer is a sum of one term per "
-    "combination that it *has* seen.",
+    "An *item* is made of components, and a *conjunction* is any group of them. A model has seen "
+    "some items: what will it say about the rest? For a linear readout on fixed features, the "
+    "answer is a sum of one term per conjunction that it has seen.",
 )
 tabs = st.tabs(list(TOPICS), key="topic", on_change="rerun", bind="query-params")
 for tab, draw in zip(tabs, TOPICS.values(), strict=True):

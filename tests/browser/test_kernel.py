@@ -15,9 +15,10 @@ def open_topic(page, name):
 def click_point(page, chart, index):
     """Click a point of a chart's first scatter trace. Plotly needs the hover to come first."""
     settle(page)
-    point = page.locator(f".st-key-{chart} .scatterlayer .trace").first.locator(".point").nth(index)
+    figure = page.locator(f"[class*=st-key-][class*={chart}]").last
+    point = figure.locator(".scatterlayer .trace").first.locator(".point").nth(index)
     point.hover(force=True)
-    page.locator(f".st-key-{chart} .hovertext").wait_for()
+    figure.locator(".hovertext").wait_for()
     point.click(force=True)
 
 
@@ -55,7 +56,8 @@ def test_own_task_and_features(page):
     page.get_by_text("Upload a table").click()
     expect(metric(page, "determined")).to_have_text("0 of 18")
     upload(page, "**a**,b,target\n<b>x</b>,u,1\n<b>x</b>,v,2\ny,u,4\ny,v,\n")
-    expect(page.get_by_text("All sums of terms for **a**, b")).to_contain_text("1 of the 1")
+    expect(page.get_by_text("all sums of terms for **a**, b")).to_be_visible()
+    expect(metric(page, "determined")).to_have_text("1 of 1")
     expect(page.get_by_test_id("stPlotlyChart").first).to_contain_text("<b>x</b>")
 
     open_topic(page, "Your representation")
@@ -63,6 +65,27 @@ def test_own_task_and_features(page):
     expect(metric(page, "Single components")).to_have_text("0.400")
     upload(page, "a,b,f\nx,u,1\nx,v,oops\ny,u,2\n")
     expect(page.get_by_test_id("stAlert")).to_contain_text("'f' is 'oops'")
+    upload(page, "a,b,f,g,target\nx,u,0,0,1\nx,v,0,1,2\ny,u,1,0,3\ny,v,1,1,9\n")
+    expect(metric(page, "Single components")).to_have_text("0.500")
+    expect(page.get_by_test_id("stAlert")).to_have_count(0)
+
+
+def test_choices_survive_another_tab_and_a_reload(page):
+    page.goto("/kernel?topic=Your+task&way=Upload+a+table")
+    expect(metric(page, "determined")).to_have_text("0 of 18")
+    upload(page, "a,b,c,target\nx,u,p,1\nx,v,p,2\ny,u,p,4\ny,v,q,5\nz,u,q,7\nz,v,p,\n")
+    expect(page.get_by_text("terms for a, b, c that")).to_be_visible()
+    page.get_by_role("button", name="Remove c").first.click()
+    expect(page.get_by_text("terms for a, b that")).to_be_visible()
+    settle(page)
+    click_point(page, "grid", 2)
+    expect(page.get_by_test_id("stPlotlyChart").last).to_contain_text("target 4")
+    settle(page)
+    open_topic(page, "Depth")
+    page.reload()
+    open_topic(page, "Your task")
+    expect(page.get_by_text("terms for a, b that")).to_be_visible()
+    expect(page.get_by_test_id("stPlotlyChart").last).to_contain_text("target 4")
 
 
 def test_sweeps_open_full_and_a_network_trains_in_the_worker(page):

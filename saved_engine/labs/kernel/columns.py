@@ -12,6 +12,8 @@ from saved_engine.errors import InputError
 from saved_engine.labs.kernel.tasks import Floats, Ints
 
 MAX_COMPONENTS = 5  # an item has 2^C - 1 conjunctions
+TARGET_NAMES = ("target", "y", "label", "class")
+SPLIT_NAMES = ("split", "train", "training", "set")
 
 
 def named(table: pd.DataFrame) -> list[str]:
@@ -19,18 +21,22 @@ def named(table: pd.DataFrame) -> list[str]:
     return [column for column in table.columns if not column.startswith("Unnamed: ")]
 
 
-def numbers_the_rows(cells: pd.Series) -> bool:
-    return bool(IDENTIFIER.fullmatch(str(cells.name).strip())) and cells.is_unique
+def is_identifier(column: str) -> bool:
+    return bool(IDENTIFIER.fullmatch(column.strip()))
+
+
+def require_present(table: pd.DataFrame, wanted: Sequence[str], name: str) -> None:
+    if missing := [column for column in wanted if column not in table.columns]:
+        raise InputError(
+            f"{name} has no column {listed(missing)}. Its columns are {listed(named(table))}."
+        )
 
 
 def encode(
     table: pd.DataFrame, components: Sequence[str], name: str
 ) -> tuple[Ints, tuple[tuple[str, ...], ...]]:
     """Items [row, component] and each component's value names."""
-    if missing := [column for column in components if column not in table.columns]:
-        raise InputError(
-            f"{name} has no column {listed(missing)}. Its columns are {listed(named(table))}."
-        )
+    require_present(table, components, name)
     if not 2 <= len(set(components)) == len(components) <= MAX_COMPONENTS:
         raise InputError(
             f"Items need 2 to {MAX_COMPONENTS} different component columns, and {name} gives "

@@ -29,8 +29,9 @@ class Term:
 class Determination:
     """What the training items settle, among sums over one family of conjunctions."""
 
-    exact_fit: bool  # without one, "determined" is vacuous
-    determined: Bools  # [item] all exact fits agree here
+    family: Sequence[Subset]
+    exact_fit: bool  # some such sum fits all training targets
+    determined: Bools  # [item] there are exact fits, and all agree here
     values: Floats  # [item] what they agree on; meaningless elsewhere
 
 
@@ -75,33 +76,41 @@ def terms(fit: Fit, item: int) -> list[Term]:
     return found
 
 
-def solvable(task: Task) -> bool:
-    """Whether any sum of seen conjunctions gets every known target right.
+def solvable(task: Task) -> bool | None:
+    """Whether any sum of seen conjunctions gets every test target right; None without targets.
 
     If none does, no structured kernel solves the task. If one does, a kernel may still miss it.
     """
+    if not task.scored.any():
+        return None
     # A training item has a column to itself, so only the test items constrain the sum.
-    known = task.test & ~np.isnan(task.targets)
-    if not known.any():
-        return True
-    columns, targets = seen_design(task)[known], task.targets[known]
+    columns, targets = seen_design(task)[task.scored], task.targets[task.scored]
     if not task.binary:
         return _matches(_projection(columns, targets), targets)
-    from scipy.optimize import linprog
+    from scipy.optimize import linprog  # at the top, it would slow every command
 
     signed = -targets[:, None] * columns
     cost, limits = np.zeros(columns.shape[1]), -np.ones(len(targets))
     return bool(linprog(cost, A_ub=signed, b_ub=limits, bounds=(None, None)).status == 0)
 
 
-def determination(task: Task, family: Sequence[Subset]) -> Determination:
+def determination(task: Task, family: Sequence[Subset] | None = None) -> Determination:
     """Find the items whose rows lie in the span of the training rows."""
+    family = simplest_family(task) if family is None else family
     columns = design(task.items, family)
     known, targets = columns[task.train], task.targets[task.train]
     mixture = columns @ np.linalg.pinv(known, rcond=1e-10)  # [item, training item]
-    determined = np.abs(columns - mixture @ known).max(axis=1) < TOLERANCE
+    in_span = np.abs(columns - mixture @ known).max(axis=1) < TOLERANCE
     values = mixture @ targets
-    return Determination(_matches(values[task.train], targets), determined, values)
+    exact_fit = _matches(values[task.train], targets)
+    return Determination(family, exact_fit, in_span & exact_fit, values)
+
+
+def simplest_family(task: Task) -> list[Subset]:
+    """Conjunctions up to the smallest size that fits the training items, short of whole items."""
+    n_components = len(task.components)
+    families = [subsets(n_components, size) for size in range(1, n_components)]
+    return next((each for each in families if determination(task, each).exact_fit), families[-1])
 
 
 def additivity(task: Task, outputs: Floats) -> float | None:
@@ -120,4 +129,4 @@ def _projection(columns: Floats, targets: Floats) -> Floats:
 
 
 def _matches(fitted: Floats, targets: Floats) -> bool:
-    return bool(np.abs(fitted - targets).max() <= TOLERANCE * np.abs(targets).max())
+    return np.allclose(fitted, targets, rtol=0, atol=TOLERANCE * np.abs(targets).max(initial=0))

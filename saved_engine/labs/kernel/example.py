@@ -1,7 +1,7 @@
 """The kernel lab's shipped results: the theory's maps and the deep-network sweeps."""
 
 from saved_engine.labs.kernel.deep.runner import run_experiment
-from saved_engine.labs.kernel.deep.sweeps import SHIPPED_EXPERIMENTS
+from saved_engine.labs.kernel.deep.sweeps import SHIPPED
 from saved_engine.labs.kernel.maps import ensure_maps
 from saved_engine.progress import Progress, prefixed
 from saved_engine.storage.store import Store
@@ -9,5 +9,5 @@ from saved_engine.storage.store import Store
 
 def build(store: Store, progress: Progress) -> None:
     ensure_maps(store)
-    for experiment in SHIPPED_EXPERIMENTS:
+    for experiment in SHIPPED:
         run_experiment(store, experiment, prefixed(progress, experiment.title), "cpu")

@@ -16,7 +16,7 @@ class ExperimentJob(JobRequest, frozen=True):
     experiment: Experiment
 
     def perform(self, store: Store, progress: Progress) -> dict[str, Any]:
-        return {"experiment": run_experiment(store, self.experiment, progress).id}
+        return {"experiment": run_experiment(store, self.experiment, progress).experiment.id}
 
 
 class ModelLayersJob(JobRequest, frozen=True):
@@ -29,7 +29,8 @@ class ModelLayersJob(JobRequest, frozen=True):
         from saved_engine.models.model import Model
 
         model = Model.read(store.get("models", self.model)).to(pick_device())
-        return {"layers": measure_model(store, model, self.components, progress).id}
+        measure_model(store, model, self.components, progress)
+        return {}
 
 
 FEATURE = Feature(

@@ -9,8 +9,8 @@ import numpy as np
 
 from saved_engine.labs.kernel import KIND, salience
 from saved_engine.labs.kernel.readouts import READOUTS, UnfittableError
-from saved_engine.labs.kernel.tasks import Floats
-from saved_engine.labs.kernel.theory import CONTEXT_TASKS, context_margin
+from saved_engine.labs.kernel.tasks import CONTEXT_TASKS, Floats
+from saved_engine.labs.kernel.theory import context_margin
 from saved_engine.storage.folders import Entry, digest
 from saved_engine.storage.store import Store
 
@@ -19,12 +19,12 @@ DEPTHS = range(101)
 FILE = "margins.json"
 
 
-def phase_map(held_out: int, readout: str) -> Floats:
-    """CD-k's test margin as [S(1;3), S(2;3)]; NaN where nothing is left for the whole item."""
+def phase_map(task: str, readout: str) -> Floats:
+    """A context task's test margin as [S(1;3), S(2;3)]; NaN where those are impossible."""
     margins = np.full((len(PHASE_AXIS), len(PHASE_AXIS)), np.nan)
     for i, single in enumerate(PHASE_AXIS):
         for j, pair in enumerate(PHASE_AXIS[: len(PHASE_AXIS) - i]):
-            margins[i, j] = context_margin(held_out, salience.completed([single, pair]), readout)
+            margins[i, j] = context_margin(task, salience.completed([single, pair]), readout)
     return margins
 
 
@@ -34,21 +34,21 @@ def depth_saliences(n_components: int) -> Floats:
     return np.array([salience.relu_saliences(depth, n_components) for depth in DEPTHS])
 
 
-def depth_margins(held_out: int) -> Floats:
-    """The SVM's margin on CD-k at each depth; NaN where the training set cannot be fitted."""
+def depth_margins(task: str) -> Floats:
+    """The SVM's margin at each depth; NaN where the training set cannot be fitted."""
     margins = np.full(len(DEPTHS), np.nan)
     for depth, shares in enumerate(depth_saliences(3)):
         with suppress(UnfittableError):
-            margins[depth] = context_margin(held_out, shares, "svm")
+            margins[depth] = context_margin(task, shares, "svm")
     return margins
 
 
 def ensure_maps(store: Store) -> Entry:
     def build(folder: Path) -> dict[str, str]:
         maps = {
-            task: {readout: phase_map(k, readout).round(6).tolist() for readout in READOUTS}
-            | {"depth": depth_margins(k).round(6).tolist()}
-            for task, k in CONTEXT_TASKS.items()
+            task: {readout: phase_map(task, readout).round(6).tolist() for readout in READOUTS}
+            | {"depth": depth_margins(task).round(6).tolist()}
+            for task in CONTEXT_TASKS
         }
         (folder / FILE).write_text(json.dumps(maps, separators=(",", ":")), encoding="utf-8")
         return {}

@@ -6,6 +6,7 @@ components share a word or an image class: "a, b" would look like "b, a".
 """
 
 from contextlib import suppress
+from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,13 +15,13 @@ import numpy as np
 from saved_engine.data import Dataset
 from saved_engine.errors import InputError
 from saved_engine.labs.kernel import KIND, salience
-from saved_engine.labs.kernel.deep.images import DISTINCT_CLASSES
-from saved_engine.labs.kernel.deep.runner import fashion_images
+from saved_engine.labs.kernel.deep.images import DISTINCT_CLASSES, fashion_images
 from saved_engine.labs.kernel.salience import Geometry
 from saved_engine.labs.kernel.tasks import Ints, grid
 from saved_engine.models.record import ModelRecord
 from saved_engine.progress import Progress, silent
-from saved_engine.storage.folders import Entry, digest
+from saved_engine.storage.folders import digest
+from saved_engine.storage.names import told_apart
 from saved_engine.storage.records import Record
 from saved_engine.storage.store import Store
 
@@ -46,16 +47,14 @@ def layers_id(model_id: str, n_components: int, seed: int = 0) -> str:
 def stored_models(store: Store) -> dict[str, str]:
     """Id → name of the stored models that read text or images."""
     records = {entry.id: entry.record(ModelRecord) for entry in store.entries("models")}
-    return {name: record.name for name, record in records.items() if not record.features}
-
-
-def read_layers(entry: Entry) -> dict[str, Geometry]:
-    return entry.record(LayersRecord).layers
+    names = {model: record.name for model, record in records.items() if not record.features}
+    distinct = told_apart(list(names.values()), [[model[:6]] for model in names])
+    return dict(zip(names, distinct, strict=True))
 
 
 def measure_model(
     store: Store, model: "Model", n_components: int, progress: Progress = silent, seed: int = 0
-) -> Entry:
+) -> LayersRecord:
     """The stored geometry of each of the model's layers, measured first if need be."""
     if model.kind == "vector":
         raise InputError(
@@ -64,10 +63,7 @@ def measure_model(
         )
 
     def build(folder: Path) -> LayersRecord:
-        if model.kind == "text":
-            (data, items), sources = phrases(n_components), None
-        else:
-            data, items, sources = collages(n_components, seed)
+        data, items, sources = compose_inputs(model.kind == "text", n_components, seed)
         layers = {}
         for name, features in _activations(model, data, progress).items():
             with suppress(InputError):  # a layer that ignores its input has no saliences
@@ -76,19 +72,16 @@ def measure_model(
             raise InputError(f"No layer of {model.name} tells the items apart. Check its weights.")
         return LayersRecord(layers)
 
-    return store.ensure(KIND, layers_id(model.id, n_components, seed), build)
+    return store.ensure(KIND, layers_id(model.id, n_components, seed), build).record(LayersRecord)
 
 
-def phrases(n_components: int) -> tuple[Dataset, Ints]:
-    """A phrase per item, and the items [phrase, component]."""
-    items = grid(*(len(words) for words in WORDS[:n_components]))
-    texts = (" ".join(WORDS[c][value] for c, value in enumerate(item)) for item in items)
-    return Dataset.from_texts(texts), items
-
-
-def collages(n_components: int, seed: int) -> tuple[Dataset, Ints, Ints]:
-    """Square pictures, with their items and their source images, both [picture, component]."""
-    (images, classes), rng = fashion_images(), np.random.default_rng(seed)
+def compose_inputs(text: bool, n_components: int, seed: int) -> tuple[Dataset, Ints, Ints | None]:
+    """Phrases or pictures, with their items and any source images, both [input, component]."""
+    if text:
+        items = grid(*(len(words) for words in WORDS[:n_components]))
+        return Dataset.from_texts(map(" ".join, product(*WORDS[:n_components]))), items, None
+    images, classes = fashion_images()
+    rng = np.random.default_rng(seed)
     n_values, side = len(DISTINCT_CLASSES) // n_components, images.shape[-1]
     items = grid(*[n_values] * n_components).repeat(IMAGES_PER_ITEM, axis=0)
     wanted = np.array(DISTINCT_CLASSES)[items * n_components + np.arange(n_components)]
@@ -112,7 +105,7 @@ def _activations(model: "Model", data: Dataset, progress: Progress) -> dict[str,
 
     widths: dict[str, int] = {}
 
-    def side_by_side(batch: Batch, _: np.ndarray) -> torch.Tensor:
+    def all_layers(batch: Batch, _: np.ndarray) -> torch.Tensor:
         probe = Probe(batch.present)
         last = model.network.features(batch, probe=probe)[:, 0]
         layers = {name: mean for (kind, name), mean in probe.mean.items() if kind == "depth"}
@@ -120,6 +113,6 @@ def _activations(model: "Model", data: Dataset, progress: Progress) -> dict[str,
         widths.update({name: mean.shape[1] for name, mean in layers.items()})
         return torch.cat(list(layers.values()), dim=1)
 
-    joined = Inputs(model, data).map(side_by_side, np.arange(len(data)), progress, "Measuring")
+    joined = Inputs(model, data).map(all_layers, np.arange(len(data)), progress, "Measuring")
     parts = np.split(joined, np.cumsum(list(widths.values()))[:-1], axis=1)
     return dict(zip(widths, parts, strict=True))

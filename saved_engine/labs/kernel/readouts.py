@@ -24,7 +24,6 @@ class Fit:
 
     task: Task
     saliences: Floats
-    readout: str
     alpha: Floats  # [training item]
     bias: float
     predictions: Floats  # [item], exactly 0 for a tie
@@ -46,18 +45,26 @@ class Fit:
 
 def fit(task: Task, saliences: Sequence[float] | Floats, readout: str = "min-norm") -> Fit:
     """Train `readout` on the task's training items and predict every item."""
-    if readout not in READOUTS:
-        raise InputError(f"There is no readout {readout!r}; choose {' or '.join(READOUTS)}.")
     shares = salience.checked(saliences, task.items.shape[1])
     kernel = salience.to_kappa(shares)[salience.overlaps(task.items, task.items[task.train])]
     targets = task.targets[task.train]
     solve = _hard_margin if readout == "svm" else _min_norm
     alpha, bias = solve(kernel[task.train], targets)
     predictions = kernel @ alpha + bias
-    _require_fitted(predictions[task.train], targets, readout, shares)
+    if readout == "svm":
+        missed = targets * predictions[task.train] < 0.999
+    else:
+        missed = np.abs(predictions[task.train] - targets) > 1e-6 * np.abs(targets).max()
+    if missed.any():
+        shown = ", ".join(f"{value:.4g}" for value in shares)
+        raise UnfittableError(
+            f"With saliences {shown} the {readout} readout cannot fit the training set: it misses "
+            f"{missed.sum()} of {len(targets)} items. Leave some salience to the whole item "
+            f"(S{len(shares)}), so that it can memorise them."
+        )
     if task.binary:
         predictions[np.abs(predictions) < TIE[readout]] = 0
-    return Fit(task, shares, readout, alpha, bias, predictions)
+    return Fit(task, shares, alpha, bias, predictions)
 
 
 def outcome(margin: float) -> str:
@@ -73,7 +80,7 @@ def _min_norm(kernel: Floats, targets: Floats) -> tuple[Floats, float]:
 
 
 def _hard_margin(kernel: Floats, labels: Floats) -> tuple[Floats, float]:
-    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.exceptions import ConvergenceWarning  # at the top, it would slow every command
     from sklearn.svm import SVC
 
     if set(labels.tolist()) != {-1, 1}:
@@ -86,17 +93,3 @@ def _hard_margin(kernel: Floats, labels: Floats) -> tuple[Floats, float]:
     alpha = np.zeros(len(labels))
     alpha[svm.support_] = svm.dual_coef_[0]
     return alpha, float(svm.intercept_[0])
-
-
-def _require_fitted(fitted: Floats, targets: Floats, readout: str, saliences: Floats) -> None:
-    if readout == "svm":
-        missed = targets * fitted < 0.999
-    else:
-        missed = np.abs(fitted - targets) > 1e-6 * np.abs(targets).max()
-    if missed.any():
-        shown = ", ".join(f"{value:.4g}" for value in saliences)
-        raise UnfittableError(
-            f"With saliences {shown} the {readout} readout cannot fit the training set: it misses "
-            f"{missed.sum()} of {len(targets)} items. Leave some salience to the whole item "
-            f"(S{len(saliences)}), so that it can memorise them."
-        )

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -22,55 +21,59 @@ COMPONENT_NAME = re.compile(r"(component|c|z)\d*")
 SOURCE_NAME = re.compile(r"source\d*")
 
 
-@dataclass(frozen=True)
-class Forecast:
-    """How a linear readout on a representation would do on one of the paper's tasks."""
-
-    task: str
-    outcome: str  # "generalises", "shrinks", "fails", "ties" or "cannot be fitted"
-    detail: str
-
-
-def read_features(source: str | Path | bytes, name: str = "") -> pd.DataFrame:
+def read_features(source: Path | bytes, name: str = "") -> pd.DataFrame:
     return read_table(source, name, expected=("component1", "component2", "source"))
 
 
 def likely_components(table: pd.DataFrame) -> list[str]:
     """The columns that hold no number at all, or else those named like `component1` or `c1`."""
-    candidates = feature_columns(table, ())
+    candidates = likely_features(table, ())
     worded = [each for each in candidates if np.isnan(columns.as_numbers(table[each])).all()]
     named = [each for each in candidates if COMPONENT_NAME.fullmatch(simplify(each))]
     return named if set(worded) <= set(named) and len(named) <= columns.MAX_COMPONENTS else worded
 
 
-def feature_columns(table: pd.DataFrame, components: Sequence[str]) -> list[str]:
-    others = (column for column in columns.named(table) if column not in components)
-    features = (column for column in others if not _is_source(column) and simplify(column) != "id")
-    return [column for column in features if not columns.numbers_the_rows(table[column])]
+def likely_features(table: pd.DataFrame, taken: Sequence[str]) -> list[str]:
+    """The columns that are not `taken`, nor named as a target, a split, an id or a source."""
+    reserved = {*columns.TARGET_NAMES, *columns.SPLIT_NAMES, "targets", "labels"}
+    if "x" in map(simplify, table.columns):
+        reserved.remove("y")  # a coordinate
+    skipped = {*taken, *_sources(table)}
+    others = [each for each in columns.named(table) if each not in skipped]
+    return [c for c in others if simplify(c) not in reserved and not columns.is_identifier(c)]
 
 
 def measure_table(
-    table: pd.DataFrame, name: str, components: Sequence[str] | None = None
+    table: pd.DataFrame, name: str, components: Sequence[str], features: Sequence[str]
 ) -> Geometry:
     """A row per input: its components, any `source` images it was made from, and its features."""
     if len(table) > MAX_INPUTS:
         raise InputError(f"{name} has {len(table):,} rows; the limit is {MAX_INPUTS:,}. Sample it.")
-    components = likely_components(table) if components is None else components
     items, _ = columns.encode(table, components, name)
-    names = feature_columns(table, components)
-    if not names:
+    columns.require_present(table, features, name)
+    if not features:
         raise InputError(f"{name} has no feature columns. Add a column of numbers per feature.")
-    features = np.column_stack([columns.as_numbers(table[column]) for column in names])
-    for column, values in zip(names, features.T, strict=True):
-        fix = "Features are finite numbers with a decimal point; remove any other column."
-        columns.require(~np.isnan(values), table[column], name, fix)
-    origins = [column for column in table.columns if _is_source(column)]
-    for column in origins:
+    values = np.column_stack([columns.as_numbers(table[column]) for column in features])
+    for column, numbers in zip(features, values.T, strict=True):
+        fix = "Features are finite numbers with a decimal point; leave out any other column."
+        columns.require(~np.isnan(numbers), table[column], name, fix)
+    for column in _sources(table):
         columns.require(table[column] != "", table[column], name, "Name every input's source.")
-    cells = table[origins].to_numpy(dtype=str)
+    cells = table[_sources(table)].to_numpy(dtype=str)
     sources = np.unique(cells, return_inverse=True)[1].reshape(cells.shape)
     # Saliences ignore scale, and the squares of huge features would overflow.
-    return salience.measure(features / (np.abs(features).max() or 1), items, sources)
+    return salience.measure(values / (np.abs(values).max() or 1), items, sources)
+
+
+def describe_columns(
+    table: pd.DataFrame, components: Sequence[str], features: Sequence[str]
+) -> str:
+    used = {*components, *features, *_sources(table)}
+    unused = [column for column in columns.named(table) if column not in used]
+    shown = features if len(features) <= 20 else [*features[:10], "…", *features[-10:]]
+    roles = {"Components": components, f"Features ({len(features):,})": shown}
+    roles[f"Left out ({len(unused):,})"] = unused[:20]
+    return " ".join(f"{role}: {', '.join(names)}." for role, names in roles.items() if names)
 
 
 def example_table() -> pd.DataFrame:
@@ -84,38 +87,31 @@ def example_table() -> pd.DataFrame:
     return pd.DataFrame(parts | {f"f{i + 1}": column for i, column in enumerate(features.T)})
 
 
-def forecasts(estimates: Sequence[float] | Floats) -> list[Forecast]:
-    """The paper's tasks with this many components (two or three), under these saliences."""
-    shares = salience.nearest_valid(estimates)
+def forecasts(estimates: Sequence[float] | Floats) -> pd.DataFrame:
+    """How a readout with these saliences does on the paper's tasks of as many components."""
+    shares, rows = salience.nearest_valid(estimates), []
     if len(shares) == 2:
-        return [
-            *(_addition(float(shares[0]), n_anchors) for n_anchors in (1, 2, 3)),
-            _labels("Transitive ordering", tasks.ordering(), shares, "min-norm"),
-            _labels("Transitive equivalence", tasks.equivalence(), shares, "min-norm"),
-        ]
-    known = theory.CONTEXT_TASKS if len(shares) == 3 else {}
-    return [_labels(name, tasks.context(k), shares, "svm") for name, k in known.items()]
+        for count, anchors in enumerate(("1 anchor", "2 anchors", "3 anchors"), start=1):
+            slope = theory.predicted_slope(float(shares[0]), count)
+            outcome = "generalises" if slope >= CLOSE_SLOPE else "shrinks"
+            detail = f"unseen sums come out at {slope:.0%} of their size"
+            rows.append((f"Addition, {anchors}", outcome, detail))
+        rows.append(("Transitive ordering", *_outcome(tasks.ordering(), shares, "min-norm")))
+        rows.append(("Transitive equivalence", *_outcome(tasks.equivalence(), shares, "min-norm")))
+    if len(shares) == 3:
+        rows = [(cd, *_outcome(tasks.context(cd), shares, "svm")) for cd in tasks.CONTEXT_TASKS]
+    return pd.DataFrame(rows, columns=["task", "outcome", "detail"])
 
 
-def _is_source(column: str) -> bool:
-    return bool(SOURCE_NAME.fullmatch(simplify(column)))
-
-
-def _addition(single: float, n_anchors: int) -> Forecast:
-    slope = theory.leak_slope(single, n_anchors)
-    return Forecast(
-        f"Addition, {n_anchors} anchor{'s' * (n_anchors > 1)}",
-        "generalises" if slope >= CLOSE_SLOPE else "shrinks",
-        f"unseen sums come out at {slope:.0%} of their size",
-    )
-
-
-def _labels(name: str, task: tasks.Task, shares: Floats, readout: str) -> Forecast:
+def _outcome(task: tasks.Task, shares: Floats, readout: str) -> tuple[str, str]:
     try:
         margin = float(fit(task, shares, readout).margins.min())
     except UnfittableError:
-        return Forecast(name, "cannot be fitted", "even the training items need more conjunctions")
+        return "cannot be fitted", "even the training items need more conjunctions"
     if margin == 0:
-        return Forecast(name, "ties", "unseen items are predicted as 0")
-    outcome = "generalises" if margin > 0 else "fails"
-    return Forecast(name, outcome, f"the smallest test margin is {margin:+.3f}")
+        return "ties", "unseen items are predicted as 0"
+    return "generalises" if margin > 0 else "fails", f"the smallest test margin is {margin:+.3f}"
+
+
+def _sources(table: pd.DataFrame) -> list[str]:
+    return [column for column in table.columns if SOURCE_NAME.fullmatch(simplify(column))]

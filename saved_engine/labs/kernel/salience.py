@@ -6,6 +6,7 @@ Throughout, `kappa[o]` is the similarity of two items that agree in o of their C
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 from math import comb
 
 import numpy as np
@@ -19,11 +20,21 @@ MAX_DEPTH = 1000
 
 @dataclass(frozen=True)
 class Geometry:
-    """What a feature matrix looks like to the theory."""
+    """How the similarity of some features depends on the overlap of their items."""
 
     kappa: tuple[float, ...]
     saliences: tuple[float, ...]  # estimates, so they can be negative
     structure: float  # 1 exactly when similarity depends on overlap alone
+
+
+def symbol(size: int, n_components: int) -> str:
+    return f"S({size};{n_components})"
+
+
+def size_name(size: int, n_components: int) -> str:
+    """What conjunctions of this size are called."""
+    words = {1: "single components", 2: "pairs", 3: "triples", 4: "quadruples"}
+    return "the whole item" if size == n_components else words[size]
 
 
 def multiplicities(n_components: int) -> Floats:
@@ -40,20 +51,13 @@ def checked(saliences: Sequence[float] | Floats, n_components: int) -> Floats:
             f"conjunction; got {given.size}."
         )
     counts = multiplicities(n_components)
-    rule = " + ".join(
-        f"{count:g}·S{k}" if count > 1 else f"S{k}" for k, count in enumerate(counts, start=1)
-    )
-    shown = ", ".join(f"{value:g}" for value in given)
-    if not (np.isfinite(given) & (given >= 0)).all():
-        raise InputError(
-            f"The saliences {shown} are impossible: each is a share of similarity, so it must be "
-            f"a number of 0 or more, and {rule} must equal 1."
-        )
     total = float(counts @ given)
-    if abs(total - 1) > SUM_TOLERANCE:
+    if not ((given >= 0).all() and abs(total - 1) <= SUM_TOLERANCE):
+        shown = ", ".join(f"{value:g}" for value in given)
+        rule = " + ".join(f"{n:g}·S{k + 1}".removeprefix("1·") for k, n in enumerate(counts))
         raise InputError(
-            f"The saliences {shown} are impossible: {rule} must equal 1, but is {total:.6g}. "
-            "Change them so that it does."
+            f"The saliences {shown} are impossible: they are shares of similarity, so each must "
+            f"be 0 or more, and {rule} must equal 1. Here it is {total:.6g}."
         )
     return given / total
 
@@ -65,8 +69,8 @@ def completed(parts: Sequence[float]) -> Floats:
     return checked([*parts, left if left > 1e-12 else 0.0], len(parts) + 1)
 
 
-def making_room(parts: Sequence[float], kept: int) -> list[float]:
-    """Saliences for `completed`: where they add up to too much, all but `kept` shrink alike."""
+def capped(parts: Sequence[float], kept: int) -> list[float]:
+    """Saliences for `completed`: if they add up to more than 1, all but `kept` are scaled down."""
     shares = multiplicities(len(parts) + 1)[:-1] * np.asarray(parts, dtype=float)
     others = shares.sum() - shares[kept]
     scale = min(1.0, max(0.0, 1 - shares[kept]) / others) if others else 1.0
@@ -81,8 +85,8 @@ def nearest_valid(estimates: Sequence[float] | Floats) -> Floats:
 
 def to_kappa(saliences: Floats) -> Floats:
     """Similarity by overlap, scaled to run from 0 to 1."""
-    sizes = range(len(saliences) + 1)
-    return np.array([[comb(o, k) for k in sizes[1:]] for o in sizes], dtype=float) @ saliences
+    sizes = range(1, len(saliences) + 1)
+    return np.array([[comb(o, k) for k in sizes] for o in (0, *sizes)], dtype=float) @ saliences
 
 
 def from_kappa(kappa: Floats) -> Floats:
@@ -142,7 +146,6 @@ def _independent_pairs(items: Ints, sources: Ints | None) -> Bools:
         return np.ones((n_inputs, n_inputs), dtype=bool)
     shared = np.eye(n_inputs, dtype=bool)
     if sources is not None:
-        for mine in sources.T:
-            for theirs in sources.T:
-                shared |= mine[:, None] == theirs
+        for mine, theirs in product(sources.T, repeat=2):
+            shared |= mine[:, None] == theirs
     return ~shared

@@ -1,6 +1,6 @@
 """Compositional tasks: items, their targets, and which of them are trained on."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +14,22 @@ Bools = NDArray[np.bool_]
 
 MAX_VALUES = 31  # per component of a built-in task: 961 items still solve in a second or two
 PAPER_VALUES = tuple(range(-4, 5))
+CONTEXT_TASKS = {"CD-1": 1, "CD-2": 2, "CD-3": 3}  # the side of the held-out block
+
+# For tasks on a grid: the target of (row, column), and some sets of training cells.
+RULES: dict[str, Callable[[Ints, Ints], np.ndarray]] = {
+    "row + column": np.add,
+    "row × column": np.multiply,
+    "the larger of the two": np.maximum,
+    "is the row larger?": np.greater,
+    "same parity?": lambda row, column: (row + column) % 2 == 0,
+}
+PATTERNS: dict[str, Callable[[int, int], bool]] = {
+    "Corner": lambda row, column: min(row, column) == 0 and max(row, column) < 4,
+    "Cross": lambda row, column: min(row, column) == 0,
+    "Diagonal": lambda row, column: row == column,
+    "Staircase": lambda row, column: column - row in (0, 1),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +47,11 @@ class Task:
     @property
     def test(self) -> Bools:
         return ~self.train
+
+    @property
+    def scored(self) -> Bools:
+        """The test items whose target is known."""
+        return self.test & ~np.isnan(self.targets)
 
     def answer(self, value: float) -> str:
         """A target or a prediction, as the task would write it."""
@@ -72,10 +93,9 @@ def addition(values: Sequence[int] = PAPER_VALUES, anchors: Sequence[int] = (0,)
     return Task(items, targets, train, False, ("first", "second"), (names, names))
 
 
-def context(held_out: int) -> Task:
+def context(name: str) -> Task:
     """CD-k: the context says whether a or b decides; a k × k block is held out in both."""
-    if held_out not in (1, 2, 3):
-        raise InputError(f"There is no CD-{held_out}; choose CD-1, CD-2 or CD-3.")
+    held_out = CONTEXT_TASKS[name]
     items = grid(2, 6, 6)
     cue, a, b = items.T
     targets = np.where(np.where(cue == 0, a, b) < 3, -1.0, 1.0)
@@ -110,3 +130,14 @@ def ordering(objects: int = 7) -> Task:
     names = tuple(str(i) for i in range(objects))
     targets = np.sign(gap).astype(float)
     return Task(items, targets, np.abs(gap) == 1, True, ("first", "second"), (names, names))
+
+
+def on_grid(rule: str, size: int, marked: Collection[tuple[int, int]]) -> Task:
+    """A size × size task that trains on the `marked` (row, column) cells, counted from 0."""
+    items = grid(size, size)
+    answers = RULES[rule](*(items.T + 1))
+    binary = answers.dtype == bool
+    targets = np.where(answers, 1.0, -1.0) if binary else answers.astype(float)
+    train = np.array([(row, column) in marked for row, column in items.tolist()])
+    names = tuple(str(value + 1) for value in range(size))
+    return Task(items, targets, train, binary, ("row", "column"), (names, names), ("no", "yes"))

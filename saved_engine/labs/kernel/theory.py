@@ -9,8 +9,6 @@ from saved_engine.labs.kernel import tasks
 from saved_engine.labs.kernel.readouts import Fit, UnfittableError, fit
 from saved_engine.labs.kernel.tasks import Floats
 
-CONTEXT_TASKS = {"CD-1": 1, "CD-2": 2, "CD-3": 3}
-
 
 @dataclass(frozen=True)
 class Line:
@@ -30,31 +28,21 @@ def line(truth: Floats, predictions: Floats) -> Line | None:
 
 def unseen_line(fitted: Fit) -> Line | None:
     """The line through a readout's predictions on the test items with known targets."""
-    known = fitted.task.test & ~np.isnan(fitted.task.targets)
-    return line(fitted.task.targets[known], fitted.predictions[known])
+    scored = fitted.task.scored
+    return line(fitted.task.targets[scored], fitted.predictions[scored])
 
 
-def leak_slope(single: float, n_anchors: int) -> float:
-    """The factor m by which unseen sums shrink, for `single` = S(1;2).
+def predicted_slope(single: float, n_anchors: int) -> float:
+    """The factor by which unseen sums shrink, for `single` = S(1;2).
 
-    The rest of each training target went into the whole pair, which a test item cannot reach.
+    The rest of each training target is fitted by the whole pair's term, which test items lack.
     """
     return n_anchors * single / (1 + (n_anchors - 2) * single)
 
 
-def ordering_ranks(objects: int, single: float) -> Floats:
-    """The rank r learned for each object: an unseen pair (i, j) is predicted as r_i - r_j."""
-    centred = (objects - 1) / 2 - np.arange(objects, dtype=float)
-    if single in (0, 0.5):
-        return 2 * single * centred
-    rate = np.arccosh(1 / (2 * single))
-    scale = np.sinh((objects + 1) * rate / 2) - np.sinh((objects - 1) * rate / 2)
-    return np.asarray(np.sinh(centred * rate) / scale)
-
-
-def context_margin(held_out: int, saliences: Sequence[float] | Floats, readout: str) -> float:
-    """The margin that, by symmetry, all the test items of CD-k share."""
+def context_margin(name: str, saliences: Sequence[float] | Floats, readout: str) -> float:
+    """The margin that, by symmetry, all the test items of a context task share."""
     try:
-        return float(fit(tasks.context(held_out), saliences, readout).margins.mean())
+        return float(fit(tasks.context(name), saliences, readout).margins.mean())
     except UnfittableError as error:
-        raise UnfittableError(f"CD-{held_out}: {error}") from error
+        raise UnfittableError(f"{name}: {error}") from error

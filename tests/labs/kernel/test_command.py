@@ -8,7 +8,7 @@ import pytest
 from pytest import approx
 
 from saved_engine.cli import main
-from saved_engine.labs.kernel import custom, representation, tasks
+from saved_engine.labs.kernel import representation, task_tables, tasks
 
 
 @pytest.fixture
@@ -50,7 +50,7 @@ def test_theory_commands(saved):
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
-        ("context --saliences 0.3,0.3,0.3", "3·S1 + 3·S2 + S3 must equal 1, but is 2.1"),
+        ("context --saliences 0.3,0.3,0.3", "3·S1 + 3·S2 + S3 must equal 1. Here it is 2.1"),
         ("context --saliences -0.1,0.2,0.7", "0 or more"),
         ("context --saliences nan,0.2,0.7", "0 or more"),
         ("context --saliences 0.2,0.1", "need 3 saliences"),
@@ -69,7 +69,9 @@ def test_refusals_name_the_cause(saved, line, cause):
 
 
 def test_a_table_gives_what_the_built_in_task_gives(saved, file):
-    table = file(custom.task_table(tasks.context(3)).to_csv())  # with pandas' nameless index
+    table = file(
+        task_tables.from_task(tasks.context("CD-3")).to_csv()
+    )  # with pandas' nameless index
     found = saved("task --saliences 0.2,0.1,0.1 --readout svm --family context+a,context+b", table)
     assert (found["solvable"], found["exact_fit"], found["determined"]) == (True, True, 18)
     margins = [row["prediction"] * float(row["target"]) for row in found["test_items"]]
@@ -118,8 +120,43 @@ def test_features_give_saliences_and_forecasts(saved, file):
     assert [*found["saliences"], found["structure"]] == approx([0.4, 0.2, 1])
     outcomes = [each["outcome"] for each in found["forecasts"]]
     assert outcomes == ["shrinks", "shrinks", "shrinks", "generalises", "ties"]
-    outcomes = [each.outcome for each in representation.forecasts([0.2, 0.1, 0.1])]
+    outcomes = representation.forecasts([0.2, 0.1, 0.1])["outcome"].tolist()
     assert outcomes == ["generalises", "generalises", "fails"]
+
+
+@pytest.mark.parametrize(
+    ("column", "cells"),
+    [
+        ("target", range(9)),
+        ("y", range(9)),
+        ("Label", ["no", "yes", "no"] * 3),
+        ("split", ["train", "train", "test"] * 3),
+        ("index", range(9)),
+        ("item_id", [7, 7, 9] * 3),
+    ],
+)
+def test_a_target_split_or_id_is_neither_feature_nor_component(saved, file, column, cells):
+    table = representation.example_table()
+    found = saved("features", file(table.assign(**{column: cells}).to_csv(index=False)))
+    assert found["components"] + found["features"] == list(table)
+    assert found["saliences"] == approx([0.4, 0.2])
+
+
+def test_the_user_chooses_the_feature_columns(saved, file, capsys):
+    table = file("a,b,x,y,both,target\np,u,0,0,0,1\np,v,0,1,0,2\nq,u,1,0,0,3\nq,v,1,1,1,4\n")
+    assert saved("features", table)["features"] == ["x", "y", "both"]
+    assert saved("features --ignore-columns both", table)["saliences"] == approx([0.5, 0])
+    assert saved("features --columns both", table)["saliences"] == approx([0, 1])
+    assert saved("features --columns x,target", table)["features"] == ["x", "target"]
+    for flag in ("--columns", "--ignore-columns"):
+        assert "no column 'z'" in saved(f"features {flag} z", table)
+    main(["kernel", "features", str(table)])
+    assert "Features (3): x, y, both. Left out (1): target." in capsys.readouterr().out
+
+
+def test_two_numbers_stay_numbers(saved, file):
+    found = saved("task --depth 0", file("a,b,target\nx,p,10\nx,q,15\ny,p,15\ny,q,\n"))
+    assert found["test_items"][0]["prediction"] == approx(20)
 
 
 def test_features_named_like_components_stay_features(saved, file):

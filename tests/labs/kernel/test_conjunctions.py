@@ -16,11 +16,11 @@ SINGLES, WITH_CONTEXT = [(0,), (1,)], [(0, 1), (0, 2)]
     ("task", "sizes", "seen", "solvable", "family", "exact", "determined"),
     [
         (tasks.addition(), (17, 64), 36, True, SINGLES, True, 64),
-        (tasks.context(1), (70, 2), 144, True, WITH_CONTEXT, True, 2),
-        (tasks.context(2), (64, 8), 135, True, WITH_CONTEXT, True, 8),
-        (tasks.context(3), (54, 18), 120, True, WITH_CONTEXT, True, 18),
-        (tasks.context(3), (54, 18), 120, True, conjunctions.subsets(3, 2), True, 0),
-        (tasks.equivalence((5, 5), 1), (36, 64), 57, False, SINGLES, False, 64),
+        (tasks.context("CD-1"), (70, 2), 144, True, WITH_CONTEXT, True, 2),
+        (tasks.context("CD-2"), (64, 8), 135, True, WITH_CONTEXT, True, 8),
+        (tasks.context("CD-3"), (54, 18), 120, True, WITH_CONTEXT, True, 18),
+        (tasks.context("CD-3"), (54, 18), 120, True, conjunctions.subsets(3, 2), True, 0),
+        (tasks.equivalence((5, 5), 1), (36, 64), 57, False, SINGLES, False, 0),
         (tasks.ordering(7), (12, 30), 27, True, SINGLES, True, 12),
     ],
 )
@@ -76,4 +76,4 @@ def test_additivity_tells_a_kernel_from_noise_and_knows_when_it_says_nothing():
     assert conjunctions.additivity(task, fit(task, [0.3, 0.4]).predictions) == approx(1)
     assert conjunctions.additivity(task, rng.normal(size=81)) < 0.5
     assert conjunctions.additivity(task, np.ones(81)) is None
-    assert conjunctions.additivity(tasks.context(1), rng.normal(size=72)) is None
+    assert conjunctions.additivity(tasks.context("CD-1"), rng.normal(size=72)) is None

@@ -9,21 +9,20 @@ from pytest import approx
 
 from saved_engine.labs.kernel import salience, tasks
 from saved_engine.labs.kernel.deep import images, runner
-from saved_engine.labs.kernel.deep.experiment import NETWORKS, Experiment, Score
-from saved_engine.labs.kernel.deep.findings import findings, load_sweeps
+from saved_engine.labs.kernel.deep.experiment import NETWORKS, Experiment
 from saved_engine.labs.kernel.deep.networks import build_network
-from saved_engine.labs.kernel.deep.results import READ_WELL, ExperimentResult, stored_experiments
-from saved_engine.labs.kernel.deep.sweeps import SHIPPED_EXPERIMENTS
+from saved_engine.labs.kernel.deep.results import RECOGNISED, Score, stored_experiments
+from saved_engine.labs.kernel.deep.sweeps import SHIPPED, findings, load_sweeps
 
 
 def test_the_pools_share_no_image():
-    training, test = ({image.tobytes() for image in pool.pixels} for pool in runner.fashion_pools())
+    training, test = ({image.tobytes() for image in pool.pixels} for pool in images.fashion_pools())
     assert len(test) > 2000
     assert not training & test
 
 
 def test_an_input_shows_its_items_classes_at_the_right_places():
-    pool, rng, items = runner.fashion_pools()[1], np.random.default_rng(0), tasks.grid(9, 9)
+    pool, rng, items = images.fashion_pools()[1], np.random.default_rng(0), tasks.grid(9, 9)
     classes = images.assign_classes(items, rng)
     inputs = images.compose(pool, classes, np.arange(81).repeat(20), 4, rng)
     assert len(np.unique(classes, axis=0)) == 81
@@ -36,9 +35,9 @@ def test_an_input_shows_its_items_classes_at_the_right_places():
 
 @pytest.mark.parametrize("name", NETWORKS)
 @pytest.mark.parametrize(("channels", "width"), [(2, 14), (3, 23)])
-def test_a_network_has_its_listed_layers_and_one_output(name, channels, width):
+def test_a_network_has_its_measured_layer_and_one_output(name, channels, width):
     network = build_network(name, channels, width)
-    assert list(dict(network.named_children())) == [*NETWORKS[name].layers, "output"]
+    assert NETWORKS[name].representation in dict(network.named_children())
     assert network(torch.rand(5, channels, 14, width)).shape == (5, 1)
 
 
@@ -48,7 +47,7 @@ def test_a_network_has_its_listed_layers_and_one_output(name, channels, width):
 )
 def test_salience_of_the_untrained_convnet(distance, single, with_noise):
     """The reference figures are for all images, not only the clear ones."""
-    pool, items, found = images.shrink(*runner.fashion_images()), tasks.grid(9, 9), []
+    pool, items, found = images.shrink(*images.fashion_images()), tasks.grid(9, 9), []
     for seed in range(5):
         rng = np.random.default_rng(seed)
         torch.manual_seed(seed)
@@ -65,19 +64,21 @@ def test_salience_of_the_untrained_convnet(distance, single, with_noise):
 
 def test_training_learns_reports_progress_and_is_stored(store):
     experiment, reports = Experiment(task="CD-1", inputs=3000, epochs=2), []
-    entry = runner.run_experiment(store, experiment, lambda *_, **more: reports.append(more), "cpu")
+    result = runner.run_experiment(
+        store, experiment, lambda *_, **more: reports.append(more), "cpu"
+    )
     losses = [report["loss"] for report in reports if report]
     assert np.mean(losses[-10:]) < np.mean(losses[:10]) / 2
-    assert ExperimentResult.read(entry).quality("familiar")[0] > 0.9
-    assert stored_experiments(store)[entry.id] == experiment
-    assert runner.run_experiment(store, experiment, lambda *_, **__: 1 / 0).id == entry.id
+    assert result.measures["familiar_accuracy"][0] > 0.9
+    assert experiment in stored_experiments(store)
+    assert runner.run_experiment(store, experiment, lambda *_, **__: 1 / 0).trials == result.trials
 
 
 def test_shipped_networks_read_their_training_items_well(store):
     shipped = {each.experiment: each for sweep in load_sweeps(store).values() for each in sweep}
-    assert list(shipped) == SHIPPED_EXPERIMENTS
+    assert list(shipped) == SHIPPED
     for result in shipped.values():
-        assert result.quality("familiar").min() >= READ_WELL
+        assert min(trial.familiar.quality for trial in result.trials) >= RECOGNISED
         assert len(result.trials) == result.experiment.repeats >= 3
 
 
@@ -100,4 +101,4 @@ def test_a_finding_follows_the_measurements(store, accuracies, status):
     far = sweeps["context-distance"][-1]
     trials = tuple(replace(far.trials[0], novel=Score(accuracy)) for accuracy in accuracies)
     sweeps["context-distance"][-1] = replace(far, trials=trials)
-    assert findings(sweeps)[-1].status == status
+    assert findings(sweeps)["status"].iloc[-1] == status

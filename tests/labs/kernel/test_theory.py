@@ -25,7 +25,7 @@ def test_memorisation_leak(anchors, sizes, slopes, offset):
     assert (task.train.sum(), task.test.sum()) == sizes
     for single, slope in zip([0.1, 0.25, 0.4, 0.5], slopes, strict=True):
         assert theory.unseen_line(fit(task, two(single))).slope == approx(slope, abs=1e-5)
-        assert theory.leak_slope(single, len(anchors)) == approx(slope, abs=1e-5)
+        assert theory.predicted_slope(single, len(anchors)) == approx(slope, abs=1e-5)
     assert theory.unseen_line(fit(task, two(0.4))).offset == approx(offset, abs=1e-5)
 
 
@@ -35,7 +35,7 @@ def test_the_slope_formula_holds_for_any_values_and_anchors(seed):
     values = range(rng.integers(-9, 0), rng.integers(5, 9))
     anchors, single = rng.choice(values, rng.integers(1, 4), replace=False), rng.uniform(0, 0.5)
     line = theory.unseen_line(fit(tasks.addition(values, anchors.tolist()), two(single)))
-    assert line.slope == approx(theory.leak_slope(single, len(anchors)))
+    assert line.slope == approx(theory.predicted_slope(single, len(anchors)))
 
 
 @pytest.mark.parametrize(
@@ -48,13 +48,13 @@ def test_the_slope_formula_holds_for_any_values_and_anchors(seed):
     ],
 )
 def test_context_margins(saliences, svm, min_norm):
-    for held_out, margin in enumerate(svm, start=1):
-        assert fit(tasks.context(held_out), saliences, "svm").margins == approx(margin, abs=1e-3)
-    assert theory.context_margin(3, saliences, "min-norm") == approx(min_norm, abs=1e-4)
+    for name, margin in zip(tasks.CONTEXT_TASKS, svm, strict=True):
+        assert fit(tasks.context(name), saliences, "svm").margins == approx(margin, abs=1e-3)
+    assert theory.context_margin("CD-3", saliences, "min-norm") == approx(min_norm, abs=1e-4)
 
 
 def test_the_shortcut_term_by_term():
-    fitted = fit(tasks.context(3), [0.2, 0.1, 0.1], "svm")
+    fitted = fit(tasks.context("CD-3"), [0.2, 0.1, 0.1], "svm")
     terms = conjunctions.terms(fitted, 3)
     assert fitted.task.describe(3) == "context = 0, a = 0, b = 3"
     expected = [0, 0.4597, -0.5422, 0.5422, -0.2711, 0, 0, 0]
@@ -66,14 +66,14 @@ def test_the_shortcut_term_by_term():
 def test_phase_maps_and_their_shipped_copy(store):
     shipped = maps.stored_margins(store, "svm")
     for name, solved, ties in (("CD-1", 171, 0), ("CD-2", 162, 0), ("CD-3", 88, 1)):
-        margins = maps.phase_map(theory.CONTEXT_TASKS[name], "svm")
+        margins = maps.phase_map(name, "svm")
         counts = np.isfinite(margins).sum(), (margins > 0).sum(), (margins == 0).sum()
         assert counts == (171, solved, ties)
         np.testing.assert_allclose(shipped[name], margins, atol=1e-4)
 
 
 def test_cd3_is_solved_only_at_middling_depths(store):
-    margins = maps.depth_margins(3)
+    margins = maps.depth_margins("CD-3")
     assert margins[[0, 1, 3, 10, 100]] == approx([-1, -0.5589, -0.2167, 0.0478, -0.0710], abs=1e-3)
     assert np.flatnonzero(margins > 0).tolist() == list(range(8, 25))
     assert maps.stored_margins(store, "depth")["CD-3"] == approx(margins, abs=1e-4)
@@ -101,10 +101,9 @@ def test_unbalanced_equivalence_does_not_tie():
     ],
 )
 def test_ordering_learns_ranks(single, first):
-    ranks, task = theory.ordering_ranks(7, single), tasks.ordering(7)
-    assert ranks == approx([*first, 0, *(-rank for rank in first[::-1])], abs=1e-5)
+    ranks, task = np.array([*first, 0, *(-rank for rank in first[::-1])]), tasks.ordering(7)
     fitted, (i, j) = fit(task, two(single)), task.items[task.test].T
-    assert fitted.predictions[task.test] == approx(ranks[i] - ranks[j], abs=1e-8)
+    assert fitted.predictions[task.test] == approx(ranks[i] - ranks[j], abs=1e-5)
     assert fitted.accuracy == (1 if single else 0.5)
 
 

@@ -1,18 +1,15 @@
-"""What determines a deep-network experiment, and what one repeat of it records."""
+"""What determines a deep-network experiment."""
 
 from dataclasses import asdict, dataclass
 
 from saved_engine.errors import InputError
 from saved_engine.labs.kernel import tasks
 from saved_engine.labs.kernel.deep.images import SIDE
-from saved_engine.labs.kernel.salience import Geometry
-from saved_engine.labs.kernel.theory import CONTEXT_TASKS
 from saved_engine.options import comma_separated, option
 from saved_engine.storage.folders import digest
-from saved_engine.storage.records import Record
 
 RECIPE = 1  # raise it when training changes, so that stored results are not reused
-TASKS = ("addition", *CONTEXT_TASKS)
+TASKS = ("addition", *tasks.CONTEXT_TASKS)
 LIMITS = {
     "distance": (0, SIDE),
     "inputs": (100, 40_000),
@@ -25,17 +22,14 @@ LIMITS = {
 @dataclass(frozen=True)
 class NetworkSpec:
     title: str
-    layers: tuple[str, ...]  # hidden layers, in order
     representation: str  # the layer whose untrained saliences feed the theory
     learning_rate: float  # at the peak of the schedule
 
 
 NETWORKS = {
-    "convnet": NetworkSpec("ConvNet", ("conv 1", "conv 2", "conv 3", "dense"), "conv 3", 5e-3),
-    "resnet": NetworkSpec(
-        "ResNet", ("stem", "block 1", "block 2", "block 3", "pooled"), "block 3", 8e-3
-    ),
-    "vit": NetworkSpec("ViT", ("patches", "block 1", "block 2", "pooled"), "block 2", 4e-3),
+    "convnet": NetworkSpec("ConvNet", "conv 3", 5e-3),
+    "resnet": NetworkSpec("ResNet", "block 3", 8e-3),
+    "vit": NetworkSpec("ViT", "block 2", 4e-3),
 }
 
 
@@ -55,20 +49,21 @@ class Experiment:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        for chosen, known in ((self.network, tuple(NETWORKS)), (self.task, TASKS)):
-            if chosen not in known:
-                raise InputError(f"There is no {chosen!r}; choose one of {', '.join(known)}.")
         for name, (low, high) in LIMITS.items():
             if not low <= getattr(self, name) <= high:
                 raise InputError(f"{name} is {getattr(self, name)}; use {low} to {high}.")
         # One spelling per experiment, so that equal experiments share their stored result.
-        anchors = sorted(set(self.anchors)) if self.task == "addition" else []
+        anchors = sorted(set(self.anchors)) if self.is_addition else []
         object.__setattr__(self, "anchors", tuple(anchors))
         self.build_task()
 
     @property
     def id(self) -> str:
         return digest("experiment", RECIPE, asdict(self))
+
+    @property
+    def is_addition(self) -> bool:
+        return self.task == "addition"
 
     @property
     def anchor_set(self) -> str:
@@ -86,34 +81,6 @@ class Experiment:
         return f"{self.inputs:,} inputs × {self.epochs} epochs, {seeds}"
 
     def build_task(self) -> tasks.Task:
-        if self.task == "addition":
-            return tasks.addition(anchors=self.anchors)
-        return tasks.context(CONTEXT_TASKS[self.task])
-
-
-class ExperimentRecord(Record, frozen=True):
-    experiment: Experiment
-    device: str
-
-
-@dataclass(frozen=True)
-class Score:
-    """How well one split's inputs are answered."""
-
-    quality: float | None  # accuracy for labels, R² for sums; None when all the sums are equal
-    slope: float | None = None
-    offset: float | None = None
-
-
-@dataclass(frozen=True)
-class TrainedNetwork:
-    """One trained network."""
-
-    seed: int
-    training: Score  # the very inputs it was trained on
-    familiar: Score  # new images of training items
-    novel: Score  # new images of test items
-    outputs: tuple[float, ...]  # [item] mean over new images
-    untrained: dict[str, Geometry]  # by layer
-    trained: dict[str, Geometry]
-    seconds: float
+        return (
+            tasks.addition(anchors=self.anchors) if self.is_addition else tasks.context(self.task)
+        )

@@ -1,10 +1,12 @@
 """Inputs that show an item: one Fashion-MNIST image per component, each in its own channel."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
 
+from saved_engine.data import read_data
 from saved_engine.labs.kernel.tasks import Floats, Ints
 
 SIDE = 14
@@ -33,6 +35,13 @@ class ComposedInputs:
     sources: Ints  # [input, component] index into the pool
 
 
+def fashion_images(first: int | None = None) -> tuple[NDArray[np.uint8], Ints]:
+    """The shipped Fashion-MNIST pictures [image, 28, 28] and their class numbers."""
+    data = read_data("example:fashion")
+    data = data if first is None else data.subset(range(first))
+    return data.pixels(data.native_spec())[:, 0], data.label_indices(data.classes)
+
+
 def shrink(images: NDArray[np.uint8], classes: Ints) -> ImagePool:
     """A pool of [image, 28, 28] pictures, averaged down to half their side."""
     small = images.reshape(-1, SIDE, 2, SIDE, 2).mean(axis=(2, 4), dtype=np.float32)
@@ -40,24 +49,23 @@ def shrink(images: NDArray[np.uint8], classes: Ints) -> ImagePool:
     return ImagePool(small, classes)
 
 
-def split_pools(pool: ImagePool) -> tuple[ImagePool, ImagePool]:
+@cache
+def fashion_pools() -> tuple[ImagePool, ImagePool]:
     """Disjoint training and test pools of clear images.
 
     The theory takes for granted that each component is recognised, as MNIST digits are. Clothes
     are often ambiguous at this size, so a pool keeps the clearer half of each class, as ranked by
     a linear classifier that has seen the training pool only.
     """
+    pool = shrink(*fashion_images())
     small, classes = pool.pixels, pool.classes
     cut = int(TRAINING_SHARE * len(small))
     design = np.column_stack([small.reshape(len(small), -1), np.ones(len(small))])
     own = classes[:, None] == np.unique(classes)
     scores = design @ np.linalg.lstsq(design[:cut], own[:cut].astype(float))[0]
     clarity = scores[own] - np.where(own, -np.inf, scores).max(axis=1)
-    training, test = (
-        _clearer_half(small[part], classes[part], clarity[part])
-        for part in (slice(cut), slice(cut, None))
-    )
-    return training, test
+    training = _clearer_half(small[:cut], classes[:cut], clarity[:cut])
+    return training, _clearer_half(small[cut:], classes[cut:], clarity[cut:])
 
 
 def _clearer_half(pixels: NDArray[np.float32], classes: Ints, clarity: Floats) -> ImagePool:

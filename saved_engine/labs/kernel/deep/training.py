@@ -5,14 +5,19 @@ import time
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import nn
-from torch.nn import functional
+from torch.nn.functional import softplus
 
-from saved_engine.labs.kernel import salience
-from saved_engine.labs.kernel.deep.experiment import NETWORKS, Experiment, Score, TrainedNetwork
-from saved_engine.labs.kernel.deep.images import ComposedInputs, ImagePool, assign_classes, compose
+from saved_engine.labs.kernel.deep.experiment import NETWORKS, Experiment
+from saved_engine.labs.kernel.deep.images import (
+    ComposedInputs,
+    assign_classes,
+    compose,
+    fashion_pools,
+)
 from saved_engine.labs.kernel.deep.networks import build_network
+from saved_engine.labs.kernel.deep.results import Score, Trial
+from saved_engine.labs.kernel.salience import Geometry, measure
 from saved_engine.labs.kernel.tasks import Floats, Task
 from saved_engine.labs.kernel.theory import line
 from saved_engine.progress import Progress
@@ -23,56 +28,44 @@ INPUTS_PER_ITEM = 20
 PROBES_PER_ITEM = 10  # saliences cost the square of this, for every layer
 
 
-def run_trial(
-    experiment: Experiment,
-    seed: int,
-    pools: tuple[ImagePool, ImagePool],
-    device: torch.device,
-    progress: Progress,
-) -> TrainedNetwork:
+def run_trial(experiment: Experiment, seed: int, device: torch.device, progress: Progress) -> Trial:
     """One repeat: `seed` draws the classes, the images, the weights and the batches."""
+    training_pool, test_pool = fashion_pools()
     started = time.perf_counter()
     task, rng = experiment.build_task(), np.random.default_rng(seed)
     classes, every = assign_classes(task.items, rng), np.arange(len(task.items))
-    training, fresh, probes = (
-        compose(pool, classes, item, experiment.distance, rng)
-        for pool, item in (
-            (pools[0], np.resize(every[task.train], experiment.inputs)),
-            (pools[1], every.repeat(INPUTS_PER_ITEM)),
-            (pools[1], every.repeat(PROBES_PER_ITEM)),
-        )
-    )
+    trained_on = np.resize(every[task.train], experiment.inputs)
+    training = compose(training_pool, classes, trained_on, experiment.distance, rng)
+    fresh = compose(test_pool, classes, every.repeat(INPUTS_PER_ITEM), experiment.distance, rng)
+    probes = compose(test_pool, classes, every.repeat(PROBES_PER_ITEM), experiment.distance, rng)
     with seeded(seed):
         _, channels, _, width = training.pixels.shape
         network = build_network(experiment.network, channels, width).to(device)
-        untrained = layer_geometries(network, probes, task)
-        _train(network, training, task, experiment, progress)
+        untrained = _geometries(network, probes, task)
+        _train(network, training, experiment, progress)
 
     progress("measuring", 0, 1)
     sample = slice(INPUTS_PER_ITEM * int(task.train.sum()))
     recalled = _outputs(network, training.pixels[sample])
     outputs, truth = _outputs(network, fresh.pixels), task.targets[fresh.item]
     familiar = task.train[fresh.item]
-    return TrainedNetwork(
+    return Trial(
         seed=seed,
         training=_score(recalled, task.targets[training.item[sample]], task),
         familiar=_score(outputs[familiar], truth[familiar], task),
         novel=_score(outputs[~familiar], truth[~familiar], task),
         outputs=tuple(outputs.reshape(len(every), -1).mean(axis=1).tolist()),
         untrained=untrained,
-        trained=layer_geometries(network, probes, task),
+        trained=_geometries(network, probes, task),
         seconds=time.perf_counter() - started,
     )
 
 
 def _train(
-    network: nn.Sequential,
-    inputs: ComposedInputs,
-    task: Task,
-    experiment: Experiment,
-    progress: Progress,
+    network: nn.Module, inputs: ComposedInputs, experiment: Experiment, progress: Progress
 ) -> None:
-    device = next(network.parameters()).device
+    """Adam, with a learning rate that rises for 15% of the steps and then falls to zero."""
+    task, device = experiment.build_task(), next(network.parameters()).device
     pixels = torch.from_numpy(inputs.pixels).to(device, memory_format=torch.channels_last)
     targets = torch.from_numpy(task.targets[inputs.item]).float().to(device)
     rate = NETWORKS[experiment.network].learning_rate
@@ -85,10 +78,7 @@ def _train(
     for _ in range(experiment.epochs):
         for batch in torch.randperm(len(pixels)).split(BATCH):
             output, target = network(pixels[batch])[:, 0], targets[batch]
-            losses = (
-                functional.softplus(-target * output) if task.binary else (output - target) ** 2
-            )
-            loss = losses.mean()
+            loss = (softplus(-target * output) if task.binary else (output - target) ** 2).mean()
             optimiser.zero_grad()
             loss.backward()
             optimiser.step()
@@ -97,9 +87,7 @@ def _train(
 
 
 @torch.no_grad()
-def layer_geometries(
-    network: nn.Sequential, inputs: ComposedInputs, task: Task
-) -> dict[str, salience.Geometry]:
+def _geometries(network: nn.Module, inputs: ComposedInputs, task: Task) -> dict[str, Geometry]:
     """The saliences of each hidden layer's flattened activations."""
     network.eval()
     activations = torch.from_numpy(inputs.pixels).to(next(network.parameters()).device)
@@ -107,12 +95,12 @@ def layer_geometries(
     for name, layer in list(network.named_children())[:-1]:
         activations = layer(activations)
         flat = activations.flatten(1).cpu().double().numpy()
-        found[name] = salience.measure(flat, task.items[inputs.item], inputs.sources)
+        found[name] = measure(flat, task.items[inputs.item], inputs.sources)
     return found
 
 
 @torch.no_grad()
-def _outputs(network: nn.Sequential, pixels: NDArray[np.float32]) -> Floats:
+def _outputs(network: nn.Module, pixels: np.ndarray) -> Floats:
     network.eval()
     device = next(network.parameters()).device
     batches = torch.from_numpy(pixels).split(256)
