@@ -2,39 +2,41 @@
 
 import streamlit as st
 
-from pages.common import guard, setup
-from pages.logpool_sections import about, choice, request, results
+from pages.common import guard, job_panel, setup
+from pages.logpool_sections import about, request, results
 
 SECTIONS = {
     "Components": results.atomic,
     "Random partitions": results.random_partitions,
     "Reference partition": results.reference,
-    "Other texts": results.generalisation,
+    "Other texts": results.transfer,
     "Token by token": results.tokens,
-    "Paper and method": about.draw,
+    "Paper and method": lambda _: about.draw(),
 }
 
 setup(
     "Do a language model's components compose?",
     "A transformer's logits are a sum over its heads and MLPs. Split them into groups, and each "
     "group is a small predictor. Its **gap** is what it gains when the whole model picks the next "
-    "token in its place. A partition is **feasible** when no group loses.",
+    "token in its place. A partition's **score** is its lowest gap; from 0 up it is **feasible**.",
 )
-request.open_finished()
+if study := st.session_state.pop("finished-study", None):  # before these widgets are drawn
+    st.session_state.update(study=study, section="Reference partition")
 top = st.container()
-view = None
+shown = None
 with guard():
-    view = choice.draw()
-    results.headline(view)
+    shown = results.choose()
 *tabs, own = st.tabs(
     [*SECTIONS, "Run your own"], key="section", on_change="rerun", bind="query-params"
 )
-beside_form = own.container()
 for tab, section in zip(tabs, SECTIONS.values(), strict=True):
-    if view and tab.open:
+    if shown and tab.open:
         with tab:
-            section(view)
-with own:  # drawn even when hidden, so that typed texts and uploads are not forgotten
+            section(shown)
+with own:  # drawn even when hidden, so that its settings stay in the URL
     request.draw()
-with beside_form if own.open else top:
-    request.watch()
+with own if own.open else top:
+    job = job_panel(request.SLOT)
+if job:
+    st.session_state["finished-study"] = job.result["study"]
+    st.rerun()

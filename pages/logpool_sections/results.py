@@ -1,159 +1,128 @@
-"""A stored study, with the scrambled control beside every result."""
+"""A stored study, with a scrambled control beside every result."""
+
+import textwrap
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
 
 import streamlit as st
 
-from pages.common import chart
-from pages.logpool_sections.choice import View
-from saved_engine.labs.logpool import figures, report, summary
-from saved_engine.labs.logpool.intervals import feasible
-from saved_engine.labs.logpool.map_figures import atomic_map, partition_map
+from pages.common import chart, store
+from pages.common.url_controls import KEPT, read, remember, showing, showing_one_of
+from saved_engine.labs.logpool import figures, report
+from saved_engine.labs.logpool.study import HELD_OUT, SEARCH, Study, catalogue, open_study
+from saved_engine.labs.logpool.summary import Result, summarise
 
 CONTEXT_TOKENS = 60
+CONTROL_HELP = "The same model with each weight tensor replaced by noise of its mean and spread."
+
+_summarise = st.cache_resource(max_entries=4, hash_funcs={Study: lambda each: each.id})(summarise)
 
 
-def headline(view: View) -> None:
-    study, corpus = view.study, view.corpus
-    with st.container(border=True):
-        st.markdown(f"**{report.headline(study, corpus)}**")
-        for subject, column in zip(view.subjects, st.columns(2, gap="large"), strict=True):
-            found = summary.reference_estimate(study, subject, corpus)
-            uniform = summary.nulls(study, subject, corpus)[0]
-            left, right = column.columns(2)
-            left.metric(
-                f"{subject.capitalize()}: held-out score",
-                f"{found.score:+.2f} nats",
-                found.verdict
-                + (
-                    "; 95%: {:+.2f} to {:+.2f}".format(*found.interval)
-                    if found.documents > 1
-                    else ""
-                ),
-                delta_color="off",
-                delta_arrow="off",
-                help="The gap of the group that does worst. Zero or more is feasible.",
-            )
-            right.metric(
-                f"{subject.capitalize()}: feasible at random",
-                f"{uniform.feasible} of {len(uniform.scores)}",
-                "95%: {:.0%} to {:.0%}".format(*uniform.interval),
-                help="Uniformly random partitions that are feasible on the held-out texts.",
-                delta_color="off",
-                delta_arrow="off",
-            )
-    if found.warning:
-        st.warning(found.warning, icon=":material/warning:")
-    st.caption(
-        f"{study.family}, {len(study.components)} components; {len(study.documents)} texts, "
-        f"{study.sizes.sum():,} positions. The parts add up to the model's logits to within "
-        f"{report.exactness(study)['logits']:.0e} of the largest. The mapping onto transformers is "
-        "this project's convention, so these numbers do not replicate the paper's."
-    )
+@dataclass(frozen=True)
+class Shown:
+    study: Study
+    corpus: int
+    variants: dict[str, Result]  # on that corpus
+    control: str
+
+    def side_by_side(self) -> Iterator[tuple[str, Result]]:
+        """Yield the trained model and then the control, each inside its own headed column."""
+        for column, name in zip(st.columns(2, gap="large"), ("trained", self.control), strict=True):
+            with column:
+                st.markdown(f"##### {name.capitalize()}")
+                yield name, self.variants[name]
 
 
-def atomic(view: View) -> None:
+def choose() -> Shown:
+    """Let the user pick a study, a corpus and a control, and show the main result."""
+    studies = catalogue(store())
+    left, middle, right = st.columns([3, 1, 1])
+    name = left.selectbox("Study", studies, format_func=studies.__getitem__, key="study", **KEPT)
+    study = open_study(store(), name)
+    corpus = middle.selectbox("Texts", study.record.corpora, key="texts", **KEPT)
+    controls = list(study.variants)[1:]
+    control = right.selectbox("Control", controls, key="control", help=CONTROL_HELP, **KEPT)
+    variants = {variant: results[corpus] for variant, results in _summarise(study).items()}
+    st.markdown(f"**{report.headline(variants)}**")
+    st.table(report.score_table(variants), hide_index=True)
+    st.caption(f"{report.overview(study)} A group's mass is the size of its output.")
+    if warning := variants["trained"].held_out.warning:
+        st.warning(warning, icon=":material/warning:")
+    return Shown(study, study.record.corpora.index(corpus), variants, control)
+
+
+def atomic(shown: Shown) -> None:
     st.markdown(
         "Each component as a group of its own. Only its direct effect on the logits counts, and "
         "gaps do not add up: a group's gap cannot be read off its members'."
     )
-    for subject in view.side_by_side():
-        gains = feasible(summary.atomic_estimate(view.study, subject, view.corpus).gaps)
-        chart(
-            atomic_map(view.study, subject, view.corpus),
-            f"{gains.sum()} of {len(gains)} components ({gains.mean():.0%}) have a gap of 0 or "
-            "more. Blue gains and orange loses, in nats on a logarithmic scale.",
-            key=f"atomic-{subject}",
-        )
+    everyone = [result.atomic for result in shown.variants.values()]
+    for variant, result in shown.side_by_side():
+        figure = figures.atomic_map(shown.study.texts.components, result.atomic, everyone)
+        reading = f"Blue gains and orange loses: {result.atomic.share_gaining:.0%} have a gap ≥ 0."
+        chart(figure, reading, key=f"atomic-{variant}")
 
 
-def random_partitions(view: View) -> None:
+def random_partitions(shown: Shown) -> None:
     st.markdown(
         "Does any grouping work, or only a chosen one? **Uniform** draws are wholly random. "
         "**Size-matched** ones keep the group sizes of the reference partition (the search's best, "
-        "or yours). **Residual-matched** ones also roughly keep each group's mass: how much it "
-        "writes to the residual stream."
+        "or yours). **Residual-matched** ones also roughly keep each group's mass."
     )
-    for subject in view.side_by_side():
-        chart(
-            figures.null_histograms(view.study, subject, view.corpus),
-            "Held-out scores. Bars right of zero are feasible; the dashed line is the reference.",
-            key=f"nulls-{subject}",
-        )
-    table = report.null_table(view.study, view.corpus)
-    st.dataframe(table, hide_index=True, height="content")
+    for variant, result in shown.side_by_side():
+        reading = "A dot per partition; blue ones are feasible. The dashed line is the reference."
+        chart(figures.null_scores(result), reading, key=f"nulls-{variant}")
+    st.table(report.null_table(shown.variants), hide_index=True)
     st.caption(
         "p is the share of draws, counting the reference itself, that score at least as well as "
         "the reference. Mass mismatch runs from 0 (the same mass in each group) to 1."
     )
 
 
-def reference(view: View) -> None:
-    study, corpus = view.study, view.corpus
-    st.markdown(
-        "A genetic search saw half of the texts; its best partition was then frozen and scored on "
-        "the rest. Trust that score: the search's own is biased upwards."
-        if study.searched
-        else "Your grouping, scored on two random halves of the texts."
-    )
-    st.dataframe(report.reference_table(study, corpus), hide_index=True)
-    for subject in view.side_by_side():
-        if study.searched:
-            history = study.subjects[subject].history[corpus].tolist()
-            chart(
-                figures.search_curve(history, study.settings.generations),
-                "The best score never falls. Ending below 0 means none found within this budget.",
-                key=f"search-{subject}",
-            )
-        chart(
-            figures.group_gaps(study, subject, corpus),
-            "Gaps with 95% intervals. A group with almost no mass gets a gap near 0 for free.",
-            key=f"gaps-{subject}",
-        )
-        chart(
-            partition_map(study, subject, corpus),
-            "Each component's group. The numbers are only names.",
-            key=f"members-{subject}",
-        )
+def reference(shown: Shown) -> None:
+    st.markdown("The search's best partition, or your own grouping, scored on the held-out texts.")
+    for variant, result in shown.side_by_side():
+        reading = "Gaps with 95% intervals. A group with almost no mass always has a gap near 0."
+        chart(figures.group_gaps(result), reading, key=f"gaps-{variant}")
+        members = figures.partition_map(shown.study.texts.components, result.labels)
+        chart(members, "Each component's group.", key=f"members-{variant}")
+        if result.best_by_generation:
+            curve = figures.search_curve(shown.study.variants[variant].history[shown.corpus])
+            chart(curve, "The search's own score is biased upwards.", key=f"search-{variant}")
     with st.expander("The trained model's partition as labels, to edit and run as your own"):
-        labels = ",".join(map(str, study.trained.reference[corpus]))
-        st.code(labels, language=None, wrap_lines=True)
+        st.code(",".join(map(str, shown.variants["trained"].labels)), None, wrap_lines=True)
 
 
-def generalisation(view: View) -> None:
+def transfer(shown: Shown) -> None:
     st.markdown(
-        "A row is where the result came from: the search half of that corpus. A column is where "
-        "it was tried: the held-out half of that one. So the diagonal is the held-out check, and "
-        "the rest is transfer between corpora."
+        "Do results from the search half of the chosen texts hold on the held-out half of each "
+        "corpus? *Atomic* gaps are those of single components; their correlation is Spearman's."
     )
-    for subject in view.side_by_side():
-        for measure, table in report.transfer_tables(view.study, subject).items():
-            st.caption(measure)
-            st.dataframe(table)
+    st.dataframe(report.transfer_table(shown.variants), hide_index=True, height="content")
 
 
-def tokens(view: View) -> None:
-    study = view.study
-    texts = {i: each for i, each in enumerate(study.documents) if each.corpus == view.corpus}
+def tokens(shown: Shown) -> None:
+    study, documents = shown.study, shown.study.texts.documents
+
+    def title(index: int) -> str:
+        start = textwrap.shorten("".join(documents[index].tokens), 70, placeholder=" …")
+        return f"{index + 1}. {start}{' (held out)' * documents[index].held_out}"
+
     left, right = st.columns(2, gap="large")
-    document = left.selectbox(
-        "Text",
-        sorted(texts, key=lambda i: not texts[i].held_out),
-        format_func=lambda i: report.text_title(study, i),
-    )
-    words = texts[document].tokens
-    position = 1
+    texts = study.half(shown.corpus, HELD_OUT) + study.half(shown.corpus, SEARCH)
+    document = read("text", texts, texts[0])
+    arguments = showing_one_of(texts, "text", document, partial(remember, "text"))
+    left.selectbox("Text", format_func=title, **arguments)
+    words = documents[document].tokens
+    position = read("position", range(1, len(words)), len(words) // 2)
     if len(words) > 2:
-        position = right.slider("Position", 1, len(words) - 1, len(words) // 2)
-    st.code(
-        "".join(words[: position + 1][-CONTEXT_TOKENS:]) + " ___", language=None, wrap_lines=True
-    )
-    chart(
-        figures.top_tokens(summary.predictions(study, document, position)),
-        "What the trained model, and each group alone, expects next. Each panel has its own "
-        "scale, and · is a space.",
-    )
-    for subject in view.side_by_side():
-        chart(
-            figures.gaps_along_text(study, subject, document, position),
-            "A group may lose at some positions and still gain on average.",
-            key=f"along-{subject}",
-        )
+        arguments = showing("position", position, partial(remember, "position"))
+        right.slider("Position", 1, len(words) - 1, **arguments)
+    st.code("".join(words[: position + 1][-CONTEXT_TOKENS:]) + " ___", None, wrap_lines=True)
+    st.dataframe(report.next_tokens(study, document, position), hide_index=True)
+    st.caption("What each group alone, and the trained model, expects next. A · is a space.")
+    for variant, _ in shown.side_by_side():
+        figure = figures.gaps_along_text(study, variant, document, position)
+        reading = "A group may lose at some positions and still gain on average."
+        chart(figure, reading, key=f"along-{variant}")

@@ -1,4 +1,4 @@
-"""All three resolutions on one model: atomic gaps, random partitions and the search."""
+"""Measure one variant of the model: atomic gaps, the search and random partitions."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -8,13 +8,13 @@ import numpy as np
 
 from saved_engine.labs.logpool import partitions
 from saved_engine.labs.logpool.components import Splitter
-from saved_engine.labs.logpool.findings import HELD_OUT, SEARCH, Findings
-from saved_engine.labs.logpool.gaps import GapScorer, TopTokens, top_tokens
+from saved_engine.labs.logpool.gaps import GapScorer, top_tokens
 from saved_engine.labs.logpool.partitions import Floats, Labels, group_weights
 from saved_engine.labs.logpool.search import evolve
 from saved_engine.labs.logpool.settings import LogpoolSettings
+from saved_engine.labs.logpool.study import HELD_OUT, SEARCH, Measurements
 from saved_engine.labs.logpool.texts import Document
-from saved_engine.progress import Progress, silent
+from saved_engine.progress import Progress, prefixed
 
 TOP_TOKENS = 6
 # Each purpose has its own random stream, so that a longer search leaves the nulls as they were.
@@ -27,123 +27,84 @@ def partition_scores(scorer: GapScorer, convention: str, labels: Labels) -> Floa
     return np.asarray(means.reshape(len(labels), -1).min(-1))
 
 
-class Examination:
-    """One model on documents ordered by corpus, each corpus with its search half first."""
+def examine(
+    model: Any,
+    documents: Sequence[Document],
+    settings: LogpoolSettings,
+    progress: Progress,
+    keep_tokens: bool,
+) -> Measurements:
+    """`documents` are ordered by corpus, each with its search half first."""
+    splitter = Splitter(model)
+    corpora = range(documents[-1].corpus + 1)
+    scorers = {}
+    for corpus, half in np.ndindex(len(corpora), 2):
+        progress("Splitting the logits", 2 * corpus + half, 2 * len(corpora))
+        texts = [each.ids for each in documents if (each.corpus, each.held_out) == (corpus, half)]
+        scorers[corpus, half] = GapScorer(splitter.split(texts))
+    masses = np.stack([scorers[c, SEARCH].components.masses.cpu().double() for c in corpora])
+    if settings.grouping is None:
+        found = [_search(scorers[c, SEARCH], c, settings, progress) for c in corpora]
+        reference, history = map(np.stack, zip(*found, strict=True))
+    else:
+        labels = partitions.parse_grouping(settings.grouping, splitter.names)
+        reference = np.tile(labels, (len(corpora), 1))
+        history = np.empty((len(corpora), 0, 2))
+    nulls = np.stack([_draw_nulls(reference[c], masses[c], c, settings) for c in corpora])
 
-    def __init__(
-        self,
-        model: Any,
-        documents: Sequence[Document],
-        corpora: Sequence[str],
-        settings: LogpoolSettings,
-        progress: Progress = silent,
-    ) -> None:
-        self.documents, self.corpora = documents, corpora
-        self.settings, self.progress = settings, progress
-        splitter = Splitter(model)
-        self.names = splitter.names
-        self.scorers: dict[tuple[int, int], GapScorer] = {}
-        for corpus, half in np.ndindex(len(corpora), 2):
-            progress("Splitting the logits", len(self.scorers), 2 * len(corpora))
-            texts = [
-                each.ids for each in documents if (each.corpus, each.held_out) == (corpus, half)
-            ]
-            self.scorers[corpus, half] = GapScorer(splitter.split(texts))
-        self.masses = np.stack(
-            [
-                self.scorers[corpus, SEARCH].components.masses.cpu().double().numpy()
-                for corpus in range(len(corpora))
-            ]
-        )
+    weights = partial(group_weights, convention=settings.convention)
+    atoms = np.arange(len(splitter.names))
+    for (corpus, half), scorer in scorers.items():
+        # Fill the scorer's cache in one batch, so that the components are unembedded once.
+        drawn = nulls[corpus] if half == HELD_OUT else nulls[corpus, 0]
+        report = prefixed(progress, f"Corpus {corpus + 1}, half {half + 1} of 2")
+        scorer.gaps(np.vstack([weights(atoms), weights(reference), weights(drawn)]), report)
 
-    def findings(self, *, with_tokens: bool) -> Findings:
-        sources = range(len(self.corpora))
-        references, histories = zip(*map(self._reference, sources), strict=True)
-        reference = np.stack(references)
-        nulls = np.stack([self._nulls(source, reference[source]) for source in sources])
-        self._score_in_bulk(reference, nulls)
-        scores = partial(self._scores, nulls)
-        top = self._top_tokens(reference) if with_tokens else None
-        split = [scorer.components for scorer in self.scorers.values()]
-        starts = np.cumsum([0, *(each.positions for each in self.documents[:-1])])
-        atomic = self._everywhere(np.arange(len(self.names)))
-        return Findings(
-            errors=np.max([(each.residual_error, each.logit_error) for each in split], axis=0),
-            masses=self.masses,
-            atomic=np.add.reduceat(atomic, starts, axis=1),
-            reference=reference,
-            history=np.stack(histories),
-            reference_gaps=np.stack([self._everywhere(labels) for labels in reference]),
-            uniform_scores=np.array([[scores(s, half, 0) for half in (0, 1)] for s in sources]),
-            matched_scores=np.array([[scores(s, HELD_OUT, n) for n in (1, 2)] for s in sources]),
-            mismatch=np.stack(list(map(partitions.mass_mismatch, nulls, reference, self.masses))),
-            top_ids=top.ids if top else np.empty(0, np.int32),
-            top_probabilities=top.probabilities if top else np.empty(0),
-        )
+    def scores(corpus: int, half: int, null: int) -> Floats:
+        return partition_scores(scorers[corpus, half], settings.convention, nulls[corpus, null])
 
-    def _rng(self, *stream: int) -> np.random.Generator:
-        return np.random.default_rng([self.settings.seed, *stream])
+    def gaps_everywhere(labels: Labels) -> Floats:
+        return np.hstack([scorer.gaps(weights(labels)) for scorer in scorers.values()])
 
-    def _reference(self, source: int) -> tuple[Labels, Floats]:
-        """The corpus's reference partition, with the best and median score by generation."""
-        settings = self.settings
-        if settings.grouping is not None:
-            return partitions.parse_grouping(settings.grouping, self.names), np.empty((0, 2))
-        score = partial(partition_scores, self.scorers[source, SEARCH], settings.convention)
-        stage, history = f"Searching on {self.corpora[source]}", []
-        self.progress(stage, 0, settings.generations + 1)
-        for found in evolve(score, len(self.names), settings, self._rng(SEARCH_STREAM, source)):
-            history.append((found.best, found.median))
-            self.progress(
-                stage, len(history), settings.generations + 1, best=found.best, median=found.median
-            )
-        return found.labels, np.array(history)
-
-    def _nulls(self, source: int, reference: Labels) -> Labels:
-        """[null, draw, component]. The uniform draws are the same for every corpus and model."""
-        draws, groups = self.settings.draws, int(reference.max()) + 1
-        rng = self._rng(MATCHED_STREAM, source)
-        return np.stack(
-            [
-                partitions.uniform(self._rng(UNIFORM_STREAM), len(reference), groups, draws),
-                partitions.size_matched(rng, reference, draws),
-                partitions.residual_matched(rng, reference, self.masses[source], draws),
-            ]
-        )
-
-    def _score_in_bulk(self, reference: Labels, nulls: Labels) -> None:
-        """Fill each scorer's cache in one batch, so that the components are unembedded once."""
-        for (corpus, half), scorer in self.scorers.items():
-            drawn = nulls[corpus] if half == HELD_OUT else nulls[corpus, 0]
-            wanted = (np.arange(len(self.names)), reference, drawn)
-            weights = np.vstack([group_weights(each, self.settings.convention) for each in wanted])
-            stage = f"Random partitions on {self.corpora[corpus]}, half {half + 1} of 2"
-            scorer.gaps(weights, partial(_rename_stage, self.progress, stage))
-
-    def _scores(self, nulls: Labels, corpus: int, half: int, null: int) -> Floats:
-        scorer = self.scorers[corpus, half]
-        return partition_scores(scorer, self.settings.convention, nulls[corpus, null])
-
-    def _everywhere(self, labels: Labels) -> Floats:
-        """[group, position] one partition's gaps on all the documents."""
-        weights = group_weights(labels, self.settings.convention)
-        return np.hstack([scorer.gaps(weights) for scorer in self.scorers.values()])
-
-    def _top_tokens(self, reference: Labels) -> TopTokens:
-        """Each position is read with the reference partition of its own corpus."""
-        found = [
-            top_tokens(
-                scorer.components,
-                group_weights(reference[corpus], self.settings.convention),
-                TOP_TOKENS,
-            )
-            for (corpus, _), scorer in self.scorers.items()
-        ]
-        return TopTokens(
-            np.concatenate([each.ids for each in found]),
-            np.concatenate([each.probabilities for each in found]),
-        )
+    split = [(corpus, scorer.components) for (corpus, _), scorer in scorers.items()]
+    top_ids, top_probabilities = np.empty(0, np.int32), np.empty(0)
+    if keep_tokens:
+        tops = [top_tokens(parts, weights(reference[c]), TOP_TOKENS) for c, parts in split]
+        top_ids, top_probabilities = map(np.concatenate, zip(*tops, strict=True))
+    starts = np.cumsum([0, *(each.positions for each in documents[:-1])])
+    return Measurements(
+        errors=np.max([(parts.residual_error, parts.logit_error) for _, parts in split], axis=0),
+        masses=masses,
+        atomic=np.add.reduceat(gaps_everywhere(atoms), starts, axis=1),
+        reference=reference,
+        history=history,
+        reference_gaps=np.stack([gaps_everywhere(labels) for labels in reference]),
+        uniform_scores=np.array([[scores(c, half, 0) for half in (0, 1)] for c in corpora]),
+        matched_scores=np.array([[scores(c, HELD_OUT, null) for null in (1, 2)] for c in corpora]),
+        mismatch=np.stack(list(map(partitions.mass_mismatch, nulls, reference, masses))),
+        top_ids=top_ids,
+        top_probabilities=top_probabilities,
+    )
 
 
-def _rename_stage(progress: Progress, stage: str, _: str, done: int, total: int) -> None:
-    progress(stage, done, total)
+def _search(
+    scorer: GapScorer, corpus: int, settings: LogpoolSettings, progress: Progress
+) -> tuple[Labels, Floats]:
+    """The best partition, with the best and median score by generation."""
+    score, history = partial(partition_scores, scorer, settings.convention), []
+    rng = np.random.default_rng([settings.seed, SEARCH_STREAM, corpus])
+    for found in evolve(score, len(scorer.pooled), settings, rng):
+        history.append((found.best, found.median))
+        stage = f"Searching on corpus {corpus + 1}"
+        progress(stage, len(history), settings.generations + 1, best=found.best)
+    return found.labels, np.array(history)
+
+
+def _draw_nulls(labels: Labels, masses: Floats, corpus: int, settings: LogpoolSettings) -> Labels:
+    """[null, draw, component]. The uniform draws are the same for every corpus and variant."""
+    rng = np.random.default_rng([settings.seed, UNIFORM_STREAM])
+    uniform = partitions.uniform(rng, len(labels), int(labels.max()) + 1, settings.draws)
+    rng = np.random.default_rng([settings.seed, MATCHED_STREAM, corpus])
+    by_size = partitions.size_matched(rng, labels, settings.draws)
+    by_mass = partitions.residual_matched(rng, labels, masses, settings.draws)
+    return np.stack([uniform, by_size, by_mass])

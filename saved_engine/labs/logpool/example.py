@@ -1,10 +1,8 @@
 """The log-pool studies that the lab opens on, sized for a few minutes on two CPU cores."""
 
-import shutil
-
-from saved_engine.labs.logpool.runner import plan_study, run_study
+from saved_engine.labs.logpool.runner import run_study
 from saved_engine.labs.logpool.settings import LogpoolSettings
-from saved_engine.labs.logpool.stored import KIND
+from saved_engine.labs.logpool.study import KIND
 from saved_engine.labs.logpool.texts import shipped_corpora
 from saved_engine.progress import Progress, prefixed
 from saved_engine.storage.store import Store
@@ -15,12 +13,11 @@ SETTINGS = LogpoolSettings(draws=50, population=16, generations=10, scrambles=1,
 
 def build(store: Store, progress: Progress) -> None:
     """Compute in the user's store, where stages survive an interruption; ship only the result."""
-    workshop = Store()
     for name, model in MODELS.items():
-        plan = plan_study(model, shipped_corpora(), SETTINGS, "cpu")
-        study = run_study(workshop, plan, prefixed(progress, name))
-        store.ensure(KIND, study.id, workshop.get(KIND, study.id).copier())
+        report = prefixed(progress, name)
+        study = run_study(Store(), model, shipped_corpora(), SETTINGS, "cpu", report)
+        store.ensure(KIND, study.id, Store().get(KIND, study.id).copier())
         replaced = store.examples(KIND).get(name, study.id)
         store.mark_example(KIND, name, study.id)
         if replaced != study.id:
-            shutil.rmtree(store.home / KIND / replaced, ignore_errors=True)
+            store.delete(KIND, replaced)

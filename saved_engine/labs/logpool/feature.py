@@ -17,12 +17,10 @@ class LogpoolJob(JobRequest, frozen=True):
     settings: LogpoolSettings
 
     def perform(self, store: Store, progress: Progress) -> dict[str, Any]:
-        from saved_engine.labs.logpool.runner import plan_study, run_study
+        from saved_engine.labs.logpool.runner import run_study
 
-        progress("Checking the model and the texts", 0, 1)
-        plan = plan_study(self.model, self.corpora, self.settings)
-        progress("Planning", 0, 1, seconds=plan.estimate_seconds())
-        return {"study": run_study(store, plan, progress).id}
+        study = run_study(store, self.model, self.corpora, self.settings, progress=progress)
+        return {"study": study.id}
 
 
 FEATURE = Feature(

@@ -6,14 +6,13 @@ the group's logits over the whole vocabulary, and is where all the time goes.
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from saved_engine.labs.logpool.components import CHUNK, Components, cap_ratio
+from saved_engine.labs.logpool.partitions import Floats
 from saved_engine.progress import Progress, silent
 
 PRODUCT_ROWS = 768  # rows that make a matrix product run at full speed
@@ -28,12 +27,10 @@ class GapScorer:
     def __init__(self, components: Components) -> None:
         self.components = components
         self.pooled = _pooled_expectations(components)  # [component, position]
-        self.known: dict[bytes, NDArray[np.float64]] = {}
+        self.known: dict[bytes, Floats] = {}
 
-    def gaps(
-        self, weights: NDArray[np.float64], progress: Progress = silent
-    ) -> NDArray[np.float64]:
-        """[group, position] gaps in nats. A row of `weights` is 1/β on the members, else 0."""
+    def gaps(self, weights: Floats, progress: Progress = silent) -> Floats:
+        """[group, position] gaps in nats. A row of `weights` is nonzero on a group's members."""
         keys = [row.tobytes() for row in weights]
         new = {key: row for key, row in zip(keys, weights, strict=True) if key not in self.known}
         if new:
@@ -43,7 +40,7 @@ class GapScorer:
         return np.stack([self.known[key] for key in keys])
 
 
-def _pooled_expectations(components: Components) -> NDArray[np.float64]:
+def _pooled_expectations(components: Components) -> Floats:
     """E_P of each component's logits: its vector against the mean unembedding row under P."""
     found = []
     for vectors in components.vectors.split(CHUNK):
@@ -61,9 +58,7 @@ def _softmax(logits: Tensor) -> Tensor:
     return (logits - logits.amax(-1, keepdim=True)).clamp_(min=LOWEST_EXPONENT).softmax(-1)
 
 
-def _factor(
-    weights: NDArray[np.float64], width: int
-) -> tuple[NDArray[np.float64] | None, NDArray[np.float64]]:
+def _factor(weights: Floats, width: int) -> tuple[Floats | None, Floats]:
     """Write `weights` as mixing @ basis with few basis rows; mixing is None if that saves nothing.
 
     Logits are linear in the members, so only a basis of the batch needs unembedding. The groups
@@ -77,9 +72,7 @@ def _factor(
     return weights @ basis.T, basis
 
 
-def _own_expectations(
-    components: Components, weights: NDArray[np.float64], progress: Progress
-) -> NDArray[np.float64]:
+def _own_expectations(components: Components, weights: Floats, progress: Progress) -> Floats:
     """[group, position] E_Q[s], worked in base 2 because exp2 is the faster exponential."""
     vectors = components.vectors
     mixing, basis = _factor(weights, vectors.shape[-1])
@@ -125,16 +118,8 @@ def _softmax_mean(tiles: Iterator[Tensor]) -> Tensor:
     return highest + (share * (moment + below * total)).sum(0) / (share * total).sum(0)
 
 
-@dataclass(frozen=True, eq=False)
-class TopTokens:
-    """The likeliest next tokens of each group and, last, of the full model."""
-
-    ids: NDArray[np.int32]  # [position, group + 1, rank]
-    probabilities: NDArray[np.float32]
-
-
-def top_tokens(components: Components, weights: NDArray[np.float64], count: int) -> TopTokens:
-    """What each group would predict alone, beside what the model predicts."""
+def top_tokens(components: Components, weights: Floats, count: int) -> tuple[np.ndarray, Floats]:
+    """The likeliest next tokens and their probabilities: [position, group + the model, rank]."""
     rows = torch.from_numpy(np.vstack([weights, np.ones(weights.shape[1])])).to(components.vectors)
     found = []
     for vectors in components.vectors.split(max(1, CHUNK // len(rows))):
@@ -142,7 +127,5 @@ def top_tokens(components: Components, weights: NDArray[np.float64], count: int)
         if components.cap:
             logits *= cap_ratio(logits[:, -1:], components.cap)
         found.append(_softmax(logits).topk(min(count, logits.shape[-1])))
-    return TopTokens(
-        torch.cat([top.indices for top in found]).int().cpu().numpy(),
-        torch.cat([top.values for top in found]).float().cpu().numpy(),
-    )
+    probabilities, ids = (torch.cat(part).cpu().numpy() for part in zip(*found, strict=True))
+    return ids, probabilities

@@ -87,8 +87,8 @@ class ModelSource:
     def _decoded(self, ids: Sequence[int]) -> str:
         return str(self.tokenizer.decode(list(ids), clean_up_tokenization_spaces=False))
 
-    def load(self, device: torch.device | str, control: int = 0, seed: int = 0) -> Any:
-        """A fresh float32 instance: as trained for control 0, otherwise that scramble of it."""
+    def load(self, device: torch.device | str, scramble: int = 0, seed: int = 0) -> Any:
+        """A fresh float32 instance: as trained for scramble 0, otherwise that control."""
         with _opening(self.name):
             model, report = AutoModelForCausalLM.from_pretrained(
                 self.name,
@@ -101,8 +101,8 @@ class ModelSource:
                 f"{self.name} has no weights for {missing[0]} ({len(missing)} missing in all). "
                 "Give a complete causal language model."
             )
-        if control:
-            scramble(model, int(np.random.SeedSequence([seed, control]).generate_state(1)[0]))
+        if scramble:
+            _scramble(model, int(np.random.SeedSequence([seed, scramble]).generate_state(1)[0]))
         return model.to(device).eval().requires_grad_(False)
 
 
@@ -128,16 +128,14 @@ def open_model(name: str) -> ModelSource:
     family_of(raw_config.get("model_type"))
     with _opening(name):
         config = AutoConfig.from_pretrained(name, trust_remote_code=False)
-    require_memory(config, positions=0, longest=0, device=None)
-    with _opening(name):
         tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
         if len(tokenizer) <= len(tokenizer.all_special_ids):
             raise OSError("it has no tokenizer files.")
     return ModelSource(name, config, tokenizer)
 
 
-def bytes_needed(config: Any, positions: int, longest: int) -> int:
-    """Memory for the weights, `positions` of components, and a pass over the longest text."""
+def require_memory(config: Any, positions: int, longest: int, device: torch.device) -> None:
+    """Refuse unless the weights, the components and a pass over the longest text all fit."""
     with torch.device("meta"):
         weights = AutoModelForCausalLM.from_config(config).num_parameters()
     width, vocabulary = config.hidden_size, config.vocab_size
@@ -145,24 +143,16 @@ def bytes_needed(config: Any, positions: int, longest: int) -> int:
     logits = vocabulary * (width + WORKING_ROWS + 2 * longest)  # with the centred unembedding
     eager = family_of(config.model_type).attention == "eager"
     attention = 3 * config.num_attention_heads * longest**2 if eager else 0
-    return int(FLOAT_BYTES * (weights + components + logits + attention))
-
-
-def require_memory(
-    config: Any, *, positions: int, longest: int, device: torch.device | None
-) -> None:
-    """Refuse work that cannot fit. Weights pass through main memory whatever the device."""
-    needed = bytes_needed(config, positions, longest)
-    if device is not None and device.type == "cuda":
+    needed = FLOAT_BYTES * (weights + components + logits + attention)
+    if device.type == "cuda":
         free = torch.cuda.mem_get_info(device)[0]
     else:
         free = psutil.virtual_memory().available
     if needed > free:
-        what = f"This model with {positions:,} positions" if positions else "This model"
-        fix = "fewer or shorter texts, or a smaller model" if positions else "a smaller model"
         raise InputError(
-            f"{what} is too large for memory: it needs about {needed / 1e9:,.1f} GB in float32 "
-            f"and {free / 1e9:,.1f} GB is free. Use {fix}."
+            f"This model with {positions:,} positions is too large for memory: it needs about "
+            f"{needed / 1e9:,.1f} GB in float32 and {free / 1e9:,.1f} GB is free. Use a smaller "
+            "model, or fewer or shorter texts."
         )
 
 
@@ -175,7 +165,7 @@ def weights_digest(model: torch.nn.Module) -> str:
     return hashed.hexdigest()
 
 
-def scramble(model: torch.nn.Module, seed: int) -> None:
+def _scramble(model: torch.nn.Module, seed: int) -> None:
     """Replace each parameter, in place, by normal draws with its own mean and deviation.
 
     Tied tensors are one parameter, so they stay tied. The draws are made on the CPU, so a seed

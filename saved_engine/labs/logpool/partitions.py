@@ -17,11 +17,11 @@ MASS_BLOCK = 4
 
 
 def group_weights(labels: Labels, convention: str) -> Floats:
-    """[partition · group, component] rows that are 1/β on a group's members and 0 elsewhere."""
+    """[partition · group, component] the factor of each component in a group's logits."""
     groups = int(labels.max()) + 1
     members = labels[..., None, :] == np.arange(groups)[:, None]
-    sharpness = float(groups) if convention == "normalised" else 1.0
-    return members.reshape(-1, labels.shape[-1]) * sharpness
+    factor = float(groups) if convention == "normalised" else 1.0
+    return members.reshape(-1, labels.shape[-1]) * factor
 
 
 def parse_grouping(text: str, names: Sequence[str]) -> Labels:

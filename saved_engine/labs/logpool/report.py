@@ -1,15 +1,16 @@
 """A study as JSON, as tables and in words. The command line and the page show the same ones."""
 
-import textwrap
-from dataclasses import asdict
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from saved_engine.labs.logpool import summary
-from saved_engine.labs.logpool.findings import SEARCH
-from saved_engine.labs.logpool.intervals import Estimate, feasible
-from saved_engine.labs.logpool.stored import LogpoolStudy
+from saved_engine.labs.logpool.intervals import Estimate
+from saved_engine.labs.logpool.study import Study
+from saved_engine.labs.logpool.summary import Result, summarise
+from saved_engine.labs.logpool.texts import visible
+from saved_engine.storage.records import to_json
 
 MEANINGS = {
     "feasible": "every group does at least as well in the pool as alone",
@@ -19,171 +20,124 @@ MEANINGS = {
 }
 
 
-def estimate_json(found: Estimate) -> dict[str, Any]:
-    return {
-        "gaps": found.gaps.tolist(),
-        "feasible": found.feasible,
-        "score": found.score,
-        "verdict": found.verdict,
-        "score_interval": found.interval,
-        "gap_intervals": found.gap_intervals.tolist(),
-        "documents": found.documents,
-        "warning": found.warning,
-    }
-
-
-def study_json(study: LogpoolStudy) -> dict[str, Any]:
-    """Everything the page shows, by model and then by corpus."""
+def study_json(study: Study) -> dict[str, Any]:
     return {
         "study": study.id,
-        "model": study.model,
-        "settings": asdict(study.settings),
-        "components": study.components,
+        "model": study.record.model,
+        "settings": to_json(study.record.settings),
+        "components": study.texts.components,
         "positions": int(study.sizes.sum()),
-        "exactness": exactness(study),
-        "results": {
-            subject: {
-                name: _corpus_json(study, subject, corpus)
-                for corpus, name in enumerate(study.corpora)
-            }
-            for subject in study.subjects
-        },
+        "exactness": _exactness(study),
+        "results": to_json(summarise(study)),
     }
 
 
-def _corpus_json(study: LogpoolStudy, subject: str, corpus: int) -> dict[str, Any]:
-    findings, atomic = study.subjects[subject], summary.atomic_estimate(study, subject, corpus)
-    moved = [summary.transfer(study, subject, corpus, to) for to in range(len(study.corpora))]
-    return {
-        "labels": findings.reference[corpus].tolist(),
-        "groups": [asdict(group) for group in summary.groups(study, subject, corpus)],
-        "held_out": estimate_json(moved[corpus].reference),
-        "search": estimate_json(summary.reference_estimate(study, subject, corpus, half=SEARCH)),
-        "best_by_generation": findings.history[corpus, :, 0].tolist(),
-        "atomic": estimate_json(atomic) | {"share_gaining": float(feasible(atomic.gaps).mean())},
-        "nulls": {
-            null.name: {
-                "feasible": null.feasible,
-                "interval": null.interval,
-                "p": null.p,
-                "mass_mismatch": null.mismatch,
-                "scores": null.scores.tolist(),
-            }
-            for null in summary.nulls(study, subject, corpus)
-        },
-        "transfer": {
-            name: estimate_json(each.reference)
-            | {"atomic_spearman": each.spearman, "kept_verdict": each.kept_verdict}
-            for name, each in zip(study.corpora, moved, strict=True)
-        },
-    }
+def study_text(study: Study) -> str:
+    """The whole study for a terminal."""
+    results = summarise(study)
+    parts = [f"Study {study.id} of {study.record.model}. {overview(study)}"]
+    for corpus in study.record.corpora:
+        variants = {variant: results[variant][corpus] for variant in results}
+        parts.append(f"== {corpus} ==\n{headline(variants)}")
+        parts += filter(None, [variants["trained"].held_out.warning])
+        for table in (score_table, null_table, transfer_table):
+            parts.append(table(variants).to_string(index=False))
+    return "\n\n".join(parts)
 
 
-def exactness(study: LogpoolStudy) -> dict[str, float]:
+def overview(study: Study) -> str:
+    return (
+        f"{study.record.family}, {len(study.texts.components)} components; {len(study.sizes)} "
+        f"texts, {study.sizes.sum():,} positions; {study.record.settings.convention} convention. "
+        f"Scores are in nats. The parts add up to within {_exactness(study)['logits']:.0e} of the "
+        "largest logit."
+    )
+
+
+def _exactness(study: Study) -> dict[str, float]:
     """The largest relative errors over the trained model and every control."""
-    residual, logits = zip(*(each.errors for each in study.subjects.values()), strict=True)
-    return {"residual": float(max(residual)), "logits": float(max(logits))}
+    residual, logits = np.max([each.errors for each in study.variants.values()], axis=0).tolist()
+    return {"residual": residual, "logits": logits}
 
 
-def with_interval(value: float, interval: Any, digits: int = 2) -> str:
+def with_interval(value: float, interval: Sequence[float], digits: int = 2) -> str:
     if interval[0] == interval[1] != 0:
         return f"{value:+.{digits}f} [no interval]"
     return f"{value:+.{digits}f} [{interval[0]:+.{digits}f}, {interval[1]:+.{digits}f}]"
 
 
-def headline(study: LogpoolStudy, corpus: int) -> str:
+def score_text(found: Estimate) -> str:
+    return with_interval(found.score, found.score_interval)
+
+
+def headline(variants: Mapping[str, Result]) -> str:
     """The answer for one corpus, with the controls' beside it. It holds none of the user's text."""
-    trained, *controls = (summary.reference_estimate(study, s, corpus) for s in study.subjects)
-    whose = "The best partition found" if study.searched else "Your grouping"
-    passing = sum(control.feasible for control in controls)
+    trained, *controls = (result.held_out for result in variants.values())
+    searched = bool(variants["trained"].best_by_generation)
+    whose = "The best partition found" if searched else "Your grouping"
     text = f"{whose} is {trained.verdict} on held-out text: {MEANINGS[trained.verdict]}."
-    if study.searched and trained.verdict == "infeasible":
+    if searched and trained.verdict == "infeasible":
         text += " A longer search, or more text, might still find a feasible one."
-    if not passing:
-        return f"{text} With scrambled weights the score is below zero."
-    return (
-        f"{text} Scrambled weights reach a feasible score in {passing} of {len(controls)} "
-        "controls, so feasibility is no sign of learning here."
+    if passing := sum(control.feasible for control in controls):
+        return (
+            f"{text} Scrambled weights reach a feasible score in {passing} of {len(controls)} "
+            "controls, so feasibility is no sign of learning here."
+        )
+    return f"{text} With scrambled weights the score is below zero."
+
+
+def score_table(variants: Mapping[str, Result]) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            "Weights": variant,
+            "Verdict": each.held_out.verdict,
+            "Held-out score [95%]": score_text(each.held_out),
+            "On the search half": f"{each.search.score:+.2f}",
+            "Group sizes": " / ".join(str(len(group.members)) for group in each.groups),
+            "Mass shares": " / ".join(f"{group.mass_share:.0%}" for group in each.groups),
+        }
+        for variant, each in variants.items()
     )
 
 
-def text_title(study: LogpoolStudy, document: int) -> str:
-    """How a text begins, and which half it is in."""
-    text = study.documents[document]
-    start = textwrap.shorten("".join(text.tokens), 70, placeholder=" …")
-    return f"{document + 1}. {start}{' (held out)' * text.held_out}"
-
-
-def reference_table(study: LogpoolStudy, corpus: int) -> pd.DataFrame:
-    rows = []
-    for subject in study.subjects:
-        held_out = summary.reference_estimate(study, subject, corpus)
-        seen = summary.reference_estimate(study, subject, corpus, half=SEARCH)
-        groups = summary.groups(study, subject, corpus)
-        rows.append(
-            {
-                "Weights": subject,
-                "Verdict": held_out.verdict,
-                "Held-out score [95%]": with_interval(held_out.score, held_out.interval),
-                "Search score" if study.searched else "Other half": f"{seen.score:+.2f}",
-                "Group sizes": " / ".join(str(len(group.members)) for group in groups),
-                "Mass shares": " / ".join(f"{group.mass_share:.0%}" for group in groups),
-            }
-        )
-    return pd.DataFrame(rows)
-
-
-def null_table(study: LogpoolStudy, corpus: int) -> pd.DataFrame:
+def null_table(variants: Mapping[str, Result]) -> pd.DataFrame:
     return pd.DataFrame(
         {
-            "Weights": subject,
-            "Null": null.name,
+            "Weights": variant,
+            "Null": name,
             "Feasible": f"{null.feasible} of {len(null.scores)}",
             "95% interval": "{:.0%} to {:.0%}".format(*null.interval),
             "p of the reference": f"{null.p:.3f}",
-            "Mass mismatch": f"{null.mismatch:.2f}",
+            "Mass mismatch": f"{null.mass_mismatch:.2f}",
         }
-        for subject in study.subjects
-        for null in summary.nulls(study, subject, corpus)
+        for variant, result in variants.items()
+        for name, null in result.nulls.items()
     )
 
 
-def transfer_tables(study: LogpoolStudy, subject: str) -> dict[str, pd.DataFrame]:
-    """Measure → source × target table, with the held-out values on the diagonal."""
-    corpora = range(len(study.corpora))
-    cells = pd.DataFrame(
-        [[summary.transfer(study, subject, source, to) for to in corpora] for source in corpora],
-        index=[f"from {name}" for name in study.corpora],
-        columns=[f"to {name}" for name in study.corpora],
+def transfer_table(variants: Mapping[str, Result]) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            "Weights": variant,
+            "Tried on": corpus,
+            "Score [95%]": score_text(each),
+            "Correlation of atomic gaps": _two_digits(each.atomic_spearman),
+            "Uniform draws that keep their verdict": f"{each.kept_verdict:.0%}",
+        }
+        for variant, result in variants.items()
+        for corpus, each in result.transfer.items()
     )
-    return {
-        "Score of the frozen partition [95%]": cells.map(
-            lambda cell: with_interval(cell.reference.score, cell.reference.interval)
-        ),
-        "Rank correlation of the atomic gaps": cells.map(
-            lambda cell: "undefined" if cell.spearman is None else f"{cell.spearman:.2f}"
-        ),
-        "Uniform partitions that keep their verdict": cells.map(
-            lambda cell: f"{cell.kept_verdict:.0%}"
-        ),
-    }
 
 
-def study_text(study: LogpoolStudy) -> str:
-    """The whole study for a terminal."""
-    errors = exactness(study)
-    parts = [
-        f"Study {study.id}: {study.model}, {len(study.components)} components, "
-        f"{study.sizes.sum()} positions, {study.settings.convention} convention. Scores are in "
-        f"nats.\nThe parts add up to within {errors['logits']:.0e} of the largest logit."
-    ]
-    for corpus, name in enumerate(study.corpora):
-        parts.append(f"== {name} ==\n{headline(study, corpus)}")
-        parts += filter(None, [summary.reference_estimate(study, "trained", corpus).warning])
-        for table in (reference_table(study, corpus), null_table(study, corpus)):
-            parts.append(table.to_string(index=False))
-    tables = {subject: transfer_tables(study, subject) for subject in study.subjects}
-    for measure in tables["trained"]:
-        joined = pd.concat({subject: found[measure] for subject, found in tables.items()})
-        parts.append(f"== {measure} ==\n{joined.to_string()}")
-    return "\n\n".join(parts)
+def _two_digits(value: float | None) -> str:
+    return "undefined" if value is None else f"{value:.2f}"
+
+
+def next_tokens(study: Study, document: int, position: int) -> pd.DataFrame:
+    """What the trained model, and each group alone, expects after token `position` (from 1)."""
+    trained, at = study.variants["trained"], study.positions(document).start + position - 1
+    gaps = trained.reference_gaps[study.texts.documents[document].corpus, :, at]
+    titles = [*(f"Group {group}, gap {gap:+.2f}" for group, gap in enumerate(gaps)), "Full model"]
+    tokens = pd.DataFrame(trained.top_ids[at].T, columns=titles).map(study.texts.vocabulary.get)
+    shares = pd.DataFrame(trained.top_probabilities[at].T, columns=titles)
+    return tokens.map(visible) + shares.map("  ({:.2%})".format)

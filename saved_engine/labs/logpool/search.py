@@ -43,9 +43,8 @@ def evolve(
 
 def _child(ranked: Labels, groups: int, rng: np.random.Generator) -> Labels:
     # The population is sorted best first, so a tournament's winner is its lowest index.
-    first, second = (
-        ranked[rng.choice(len(ranked), TOURNAMENT, replace=False).min()] for _ in range(2)
-    )
+    winners = [rng.choice(len(ranked), TOURNAMENT, replace=False).min() for _ in range(2)]
+    first, second = ranked[winners]
     child = first.copy()
     if rng.random() < CROSSOVER_RATE:
         child = np.where(rng.random(len(first)) < 0.5, first, align(second, first, groups))

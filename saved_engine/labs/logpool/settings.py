@@ -14,12 +14,12 @@ class LogpoolSettings:
     """The budget and conventions of a study; the scrambled controls get exactly the same."""
 
     groups: int = option(3, "groups in a partition, 2 to 8", type=natural)
-    convention: str = "unit"
+    convention: str = option("unit", "how logits are scaled", choices=CONVENTIONS)
     draws: int = option(100, "random partitions per null", type=natural)
     population: int = option(24, "partitions per generation", type=natural)
     generations: int = option(20, "generations after the random start", type=natural)
     scrambles: int = option(3, "scrambled controls", type=natural)
-    max_tokens: int | None = None  # keep only the start of each text
+    max_tokens: int | None = option(None, "keep only the start of each text", type=natural)
     grouping: str | None = None  # the user's own partition, which replaces the search
     seed: int = 0
 

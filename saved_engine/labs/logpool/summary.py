@@ -1,134 +1,106 @@
-"""What a stored study says: pure functions of its arrays, quick enough for every page view."""
+"""What a stored study says. `--json` prints these results, and tables and figures read them."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from saved_engine.labs.logpool.findings import HELD_OUT, SEARCH
 from saved_engine.labs.logpool.intervals import Estimate, estimate, feasible, p_value, wilson
-from saved_engine.labs.logpool.partitions import NULLS, Floats, mass_shares
-from saved_engine.labs.logpool.stored import LogpoolStudy
+from saved_engine.labs.logpool.partitions import NULLS, mass_shares
+from saved_engine.labs.logpool.study import HELD_OUT, SEARCH, Measurements, Study
 
 
-def reference_estimate(
-    study: LogpoolStudy,
-    subject: str,
-    source: int,
-    *,
-    half: int = HELD_OUT,
-    target: int | None = None,
-) -> Estimate:
-    """The frozen reference partition of `source`, on one half of `target` (by default itself)."""
-    sums = np.add.reduceat(study.subjects[subject].reference_gaps[source], study.starts, axis=1)
-    chosen = study.half(source if target is None else target, half)
-    return estimate(sums[:, chosen], study.sizes[chosen], study.settings.seed)
-
-
-def atomic_estimate(
-    study: LogpoolStudy, subject: str, corpus: int, halves: tuple[int, ...] = (SEARCH, HELD_OUT)
-) -> Estimate:
-    """Every component as its own group. Nothing was selected here, so both halves may count."""
-    chosen = np.concatenate([study.half(corpus, half) for half in halves])
-    sums = study.subjects[subject].atomic[:, chosen]
-    return estimate(sums, study.sizes[chosen], study.settings.seed)
-
-
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Group:
-    members: tuple[str, ...]
+    members: list[str]
     mass_share: float
 
 
-def groups(study: LogpoolStudy, subject: str, source: int) -> list[Group]:
-    """Who is in each reference group. A group with next to no mass passes for free."""
-    findings = study.subjects[subject]
-    labels, names = findings.reference[source], np.array(study.components)
-    shares = mass_shares(labels, findings.masses[source])
-    return [
-        Group(tuple(names[labels == group].tolist()), float(share))
-        for group, share in enumerate(shares)
-    ]
+@dataclass(frozen=True)
+class Atomic(Estimate):
+    """Every component as its own group. Nothing was selected here, so both halves count."""
+
+    share_gaining: float
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Null:
     """Random partitions of one kind, on held-out text."""
 
-    name: str
-    scores: Floats  # [draw]
+    feasible: int
+    interval: tuple[float, float]  # of the feasible share
     p: float  # of the reference partition against these
-    mismatch: float  # mean distance of their mass shares from the reference's
-
-    @property
-    def feasible(self) -> int:
-        return int(feasible(self.scores).sum())
-
-    @property
-    def interval(self) -> tuple[float, float]:
-        return wilson(self.feasible, len(self.scores))
+    mass_mismatch: float  # mean distance of their mass shares from the reference's
+    scores: list[float]
 
 
-def nulls(study: LogpoolStudy, subject: str, corpus: int) -> list[Null]:
-    findings = study.subjects[subject]
-    reference = reference_estimate(study, subject, corpus).score
-    drawn = (findings.uniform_scores[corpus, HELD_OUT], *findings.matched_scores[corpus])
-    return [
-        Null(name, scores, p_value(reference, scores), float(mismatch.mean()))
-        for name, scores, mismatch in zip(NULLS, drawn, findings.mismatch[corpus], strict=True)
-    ]
-
-
-@dataclass(frozen=True, eq=False)
-class Transfer:
+@dataclass(frozen=True)
+class Transfer(Estimate):
     """From the search half of one corpus to the held-out half of another, or of itself."""
 
-    reference: Estimate
-    spearman: float | None  # of the atomic gaps; None if either side is constant
-    kept_verdict: float  # share of the same uniform partitions
+    atomic_spearman: float | None  # None if either side is constant
+    kept_verdict: float  # share of the uniform partitions
 
 
-def transfer(study: LogpoolStudy, subject: str, source: int, target: int) -> Transfer:
-    uniform = feasible(study.subjects[subject].uniform_scores)
-    before = atomic_estimate(study, subject, source, (SEARCH,)).gaps
-    after = atomic_estimate(study, subject, target, (HELD_OUT,)).gaps
-    rho = pd.DataFrame({0: before, 1: after}).corr(method="spearman").to_numpy()[0, 1]
-    return Transfer(
-        reference=reference_estimate(study, subject, source, target=target),
-        spearman=None if np.isnan(rho) else float(rho),
-        kept_verdict=float(np.mean(uniform[source, SEARCH] == uniform[target, HELD_OUT])),
-    )
+@dataclass(frozen=True)
+class Result:
+    """One variant of the model on one corpus, with that corpus's reference partition."""
+
+    labels: list[int]
+    groups: list[Group]
+    held_out: Estimate
+    search: Estimate
+    best_by_generation: list[float]
+    atomic: Atomic
+    nulls: dict[str, Null]
+    transfer: dict[str, Transfer]  # by the corpus that it is tried on
 
 
-@dataclass(frozen=True, eq=False)
-class Prediction:
-    """The likeliest next tokens at one position, for one group or for the full model."""
+def summarise(study: Study) -> dict[str, dict[str, Result]]:
+    """By variant, and then by corpus."""
+    corpora = study.record.corpora
+    return {
+        variant: {name: _result(study, arrays, corpus) for corpus, name in enumerate(corpora)}
+        for variant, arrays in study.variants.items()
+    }
 
-    name: str
-    tokens: tuple[str, ...]
-    probabilities: NDArray[Any]
-    gap: float | None  # None for the full model
 
+def _result(study: Study, arrays: Measurements, corpus: int) -> Result:
+    sizes = study.sizes
+    search, held_out = study.half(corpus, SEARCH), study.half(corpus, HELD_OUT)
+    sums = np.add.reduceat(arrays.reference_gaps[corpus], np.cumsum(sizes) - sizes, axis=1)
 
-def predictions(study: LogpoolStudy, document: int, position: int) -> list[Prediction]:
-    """The full model, then each group, after reading token `position` (from 1) of a text."""
-    trained, index = study.trained, study.starts[document] + position - 1
-    gaps = trained.reference_gaps[study.documents[document].corpus, :, index].tolist()
-    readers = [(-1, "Full model", None), *((g, f"Group {g}", gap) for g, gap in enumerate(gaps))]
-    return [
-        Prediction(
-            name,
-            tuple(study.vocabulary[token] for token in trained.top_ids[index, row].tolist()),
-            trained.top_probabilities[index, row],
-            gap,
+    def on(documents: list[int], sums: np.ndarray = sums) -> Estimate:
+        return estimate(sums[:, documents], sizes[documents], study.record.settings.seed)
+
+    transfer, passing = {}, feasible(arrays.uniform_scores)
+    for target, name in enumerate(study.record.corpora):
+        unseen = study.half(target, HELD_OUT)
+        totals = [arrays.atomic[:, half].sum(1, dtype=np.float64) for half in (search, unseen)]
+        rho = pd.DataFrame(totals).T.corr(method="spearman").to_numpy()[0, 1]
+        transfer[name] = Transfer(
+            **vars(on(unseen)),
+            atomic_spearman=None if np.isnan(rho) else float(rho),
+            kept_verdict=float(np.mean(passing[corpus, SEARCH] == passing[target, HELD_OUT])),
         )
-        for row, name, gap in readers
-    ]
 
+    nulls, reference = {}, on(held_out)
+    drawn = (arrays.uniform_scores[corpus, HELD_OUT], *arrays.matched_scores[corpus])
+    for name, scores, mismatch in zip(NULLS, drawn, arrays.mismatch[corpus], strict=True):
+        count, p = int(feasible(scores).sum()), p_value(reference.score, scores)
+        interval = wilson(count, len(scores))
+        nulls[name] = Null(count, interval, p, float(mismatch.mean()), scores.tolist())
 
-def position_gaps(study: LogpoolStudy, subject: str, document: int) -> NDArray[Any]:
-    """[group, position] along one text, for the reference partition of its corpus."""
-    start, text = study.starts[document], study.documents[document]
-    return study.subjects[subject].reference_gaps[text.corpus, :, start : start + text.positions]
+    labels, names = arrays.reference[corpus], np.array(study.texts.components)
+    shares = mass_shares(labels, arrays.masses[corpus]).tolist()
+    atomic = on(search + held_out, arrays.atomic)
+    return Result(
+        labels=labels.tolist(),
+        groups=[Group(names[labels == g].tolist(), share) for g, share in enumerate(shares)],
+        held_out=reference,
+        search=on(search),
+        best_by_generation=arrays.history[corpus, :, 0].tolist(),
+        atomic=Atomic(**vars(atomic), share_gaining=float(feasible(np.array(atomic.gaps)).mean())),
+        nulls=nulls,
+        transfer=transfer,
+    )

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,8 +24,7 @@ class Corpus:
     texts: tuple[str, ...]
 
 
-@dataclass(frozen=True)
-class Document:
+class Document(NamedTuple):
     """One tokenised text. Every position but the first is scored."""
 
     corpus: int
@@ -76,8 +76,10 @@ def hold_out_half(documents: Sequence[Document], name: str, seed: int) -> list[D
             "Give at least 2; intervals need about 20."
         )
     held_out = np.random.default_rng(seed).permutation(len(distinct)) < len(distinct) // 2
-    marked = [
-        Document(document.corpus, document.ids, document.tokens, bool(held))
-        for document, held in zip(distinct, held_out, strict=True)
-    ]
+    marked = [d._replace(held_out=bool(held)) for d, held in zip(distinct, held_out, strict=True)]
     return sorted(marked, key=lambda document: document.held_out)
+
+
+def visible(token: str) -> str:
+    """A token with its white space spelled out, since most tokens differ by a leading space."""
+    return (token or PART_OF_A_CHARACTER).translate(str.maketrans(" \n\r\t", "·↵↵→"))

@@ -141,7 +141,7 @@ def test_incomplete_folders_are_refused(saved, model, texts):
 
 def test_a_shipped_study_is_shown_and_drawn_without_torch(store):
     script = (
-        "import sys, saved_engine.labs.logpool.map_figures, saved_engine.labs.logpool.figures;"
+        "import sys, saved_engine.labs.logpool.figures;"
         "from saved_engine.cli import main;"
         "main(['logpool', 'show', 'example:distilgpt2']);"
         "assert not {'torch', 'transformers', 'scipy.stats'} & set(sys.modules)"

@@ -26,7 +26,7 @@ def test_intervals_cover_the_truth_when_positions_are_correlated():
     rng, covered = np.random.default_rng(0), 0
     for seed in range(200):
         sizes = rng.integers(10, 30, size=50)
-        low, high = estimate(rng.normal(1, 1, size=(1, 50)) * sizes, sizes, seed).interval
+        low, high = estimate(rng.normal(1, 1, size=(1, 50)) * sizes, sizes, seed).score_interval
         covered += low <= 1 <= high
     assert 178 <= covered <= 198
 
@@ -35,7 +35,7 @@ def test_the_minimum_is_taken_inside_a_resample_that_all_groups_share():
     """Mirrored groups: in any one resample one of them is at or below zero."""
     sums = np.linspace(-1, 1.1, 30)
     found = estimate(np.stack([sums, -sums]), np.ones(30), 0)
-    assert found.interval[1] <= 0 < found.gap_intervals[:, 1].min()
+    assert found.score_interval[1] <= 0 < min(high for _, high in found.gap_intervals)
 
 
 @pytest.mark.parametrize(
@@ -60,4 +60,4 @@ def test_few_documents_get_a_warning():
 def test_one_text_gives_no_verdict_and_no_interval():
     found = estimate(np.array([[5.0], [7.0]]), np.array([10]), 0)
     assert (found.score, found.verdict) == (0.5, "inconclusive")
-    assert with_interval(found.score, found.interval) == "+0.50 [no interval]"
+    assert with_interval(found.score, found.score_interval) == "+0.50 [no interval]"

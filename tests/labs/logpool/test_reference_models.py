@@ -1,15 +1,17 @@
-"""The method's reference values on two trained models. They are downloaded on first use."""
+"""The method's reference values on two trained models. They are downloaded on first use.
+
+If they cannot be, the test fails: no other test has values from outside this code for a real model.
+"""
 
 import numpy as np
 import pytest
-from huggingface_hub import hf_hub_download
 
 from saved_engine.labs.logpool import summary
 from saved_engine.labs.logpool.components import Splitter
 from saved_engine.labs.logpool.gaps import GapScorer
 from saved_engine.labs.logpool.models import open_model
-from saved_engine.labs.logpool.partitions import group_weights, parse_grouping, uniform
-from saved_engine.labs.logpool.stored import open_study
+from saved_engine.labs.logpool.partitions import group_weights, parse_grouping
+from saved_engine.labs.logpool.study import open_study
 from saved_engine.labs.logpool.texts import Corpus
 
 TEXTS = (
@@ -50,28 +52,13 @@ REFERENCE = {
 }
 
 
-@pytest.fixture(scope="module", params=REFERENCE)
-def source(request):
-    try:
-        hf_hub_download(request.param, "config.json")
-    except OSError as error:
-        pytest.skip(f"cannot download {request.param}: {error}")
-    return open_model(request.param)
-
-
-def scorer_of(source, control):
+@pytest.mark.parametrize("model", REFERENCE)
+def test_reference_table(model):
+    count, tolerance, atomic, grouped = REFERENCE[model]
+    source = open_model(model)
     texts = [document.ids for document in source.tokenise(Corpus("two", TEXTS), 0, None)]
     assert [len(ids) for ids in texts] == [14, 10]
-    return GapScorer(Splitter(source.load("cpu", control)).split(texts))
-
-
-@pytest.fixture(scope="module")
-def scorer(source):
-    return scorer_of(source, control=0)
-
-
-def test_reference_table(source, scorer):
-    count, tolerance, atomic, grouped = REFERENCE[source.name]
+    scorer = GapScorer(Splitter(source.load("cpu")).split(texts))
     assert len(source.components) == count
     atoms = np.eye(count)[[source.components.index(name) for name in ATOMS]]
     assert scorer.gaps(atoms).mean(1) == pytest.approx(atomic, abs=tolerance)
@@ -80,25 +67,13 @@ def test_reference_table(source, scorer):
         assert scorer.gaps(weights).mean(1) == pytest.approx(expected, abs=tolerance)
 
 
-def test_pattern_of_random_partitions(source, scorer):
-    draws = uniform(np.random.default_rng(0), len(source.components), 3, 15)
-
-    def count_feasible(scorer, convention):
-        gaps = scorer.gaps(group_weights(draws, convention)).mean(1)
-        return (gaps.reshape(15, 3).min(1) >= 0).sum()
-
-    assert count_feasible(scorer, "unit") in (range(13, 16) if "gpt2" in source.name else range(4))
-    assert count_feasible(scorer, "normalised") == 0
-    assert count_feasible(scorer_of(source, control=1), "unit") == 0
-
-
 @pytest.mark.parametrize(("name", "often"), [("distilgpt2", True), ("pythia-70m", False)])
 def test_shipped_studies_show_the_pattern_of_the_search(store, name, often):
-    study = open_study(store, f"example:{name}")
-    assert study.corpora == ("prose", "code")
-    trained = summary.nulls(study, "trained", 0)[0]
-    assert (trained.feasible > len(trained.scores) / 2) == often
-    assert study.trained.history[0, -1, 0] > 0
-    for control in list(study.subjects)[1:]:
-        assert study.subjects[control].history[..., 0].max() < 0
-        assert not any(null.feasible for null in summary.nulls(study, control, 0))
+    results = summary.summarise(open_study(store, f"example:{name}"))
+    assert list(results["trained"]) == ["prose", "code"]
+    trained = results["trained"]["prose"]
+    assert (trained.nulls["uniform"].feasible > 25) == often
+    assert trained.best_by_generation[-1] > 0
+    for control in results["scrambled 1"].values():
+        assert max(control.best_by_generation) < 0
+        assert not any(null.feasible for null in control.nulls.values())
