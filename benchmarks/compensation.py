@@ -66,7 +66,8 @@ def sources(case: str, folder: Path) -> dict[str, Any]:
 
 
 def measure(case: str, folder: Path, method: str, seed: int) -> dict[str, Any]:
-    given = sources(case, folder) | {"method": method, "seed": seed, "verdict_only": True}
+    given: dict[str, Any] = {"method": method, "seed": seed, "verdict_only": True}
+    given |= sources(case, folder)
     with tempfile.TemporaryDirectory() as home, peak_memory() as peak:
         run, seconds = timed(lambda: saved.decompose(store=saved.Store(home), **given))
         verdict = run.verdict()

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from saved_engine.data import Dataset
+from saved_engine.data.kinds import VECTORS
 from saved_engine.errors import InputError
 from saved_engine.labs.kernel import KIND, salience
 from saved_engine.labs.kernel.deep.images import DISTINCT_CLASSES, fashion_images
@@ -56,14 +57,14 @@ def measure_model(
     store: Store, model: "Model", n_components: int, progress: Progress = silent, seed: int = 0
 ) -> LayersRecord:
     """The stored geometry of each of the model's layers, measured first if need be."""
-    if model.kind == "vector":
+    if model.kind is VECTORS:
         raise InputError(
             f"{model.name} reads vectors, and we cannot compose its inputs. Save a layer's "
             "features in a table and give that to `saved kernel features`."
         )
 
     def build(folder: Path) -> LayersRecord:
-        data, items, sources = compose_inputs(model.kind == "text", n_components, seed)
+        data, items, sources = compose_inputs(model.kind.has_tokens, n_components, seed)
         layers = {}
         for name, features in _activations(model, data, progress).items():
             with suppress(InputError):  # a layer that ignores its input has no saliences
