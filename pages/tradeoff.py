@@ -1,31 +1,42 @@
 """Every run on this model and data: what sparsity costs."""
 
+from dataclasses import replace
+
 import streamlit as st
 
 from pages.common import chart, plain, session, setup, view
 from pages.common.display import ticked_table
+from pages.common.evidence import in_background
 from pages.common.services import load
 from pages.tradeoff_sections import sweep
 from saved_engine.analysis import curve
+from saved_engine.contract import Contract
+from saved_engine.core_jobs import CurveJob
 from saved_engine.data.tables import to_csv
 from saved_engine.figures import tradeoff as figures
+from saved_engine.runs.plan import REFITTED
 
 
-def open_run(run_id: str) -> None:
-    session.show(load(run_id).under(view.current().contract))
+def open_run(clicked: str | float) -> None:
+    """A run's id, or the η of a point on the refitted curve."""
+    if isinstance(clicked, str):
+        session.show(load(clicked).under(view.current().contract))
+    else:
+        contract = session.now().contract.changed(eta=clicked)
+        session.open_view(replace(session.now(), contract=contract, weights=REFITTED))
 
 
 setup("What sparsity costs")
 run = view.current()
 view.header(run)
 siblings = view.siblings(run)
-table = curve.points(siblings, run.contract)
+table, preview = curve.points(siblings, run.contract), curve.refitted_curve(run)
 
 left, right = st.columns(2, gap="large")
 with left:
     chart(
-        figures.disagreement(table, run.contract, run.id),
-        "Click one to open it.",
+        figures.disagreement(table, run.contract, run.id, preview),
+        "Click one to open it, or a dot on the dotted curve to have it judged.",
         key="disagreement",
         on_click=open_run,
     )
@@ -35,6 +46,10 @@ with right:
         key="overlap",
         on_click=open_run,
     )
+
+if len(preview) < len(curve.curve_keys(run)):
+    limits = Contract(kappa=run.contract.kappa, gamma=run.contract.gamma)
+    in_background(CurveJob(run.root.id, limits), "Filling in the refitted curve")
 
 passing = int((table["status"] == "pass").sum())
 summary = f"**{passing} of {len(table)} runs** pass under the present thresholds."
@@ -68,6 +83,7 @@ ticked_table(
         "chance",
         "gamma",
         "eta",
+        "weights",
         "method",
         "seed",
         "steps",

@@ -119,6 +119,7 @@ def sweep(
     sizes: Sequence[float] = DEFAULT_SIZES,
     seeds: Sequence[int] | None = None,
     methods: Sequence[str] | None = None,
+    compensate: bool | None = None,
     scheduler: str | None = None,
     device: str | None = None,
     progress: Progress = silent,
@@ -130,9 +131,10 @@ def sweep(
     run = opened(run, contract, thresholds)
     root, contract = run.root.plan, run.contract
     seeds = [root.settings.seed] if seeds is None else seeds
-    plans = sweep_plans(
-        root, contract, sizes, seeds, [root.settings.method] if methods is None else methods
-    )
+    own = run.plan.settings
+    compensate = (own.compensate and methods is None) if compensate is None else compensate
+    methods = [own.method] if methods is None else methods
+    plans = sweep_plans(root, contract, sizes, seeds, methods, compensate)
     made = run_sweep(
         run.store, plans, contract, scheduler=scheduler, device=device, progress=progress
     )

@@ -4,6 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from saved_engine import api
+from saved_engine.analysis.curve import fill_curve
 from saved_engine.commands import app, decompose, explain, inspect, runs, storage, sweep
 from saved_engine.contract import Contract
 from saved_engine.feature import Feature, JobRequest, RunJobRequest
@@ -50,10 +51,22 @@ class RefineJob(JobRequest, frozen=True):
     kappa: float
     gamma: float
     eta: float
+    method: str | None = None
+    compensate: bool | None = None
 
     def perform(self, store: Store, progress: Progress) -> dict[str, Any]:
         contract = Contract(kappa=self.kappa, gamma=self.gamma, eta=self.eta)
-        return {"run": api.refine(stored_run(self.run, store), contract, progress=progress).id}
+        chosen: dict[str, Any] = {"method": self.method, "compensate": self.compensate}
+        made = api.refine(stored_run(self.run, store), contract, progress=progress, **chosen)
+        return {"run": made.id}
+
+
+class CurveJob(RunJobRequest, frozen=True):
+    task, for_visitors, in_spare_time = "curve", True, True
+
+    def perform(self, store: Store, progress: Progress) -> dict[str, Any]:
+        fill_curve(self.judged_run(store), None, progress)
+        return {}
 
 
 class SearchJob(RunJobRequest, frozen=True):
@@ -127,6 +140,7 @@ FEATURE = Feature(
         InspectJob,
         DecomposeJob,
         RefineJob,
+        CurveJob,
         SearchJob,
         ConfirmJob,
         SweepJob,

@@ -17,7 +17,7 @@ TERMS: dict[str, Term] = {
     ),
     "unit": Term(
         "Unit",
-        "The smallest part of a network that can be cut out whole: a neuron, a convolution "
+        "The smallest part of a network that can be cut out exactly: a neuron, a convolution "
         "channel or an attention head.",
     ),
     "mask": Term("Mask", "A yes or no for every unit: does this class's component keep it?"),
@@ -30,6 +30,12 @@ TERMS: dict[str, Term] = {
         "LBMask",
         "The method that learns the masks. It leaves the reference's hidden weights alone, and "
         "looks for units that keep its answers on inputs close to its decision boundary.",
+    ),
+    "refitted-weights": Term(
+        "Frozen or refitted weights",
+        "With frozen weights, a component is a strict part of the reference. With refitted ones, "
+        "least squares lets its kept weights make up for its cut units. It has the same shape and "
+        "cost, and disagrees less.",
     ),
     "decision-boundary": Term(
         "Decision boundary",

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from saved_engine.analysis import samples, slices
+from saved_engine.analysis.curve import fill_curve
 from saved_engine.analysis.unit_survey import UnitSurvey
 from saved_engine.contract import Contract
 from saved_engine.data.class_names import class_indices
@@ -20,7 +21,7 @@ from saved_engine.figures.gallery import gallery
 from saved_engine.models.units import Layout
 from saved_engine.options import comma_separated, option, refuse_unused
 from saved_engine.progress import Progress, silent
-from saved_engine.runs.catalogue import stored_run
+from saved_engine.runs.catalogue import keep, stored_run
 from saved_engine.runs.evidence import Evidence
 from saved_engine.runs.exchange import has_other_masks, import_run, import_zip, is_zip, save_run
 from saved_engine.runs.run import StoredRun, building_parts
@@ -86,6 +87,11 @@ class Run:
     def figures(self) -> dict[str, "Figure"]:
         """The main figures by name."""
         return self._read(gallery)
+
+    def curve(self, *, device: str | None = None, progress: Progress = silent) -> "DataFrame":
+        """Refitted components at ten sizes, on validation inputs, so that it is no try."""
+        keep(self.stored.root)
+        return fill_curve(self.stored, device, progress)
 
     def explain(self, x: Any = None, *, row: int | None = None) -> Explanation:
         """Why they answer so on `x` (a sentence, an image or a row of numbers), or on a `row`."""

@@ -32,7 +32,7 @@ def banner(run: StoredRun) -> None:
         st.rerun()
     st.warning(
         f"**Old result.** Everything below is still for overlap {run.plan.gamma:g} and sparsity "
-        f"{run.plan.eta:g}, with masks learned for a boundary set of {run.plan.kappa:g}.",
+        f"{run.plan.eta:g}, with {run.plan.weights} weights and κ = {run.plan.kappa:g}.",
         icon=":material/history:",
     )
 

@@ -54,8 +54,12 @@ def view_of(run: StoredRun) -> View:
 
 
 def show(run: StoredRun) -> None:
+    open_view(view_of(run))
+
+
+def open_view(view: View) -> None:
     st.session_state[OPENED] = True  # it outranks the URL that this rerun came with
-    dispatch(Opened(view_of(run)))
+    dispatch(Opened(view))
 
 
 def refine_slot(job: RefineJob) -> str:
@@ -72,7 +76,7 @@ def _keep_going(request: RefineJob, view: View) -> None:
     job, contract = jobs.claimed(refine_slot(request)), view.contract
     if job and job.id == request.id and job.state != "cancelled":
         return
-    label = f"Refining for overlap {contract.gamma:g} and sparsity {contract.eta:g}"
+    label = f"Refining for overlap {contract.gamma:g} and sparsity {contract.eta:g}, {view.weights}"
     try:
         jobs.submit(request, label=label, slot=refine_slot(request), origin=("overview", view))
     except InputError as error:

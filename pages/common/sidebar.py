@@ -11,10 +11,11 @@ from pages.common.display import guard, plain
 from pages.common.glossary import explain
 from pages.common.services import load, queue, store, tab
 from pages.common.url_controls import showing, showing_one_of
-from pages.common.view_model import AskedForKappa, Moved
+from pages.common.view_model import AskedForKappa, Moved, Switched
 from saved_engine.bounds import BOUNDS
 from saved_engine.contract import Contract
 from saved_engine.runs.catalogue import distinct_names, name_of
+from saved_engine.runs.plan import FROZEN, REFITTED
 from saved_engine.runs.run import StoredRun
 
 # Threshold → its name, and the usual ends of its slider.
@@ -46,11 +47,18 @@ def draw(page: str) -> bool:
         if contract.kappa != run.plan.kappa and not refinement.pending():
             refine = partial(session.dispatch, AskedForKappa())
             st.button("Refine the masks for this κ", on_click=refine, width="stretch")
-        st.caption("**Learns new masks** when moved")
+        st.caption("**Finds new components** when moved")
         sliders(contract, move, "gamma", "eta")
+        switch = showing("weights", session.now().weights == REFITTED, _switched)
+        st.toggle("Refit the kept weights", help=explain("refitted-weights"), **switch)
         way_of_judging(contract, move)
         _other_jobs(run)
     return True
+
+
+def _switched(is_on: bool) -> None:
+    with guard():
+        session.dispatch(Switched(REFITTED if is_on else FROZEN))
 
 
 def sliders(contract: Contract, move: OnMove, *names: str) -> None:

@@ -7,6 +7,7 @@ import streamlit as st
 
 from pages.common import jobs, refinement, session
 from pages.common.display import guard, plain
+from pages.common.glossary import explain
 from pages.common.services import load, may_see, store
 from pages.common.url_controls import PAGE
 from pages.common.view_model import View, contract_to_url
@@ -34,6 +35,11 @@ def header(run: StoredRun) -> None:
     about, name = run.record, catalogue.name_of(run)
     with st.container(horizontal=True, vertical_alignment="center", gap="small"):
         badges(run)
+        st.badge(
+            f"{run.plan.weights.capitalize()} weights",
+            color="gray",
+            help=explain("refitted-weights"),
+        )
         st.caption(
             f"{plain(name)} · {len(run.classes)} classes · {about.split['held_out']:,} "
             f"held-out inputs · made on {plain(about.device.upper())}"

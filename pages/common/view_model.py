@@ -11,10 +11,12 @@ from saved_engine.contract import THRESHOLDS, Contract
 from saved_engine.core_jobs import RefineJob
 from saved_engine.errors import InputError
 from saved_engine.runs.catalogue import refinement
+from saved_engine.runs.methods import LBMASK, OBS
+from saved_engine.runs.plan import FROZEN, REFITTED
 from saved_engine.runs.run import StoredRun
 
 CONTRACT_KEYS = tuple(asdict(Contract()))
-URL_KEYS = ("run", *CONTRACT_KEYS, "refine", "sample", "pair", "unit")
+URL_KEYS = ("run", *CONTRACT_KEYS, "weights", "refine", "sample", "pair", "unit")
 
 Load = Callable[[str], StoredRun]  # by id or `example:NAME`; raises InputError if there is none
 
@@ -30,13 +32,16 @@ class Selection:
 class View:
     run: str
     contract: Contract  # where the sliders stand, which may be ahead of the run
+    weights: str = FROZEN  # where the switch stands, likewise
     refine_kappa: bool = False  # the visitor asked for masks learned for this κ
     selection: Selection = Selection()
 
     @classmethod
     def of(cls, run: StoredRun) -> "View":
         """The run under its contract, with the sliders at the γ and η that it was made for."""
-        return cls(run.id, run.contract.changed(gamma=run.plan.gamma, eta=run.plan.eta))
+        return cls(
+            run.id, run.contract.changed(gamma=run.plan.gamma, eta=run.plan.eta), run.plan.weights
+        )
 
     @classmethod
     def from_url(cls, url: Mapping[str, str], default_run: str, load: Load) -> "View":
@@ -49,14 +54,16 @@ class View:
         pair = (first, second) if 0 <= first < second < len(run.classes) else None
         selection = Selection(sample, pair, unit if unit in range(run.layout.units) else None)
         contract = contract_from_url(url, cls.of(run).contract)
-        return cls(run.id, contract, "refine" in url, selection)
+        if (weights := url.get("weights", run.plan.weights)) not in (FROZEN, REFITTED):
+            raise _mistyped(ValueError(f"weights are {FROZEN} or {REFITTED}"))
+        return cls(run.id, contract, weights, "refine" in url, selection)
 
     def to_url(self) -> dict[str, str]:
         chosen = asdict(self.selection) | {"refine": 1 if self.refine_kappa else None}
         if pair := self.selection.pair:
             chosen["pair"] = "{},{}".format(*pair)
         given = {key: str(value) for key, value in chosen.items() if value is not None}
-        return {"run": self.run, **contract_to_url(self.contract), **given}
+        return {"run": self.run, **contract_to_url(self.contract), "weights": self.weights, **given}
 
     def shown(self, load: Load) -> StoredRun:
         """While new masks are on their way, the run on screen keeps its own γ and η."""
@@ -67,9 +74,16 @@ class View:
         """The job for the masks that the sliders ask for, if they are not those on screen."""
         run, wanted = load(self.run), self.contract
         moved = (wanted.gamma, wanted.eta) != (run.plan.gamma, run.plan.eta)
-        if moved or (self.refine_kappa and wanted.kappa != run.plan.kappa):
-            return RefineJob(run.root.id, wanted.kappa, wanted.gamma, wanted.eta)
-        return None
+        switched, settings = self.weights != run.plan.weights, run.plan.settings
+        if not (moved or switched or (self.refine_kappa and wanted.kappa != run.plan.kappa)):
+            return None
+        method, root = run.plan.method, run.root.plan
+        if switched:
+            method = (
+                OBS if self.weights == REFITTED else LBMASK if root.method.refits else root.method
+            )
+        limits = wanted.kappa, wanted.gamma, wanted.eta
+        return RefineJob(root.id, *limits, method.name, settings.compensate and not switched)
 
 
 def contract_to_url(contract: Contract) -> dict[str, str]:
@@ -94,6 +108,11 @@ class Moved:
 
     name: str
     value: Any
+
+
+@dataclass(frozen=True)
+class Switched:
+    weights: str
 
 
 @dataclass(frozen=True)
@@ -132,7 +151,7 @@ class Redrawn:
     """Nothing was asked for, but the store may have gained the masks that are awaited."""
 
 
-Event = Moved | AskedForKappa | Selected | Opened | Refined | GaveUp | Redrawn
+Event = Moved | Switched | AskedForKappa | Selected | Opened | Refined | GaveUp | Redrawn
 
 
 @dataclass(frozen=True)
@@ -147,9 +166,10 @@ def change(before: View | None, event: Event, load: Load) -> Change:
     if isinstance(event, Opened):
         before = None
     after = event.view if isinstance(event, Opened) else _applied(cast(View, before), event, load)
-    if after.awaited(load):
-        run = load(after.run)
-        if run.store.find("runs", stored := refinement(run, after.contract).id):
+    if job := after.awaited(load):
+        root = load(job.run)
+        plan = refinement(root, after.contract, method=job.method, compensate=job.compensate)
+        if root.store.find("runs", stored := plan.id):
             after = _with_masks(after, load(stored))
     start = after.awaited(load)
     old = before.awaited(load) if before else None
@@ -160,6 +180,8 @@ def _applied(view: View, event: Event, load: Load) -> View:
     match event:
         case Moved(name, value):
             return replace(view, contract=view.contract.changed(**{name: value}))
+        case Switched(weights):
+            return replace(view, weights=weights)
         case AskedForKappa():
             return replace(view, refine_kappa=True)
         case Selected(name, value):

@@ -5,9 +5,11 @@ import argparse
 from saved_engine import api
 from saved_engine.analysis import curve
 from saved_engine.commands import arguments
-from saved_engine.commands.parsing import Commands, command, emit
-from saved_engine.options import comma_separated, natural
+from saved_engine.commands.parsing import Commands, add_options, command, emit
+from saved_engine.options import comma_separated, natural, refuse_unused
 from saved_engine.progress import console
+from saved_engine.run import Run
+from saved_engine.runs.plan import Settings
 from saved_engine.runs.sweeps import DEFAULT_SIZES
 
 
@@ -17,26 +19,39 @@ def register(commands: Commands) -> None:
     arguments.add_run(parser)
     arguments.add_thresholds(parser)
     sizes = f"shares of unit parameters to keep; default: {','.join(map(str, DEFAULT_SIZES))}"
-    parser.add_argument("--sizes", type=comma_separated(float), default=DEFAULT_SIZES, help=sizes)
+    parser.add_argument("--sizes", type=comma_separated(float), help=sizes)
     parser.add_argument(
         "--seeds", type=comma_separated(natural), help="such as 0,1,2; default: the run's"
     )
     parser.add_argument(
         "--methods", type=comma_separated(), help="such as lbmask,random; default: the run's"
     )
+    add_options(parser, Settings, "compensate")
     parser.add_argument("--scheduler", metavar="ADDRESS", help="send the runs to this Dask cluster")
+    preview = "instead, show refitted components at ten sizes on validation inputs, which is no try"
+    parser.add_argument("--preview", action="store_true", help=preview)
 
 
 def sweep(args: argparse.Namespace) -> None:
 
     run = arguments.judged_run(args)
+    if args.preview:
+        chosen = {
+            name: vars(args)[name] for name in ("sizes", "seeds", "seed", "methods", "scheduler")
+        }
+        refuse_unused("with --preview", **chosen)
+        with console() as progress:
+            table = Run(run).curve(device=args.device, progress=progress)
+        emit(args, {"curve": table.to_dict("records")}, table.round(3).to_string(index=False))
+        return
     seeds = args.seeds or (None if args.seed is None else [args.seed])
     with console() as progress:
         runs = api.sweep(
             run,
-            sizes=args.sizes,
+            sizes=args.sizes or DEFAULT_SIZES,
             seeds=seeds,
             methods=args.methods,
+            compensate=args.compensate,
             scheduler=args.scheduler,
             device=args.device,
             progress=progress,

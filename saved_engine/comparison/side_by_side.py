@@ -59,6 +59,7 @@ def _settings(run: StoredRun) -> dict[str, Any]:
         "Held-out inputs": f"{record.split['held_out']:,} ({record.held_out[:6]})",
         "Classes": len(run.classes),
         "Method": run.plan.method.title,
+        "Weights": run.plan.weights,
         "Seed": settings.seed,
         "Steps": f"{settings.steps:,}",
         "Batch": record.batch or settings.batch,

@@ -48,6 +48,7 @@ def write_card(
     verdict = verdict_summary(run)
     card = own | {
         "file": file,
+        "weights": run.plan.weights,
         "inside": inside("export"),
         "preprocessing": model.kind.feeding(model)[0],
         "example": example(model, file, output),
@@ -60,7 +61,7 @@ def write_card(
         "data_name": run.record.data_name,
     }
     if not of_components:
-        del card["verdict"]
+        del card["verdict"], card["weights"]
     text = json.dumps(card, indent=2, ensure_ascii=False, allow_nan=False)
     (folder / f"{Path(file).stem}.card.json").write_text(text + "\n", encoding="utf-8")
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from saved_engine.contract import boundary_set, margins
 from saved_engine.data.dataset import Dataset
-from saved_engine.masks.heads import ridge
+from saved_engine.masks.heads import Ridge
 from saved_engine.masks.pool import TrainingPool
 from saved_engine.masks.recipe import Recipe
 from saved_engine.masks.selection import best_units
@@ -35,6 +35,8 @@ def halving_error(model: Model, data: Dataset, rows: np.ndarray) -> float:
     half = network.cut(best_units(start.scores.mean(0, keepdims=True), network.layout, SIZE)[0])
     features = inputs.map(lambda batch, _: half.features(batch)[:, 0], every).astype(np.float64)
     scores = features @ half.tensors[HEAD_WEIGHT].cpu().numpy().T
-    weight, bias = ridge(features[~near], (logits - scores)[~near])
-    errors = Evidence(every, every, logits, scores + features @ weight + bias)[near].margin_errors
+    for column, missing in zip(scores.T, (logits - scores)[~near].T, strict=True):
+        weight, bias = Ridge(features[~near], missing).fit(missing)
+        column += features @ weight + bias
+    errors = Evidence(every, every, logits, scores)[near].margin_errors
     return float(np.sqrt(np.mean(errors**2)) / tau)

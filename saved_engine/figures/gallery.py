@@ -22,7 +22,7 @@ def gallery(run: StoredRun) -> dict[str, go.Figure]:
         "unit_usage": masks.usage(run),
         "overlap": overlap.matrix(run),
         "overlap_by_layer": overlap.by_layer(run),
-        "tradeoff": tradeoff.disagreement(table, run.contract, run.id),
+        "tradeoff": tradeoff.disagreement(table, run.contract, run.id, curve.refitted_curve(run)),
         "tradeoff_overlap": tradeoff.overlap(table, run.contract, run.id, len(run.classes)),
     }
     if run.record.curve:

@@ -17,8 +17,16 @@ from saved_engine.figures.theme import (
     styled,
 )
 from saved_engine.masks.overlap import chance_overlap, overlap_floor
+from saved_engine.runs.plan import FROZEN, REFITTED
 
 SYMBOLS = {"pass": "circle", "inconclusive": "diamond", "fail": "x"}
+LEVELS = {FROZEN: MUTED, REFITTED: ACCENT}
+SHADE = {
+    "mode": "none",
+    "fill": "toself",
+    "fillcolor": "rgba(61, 127, 217, 0.14)",
+    "hoverinfo": "skip",
+}
 SPARSITY = "Sparsity (share of unit parameters removed)"
 
 
@@ -26,16 +34,38 @@ SPARSITY = "Sparsity (share of unit parameters removed)"
     "Disagreement against sparsity",
     "A point is a run. To pass, the top of its whisker, the bound, must be in the green.",
 )
-def disagreement(table: pd.DataFrame, contract: Contract, current: str) -> go.Figure:
-    best = curve.front(table, contract)
-    line = {"color": MUTED, "width": 1.5}
-    figure = go.Figure(go.Scatter(x=best["sparsity"], y=best["disagreement"], line=line))
-    figure.update_traces(mode="lines", name="best front", hoverinfo="skip")
+def disagreement(
+    table: pd.DataFrame, contract: Contract, current: str, preview: pd.DataFrame
+) -> go.Figure:
+    """`preview` is the refitted curve on validation inputs. Its points carry their η."""
+    figure, x = go.Figure(), preview["sparsity"]
+    if len(preview):
+        band = {"x": [*x, *x[::-1]], "y": [*preview["low"], *preview["high"][::-1]]}
+        figure.add_scatter(**band, **SHADE, showlegend=False)
+        figure.add_scatter(
+            x=x,
+            y=preview["disagreement"],
+            customdata=preview["eta"].tolist(),
+            name="refitted, on validation inputs",
+            mode="lines+markers",
+            line={"color": ACCENT, "dash": "dot"},
+            hovertemplate="η %{customdata}: about %{y:.1%}<extra></extra>",
+        )
+    for weights, runs in table.groupby("weights"):
+        best, line = curve.front(runs, contract), {"color": LEVELS[weights], "width": 2}
+        figure.add_scatter(
+            x=best["sparsity"],
+            y=best["disagreement"],
+            line=line,
+            name=weights,
+            mode="lines",
+            hoverinfo="skip",
+        )
     _add_runs(figure, table, "disagreement", current)
     _add_passing(figure, contract.eta, contract.epsilon)
-    top = 1.15 * max(table["bound"].max(), contract.epsilon)
+    top = 1.15 * max(table["bound"].max(), contract.epsilon, *preview["disagreement"])
     figure.update_yaxes(tickformat=".0%", range=[0, top])
-    return _framed(figure, table, contract, "Disagreement near the boundary")
+    return _framed(figure, pd.concat([table, preview]), contract, "Disagreement near the boundary")
 
 
 @captioned(
@@ -60,17 +90,15 @@ def overlap(table: pd.DataFrame, contract: Contract, current: str, classes: int)
 
 
 def _add_runs(figure: go.Figure, table: pd.DataFrame, measure: str, current: str) -> None:
-    for index, (_, ranges) in enumerate(curve.spread(table).groupby(["method", "gamma"])):
+    for index, (_, ranges) in enumerate(
+        curve.spread(table).groupby(["method", "weights", "gamma"])
+    ):
         figure.add_scatter(
             x=[*ranges["sparsity"], *ranges["sparsity"][::-1]],
             y=[*ranges[f"{measure}_low"], *ranges[f"{measure}_high"][::-1]],
-            mode="lines",
-            fill="toself",
-            fillcolor="rgba(61, 127, 217, 0.18)",
-            line={"color": "rgba(61, 127, 217, 0.18)", "width": 6},
+            **SHADE | {"mode": "lines", "line": {"color": SHADE["fillcolor"], "width": 6}},
             name="range over seeds",
             showlegend=index == 0,
-            hoverinfo="skip",
         )
     here = table[table["run"] == current]
     ring = {"size": 24, "symbol": "circle-open", "color": ACCENT, "line_width": 2}
@@ -84,7 +112,8 @@ def _add_runs(figure: go.Figure, table: pd.DataFrame, measure: str, current: str
     )
     for status, runs in table.groupby("status"):
         hover = [
-            f"{label(run.method)}, seed {run.seed}, made for γ {run.gamma:g}, η {run.eta:g}<br>"
+            f"{label(run.method)}, {run.weights}, seed {run.seed}, γ {run.gamma:g}, "
+            f"η {run.eta:g}<br>"
             f"disagreement {run.disagreement:.1%}, bound {run.bound:.1%}, overlap {run.overlap:.2f}"
             for run in runs.itertuples()
         ]

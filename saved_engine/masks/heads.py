@@ -12,6 +12,8 @@ from saved_engine.progress import Progress, one_of
 from saved_engine.storage.checkpoints import NO_CHECKPOINT, Checkpoint
 
 RIDGES = 0.02 * 8.0 ** np.arange(6)  # penalties to choose from, in the features' total variance
+STAGE = "Fitting heads"
+TURNS, FORGIVEN = 8, 0.9  # the share of a common error that does not count
 LEAST_PASSES, MOST_PASSES = 200, 2_000
 
 
@@ -46,38 +48,52 @@ def refit_heads(
 ) -> Heads:
     """Ridge regression onto the reference's logits, pulled towards `start`.
 
-    `bodies[k]` is the network of class k, already cut by `masks[k]`.
+    `bodies[k]` is the network of class k, already cut by `masks[k]`. An error that competing
+    classes have in common changes no answer, so the heads take turns to fit all but that.
     """
-    weight, bias = start.weight.copy(), start.bias.copy()
-    count = inputs_a_head(passes, len(bodies))
-    samples = []
-    for index, body in enumerate(bodies):
-        entries = pool.entries_for(index, count, rng)
-        report = one_of(progress, index, len(bodies))
-        features = pool.features(body, entries, report, "Fitting heads", checkpoint.part(index))
-        samples.append((entries, features))
-    # A loop of its own: NumPy's threads spin after each product, and would slow torch's passes.
-    for index, (entries, sampled) in enumerate(samples):
-        features = sampled.astype(np.float64)
-        read = pool.network.features_kept(masks[index])
-        missing = pool.logits[entries, index] - features @ weight[index, read]
-        change, bias[index] = ridge(features, missing)
-        weight[index, read] += change
-    return Heads(weight, bias)
+    count, luck = inputs_a_head(passes, len(bodies)), rng.exponential(size=len(pool.chances))
+    entries = np.stack([pool.entries_for(index, count, luck) for index in range(len(bodies))])
+    features = [
+        pool.features(body, entries[k], one_of(progress, k, len(bodies)), STAGE, checkpoint.part(k))
+        for k, body in enumerate(bodies)
+    ]
+    # Only after all passes: NumPy's threads spin after each product, and would slow torch's.
+    reads = [pool.network.features_kept(mask) for mask in masks]
+    missing = [
+        pool.logits[entries[k], k] - own @ start.weight[k, reads[k]]
+        for k, own in enumerate(features)
+    ]
+    ridges = list(map(Ridge, features, missing))
+    sharing, common = np.bincount(entries.ravel())[entries], np.zeros(entries.shape)
+    for _ in range(TURNS):
+        fits = [ridge.fit(missing[k] - common[k]) for k, ridge in enumerate(ridges)]
+        errors = np.stack([missing[k] - features[k] @ w - b for k, (w, b) in enumerate(fits)])
+        mean = np.bincount(entries.ravel(), errors.ravel())[entries] / sharing
+        common = FORGIVEN * mean * (sharing > 1)
+    weight = start.weight.copy()
+    for index, (change, _) in enumerate(fits):
+        weight[index, reads[index]] += change
+    return Heads(weight, np.array([bias for _, bias in fits], np.float32))
 
 
-def ridge(features: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The weights and the intercept of a ridge regression, by the least leave-one-out error."""
-    left, values, right = np.linalg.svd(features - features.mean(0), full_matrices=False)
-    centred = (targets - targets.mean(0)).reshape(len(targets), -1)
-    along, squares = left.T @ centred, values[:, None] ** 2
+class Ridge:
+    """Ridge regression on fixed features, with the penalty of least leave-one-out error."""
 
-    def error(penalty: float) -> float:
-        kept = squares / (squares + penalty)
-        leverage = left**2 @ kept + 1 / len(features)
-        return float(np.sum(((centred - left @ (kept * along)) / (1 - leverage + 1e-9)) ** 2))
+    def __init__(self, features: np.ndarray, targets: np.ndarray) -> None:
+        self.mean = features.mean(0, dtype=np.float64)
+        self.left, values, right = np.linalg.svd(features - self.mean, full_matrices=False)
+        centred, squares = targets - targets.mean(), values**2
 
-    penalty = min(RIDGES * squares.sum() / len(features) + 1e-6, key=error)
-    weight = right.T @ (values[:, None] / (squares + penalty) * along)
-    weight = weight.reshape(features.shape[1], *targets.shape[1:])
-    return weight, (targets - features @ weight).mean(0)
+        def error(penalty: float) -> float:
+            kept = squares / (squares + penalty)
+            leverage = self.left**2 @ kept + 1 / len(features)
+            residuals = centred - self.left @ (kept * (centred @ self.left))
+            return float(np.sum((residuals / (1 - leverage + 1e-9)) ** 2))
+
+        penalty = min(RIDGES * squares.sum() / len(features) + 1e-6, key=error)
+        self.right = right.T * values / (squares + penalty)
+
+    def fit(self, targets: np.ndarray) -> tuple[np.ndarray, float]:
+        """The weights and the intercept."""
+        weight = self.right @ ((targets - targets.mean()) @ self.left)
+        return weight, float(targets.mean() - self.mean @ weight)

@@ -19,6 +19,7 @@ from saved_engine.training.loop import batches_of_like_length
 GENERATED_SHARE = 1 / 3
 LOW_MARGIN_SHARE = 1 / 2  # of the rest
 CLASSES_A_STEP = 3
+OTHER_CLASSES = 0.3  # how much an entry counts for all classes but its top two, together
 HOST_ACTIVATION_BYTES = 3 << 30
 PLANNED_INPUTS = 1 << 15
 
@@ -112,11 +113,15 @@ class TrainingPool:
             ranks[:, -1] = rng.integers(CLASSES_A_STEP - 1, self.classes, len(entries))
         return self.ranked[entries[:, None], ranks]
 
-    def entries_for(self, index: int, count: int, rng: np.random.Generator) -> np.ndarray:
-        """Distinct entries for one class, about as often as `draws` would ask it about them."""
+    def entries_for(self, index: int, count: int, luck: np.ndarray) -> np.ndarray:
+        """Distinct entries for one class, mostly those where it is one of the top two.
+
+        `luck` is [entry], from an exponential distribution. Under the same, two classes tend to
+        get the same entries where they compete.
+        """
         contends = (self.ranked[:, :2] == index).any(1)
-        chances = self.chances * np.where(contends, 1, 1 / max(1, self.classes - 2))
-        return rng.choice(len(chances), min(count, len(chances)), False, chances / chances.sum())
+        chances = self.chances * np.where(contends, 1, OTHER_CLASSES / max(1, self.classes - 2))
+        return np.argsort(luck / chances, kind="stable")[:count]
 
     def features(
         self,

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from saved_engine.bounds import Rate
+from saved_engine.devices import exact_float32
 from saved_engine.masks.decomposition import Decomposition
 from saved_engine.models.inputs import Inputs
 
@@ -26,7 +27,8 @@ class Validation:
         """[input, class]"""
         network = self.inputs.network
         components = (found.component(network, index) for index in range(len(found)))
-        return np.hstack([self.inputs.outputs(one, self.rows) for one in components])
+        with exact_float32():
+            return np.hstack([self.inputs.outputs(one, self.rows) for one in components])
 
     def rate(self, found: Decomposition) -> Rate:
         return Rate.of(self.scores(found).argmax(1) != self.logits.argmax(1), self.groups)

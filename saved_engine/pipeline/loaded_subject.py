@@ -191,7 +191,7 @@ class LoadedSubject:
         key = [count, seed, plan.kappa, points, settings.norm]
         if self._calibration is None or self._calibration[0] != key:
             self._calibration = None  # so that two are never in memory
-            entry = self.stage("calibration", key, build)
+            entry = self.stage("calibration sums", key, build)
             about, sums = (
                 entry.record(CalibrationRecord),
                 safetensors.torch.load_file(entry.file(SUMS)),

@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 
+from saved_engine.analysis.curve import PointRecord
 from saved_engine.contract import Contract
 from saved_engine.pipeline.execute import execute
 from saved_engine.pipeline.finding import MethodResult, find_masks
 from saved_engine.pipeline.loaded_subject import LoadedSubject
 from saved_engine.progress import Progress, prefixed
-from saved_engine.runs.methods import LBMASK
+from saved_engine.runs.catalogue import refinement
+from saved_engine.runs.methods import LBMASK, OBS
 from saved_engine.runs.plan import Plan
 from saved_engine.runs.run import StoredRun, Workspace
 from saved_engine.runs.searches import SearchRecord
@@ -56,6 +58,16 @@ def search(space: Workspace, contract: Contract) -> SearchRecord:
         verdict_only=True,
     )
     return SearchRecord(winner.id, {one.description: one.disagreement for one in tried})
+
+
+def curve_point(space: Workspace, _: int, kappa: float, gamma: float, eta: float) -> PointRecord:
+    """The very components that the slider would give there."""
+    plan = refinement(space.run, Contract(kappa=kappa, gamma=gamma, eta=eta), method=OBS.name)
+    loaded = LoadedSubject.open(space.run.store, plan.subject, space.device)
+    found = find_masks(loaded.search(plan, space.progress, space.checkpoint)).decomposition
+    size, overlap = found.size_and_overlap(loaded.model.network)
+    rate = loaded.validation(kappa).rate(found)
+    return PointRecord(eta, 1 - size, overlap, rate.value, *rate.bounds(0.025), int(rate.samples))
 
 
 def candidates(root: Plan, contract: Contract) -> dict[str, Plan]:

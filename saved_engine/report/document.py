@@ -104,7 +104,7 @@ def _record(run: StoredRun) -> dict[str, dict[str, object]]:
         "Settings": contract.thresholds()
         | {"bound": BOUNDS[contract.bound], "judged on": JUDGED_SETS[contract.judged_on]}
         | settings
-        | {"method": run.plan.method.title}
+        | {"method": run.plan.method.title, "weights": run.plan.weights}
         | {"masks learned for": f"κ {run.plan.kappa:g}, γ {run.plan.gamma:g}, η {run.plan.eta:g}"},
         "Rows and versions": {
             **{f"{part.replace('_', '-')} rows": f"{n:,}" for part, n in about.split.items()},

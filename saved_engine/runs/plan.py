@@ -163,6 +163,11 @@ class Plan:
         return REFITTED if self.settings.refits else FROZEN
 
     @property
+    def steps_taken(self) -> int:
+        stopped = self.settings.stopped_at
+        return self.method.learns * (self.settings.steps if stopped is None else stopped)
+
+    @property
     def repair_keys(self) -> tuple[int, ...]:
         """Of the examples, beyond its data, that the run has learned from."""
         return self.edit.keys if isinstance(self.edit, RepairEdit) else ()

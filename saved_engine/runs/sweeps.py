@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from saved_engine.contract import Contract
 from saved_engine.errors import InputError
@@ -16,6 +17,7 @@ def sweep_plans(
     sizes: Sequence[float],
     seeds: Sequence[int],
     methods: Sequence[str],
+    compensate: bool = False,
 ) -> list[Plan]:
     """Parents come before their children.
 
@@ -31,8 +33,8 @@ def sweep_plans(
     plans = []
     for method in methods:
         for seed in seeds:
-            is_root = (method, seed) == (root.settings.method, root.settings.seed)
-            cold = root if is_root else root.derived(warm=False, method=method, seed=seed)
+            chosen: dict[str, Any] = {"method": method, "seed": seed, "compensate": compensate}
+            cold = root if root.changed(**chosen) == root else root.derived(warm=False, **chosen)
             plans.append(cold)
             for arm in arms:
                 previous = cold

@@ -7,6 +7,7 @@ statistic is a sum over positions, with a 1 appended to a, so that it holds the 
     active:N     the same over a block of units, and
     slopes:N     Σ g gᵀ over that block, to price them
     effect       for each unit, the squared effect on the logit of replacing it by its mean
+    contests     how often each class is one of the top two, against the average class
 
 Their first axis runs over classes, or has one entry that all share. None depends on γ or η.
 """
@@ -33,7 +34,7 @@ POSITIONS = 16  # of one input, drawn in proportion to ‖g‖²
 COPY_FLOPS = 200  # what copying a number costs, as products do
 PORTION = 128  # inputs between checkpoints
 OWN_NUMBERS = 48 << 20  # in statistics that each class has for itself; wider layers share theirs
-BLOCK_NUMBERS, WIDEST_BLOCK = 12 << 20, 256  # pricing sees redundancy only within a block
+BLOCK_NUMBERS, WIDEST_BLOCK = 12 << 20, 512  # pricing sees redundancy only within a block
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,10 +80,14 @@ def calibrate(
     sums = {name: torch.zeros(shape) for name, shape in _shapes(pool.network).items()}
     found, classes, portions = Calibration(pool.network, sums), len(sums["effect"]), []
     for index in range(classes):
-        entries = pool.entries_for(index, max(2, inputs // classes), rng)
+        entries = pool.entries_for(
+            index, max(2, inputs // classes), rng.exponential(size=len(pool.chances))
+        )
         entries = entries[np.argsort(pool.lengths[entries], kind="stable")]
         parts = np.array_split(entries, math.ceil(len(entries) / PORTION))
         portions += [(index, part) for part in parts]
+    contests = np.bincount(pool.ranked[:, :2].ravel(), pool.chances.repeat(2), pool.classes)
+    sums["contests"] = torch.tensor(contests * pool.classes / 2, dtype=torch.float32)
     offsets = rng.random(len(pool.chances), np.float32)
     checkpoint = checkpoint.part(**{name: one.numpy() for name, one in sums.items()})
     done = int(checkpoint.resume().get("done", 0))

@@ -18,6 +18,7 @@ CURVATURE = 0.2  # prices are compared on a scale between logarithms, at 0, and 
 NOISE = 0.03  # sets classes apart that would otherwise choose alike
 MULTIPLIER_RATE, SOFTNESS, OVERLAP_MARGIN = 3.0, 1.0, 0.005
 DAMPING = 0.001  # blocks are narrow, so their covariances need little
+YIELDING = 0.5
 GONE = -1e9
 
 
@@ -88,6 +89,8 @@ def choose_units(
     masks, costs = np.ones(prices.shape, bool), layout.costs.astype(np.float32)
     noise, merit = NOISE * rng.standard_normal(masks.shape, np.float32), np.zeros_like(prices)
     expected, multipliers = np.ones_like(prices), np.zeros((classes, classes), np.float32)
+    # Of two classes that want the same units, the one that is less often in contest gives way.
+    yielding = (calibration.sums["contests"].numpy()[:, None] + 0.1) ** -YIELDING
 
     def best(share: float, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The masks, and how far each unit is above its class's cut-off."""
@@ -104,7 +107,7 @@ def choose_units(
         at_cut_off = np.median(np.where(best(size, merit)[0], merit, -GONE).min(1))
         values = np.expm1(CURVATURE * np.minimum(merit - at_cut_off, 50)) / CURVATURE
         for _ in range(LOOK_AHEADS * (gamma < 1)):
-            lead = best(size, values - multipliers @ expected)[1]
+            lead = best(size, values - yielding * multipliers @ expected)[1]
             expected += 0.3 * (
                 expit(np.clip(lead / (SOFTNESS * (left + 0.02)), -15, 15)) - expected
             )
@@ -113,7 +116,7 @@ def choose_units(
             excess = jaccard(shared) - gamma + OVERLAP_MARGIN
             multipliers = (multipliers + MULTIPLIER_RATE * excess / (classes - 1) ** 0.5).clip(0)
             np.fill_diagonal(multipliers, 0)
-        kept = best(size + (1 - size) * left, values - multipliers @ expected)[0]
+        kept = best(size + (1 - size) * left, values - yielding * multipliers @ expected)[0]
         for one in blocks if left else ():
             one.cut((masks & ~kept)[:, one.block])
         masks, expected = kept, expected * kept

@@ -11,7 +11,7 @@ from saved_engine.masks.compensation.surgeon import choose_units
 from saved_engine.masks.validation import Validation
 from saved_engine.progress import Progress
 
-CHOICES = {"damping": (0.0001, 0.001, 0.01, 0.1, 1.0), "blend": (0.03, 0.2, 0.6)}
+CHOICES = {"damping": (0.001, 0.01, 0.1, 1.0), "blend": (0.03, 0.2, 0.6)}
 SIZE = 0.5  # of the components that are tried, so that the choice serves every γ and η
 LEAST_INPUTS = 16
 
