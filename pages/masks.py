@@ -1,11 +1,31 @@
 """Which units each class keeps."""
 
+from typing import Any
+
+import numpy as np
 import streamlit as st
 
 from pages.common import chart, setup, view
+from pages.common.display import bring_into_view, in_view
+from pages.common.evidence import awaited
 from pages.common.unit_card import select_unit, unit_card
-from pages.masks_sections import ranking
+from pages.common.url_controls import picker
+from pages.masks_sections import card
+from saved_engine.analysis import samples, units
 from saved_engine.figures import masks as figures
+from saved_engine.figures.network import network
+
+NEIGHBOURS = 19
+
+
+def open_part(clicked: Any) -> None:
+    """A unit, or a block by its name."""
+    if isinstance(clicked, str):
+        st.session_state.update(layer=clicked, kind="All")
+        bring_into_view("layers")
+    else:
+        select_unit(clicked)
+
 
 setup("What each class keeps")
 run = view.current()
@@ -13,30 +33,32 @@ view.header(run)
 if not run.structured:
     st.info("This method zeroes single weights and cuts nothing. A unit shows the share it keeps.")
 
-groups = run.layout.groups
 with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
-    layer = st.selectbox(
-        "Layer", ["All", *run.layout.layers], key="layer", bind="query-params", width=220
-    )
-    kinds = dict.fromkeys(group.kind for group in groups if layer in ("All", group.layer))
-    kind = st.selectbox("Kind of unit", ["All", *kinds], key="kind", bind="query-params", width=260)
-    by_use = st.toggle("Sort by who keeps them", value=True)
-chosen = [
-    at for at, g in enumerate(groups) if layer in ("All", g.layer) and kind in ("All", g.kind)
-]
-chart(
-    figures.unit_heatmap(run, chosen, by_use=by_use, clickable=True),
-    "Click a unit to open it. Past a thousand units, neighbours are averaged.",
-    key="heatmap",
-    on_click=select_unit,
-)
-ranking.draw(run)
+    name = picker("Class", run.classes, "class", samples.worst_class(run))
+    rival = picker("Compare it with", run.classes, "against", None)
+index, other = run.classes.index(name), None if rival in (None, name) else run.classes.index(rival)
+hint = "Click a square to open it, or a layer's name to see it for other classes."
+chart(network(run, index, other), hint, key="network", on_click=open_part)
 unit_card(run)
+with awaited():
+    card.draw(run, index)
 
-left, right = st.columns(2, gap="large")
-with left:
-    chart(figures.kept_by_layer(run), titled=True)
-with right:
-    chart(figures.usage(run), titled=True)
+groups = run.layout.groups
+layers = {"All": list(range(len(groups)))} | units.blocks(run.layout)
+for name in run.layout.layers:
+    layers[name] = [at for at, group in enumerate(groups) if group.layer == name]
+with in_view("layers"):
+    st.subheader("Class by class", anchor=False)
+    with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
+        layer = picker("Layer", list(layers), "layer")
+        kinds = dict.fromkeys(groups[at].kind for at in layers[layer])
+        kind = picker("Kind of unit", ["All", *kinds], "kind")
+        by_use = st.toggle("Sort by who keeps them", value=True)
+        few = len(run.classes) > NEIGHBOURS + 1 and st.toggle("Only its nearest classes", True)
+    chosen = [at for at in layers[layer] if kind in ("All", groups[at].kind)]
+    near = units.nearest_classes(run.overlaps, index, NEIGHBOURS)
+    figure = figures.unit_heatmap(run, chosen, near if few else np.arange(len(run.classes)), by_use)
+    hint = "Click a unit to open it. Past a thousand units, neighbours are averaged."
+    chart(figure, hint, key="heatmap", on_click=select_unit)
 if run.record.curve:
     chart(figures.learning_curves(run.record.curve, run.plan.gamma), titled=True)

@@ -1,23 +1,28 @@
 """What the components have in common."""
 
-from typing import Any
-
 import streamlit as st
 
 from pages.common import chart, plain, sample_list, session, setup, view
+from pages.common.display import ticked_table
 from pages.common.inputs import show_input
 from pages.common.quick import unit_survey
-from pages.common.unit_card import unit_card, unit_picker
+from pages.common.unit_card import select_unit, unit_card, unit_picker
+from pages.common.url_controls import picker
 from saved_engine.analysis import samples, units
 from saved_engine.figures import overlap as figures
+from saved_engine.figures.network import network
 from saved_engine.masks.overlap import worst_pair
 
+LISTED_PAIRS = 50
 
-def select_pair(clicked: Any) -> None:
-    first, second = sorted(
-        (int(clicked["0"]), int(clicked["1"])) if isinstance(clicked, dict) else clicked
-    )
-    session.select("pair", (first, second))
+
+def select_pair(clicked: str) -> None:
+    session.select("pair", tuple(sorted(map(int, clicked.split(",")))))
+
+
+def open_unit(clicked: int | str) -> None:
+    if isinstance(clicked, int):
+        select_unit(clicked)
 
 
 setup("How much the components share")
@@ -26,44 +31,26 @@ view.header(run)
 pair = session.now().selection.pair or worst_pair(run.overlaps)
 
 with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
-    layer = st.selectbox(
-        "Layer", ["All", *run.layout.layers], key="layer", bind="query-params", width=220
-    )
+    layer = picker("Layer", ["All", *run.layout.layers], "layer")
+    name = picker("Only near the class", run.classes, "class", None)
     sample_list.pair_picker(run, optional=False, default=pair)
-    weight = st.segmented_control(
-        "Weigh units by", ["Cost", "Importance"], default="Cost", required=True
-    )
-    clustered = st.toggle("Similar classes together")
-    stretched = st.toggle("Stretch the colours", value=True)
-chosen = None if layer == "All" else layer
-by_cost = units.layer_overlaps(run)[chosen] if chosen else run.overlaps
-weighted = (
-    unit_survey(run).overlaps(units.units_of(run, chosen)) if weight == "Importance" else None
-)
-overlaps = by_cost if weighted is None else weighted
-left, right = st.columns([3, 2], gap="large")
-with left:
-    chart(
-        figures.matrix(
-            run, chosen, clustered=clustered, pair=pair, stretched=stretched, weighted=weighted
-        ),
-        "Click a pair.",
-        key="matrix",
-        on_click=select_pair,
-    )
-with right:
-    chart(figures.by_layer(run, pair))
+    by_importance = st.toggle("Weigh units by importance", help="The contract weighs them by cost.")
+chosen, around = None if layer == "All" else layer, run.classes.index(name) if name else None
+others = units.layer_overlaps(run)[chosen] if chosen else None
+if by_importance:
+    others = unit_survey(run).overlaps(units.units_of(run, chosen))
+overlaps = run.overlaps if others is None else others
+matrix = figures.matrix(run, others, pair=pair, around=around)
+chart(matrix, "Click a pair.", key="matrix", on_click=select_pair)
 
 left, right = st.columns(2, gap="large")
 with left:
-    chart(figures.tree(run, overlaps), "Classes that join early have the most in common.")
+    st.subheader("The pairs that share most", anchor=False)
+    top = units.top_pairs(run, overlaps, LISTED_PAIRS, around).round(2)
+    ticked_table(top, "{},{}".format(*pair), select_pair, key="pairs", height=320)
+    st.caption("With the boundary inputs that each pair competes for. Tick one to select it.")
 with right:
-    chart(
-        figures.against_competition(run, overlaps),
-        "A dot is a pair. If they rise to the right, classes that are confused share more.",
-        key="competition",
-        on_click=select_pair,
-    )
+    chart(figures.by_layer(run, pair), titled=True)
 
 first, second = (plain(run.classes[index]) for index in pair)
 contested, flipped = (samples.chosen(run, pair=pair, flips=flips) for flips in (False, True))
@@ -73,16 +60,12 @@ st.markdown(
     f"They compete for {len(contested):,} boundary inputs, "
     f"and the components flip **{len(flipped):,}** of those."
 )
-left, right = st.columns([2, 3], gap="large")
-with left:
-    chart(figures.pair_units(run, pair), "Grey units are in both components.")
-    both = units.kept_by_both(run, pair, chosen)
-    unit_picker(run, f"Open one of the {len(both):,} shared units", list(map(int, both)))
-with right:
-    sample_list.table(run, flipped if len(flipped) else contested, hidden=("differs", "runner-up"))
-    if (row := session.now().selection.sample) is not None and samples.find(run, row):
-        with st.container(border=True):
-            show_input(run.data, row)
-    view.link(run, "boundary", "See them on the map", pair="{},{}".format(*pair))
-
+chart(network(run, *pair), key="network", on_click=open_unit)
+both = units.kept_by_both(run, pair, chosen)
+unit_picker(run, f"Open one of the {len(both):,} shared units", both, width=420)
 unit_card(run)
+sample_list.table(run, flipped if len(flipped) else contested, hidden=("differs", "runner-up"))
+if (row := session.now().selection.sample) is not None and samples.find(run, row):
+    with st.container(border=True):
+        show_input(run.data, row)
+view.link(run, "boundary", "See them at the boundary", pair="{},{}".format(*pair))

@@ -6,6 +6,7 @@ from saved_engine.components.api import compact, export, repair, verify
 from saved_engine.contract import Contract
 from saved_engine.diagnosis.api import diagnose
 from saved_engine.errors import InputError
+from saved_engine.figures.saving import save_figures
 from saved_engine.reference_models.api import train
 from saved_engine.run import Run, open_run
 from saved_engine.storage.store import Store
@@ -28,6 +29,7 @@ __all__ = [
     "predict",
     "refine",
     "repair",
+    "save_figures",
     "sweep",
     "train",
     "verify",

@@ -1,11 +1,13 @@
 """The commands and jobs of the core: all that the five views need."""
 
 from dataclasses import asdict
-from typing import Any
+from typing import Any, Literal
 
 from saved_engine import api
+from saved_engine.analysis.class_survey import CLASS_SURVEY
 from saved_engine.analysis.curve import fill_curve
-from saved_engine.commands import app, decompose, explain, inspect, runs, storage, sweep
+from saved_engine.analysis.plane import PLANE
+from saved_engine.commands import app, card, decompose, explain, inspect, runs, storage, sweep
 from saved_engine.contract import Contract
 from saved_engine.feature import Feature, JobRequest, RunJobRequest
 from saved_engine.progress import Progress
@@ -132,9 +134,23 @@ class MapJob(JobRequest, frozen=True):
         return {}
 
 
+class PartJob(JobRequest, frozen=True):
+    """A small part that a page is waiting to draw."""
+
+    task, for_visitors = "part", True
+    run: str
+    part: Literal["class", "plane"]
+    key: tuple[int | bool, ...]
+
+    def perform(self, store: Store, progress: Progress) -> dict[str, Any]:
+        part = {one.name: one for one in (CLASS_SURVEY, PLANE)}[self.part]
+        stored_run(self.run, store).ensure(part, *self.key, progress=progress)
+        return {}
+
+
 FEATURE = Feature(
     add_commands=[
-        module.register for module in (app, inspect, decompose, explain, sweep, runs, storage)
+        module.register for module in (app, inspect, decompose, explain, card, sweep, runs, storage)
     ],
     jobs=[
         InspectJob,
@@ -146,5 +162,6 @@ FEATURE = Feature(
         SweepJob,
         EvidenceJob,
         MapJob,
+        PartJob,
     ],
 )

@@ -10,12 +10,14 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from saved_engine.analysis import samples, slices
+from saved_engine.analysis.class_survey import CLASS_SURVEY
 from saved_engine.analysis.curve import fill_curve
 from saved_engine.analysis.unit_survey import UnitSurvey
 from saved_engine.contract import Contract
 from saved_engine.data.class_names import class_indices
 from saved_engine.data.dataset import Dataset
 from saved_engine.errors import InputError
+from saved_engine.explaining.class_card import ClassCard
 from saved_engine.explaining.explanation import Explanation
 from saved_engine.figures.gallery import gallery
 from saved_engine.models.units import Layout
@@ -97,11 +99,21 @@ class Run:
         """Why they answer so on `x` (a sentence, an image or a row of numbers), or on a `row`."""
         if (x is None) == (row is None):
             raise InputError("Give one thing to explain: an input, or a row of the run's data.")
+        from saved_engine.explaining.specimen import Specimen
+
         if row is None:
             one = Dataset.of_one(x, self.stored.kind)
-        else:
-            one = self.stored.data.subset([samples.position_of(self.stored, row)])
-        return Explanation.of(self._loaded, one)
+            return Explanation.of(Specimen.of(self._loaded, one))
+        at = samples.position_of(self.stored, row)
+        generated = self._read(lambda run: samples.is_generated(run, at))
+        return Explanation.of(Specimen.at(self._loaded, at, generated))
+
+    def class_card(self, name: str | int, *, progress: Progress = silent) -> ClassCard:
+        """What one class uses. A notebook draws it. Its units are measured once, and stored."""
+        card = ClassCard(self.stored, self._index(name))
+        building_parts(card.to_json, progress)
+        self.stored.ensure(CLASS_SURVEY, card.index, device="cpu", progress=progress)
+        return card
 
     def component(self, name: str | int, restore: Sequence[int] = ()) -> "nn.Module":
         """A copy of one class's cut network, which takes what an exported file takes."""
@@ -120,9 +132,9 @@ class Run:
         index = self._index(name)
         return self._read(lambda run: UnitSurvey.of(run).ranking(run, index))
 
-    def flips(self) -> "DataFrame":
-        """The judged inputs on which the two disagree, with the data's other columns."""
-        return self._read(samples.flips)
+    def flips(self, everywhere: bool = False) -> "DataFrame":
+        """The judged inputs whose answer changes, or those of any margin. The surest is first."""
+        return self._read(lambda run: samples.flips(run, everywhere))
 
     def disagreement_by(self, column: str = slices.BY_CLASS) -> "DataFrame":
         """With intervals, by class or by any column of the data."""

@@ -1,6 +1,7 @@
 """Putting things on a page: its heading, charts, errors and users' text."""
 
 import re
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -10,7 +11,7 @@ import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
 
-from pages.common.services import is_visitor, store
+from pages.common.services import is_visitor, run_script, store
 from saved_engine.errors import InputError, explain
 from saved_engine.paths import DASHBOARD
 from saved_engine.storage.folders import digest
@@ -77,10 +78,26 @@ def chart(
         config={
             "displaylogo": False,
             "modeBarButtonsToRemove": ["select2d", "lasso2d", "autoScale2d"],
-            "toImageButtonOptions": {"format": "svg"},
         },
     )
     st.caption(how_to_read)
+
+
+def bring_into_view(key: str) -> None:
+    """Scroll to `in_view(key)` when it is next drawn."""
+    st.session_state["scroll-to"] = key
+
+
+@contextmanager
+def in_view(key: str, *, border: bool = False) -> Iterator[None]:
+    """A container that can be scrolled to."""
+    with st.container(key=key, border=border):
+        with st.container(key=f"hidden-place-{key}"):  # always there, so that nothing else moves
+            if st.session_state.get("scroll-to") == key:
+                del st.session_state["scroll-to"]
+                found = f"document.querySelector('.st-key-{key}')"
+                run_script(f"{found}.scrollIntoView(); // {time.time()}", f"scroll-{key}")
+        yield
 
 
 def ticked_table(

@@ -6,8 +6,9 @@ from pages.common import sidebar
 from pages.common.display import guard
 from pages.common.evidence import awaited
 from pages.common.navigation import ANALYSIS, navigate
-from pages.common.services import is_visitor, keep_names, worker
+from pages.common.services import is_visitor, keep_names, run_script, worker
 from pages.common.url_controls import PAGE
+from saved_engine.paths import ASSETS
 from saved_engine.serving.access import is_read_only
 
 SIGN_IN = (
@@ -21,6 +22,7 @@ def draw() -> None:
     with guard():
         worker().ensure_running()
         keep_names()
+        run_script((ASSETS / "saving.js").read_text("utf-8"), "saving")
         if is_visitor() and not is_read_only():
             st.caption(SIGN_IN)
         path = st.session_state[PAGE] = page.url_path or "overview"

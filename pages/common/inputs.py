@@ -3,6 +3,7 @@
 import streamlit as st
 
 from pages.common.display import chart, plain
+from saved_engine.analysis.samples import who_is_right
 from saved_engine.contract import margins
 from saved_engine.data import Dataset
 from saved_engine.figures import boundary
@@ -11,7 +12,7 @@ from saved_engine.runs.evidence import Evidence
 LONGEST = 600
 
 
-def show_input(data: Dataset, row: int, side: int = 112) -> None:
+def show_input(data: Dataset, row: int, side: int = 140) -> None:
     """A sentence, a thumbnail or a row of numbers."""
     shown = data.shown(row, side)
     if data.kind.is_drawn:
@@ -25,10 +26,10 @@ def show_answers(classes: list[str], one: Evidence, key: str) -> None:
         plain(classes[index[0]]) for index in (one.reference, one.runner_up, one.decomposed)
     )
     outcome = f":red[**disagree**]: they say **{decomposed}**" if one.differs[0] else "**agree**"
-    labelled = f" Its label is {plain(classes[one.labels[0]])}." if one.labels[0] >= 0 else ""
+    labelled = plain(who_is_right(classes, one))
     st.markdown(
         f"The reference says **{reference}**, ahead of **{rival}** by {one.margins[0]:.2f}. "
-        f"The components {outcome}, by {margins(one.scores)[0]:.2f}.{labelled}"
+        f"The components {outcome}, by {margins(one.scores)[0]:.2f}. {labelled}"
     )
     reading = "Each component should reproduce the grey bar above it. The highest score wins."
     chart(boundary.scores(classes, one), reading, key=key)

@@ -7,12 +7,11 @@ import pandas as pd
 import streamlit as st
 
 from pages.common import session
-from pages.common.display import chart, plain, ticked_table
-from pages.common.inputs import show_input
+from pages.common.display import bring_into_view, chart, in_view, plain
 from pages.common.quick import loaded_run, unit_survey
 from pages.common.services import cached
 from pages.common.url_controls import showing_one_of
-from saved_engine.figures.attribution import attribution_html, full_colour
+from saved_engine.figures.attribution import attribution_html
 from saved_engine.figures.masks import unit_activity
 from saved_engine.runs.run import StoredRun
 
@@ -30,11 +29,7 @@ LOSS_COLUMNS: dict[str, Any] = {
 
 def select_unit(unit: Any) -> None:
     session.select("unit", None if unit is None else int(unit))
-
-
-def unit_table(table: pd.DataFrame, key: str, **more: Any) -> None:
-    """Its index is of units. A tick opens one."""
-    ticked_table(table, session.now().selection.unit, select_unit, key=key, **more)
+    bring_into_view("unit-card")
 
 
 def unit_picker(run: StoredRun, label: str, units: Sequence[int], **more: Any) -> None:
@@ -46,18 +41,11 @@ def unit_picker(run: StoredRun, label: str, units: Sequence[int], **more: Any) -
 def unit_card(run: StoredRun) -> None:
     if (unit := session.now().selection.unit) is None:
         return
-    with st.container(border=True, key="unit-card"):
+    with in_view("unit-card", border=True):
         with st.container(horizontal=True, vertical_alignment="center"):
-            st.subheader(
-                f"Unit {unit}: {plain(run.layout.unit_name(unit))}", anchor=False, width="stretch"
-            )
-            st.button(
-                "Close",
-                icon=":material/close:",
-                type="tertiary",
-                on_click=select_unit,
-                args=(None,),
-            )
+            title = f"Unit {unit}: {plain(run.layout.unit_name(unit))}"
+            st.subheader(title, anchor=False, width="stretch")
+            st.button("Close", on_click=select_unit, args=(None,))
         keepers = [name for name, kept in zip(run.classes, run.masks[:, unit], strict=True) if kept]
         names = plain(", ".join(keepers[:MOST_KEEPERS])) + (", …" if keepers[MOST_KEEPERS:] else "")
         st.markdown(f"**Kept by {len(keepers)} of {len(run.classes)}** components. {names}")
@@ -69,9 +57,7 @@ def unit_card(run: StoredRun) -> None:
             chart(unit_activity(run, survey.activity[:, unit], unit), reading, key="unit-activity")
         if len(losses):
             right.dataframe(losses, column_config=LOSS_COLUMNS, hide_index=True, height=260)
-            right.caption(
-                "Without it, on a sample of the boundary inputs that each one competes for."
-            )
+            right.caption("Without it, on a sample of the boundary inputs that each competes for.")
         _strongest_inputs(run, strongest)
 
 
@@ -83,13 +69,10 @@ def _strongest_inputs(run: StoredRun, strongest: "list[Driver]") -> None:
     images = run.kind.is_drawn
     with st.container(horizontal=images, gap="small" if images else "xxsmall"):
         for one in strongest:
-            picture = attribution_html(
-                run.data.subset([one.row]), one.parts, one.attribution, full_colour(one.attribution)
-            )
             with st.container(width=145 if images else "stretch", gap="xxsmall"):
                 if images:
-                    show_input(run.data, one.row, 140)
-                st.html(picture)
+                    st.image(one.seen.shown(0, 224))
+                st.html(attribution_html(one.seen, one.parts, one.attribution))
 
 
 @cached(64, "Looking at the unit…")

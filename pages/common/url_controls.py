@@ -16,6 +16,12 @@ def read(name: str, options: Sequence[Option], default: Option) -> Option:
     return {str(option): option for option in options}.get(st.query_params.get(name, ""), default)
 
 
+def picker(label: str, options: Sequence[str], name: str, index: int | None = 0) -> Any:
+    """A select box that is `name` in the URL. Without an `index` it may be left empty."""
+    hint, place = "Any" if index is None else None, {"key": name, "width": 250}
+    return st.selectbox(label, options, index, placeholder=hint, bind="query-params", **place)
+
+
 def write_query(values: Mapping[str, object]) -> None:
     """None takes a name out of the URL."""
     for name, value in values.items():

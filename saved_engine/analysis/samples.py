@@ -19,10 +19,17 @@ def between(evidence: Evidence, pair: tuple[int, int]) -> np.ndarray:
 
 
 def chosen(
-    run: StoredRun, *, pair: tuple[int, int] | None = None, flips: bool = False, search: str = ""
+    run: StoredRun,
+    *,
+    pair: tuple[int, int] | None = None,
+    flips: bool = False,
+    search: str = "",
+    everywhere: bool = False,
 ) -> Evidence:
-    """The judged inputs, the surest flips first."""
+    """The judged inputs, or `everywhere` those of any margin. The surest flips come first."""
     evidence = run.judged
+    if everywhere:
+        evidence = run.stress if run.contract.judged_on == "stress" else run.evidence
     if pair:
         evidence = evidence[between(evidence, pair)]
     if search:
@@ -30,72 +37,76 @@ def chosen(
         evidence = evidence[texts.str.contains(search, case=False, regex=False).to_numpy()]
     if flips:
         evidence = evidence[evidence.differs]
-    return evidence[
-        np.lexsort((np.where(evidence.differs, -1, 1) * evidence.margins, ~evidence.differs))
-    ]
+    margins = np.where(evidence.differs, -1, 1) * evidence.margins
+    return evidence[np.lexsort((margins, ~evidence.differs))]
 
 
-def find(run: StoredRun, row: int) -> tuple[Evidence, bool] | None:
-    """The evidence on one row of the data, and whether it is of a point generated from that row."""
-    if run.contract.judged_on == "stress" and row in run.stress.rows:
-        return run.stress[run.stress.rows == row], True
-    if row in run.evidence.rows:
-        return run.evidence[run.evidence.rows == row], False
-    return None
+def find(run: StoredRun, row: int) -> Evidence:
+    """On that position in the data, or the point generated from it. Empty if it has none."""
+    evidence = run.stress if is_generated(run, row) else run.evidence
+    return evidence[evidence.rows == row]
+
+
+def is_generated(run: StoredRun, row: int) -> bool:
+    """Whether that position in the data stands for the point that was generated from it."""
+    return run.contract.judged_on == "stress" and row in run.stress.rows
+
+
+def who_is_right(classes: list[str], one: Evidence) -> str:
+    """Of one input; nothing if it has no label."""
+    if (label := one.labels[0]) < 0:
+        return ""
+    right = ["neither is", "the reference is", "the components are", "both are"]
+    who = right[int(one.reference[0] == label) + 2 * int(one.decomposed[0] == label)]
+    return f"Its label is {classes[label]}, so {who} right."
 
 
 def table(run: StoredRun, evidence: Evidence) -> pd.DataFrame:
+    """Indexed by position in the data, and with its other columns."""
     names, rows = np.array(run.classes, dtype=object), run.data.rows.iloc[evidence.rows]
-    unnamed = "row " + rows["row"].astype(str)
-    known = pd.DataFrame(
-        {
-            "input": rows["text"].where(rows["text"] != "", unnamed).to_numpy(),
-            "label": names[evidence.labels],
-            "reference": names[evidence.reference],
-            "runner-up": names[evidence.runner_up],
-            "components": names[evidence.decomposed],
-            "margin": evidence.margins,
-            "differs": evidence.differs,
-        },
-        index=pd.Index(evidence.rows, name="position"),
-    )
-    return _with_user_columns(known, run)
-
-
-def flips(run: StoredRun) -> pd.DataFrame:
-    """The judged inputs on which the two disagree, the surest flips first."""
-    evidence = chosen(run, flips=True)
-    rows, names = run.data.rows.iloc[evidence.rows], np.array(run.classes, dtype=object)
-    inputs: Any = rows["text"].to_numpy()
-    if isinstance(run.data.items, np.ndarray):
-        inputs = list(run.data.items[evidence.rows])
     known = {
         "row": rows["row"].to_numpy(),
-        "reference": names[evidence.reference],
-        "decomposed": names[evidence.decomposed],
-        "margin": evidence.margins,
+        "input": list(rows["text"] if run.kind.is_drawn else map(run.data.shown, evidence.rows)),
         "label": rows["label"].to_numpy(),
-        "input": inputs,
+        "reference": names[evidence.reference],
+        "runner-up": names[evidence.runner_up],
+        "components": names[evidence.decomposed],
+        "margin": evidence.margins,
+        "differs": evidence.differs,
     }
-    return _with_user_columns(pd.DataFrame(known, evidence.rows), run).reset_index(drop=True)
+    found = pd.DataFrame(known, pd.Index(evidence.rows, name="position"))
+    if run.data.columns is None:
+        return found
+    yours = {name: f"{name} (yours)" for name in (*known, "decomposed")}
+    return found.join(run.data.columns.rename(columns=yours))
+
+
+def illustrated(run: StoredRun, evidence: Evidence) -> list[dict[str, Any]]:
+    """The rows of `table`, each with its `picture` if inputs are drawn."""
+    pictures = [run.data.shown(row, 56) if run.kind.is_drawn else None for row in evidence.rows]
+    return table(run, evidence).assign(picture=pictures).to_dict("records")
+
+
+def worst_class(run: StoredRun) -> int:
+    """The one that loses the most judged inputs."""
+    return int(np.bincount(run.judged.reference[run.judged.differs], minlength=1).argmax())
+
+
+def flips(run: StoredRun, everywhere: bool = False) -> pd.DataFrame:
+    """The inputs on which the two disagree, the surest flips first."""
+    found = table(run, chosen(run, flips=True, everywhere=everywhere))
+    if isinstance(run.data.items, np.ndarray):
+        found["input"] = list(run.data.items[found.index])
+    found = found.drop(columns=["runner-up", "differs"]).reset_index(drop=True)
+    return found.rename(columns={"components": "decomposed"})
 
 
 def position_of(run: StoredRun, row: int) -> int:
     """Where the data holds its source's `row`. Of two sources, the held-out one is meant."""
     found = np.flatnonzero(run.data.rows["row"].to_numpy() == row)
     if not len(found):
-        raise InputError(
-            f"{run.record.data_name} has no row {row} in this run. "
-            "Rows count from 0, as in `flips()`."
-        )
+        raise InputError(f"{run.record.data_name} has no row {row} in this run. Rows count from 0.")
     return int(found[-1])
-
-
-def _with_user_columns(table: pd.DataFrame, run: StoredRun) -> pd.DataFrame:
-    """`table` is indexed by position in the data."""
-    if run.data.columns is None:
-        return table
-    return table.join(run.data.columns.rename(columns={name: f"{name} (yours)" for name in table}))
 
 
 def pair_counts(run: StoredRun) -> pd.DataFrame:

@@ -39,13 +39,19 @@ def disagreement_by(run: StoredRun, way: str) -> pd.DataFrame:
     return table.rename(index=str).rename_axis(way)
 
 
+def members(run: StoredRun, way: str) -> dict[str, np.ndarray]:
+    """Each value → the judged inputs that have it, as positions in the data."""
+    groups = pd.Series(run.judged.rows).groupby(_values(run, run.judged, way), observed=True)
+    return {str(value): rows.to_numpy() for value, rows in groups}
+
+
 def _values(run: StoredRun, evidence: Evidence, way: str) -> pd.Series:
     """[input] Numbers of many values are put into bins of equal count."""
     data, names = run.data, np.array(run.classes, dtype=object)
     if way == BY_CLASS:
         return pd.Series(names[evidence.reference])
     if way == BY_PAIR:
-        first, second = names[np.sort([evidence.reference, evidence.runner_up], axis=0)]
+        first, second = names[np.sort(evidence.rivals).T]
         return pd.Series(first + " and " + second)
     if way == BY_LENGTH:
         cells = data.rows["text"].iloc[evidence.rows].str.split().str.len()

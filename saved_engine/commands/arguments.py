@@ -6,10 +6,13 @@ from typing import Any
 from saved_engine.commands.parsing import add_options, given
 from saved_engine.contract import Contract
 from saved_engine.data.options import JUDGING, READING, DataOptions
+from saved_engine.errors import InputError
 from saved_engine.models.options import ModelOptions
 from saved_engine.run import RunOutput, opened
+from saved_engine.runs.exchange import inside
 from saved_engine.runs.plan import Settings
 from saved_engine.runs.run import StoredRun
+from saved_engine.storage.outputs import Output
 
 
 def add_run(parser: argparse.ArgumentParser) -> None:
@@ -59,6 +62,19 @@ def add_out(parser: argparse.ArgumentParser, metavar: str, *more: str, **out: An
     parser.add_argument("--out", metavar=metavar, **out)
     add_options(parser, RunOutput, "force", *more)
     parser.set_defaults(force=False, **dict.fromkeys(more, ()))
+
+
+def html_output(args: argparse.Namespace, kind: str, *inputs: Any) -> Output | None:
+    """Where `--out` says to draw something about the command's run."""
+    if args.out and args.out.suffix.lower() not in (".html", ".htm"):
+        raise InputError(
+            f"The {kind} is an HTML file, and {args.out} is not. End --out with .html."
+        )
+    return args.out and Output.at(args.out, kind, args.force, args.run, *inputs)
+
+
+def draw_to(out: Output, html: str) -> None:
+    out.write(f'<!doctype html><meta charset="utf-8">{html}<p>{inside(out.kind)}</p>'.encode())
 
 
 def add_budget(parser: argparse.ArgumentParser) -> None:

@@ -17,7 +17,6 @@ from saved_engine.runs.run import StoredRun
 
 NAME_LENGTH = 22
 MOST_NUMBERED = 15  # classes, for a matrix to have counts in its cells
-MOST_DETECTORS = 50
 OUTCOMES = {
     "verified": (theme.GOOD, "circle"),
     "counterexample": (theme.BAD, "x"),
@@ -35,25 +34,26 @@ def detection(run: StoredRun) -> go.Figure:
     """Each component's precision and recall, joined to the reference's on that class."""
     figure = go.Figure()
     shown = list(zip(detectors(run), theme.class_colours(len(run.classes)), strict=True))
-    x = "Recall"
-    if len(shown) > MOST_DETECTORS:
-        shown = sorted(shown, key=lambda pair: pair[0].own.recall or 0)[:MOST_DETECTORS]
-        x = f"Recall, of the {MOST_DETECTORS} components where it is lowest"
+    is_crowded = len(shown) > MOST_NUMBERED
     for one, colour in shown:
-        name = label(one.name, NAME_LENGTH)
+        name = label(one.name)
         figure.add_scatter(
             x=[one.reference.recall, one.own.recall],
             y=[one.reference.precision, one.own.precision],
             name=name,
-            mode="lines+markers",
-            line={"color": colour, "width": 1.5},
+            mode="markers" if is_crowded else "lines+markers",
+            line={"color": theme.ACCENT if is_crowded else colour, "width": 1.5},
             marker={"symbol": ["circle-open", "circle"], "size": 11, "line": {"width": 2}},
             customdata=[f"{name}, the reference", f"{name}, its component"],
             hovertemplate="%{customdata}<br>recall %{x:.1%}, precision %{y:.1%}<extra></extra>",
         )
     figure.update_traces(marker_line_width=[2, 0])
+    if is_crowded:
+        figure.update_traces(
+            marker={"color": [theme.MUTED, theme.ACCENT], "size": 7, "opacity": 0.7}
+        )
     shares = {"xaxis_tickformat": ".0%", "yaxis_tickformat": ".0%"}
-    styled(figure, x=x, y="Precision", height=380, **shares)
+    styled(figure, x="Recall", y="Precision", height=380, showlegend=not is_crowded, **shares)
     return figure.update_layout(legend={"orientation": "v", "x": 1.02, "y": 1, "yanchor": "top"})
 
 

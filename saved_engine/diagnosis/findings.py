@@ -96,6 +96,5 @@ def _margin(run: StoredRun) -> Finding | None:
         f"{widest.flips / widest.samples:.0%} flip even in the fifth of the judged inputs with "
         f"the widest margins (from {widest.low:.2g})."
     )
-    return Finding(
-        "Even clear decisions flip", text, "where", widest.flips / run.verdict().disagreeing
-    )
+    share = widest.flips / run.verdict().disagreeing
+    return Finding("Flips reach the edge of the boundary set", text, "where", share)

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from saved_engine.analysis.unit_survey import ARRAYS, UnitSurvey
+from saved_engine.data.dataset import Dataset
 from saved_engine.models.inputs import Inputs
 from saved_engine.models.network import Batch, Network, Probe
 from saved_engine.pipeline.loaded_run import LoadedRun
@@ -25,7 +26,7 @@ DRIVER_POINTS = 8
 
 def survey_units(space: Workspace) -> Record:
     loaded = LoadedRun.of(space.run, space.device)
-    count = _affordable(space.run, SURVEY_FLOPS, SURVEY_INPUTS)
+    count = affordable(space.run, SURVEY_FLOPS, SURVEY_INPUTS)
     survey = UnitSurvey(*_activity(loaded, count), _importance(loaded, count // 2))
     write_arrays(space.folder / ARRAYS, vars(survey))
     return Record()
@@ -46,36 +47,29 @@ def _activity(loaded: LoadedRun, count: int) -> tuple[np.ndarray, np.ndarray]:
     logits, magnitudes = np.split(both, [classes], axis=1)
     best = np.argsort(-magnitudes, axis=0, kind="stable")[:TOP]
     top_rows = np.where(np.take_along_axis(magnitudes, best, 0) > 0, rows[best], -1)
-    return _class_means(magnitudes, logits.argmax(1), classes), top_rows.astype(np.int32, order="C")
+    means = pd.DataFrame(magnitudes).groupby(logits.argmax(1)).mean()
+    return means.reindex(range(classes), fill_value=0).to_numpy("f"), top_rows.astype(np.int32)
 
 
 def _importance(loaded: LoadedRun, count: int) -> np.ndarray:
     """The root mean square of a gate's gradient, on boundary inputs that the class competes for."""
     run, found = loaded.run, loaded.decomposition
     near = run.nearest[np.random.default_rng(0).permutation(len(run.nearest))[:count]]
-    inputs, importance = (
-        Inputs(loaded.model, run.data.subset(near.rows)),
-        np.zeros(found.masks.shape, "f"),
-    )
+    inputs = Inputs(loaded.model, run.data.subset(near.rows))
+    importance = np.zeros(found.masks.shape, "f")
     for index in np.unique(near.rivals):
         own = np.flatnonzero((near.rivals == index).any(1))
         masked, mask = found.masked(inputs.network, index), found.masks[index]
-        slopes = inputs.map(partial(_gate_slopes, masked, mask), own)
+        slopes = inputs.map(partial(gate_slopes, masked, mask), own)
         importance[index] = mask * np.sqrt(np.mean(slopes**2, 0))
     return importance
 
 
-def _gate_slopes(masked: Network, mask: np.ndarray, batch: Batch, _: np.ndarray) -> Tensor:
+def gate_slopes(masked: Network, mask: np.ndarray, batch: Batch, _: np.ndarray) -> Tensor:
     with torch.enable_grad():
         gates = batch.points.new_tensor(mask).repeat(len(batch), 1, 1).requires_grad_()
         scores = masked.linear(masked.features(batch, gates), "head")
         return torch.autograd.grad(scores.sum(), gates)[0][:, 0]
-
-
-def _class_means(values: np.ndarray, owners: np.ndarray, classes: int) -> np.ndarray:
-    """[class, unit] from [input, unit]; zero for a class with no input."""
-    means = pd.DataFrame(values).groupby(owners).mean().reindex(range(classes), fill_value=0)
-    return np.ascontiguousarray(means, np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,26 +77,31 @@ class Driver:
     """An input that excites a unit, with what in it does so."""
 
     row: int
+    seen: Dataset
     parts: list[str] | None
     attribution: np.ndarray
 
 
-def drivers(loaded: LoadedRun, unit: int, rows: np.ndarray) -> list[Driver]:
+def drivers(
+    loaded: LoadedRun, unit: int, rows: np.ndarray, within: tuple[Network, np.ndarray] | None = None
+) -> list[Driver]:
+    """In the reference, or `within` a class's network and mask."""
     from saved_engine.explaining.attribution import Attributor
 
-    network, data, found = loaded.model.network, loaded.run.data, []
+    model, data, found = loaded.model, loaded.run.data, []
+    network, mask = within or (model.network, None)
     key, (_, index) = ("units", int(network.layout.group_of[unit])), network.layout.locate(unit)
 
     def magnitude(batch: Batch) -> Tensor:
         probe = Probe(batch.present, only=key)
-        network.features(batch, probe=probe)
+        gates = None if mask is None else batch.points.new_tensor(mask).expand(len(batch), 1, -1)
+        network.features(batch, gates, probe)
         return (probe.square[key][:, index] + 1e-12).sqrt()
 
     for row in rows[rows >= 0].tolist():
-        attributor = Attributor.of(loaded.model, data.subset([row]), data)
-        found.append(
-            Driver(row, attributor.parts.names, attributor.attribute(magnitude, DRIVER_POINTS))
-        )
+        one = data.subset([row])
+        by = Attributor.of(model, one, Inputs(model, one).batch(np.zeros(1, int)), data)
+        found.append(Driver(row, by.seen, by.parts.names, by.attribute(magnitude, DRIVER_POINTS)))
     return found
 
 
@@ -114,38 +113,21 @@ def losses_without(loaded: LoadedRun, unit: int) -> pd.DataFrame:
     keeps = found.masks[:, unit] & ~np.isin(np.arange(len(found)), list(found.tuned))
     top_two = np.argsort(-near.scores, axis=1, kind="stable")[:, :2]
     places, sides = np.nonzero(keeps[top_two])
-    drawn = np.random.default_rng(0).permutation(len(places))[
-        : 2 * _affordable(run, LOSS_FLOPS, LOSS_INPUTS)
-    ]
-    near, classes = near[places[drawn]], top_two[places[drawn], sides[drawn]]
-    if not len(near):
-        return pd.DataFrame(columns=["class", "inputs", "score_change", "answers_changed"])
-
-    each, scores = np.arange(len(near)), near.scores.copy()
-    inputs, without = Inputs(loaded.model, run.data.subset(near.rows)), found.masks.copy()
-    without[:, unit] = False
+    count = 2 * affordable(run, LOSS_FLOPS, LOSS_INPUTS)
+    drawn = np.random.default_rng(0).permutation(len(places))[:count]
+    classes, without = top_two[places[drawn], sides[drawn]], found.masks.copy()
+    without[:, unit], rows = False, []
     for index in np.unique(classes):
+        own = near[places[drawn][classes == index]]
         component = replace(found, masks=without).component(network, index)
-        scores[classes == index, index] = inputs.outputs(component, each[classes == index])[:, 0]
-    changes = {
-        "class": classes,
-        "square": (scores - near.scores)[each, classes] ** 2,
-        "changed": scores.argmax(1) != near.decomposed,
-    }
-    table = (
-        pd.DataFrame(changes)
-        .groupby("class")
-        .agg(
-            inputs=("square", "size"),
-            score_change=("square", "mean"),
-            answers_changed=("changed", "sum"),
-        )
-    )
-    table = table.assign(score_change=table["score_change"] ** 0.5).rename(
-        index=run.classes.__getitem__
-    )
-    return table.sort_values("score_change", ascending=False).reset_index()
+        inputs, scores = Inputs(loaded.model, run.data.subset(own.rows)), own.scores.copy()
+        scores[:, index] = inputs.outputs(component, np.arange(len(own)))[:, 0]
+        change = np.sqrt(np.mean((scores - own.scores)[:, index] ** 2))
+        changed = (scores.argmax(1) != own.decomposed).sum()
+        rows.append((run.classes[index], len(own), change, changed))
+    table = pd.DataFrame(rows, columns=["class", "inputs", "score_change", "answers_changed"])
+    return table.sort_values("score_change", ascending=False, ignore_index=True)
 
 
-def _affordable(run: StoredRun, flops: float, limits: tuple[int, int]) -> int:
+def affordable(run: StoredRun, flops: float, limits: tuple[int, int]) -> int:
     return int(np.clip(flops / max(1, run.record.counts.reference.flops), *limits))

@@ -8,18 +8,8 @@ import plotly.graph_objects as go
 
 from saved_engine.analysis import samples
 from saved_engine.analysis.input_map import InputMap
-from saved_engine.figures.theme import (
-    ACCENT,
-    BAD,
-    BAND,
-    MUTED,
-    PASSING,
-    SECOND,
-    captioned,
-    class_colours,
-    label,
-    styled,
-)
+from saved_engine.figures import theme
+from saved_engine.figures.theme import ACCENT, BAD, MUTED, captioned, class_colours, label, styled
 from saved_engine.runs.evidence import Evidence
 from saved_engine.runs.run import StoredRun
 
@@ -34,68 +24,39 @@ def input_map(
     run: StoredRun, layout: InputMap, shown: Evidence, selected: int | None = None
 ) -> go.Figure:
     """All mapped inputs in pale colour, `shown` in full colour, and their flips as crosses."""
-    position = np.full(len(run.data), -1)
-    position[layout.rows] = np.arange(len(layout.rows))
-    colours = class_colours(len(run.classes))
-    palette = [[at / (len(colours) - 1), colour] for at, colour in enumerate(colours)]
-    generated = run.contract.judged_on == "stress"
-
-    def dots(
-        evidence: Evidence, name: str, *, described: bool = True, **marker: object
-    ) -> go.Scattergl:
-        evidence = evidence[position[evidence.rows] >= 0]
-        x, y = layout.places[position[evidence.rows]].T
-        by_class = {
-            "color": evidence.reference,
-            "colorscale": palette,
-            "cmin": 0,
-            "cmax": len(colours) - 1,
-        }
-        texts = run.data.rows["text"].to_numpy()[evidence.rows]
-        hover = [
-            f"{label(run.classes[given], 30)}<br>{label(text, 70 if described else 40)}"
-            for given, text in zip(evidence.reference, texts, strict=True)
-        ]
-        return go.Scattergl(
+    figure, colours = go.Figure(), class_colours(len(run.classes))
+    places, texts = pd.DataFrame(layout.places, layout.rows), run.data.rows["text"].to_numpy()
+    others = run.evidence[np.isin(run.evidence.rows, np.setdiff1d(layout.rows, shown.rows))]
+    shown = shown[np.isin(shown.rows, layout.rows)]
+    near = "source of a stress input" if run.contract.judged_on == "stress" else "boundary set"
+    for name, own, marker in (
+        ("other inputs", others, {"size": 4, "opacity": 0.22}),
+        (near, shown[~shown.differs], {"size": 5, "opacity": 0.85}),
+        ("components disagree", shown[shown.differs], {"size": 9, "symbol": "x", "color": BAD}),
+    ):
+        x, y = places.loc[own.rows].to_numpy().T
+        about = zip(own.reference, texts[own.rows], strict=True)
+        figure.add_scattergl(
             x=x,
             y=y,
-            mode="markers",
             name=name,
-            marker=by_class | marker,
-            customdata=evidence.rows,
-            hovertext=hover,
-            hoverinfo="text",
-            unselected={"marker": {"opacity": marker.get("opacity", 1)}},
+            marker={"color": own.reference, "cmin": 0, "cmax": len(colours) - 1} | marker,
+            customdata=own.rows,
+            hovertext=[f"{label(run.classes[at])}<br>{label(text, 50)}" for at, text in about],
+            unselected_marker_opacity=marker.get("opacity", 1),
         )
-
-    others = run.evidence[~np.isin(run.evidence.rows, shown.rows)]
-    near = "source of a stress input" if generated else "boundary set"
-    figure = go.Figure(
-        [
-            dots(others, "other inputs", described=False, size=4, opacity=0.22),
-            dots(shown[~shown.differs], near, size=5, opacity=0.85),
-            dots(shown[shown.differs], "components disagree", size=9, symbol="x", color=BAD),
-        ]
-    )
-    if selected is not None and position[selected] >= 0:
-        x, y = layout.places[position[selected]]
+    if selected in places.index:
+        x, y = places.loc[selected]
         ring = {"size": 22, "symbol": "circle-open", "color": ACCENT, "line": {"width": 3}}
-        figure.add_scattergl(
-            x=[x], y=[y], mode="markers", marker=ring, name="selected", hoverinfo="skip"
-        )
-    for index in np.argsort(-np.bincount(others.reference, minlength=len(colours)))[:MOST_NAMED]:
-        members = position[others.rows[others.reference == index]]
-        if (members >= 0).any():
-            x, y = np.median(layout.places[members[members >= 0]], axis=0)
-            text, font = f"<b>{label(run.classes[index], 18)}</b>", {"color": "white", "size": 12}
-            figure.add_annotation(
-                x=x, y=y, text=text, font=font, bgcolor=colours[index], showarrow=False
-            )
-    figure.update_xaxes(showticklabels=False, showgrid=False, zeroline=False)
-    figure.update_yaxes(showticklabels=False, showgrid=False, zeroline=False)
-    titles = {"x": f"{layout.method} axis 1", "y": f"{layout.method} axis 2"}
-    below = {"itemsizing": "constant", "y": 0, "yref": "container"}  # clear of the toolbar
-    return styled(figure, **titles, height=480, dragmode="pan", legend=below)
+        figure.add_scattergl(x=[x], y=[y], marker=ring, name="selected")
+    figure.update_traces(mode="markers", hoverinfo="text", marker_colorscale=colours)
+    for index in pd.Series(others.reference).value_counts().index[:MOST_NAMED]:
+        x, y = places.loc[others.rows[others.reference == index]].median()
+        tag = {"font": {"color": "white", "size": 12}, "bgcolor": colours[index], "x": x, "y": y}
+        figure.add_annotation(text=f"<b>{label(run.classes[index])}</b>", showarrow=False, **tag)
+    bare = {"showticklabels": False, "showgrid": False, "zeroline": False}
+    figure.update_layout(xaxis=bare, yaxis=bare, dragmode="pan", legend_itemsizing="constant")
+    return styled(figure, x=f"{layout.method} axis 1", y=f"{layout.method} axis 2", height=480)
 
 
 def scores(classes: list[str], one: Evidence) -> go.Figure:
@@ -103,17 +64,12 @@ def scores(classes: list[str], one: Evidence) -> go.Figure:
     logits, given = one.logits[0], one.scores[0]
     order = np.argsort(-np.maximum(logits, given))[:MOST_BARS]
     order = order[np.argsort(-logits[order])]
-    names = [label(classes[index], 22) for index in order]
-    colours = [class_colours(len(classes))[index] for index in order]
-    common = {"y": np.arange(len(order)), "orientation": "h", "hovertemplate": "%{x:.2f}"}
-    figure = go.Figure(
-        [
-            go.Bar(x=logits[order], name="reference (grey)", marker_color=MUTED, **common),
-            go.Bar(x=given[order], name="component (colour)", marker_color=colours, **common),
-        ]
-    )
-    figure.update_yaxes(tickvals=common["y"], ticktext=names, autorange="reversed", showgrid=False)
-    return styled(figure, x="Score", height=110 + 28 * len(order), bargap=0.25)
+    figure, colours = go.Figure(), np.array(class_colours(len(classes)))[order]
+    figure.add_bar(x=logits[order], name="reference (grey)", marker_color=MUTED)
+    figure.add_bar(x=given[order], name="component (colour)", marker_color=colours)
+    figure.update_traces(orientation="h", hovertemplate="%{x:.2f}")
+    figure.update_yaxes(**theme.name_axis([classes[at] for at in order]), autorange="reversed")
+    return styled(figure, x="Score", height=110 + 26 * len(order), bargap=0.25)
 
 
 @captioned(
@@ -121,14 +77,10 @@ def scores(classes: list[str], one: Evidence) -> go.Figure:
     "A margin is the top logit less the next. The shaded band is the boundary set.",
 )
 def margin_histogram(run: StoredRun) -> go.Figure:
-    evidence = run.evidence
-    edges = np.histogram_bin_edges(evidence.margins, 50, (0, evidence.margins.max()))
-    figure = go.Figure()
-    for name, colour, among in (
-        ("agree", ACCENT, ~evidence.differs),
-        ("disagree", BAD, evidence.differs),
-    ):
-        counts, _ = np.histogram(evidence.margins[among], edges)
+    margins, differs, figure = run.evidence.margins, run.evidence.differs, go.Figure()
+    edges = np.histogram_bin_edges(margins, 50, (0, margins.max()))
+    for name, colour, among in (("agree", ACCENT, ~differs), ("disagree", BAD, differs)):
+        counts, _ = np.histogram(margins[among], edges)
         figure.add_bar(x=(edges[1:] + edges[:-1]) / 2, y=counts, name=name, marker_color=colour)
     styled(figure, x="Margin of the reference", y="Held-out inputs", barmode="stack", bargap=0.05)
     return _with_band(figure, run)
@@ -139,29 +91,12 @@ def margin_histogram(run: StoredRun) -> go.Figure:
     "It rises towards 50% at the boundary itself. Whiskers are confidence intervals.",
 )
 def disagreement_by_margin(run: StoredRun) -> go.Figure:
-    figure = go.Figure()
-    for name, colour, evidence in (
-        ("held-out", ACCENT, run.evidence),
-        ("stress set", SECOND, run.stress),
-    ):
+    figure, sets = go.Figure(), {"held-out": run.evidence, "stress set": run.stress}
+    for (name, evidence), colour in zip(sets.items(), (ACCENT, theme.SECOND), strict=True):
         bands = samples.by_margin(evidence, run.contract.delta)
-        rate = bands["disagreement"]
-        error = {
-            "array": bands["high"] - rate,
-            "arrayminus": rate - bands["low"],
-            "thickness": 1,
-            "width": 0,
-        }
-        figure.add_scatter(
-            x=bands["margin"],
-            y=rate,
-            error_y=error,
-            name=name,
-            mode="lines+markers",
-            line_color=colour,
-            customdata=bands["inputs"],
-            hovertemplate="%{y:.1%} of %{customdata} inputs",
-        )
+        line = {"name": name, "line_color": colour, "customdata": bands["inputs"]}
+        figure.add_scatter(x=bands["margin"], y=bands["disagreement"], error_y=_ends(bands), **line)
+    figure.update_traces(mode="lines+markers", hovertemplate="%{y:.1%} of %{customdata} inputs")
     figure.update_yaxes(tickformat=".0%", rangemode="tozero")
     if (far := 3 * run.verdict().margin_threshold) < run.evidence.margins.max():
         flips = run.evidence.margins[run.evidence.differs]
@@ -169,43 +104,37 @@ def disagreement_by_margin(run: StoredRun) -> go.Figure:
     return _with_band(styled(figure, x="Margin of the reference", y="Disagreement"), run)
 
 
+@captioned(
+    "Which inputs flip",
+    "The commonest values among the judged inputs, with exact intervals. Green is within ε.",
+)
 def slices(table: pd.DataFrame, epsilon: float) -> go.Figure:
-    """Of a table from `analysis.slices`."""
-    rate, rows = table["disagreement"], np.arange(len(table))
-    error = {"array": table["high"] - rate, "arrayminus": rate - table["low"], "width": 0}
+    """Of a table from `analysis.slices`. A click gives the value."""
     dots = go.Scatter(
-        x=rate,
-        y=rows,
-        error_x=error,
+        x=table["disagreement"],
+        y=np.arange(len(table)),
+        error_x=_ends(table),
         mode="markers",
-        marker={"color": ACCENT, "size": 9},
-        customdata=table[["flips", "inputs"]],
-        hovertemplate="%{x:.1%}: %{customdata[0]} of %{customdata[1]}<extra></extra>",
+        marker={"color": ACCENT, "size": 10},
+        customdata=list(table.index),
+        hovertext=table["flips"].astype(str) + " of " + table["inputs"].astype(str),
+        hovertemplate="%{x:.1%}: %{hovertext}<extra></extra>",
     )
-    figure = go.Figure(dots).add_vrect(0, epsilon, fillcolor=PASSING, line_width=0, layer="below")
+    figure = go.Figure(dots).add_vrect(0, epsilon, fillcolor=theme.PASSING, **theme.BEHIND)
     figure.update_xaxes(tickformat=".0%", rangemode="tozero")
-    figure.update_yaxes(
-        tickvals=rows,
-        ticktext=[label(name, 32) for name in table.index],
-        autorange="reversed",
-        zeroline=False,
-    )
-    return styled(
-        figure,
-        x="Disagreement",
-        y=label(table.index.name, 32),
-        height=130 + 22 * max(6, len(table)),
-    )
+    figure.update_yaxes(**theme.name_axis(list(table.index)), autorange="reversed")
+    height = theme.rows_height(len(table), 24, 130)
+    return styled(figure, x="Disagreement", y=label(table.index.name), height=height)
+
+
+def _ends(table: pd.DataFrame) -> dict[str, object]:
+    up, down = table["high"] - table["disagreement"], table["disagreement"] - table["low"]
+    return {"array": up, "arrayminus": down, "thickness": 1.5, "width": 0}
 
 
 def _with_band(figure: go.Figure, run: StoredRun) -> go.Figure:
     tau = run.verdict().margin_threshold
-    return figure.add_vrect(
-        0,
-        tau if math.isfinite(tau) else float(run.evidence.margins.max()),
-        fillcolor=BAND,
-        line_width=0,
-        layer="below",
-        annotation_text=f"τ = {tau:.3g}" if math.isfinite(tau) else "every input",
-        annotation_position="outside top right",
-    )
+    text = f"τ = {tau:.3g}" if math.isfinite(tau) else "every input"
+    note = {"annotation_text": text, "annotation_position": "outside top right"}
+    end = min(tau, float(run.evidence.margins.max()))
+    return figure.add_vrect(0, end, fillcolor=theme.BAND, **theme.BEHIND, **note)

@@ -9,17 +9,8 @@ import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
 from saved_engine.analysis import units
-from saved_engine.figures.theme import (
-    ACCENT,
-    BAD,
-    GOOD,
-    MUTED,
-    SECOND,
-    SEQUENTIAL,
-    captioned,
-    label,
-    styled,
-)
+from saved_engine.figures import theme
+from saved_engine.figures.theme import ACCENT, BAD, MUTED, captioned, name_axis, rows_height, styled
 from saved_engine.runs.run import StoredRun
 
 CURVES = {
@@ -28,118 +19,44 @@ CURVES = {
     "overlap": "Worst overlap",
 }
 SMOOTHING = 3  # reports; batches differ in length, and so in loss
-MOST_TICKS, UNIT_TICKS = 40, 9
-MOST_MARKERS = 16_000
-MOST_PRINTED = 200  # cells that still have room for their number
-MOST_COLUMNS = 15  # of such cells, in a chart half the page wide
-
-
-def name_axis(names: Sequence[str], limit: int = 24, most: int = MOST_TICKS) -> dict[str, Any]:
-    """Axis settings for rows or columns 0, 1, …. Past `most`, only some are named."""
-    ticks = range(0, len(names), -(-len(names) // most))
-    text = [label(names[at], limit) for at in ticks]
-    return {"tickvals": list(ticks), "ticktext": text, "showgrid": False, "zeroline": False}
-
-
-def rows_height(rows: int, each: int = 28, frame: int = 110) -> int:
-    return min(820, frame + each * max(rows, 4))
+UNIT_TICKS, MOST_PARTED, MOST_MARKERS, MOST_BARS = 9, 40, 16_000, 15
 
 
 @captioned("Which units each class keeps", "A row is a class's component, and blue is kept.")
 def unit_heatmap(
-    run: StoredRun, groups: list[int], *, by_use: bool = True, clickable: bool = False
+    run: StoredRun, groups: list[int], classes: np.ndarray, by_use: bool = True
 ) -> go.Figure:
-    kept, first_unit = units.unit_map(run, groups, by_use=by_use)
-    count = sum(run.layout.counts[group] for group in groups)
-    heatmap = go.Heatmap(
-        z=kept,
-        x=np.linspace(0, count, kept.shape[1], endpoint=False),
-        zmin=0,
-        zmax=1,
-        colorscale=SEQUENTIAL,
-        showscale=kept.shape[1] < count or not run.structured,
-        colorbar={"title": "Kept", "tickformat": ".0%", "thickness": 12},
-        ygap=2 if len(kept) <= MOST_TICKS else 0,
-        customdata=np.broadcast_to(first_unit.astype(np.int32), kept.shape),
-        hovertemplate="unit %{customdata}: %{z:.0%} kept<extra></extra>",
-    )
-    figure = go.Figure(heatmap)
-    if clickable:  # a heatmap reports no clicks, so markers lie over it
-        every = 1 + kept.size // MOST_MARKERS
-        rows, columns = (axis.ravel() for axis in np.mgrid[: len(kept) : every, : kept.shape[1]])
-        figure.update_traces(hoverinfo="skip", hovertemplate=None).add_scattergl(
-            x=heatmap.x[columns].astype(np.float32),
-            y=rows.astype(np.int16),
-            customdata=first_unit[columns].astype(np.int32),
-            mode="markers",
-            marker={"color": "rgba(0, 0, 0, 0)", "size": 6},
-            hovertemplate="unit %{customdata}<extra></extra>",
-        )
-        figure.update_layout(hoverdistance=40).update_xaxes(range=[-0.5, count - 0.5])
-    x = "Units, the most shared first" if by_use else "Unit"
+    """`by_use` puts similar classes and units side by side. A click gives the unit."""
+    classes = units.by_similarity(run.overlaps, classes) if by_use else classes
+    kept, first_unit = units.unit_map(run, groups, classes, by_use=by_use)
+    heatmap = go.Heatmap(z=kept, zmin=0, zmax=1, colorscale=theme.SEQUENTIAL, hoverinfo="skip")
+    heatmap.colorbar = {"title": "Kept", "tickformat": ".0%", "thickness": 12}
+    heatmap.update(showscale=bool((kept % 1).any()), ygap=2 * (len(kept) <= MOST_PARTED))
+    # A heatmap reports no clicks, so markers lie over it.
+    grid = np.mgrid[: len(kept) : 1 + kept.size // MOST_MARKERS, : kept.shape[1]]
+    rows, columns = grid.reshape(2, -1).astype(np.int16)
+    markers = go.Scattergl(x=columns, y=rows, customdata=first_unit[columns], mode="markers")
+    markers.update(marker_opacity=0, hovertemplate="unit %{customdata}<extra></extra>")
+    figure, names = go.Figure([heatmap, markers]), [run.classes[index] for index in classes]
     ticks = np.unique(np.linspace(0, kept.shape[1] - 1, UNIT_TICKS).astype(int))
-    figure.update_xaxes(
-        tickvals=heatmap.x[ticks], ticktext=first_unit[ticks], showticklabels=not by_use
-    )
-    figure = styled(figure, x=x, y="Class", height=rows_height(len(kept)))
-    return figure.update_yaxes(**name_axis(run.classes), range=[len(kept) - 0.5, -0.5])
+    figure.update_xaxes(tickvals=ticks, ticktext=first_unit[ticks], showticklabels=not by_use)
+    figure.update_xaxes(range=[-0.5, kept.shape[1] - 0.5], showgrid=False, zeroline=False)
+    figure.update_yaxes(**name_axis(names), range=[len(kept) - 0.5, -0.5])
+    x = "Units, the most shared first" if by_use else "Unit"
+    return styled(figure, x=x, y="Class", height=rows_height(len(kept)), hoverdistance=40)
 
 
 def unit_activity(run: StoredRun, activity: np.ndarray, unit: int) -> go.Figure:
     """`activity` is [class]; of many classes, the keenest are drawn."""
-    shown = np.sort(np.argsort(-activity, kind="stable")[:MOST_COLUMNS])
+    shown = np.argsort(-activity, kind="stable")[:MOST_BARS]
     kept, figure = run.masks[shown, unit] > 0, go.Figure()
     for name, colour, which in (("keeps it", ACCENT, kept), ("cuts it", MUTED, ~kept)):
         at = np.flatnonzero(which)
-        figure.add_bar(x=at, y=activity[shown[at]], name=name, marker_color=colour, width=0.8)
-    figure.update_traces(hovertemplate="%{y:.2f}")
-    figure.update_xaxes(**name_axis([run.classes[index] for index in shown], 14), tickangle=-45)
-    return styled(
-        figure, x="Class", y="Mean activity", height=260, barmode="overlay", showlegend=True
-    )
-
-
-@captioned("Kept share by layer", "The size limit covers the whole network, so layers may differ.")
-def kept_by_layer(run: StoredRun) -> go.Figure:
-    share = units.kept_share(run).T
-    roomy = share.size <= MOST_PRINTED and len(run.classes) <= MOST_COLUMNS
-    heatmap = go.Heatmap(
-        z=share,
-        zmin=0,
-        zmax=1,
-        colorscale=SEQUENTIAL,
-        showscale=not roomy,
-        texttemplate="%{z:.0%}" if roomy else None,
-        textfont={"size": 11},
-        xgap=int(roomy),
-        ygap=1,
-        hovertemplate="%{z:.0%} kept<extra></extra>",
-    )
-    figure = styled(
-        go.Figure(heatmap), x="Class", y="Units", height=rows_height(len(share), 32, 150)
-    )
-    figure.update_xaxes(**name_axis(run.classes, 14, MOST_COLUMNS), tickangle=-45)
-    return figure.update_yaxes(
-        **name_axis([g.name for g in run.layout.groups], 32), autorange="reversed"
-    )
-
-
-@captioned("Private, shared and unused", "Units that every class needs keep the overlap high.")
-def usage(run: StoredRun) -> go.Figure:
-    counts, figure = units.usage(run), go.Figure()
-    for kind, colour in zip(counts, (GOOD, ACCENT, SECOND, MUTED), strict=True):
-        figure.add_bar(
-            x=counts[kind] / counts.sum(axis=1),
-            name=kind,
-            orientation="h",
-            marker_color=colour,
-            customdata=counts[kind],
-            hovertemplate="%{customdata} units",
-        )
-    height = rows_height(len(counts), 32, 150)
-    styled(figure, x="Share of units", y="Units", height=height, barmode="stack")
-    figure.update_layout(legend={"traceorder": "normal"}).update_xaxes(tickformat=".0%")
-    return figure.update_yaxes(**name_axis(list(counts.index), 32), autorange="reversed")
+        figure.add_bar(y=at, x=activity[shown[at]], name=name, marker_color=colour, width=0.8)
+    figure.update_traces(orientation="h", hovertemplate="%{x:.2f}", showlegend=True)
+    figure.update_yaxes(**name_axis([run.classes[index] for index in shown]), autorange="reversed")
+    height = rows_height(len(shown), 18)
+    return styled(figure, x="Mean activity", y="Class", height=height, barmode="overlay")
 
 
 @captioned(
@@ -154,9 +71,8 @@ def learning_curves(
     steps = [row["step"] for row in curve]
     for column, metric in enumerate(CURVES, 1):
         values = pd.Series([row[metric] for row in curve]).rolling(SMOOTHING, min_periods=1).mean()
-        figure.add_scatter(
-            x=steps, y=values, mode="lines", line_color=ACCENT, name="", row=1, col=column
-        )
+        figure.add_scatter(x=steps, y=values, row=1, col=column)
+    figure.update_traces(mode="lines", line_color=ACCENT, name="")
     figure.update_annotations(font_size=13).update_yaxes(rangemode="tozero")
     figure.update_yaxes(tickformat=".0%", col=2)
     figure.add_hline(gamma, line={"color": BAD, "dash": "dash", "width": 1.5}, row=1, col=3)

@@ -1,10 +1,12 @@
 """One look for every figure. Each colour reads on a light and on a dark background."""
 
 import html
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import wraps
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
+import jinja2
 import plotly.graph_objects as go
 
 Draw = TypeVar("Draw", bound=Callable[..., go.Figure])
@@ -18,6 +20,8 @@ PASSING = "rgba(18, 161, 123, 0.13)"
 STATUS = {"pass": GOOD, "fail": BAD, "inconclusive": SECOND}
 SEQUENTIAL = [[0, "rgba(61, 127, 217, 0.06)"], [1, "rgba(61, 127, 217, 1)"]]
 DIVERGING = [[0, SECOND], [0.5, "rgba(138, 145, 158, 0.12)"], [1, ACCENT]]
+BEHIND: dict[str, Any] = {"line_width": 0, "layer": "below"}  # for a band
+MOST_TICKS, TALLEST = 81, 1_000
 
 # Okabe and Ito's colour-blind-safe set without its black and yellow, then Paul Tol's muted set.
 _CLASSES = (
@@ -31,12 +35,28 @@ def class_colours(count: int) -> list[str]:
     return [_CLASSES[index % len(_CLASSES)] for index in range(count)]
 
 
+def faded(colour: str, opacity: float) -> str:
+    return "rgba({}, {}, {}, {})".format(*bytes.fromhex(colour[1:]), opacity)
+
+
 def label(text: object, limit: int | None = None) -> str:
     """A user's text, made inert for Plotly's HTML, templates and TeX."""
     shown = str(text)
     if limit is not None and len(shown) > limit:
         shown = shown[: limit - 1] + "…"
     return html.escape(shown, quote=False).replace("%{", "%&#123;").replace("$", "&#36;")
+
+
+def name_axis(names: Sequence[str]) -> dict[str, Any]:
+    """Axis settings for rows or columns 0, 1, …. Of very many, only some are named."""
+    ticks = range(0, len(names), 1 + len(names) // MOST_TICKS)
+    text, size = [label(names[at], 80) for at in ticks], 13 if len(ticks) < MOST_TICKS / 2 else 9
+    bare = {"showgrid": False, "zeroline": False, "ticklabelstandoff": 4}
+    return {"tickvals": list(ticks), "ticktext": text, "tickfont": {"size": size}, **bare}
+
+
+def rows_height(rows: int, each: int = 28, frame: int = 110) -> int:
+    return min(TALLEST, frame + each * max(rows, 4))
 
 
 def captioned(title: str, reading: str) -> Callable[[Draw], Draw]:
@@ -66,3 +86,21 @@ def styled(
     figure.update_xaxes(automargin=True, **({"title_text": x} if x else {}))
     figure.update_yaxes(automargin=True, **({"title_text": y} if y else {}))
     return figure.update_layout(**more)
+
+
+def for_paper(figures: dict[str, go.Figure]) -> dict[str, go.Figure]:
+    """Importing Streamlit swaps Plotly's default template for one that only its pages can draw."""
+    return {name: figure.update_layout(template="plotly_white") for name, figure in figures.items()}
+
+
+def as_chart(figure: go.Figure, name: str | None = None, plotly: bool = False) -> dict[str, Any]:
+    """Its `title`, `reading` and `html`. Plotly escapes its JSON for a script element."""
+    config = {"displaylogo": False, "responsive": True}
+    drawn = figure.to_html(config, include_plotlyjs=plotly, full_html=False, div_id=name)
+    return figure.layout.meta | {"html": drawn}
+
+
+def rendered(module: str, **values: Any) -> str:
+    """The HTML template beside that module's file. It escapes whatever it is given."""
+    text = Path(module).with_suffix(".html.jinja").read_text("utf-8")
+    return jinja2.Template(text, autoescape=True, undefined=jinja2.StrictUndefined).render(values)

@@ -1,7 +1,7 @@
 """A run's reference and components in memory, for scoring new inputs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -76,15 +76,6 @@ class LoadedRun:
             self.run.store, self.run.plan.subject, str(self.model.network.device)
         )
         return changes_for(loaded.calibration(self.run.plan), index, self.run.masks[index], shares)
-
-    def what_if(self, one: Dataset, restore: Sequence[tuple[int, int]]) -> Evidence:
-        """The scores with these (class, unit) put back. No run changes."""
-        scored, inputs = self.score(one), Inputs(self.model, one)
-        scores = scored.scores.copy()
-        for index in {index for index, _ in restore}:
-            component = self.component(index, [unit for owner, unit in restore if owner == index])
-            scores[:, [index]] = score_rows([component], inputs, np.arange(len(one)))
-        return replace(scored, scores=scores)
 
 
 @lru_cache(maxsize=2)

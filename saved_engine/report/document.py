@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
 
 import jinja2
 import pandas as pd
 from plotly.offline import get_plotlyjs
 
+from saved_engine.analysis import samples
 from saved_engine.analysis.caveats import caveats
+from saved_engine.analysis.class_survey import CLASS_SURVEY
 from saved_engine.analysis.input_map import map_of
 from saved_engine.bounds import BOUNDS
 from saved_engine.commands.printing import command_line
@@ -21,6 +22,8 @@ from saved_engine.contract import JUDGED_SETS
 from saved_engine.diagnosis.findings import findings
 from saved_engine.diagnosis.inquiry import Diagnosis
 from saved_engine.diagnosis.remedies import in_words, outcomes, price, remedies
+from saved_engine.explaining.class_card import ClassCard
+from saved_engine.paths import ASSETS
 from saved_engine.report import tables
 from saved_engine.report.charts import charts
 from saved_engine.runs import catalogue
@@ -29,7 +32,7 @@ from saved_engine.runs.exchange import inside
 from saved_engine.runs.run import StoredRun
 from saved_engine.runs.summary import run_summary
 
-FLIPS_SHOWN = 12
+FLIPS_SHOWN, MOST_CARDS = 12, 10
 MOST_PAIRS = 5_000  # all those of 100 classes
 EMBEDDED = ("clauses", "components", "overlaps", "boundary-inputs")
 
@@ -38,6 +41,7 @@ def render(run: StoredRun, with_columns: Sequence[str] = ()) -> str:
     run = run.shareable(with_columns)
     diagnosis, frames = Diagnosis.read(run), {name: tables.TABLES[name](run) for name in EMBEDDED}
     frames["overlaps"] = frames["overlaps"].head(MOST_PAIRS)
+    surest = samples.chosen(run, flips=True, everywhere=True)
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -54,11 +58,12 @@ def render(run: StoredRun, with_columns: Sequence[str] = ()) -> str:
         verdict=run.verdict(),
         summary=run_summary(run),
         caveats=caveats(run),
-        charts=charts(run, diagnosis),
+        charts=charts(run),
+        cards=_cards(run),
         map_method=map_of(run).method,
         rows={name: frames[name].to_dict("records") for name in ("clauses", "components")},
         most_pairs=MOST_PAIRS,
-        flips=_flips(run, frames["boundary-inputs"]),
+        flips=samples.illustrated(run, surest[:FLIPS_SHOWN]),
         csv={name: base64.b64encode(tables.csv_bytes(frames[name])).decode() for name in frames},
         findings=findings(diagnosis),
         measured=diagnosis.finished,
@@ -70,6 +75,7 @@ def render(run: StoredRun, with_columns: Sequence[str] = ()) -> str:
         record=_record(run),
         commands=commands(run),
         plotly=get_plotlyjs(),
+        saving=(ASSETS / "saving.js").read_text("utf-8"),
         written=datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC"),
     )
 
@@ -86,12 +92,11 @@ def commands(run: StoredRun) -> dict[str, str]:
     return {title: again, "Get this verdict again": check}
 
 
-def _flips(run: StoredRun, judged: pd.DataFrame) -> list[dict[str, Any]]:
-    flips = judged[judged["differs"]].head(FLIPS_SHOWN).to_dict("records")
-    return [
-        flip | {"picture": run.data.shown(flip["position"], 56) if run.kind.is_drawn else None}
-        for flip in flips
-    ]
+def _cards(run: StoredRun) -> list[ClassCard]:
+    """Of the class that flips most, and of others whose units are measured."""
+    worst = samples.worst_class(run)
+    others = [at for at in range(len(run.classes)) if at != worst and run.find(CLASS_SURVEY, at)]
+    return [ClassCard(run, at) for at in [worst, *others][:MOST_CARDS]]
 
 
 def _record(run: StoredRun) -> dict[str, dict[str, object]]:

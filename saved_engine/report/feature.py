@@ -1,4 +1,4 @@
-"""`saved report`."""
+"""`saved report` and `saved figures`."""
 
 import argparse
 from pathlib import Path
@@ -7,9 +7,12 @@ from saved_engine.commands import arguments
 from saved_engine.commands.parsing import Commands, command, emit
 from saved_engine.errors import InputError
 from saved_engine.feature import Feature
+from saved_engine.figures.saving import FORMATS, save_figures
+from saved_engine.options import comma_separated
+from saved_engine.progress import console
+from saved_engine.run import Run
 from saved_engine.runs.exchange import inside
 from saved_engine.runs.run import building_parts
-from saved_engine.storage.outputs import Output
 
 
 def register(commands: Commands) -> None:
@@ -18,13 +21,20 @@ def register(commands: Commands) -> None:
     arguments.add_thresholds(parser)
     arguments.add_out(parser, "FILE.html", "with_columns", required=True, type=Path)
 
+    parser = command(commands, "figures", figures, "Save figures as SVG and PNG.", computes=False)
+    arguments.add_run(parser)
+    arguments.add_thresholds(parser)
+    arguments.add_out(parser, "FOLDER", required=True, type=Path)
+    parser.add_argument("--only", type=comma_separated(), metavar="A,B", help="default: all")
+    parser.add_argument("--formats", type=comma_separated(), default=[*FORMATS], metavar="svg,png")
+    parser.add_argument("--class", dest="name", help="draw its network, and its top units")
+
 
 def report(args: argparse.Namespace) -> None:
     from saved_engine.report.document import render
 
-    if args.out.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"A report is an HTML file, and {args.out} is not. End --out with .html.")
-    out, run = Output.at(args.out, "report", args.force, args.run), arguments.judged_run(args)
+    out, run = arguments.html_output(args, "report"), arguments.judged_run(args)
+    assert out
     out.write(building_parts(lambda: render(run, args.with_columns)).encode())
     result = {"run": run.id, "out": str(args.out), "bytes": args.out.stat().st_size}
     emit(
@@ -32,6 +42,21 @@ def report(args: argparse.Namespace) -> None:
         result,
         f"Wrote {args.out}. It needs no network. {inside('report', args.with_columns)}",
     )
+
+
+def figures(args: argparse.Namespace) -> None:
+    from saved_engine.report.charts import every_figure
+
+    run = arguments.judged_run(args)
+    with console() as progress:
+        found = building_parts(lambda: every_figure(run.shareable()), progress)
+        if args.name is not None:
+            found |= Run(run).class_card(args.name, progress=progress).figures()
+    if unknown := [name for name in args.only or () if name not in found]:
+        raise InputError(f"There is no figure '{unknown[0]}'. Use some of: {', '.join(found)}.")
+    chosen = {name: found[name] for name in args.only or found}
+    files = [str(path) for path in save_figures(chosen, args.out, args.formats, args.force)]
+    emit(args, {"run": run.id, "files": files}, "\n".join(files))
 
 
 FEATURE = Feature(add_commands=[register])

@@ -30,9 +30,10 @@ COVER = "cover.json"
 SHARED = ("models", "data", SPLITS)  # entries that are named by their content
 INSIDE = {
     "zip": "the model, every input and label, and {others}",
-    "report": "the boundary inputs with their labels, and {others}",
+    "report": "the boundary inputs and a few more, with their labels, and {others}",
     "predictions": "each row's number, label and answers, and {others}",
     "explanation": "the one input that it explains",
+    "card": "a few inputs of its class and of its flips, with their labels",
     "folder": "the labels and scores of held-out rows, by number, and no input",
     "export": "weights, the names of classes and input columns, and no row",
 }

@@ -21,6 +21,7 @@ SIGNATURES = {
     "predictions": rb"\Arow,label,reference,decomposed,margin\b",
     "report": rb"<title>[^<]* \xc2\xb7 SAVED</title>",
     "explanation": rb'\A<!doctype html><meta charset="utf-8"><div class="tex2jax_ignore',
+    "card": rb'\A<!doctype html><meta charset="utf-8"><div class="class-card',
     "study": rb'\A\{\s*"setups":',
     "capacity study": rb'\A\{\s*"results": \[\s*(\]|\{\s*"case":)',
 }

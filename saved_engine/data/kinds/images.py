@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from saved_engine.models.model import Model
 
 GRID_SIDE, IMAGES_AT_ONCE = 12, 256
+AVERAGED = 64  # images, for one that stands for none
 
 
 class Images(Kind):
@@ -54,6 +55,10 @@ class Images(Kind):
     def search_radius(self, spread: float) -> float:
         return 8 / 255
 
+    def parts(self, model: "Model", one: "Dataset", data: "Dataset") -> InputParts:
+        some = data.subset(np.linspace(0, len(data) - 1, AVERAGED).astype(int))
+        return InputParts(baseline=self.encoded(model, some).mean(0) / 255)
+
     def by_part(self, values: np.ndarray, parts: InputParts) -> np.ndarray:
         return values.sum(0)
 
@@ -82,8 +87,9 @@ class Images(Kind):
     def painted(
         self, one: "Dataset", names: list[str] | None, strengths: np.ndarray, tints: np.ndarray
     ) -> str:
-        grey = np.asarray(one.images[0].convert("L").resize(strengths.shape[::-1])) / 255
-        weights = strengths[..., None] ** 0.75
-        pixels = (1 - weights) * (0.1 + 0.4 * grey[..., None]) + weights * tints / 255
-        url = data_url(np.moveaxis(pixels, -1, 0), 140)
-        return f'<img alt="Attribution to each pixel" src="{url}">'
+        height, width = strengths.shape
+        grey = np.asarray(one.images[0].convert("L").resize((width, height))) / 255
+        weights = 0.85 * strengths[..., None]
+        pixels = (1 - weights) * (0.35 + 0.6 * grey[..., None]) + weights * tints / 255
+        url = data_url(np.moveaxis(pixels, -1, 0), 224)
+        return f'<img alt="What each region speaks for" style="max-width: 100%" src="{url}">'

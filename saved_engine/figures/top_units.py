@@ -1,0 +1,64 @@
+"""A class's most relevant units, each beside what drives it."""
+
+from collections import Counter
+from string import punctuation
+
+import plotly.graph_objects as go
+
+from saved_engine.analysis.class_survey import ClassSurvey, Example
+from saved_engine.figures.theme import captioned, class_colours, label, name_axis, styled
+from saved_engine.runs.run import StoredRun
+
+PARTS_SHOWN, WORDS_SHOWN = 4, 12
+STRONG = 0.4  # of the strongest word
+BARS, EXAMPLES_FROM = 0.2, 0.23  # of the width
+
+
+@captioned(
+    "The units that it relies on most",
+    "Beside each unit is what drives it, in this class's inputs where it adds most to the score.",
+)
+def top_units(run: StoredRun, index: int, survey: ClassSurvey) -> go.Figure:
+    """A bar's `customdata` is its unit."""
+    colour, top = class_colours(len(run.classes))[index], survey.top
+    bars = go.Bar(x=[one.relevance for one in top], customdata=[one.unit for one in top], width=0.3)
+    bars.update(orientation="h", marker_color=colour, texttemplate="%{x:+.2f}", hoverinfo="none")
+    figure, pictures = go.Figure(bars), False
+    for row, one in enumerate(top):
+        place = {"y": row, "xref": "paper", "yref": "y", "xanchor": "left", "yanchor": "middle"}
+        step = (1 - EXAMPLES_FROM) / len(one.examples)
+        for at, picture in enumerate(filter(None, (each.picture for each in one.examples))):
+            size, pictures = {"sizex": 0.95 * step, "sizey": 0.93}, True
+            figure.add_layout_image(source=picture, x=EXAMPLES_FROM + at * step, **size, **place)
+        if not pictures:
+            text = f'<span style="color: {colour}"><b>{_strongest(one.examples)}</b></span>'
+            if run.kind.has_tokens:
+                text += f'<br><span style="font-size: 12px">{_sentence(one.examples[0])}</span>'
+            note = {"text": text, "x": EXAMPLES_FROM, "align": "left", "showarrow": False}
+            figure.add_annotation(**note, **place)
+    axis = name_axis([run.layout.unit_name(one.unit) for one in top])
+    axis["ticktext"] = [name.replace(", no.", "<br>no.") for name in axis["ticktext"]]
+    figure.update_yaxes(**axis, range=[len(top) - 0.5, -0.5])
+    figure.update_xaxes(domain=[0, BARS], tickvals=[])
+    height = 70 + len(top) * (88 if pictures else 56)
+    return styled(figure, x="Adds to the score", y="Unit", height=height, margin_t=10)
+
+
+def _strongest(examples: list[Example]) -> str:
+    totals: Counter[str] = Counter()
+    for one in examples:
+        totals.update(dict(zip(one.parts, one.strengths, strict=True)))
+    words = [part for part, total in totals.most_common() if total > 0 and part not in punctuation]
+    return " · ".join(map(label, words[:PARTS_SHOWN]))
+
+
+def _sentence(one: Example) -> str:
+    """Its words around the strongest."""
+    peak = one.strengths.index(max(one.strengths))
+    start = max(0, min(peak - WORDS_SHOWN // 2, len(one.parts) - WORDS_SHOWN))
+    words = [
+        f"<b>{label(word)}</b>" if strength >= STRONG else label(word)
+        for word, strength in zip(one.parts, one.strengths, strict=True)
+    ]
+    end = start + WORDS_SHOWN
+    return "… " * bool(start) + " ".join(words[start:end]) + " …" * (end < len(words))
