@@ -73,7 +73,11 @@ class Race:
     def _engine(self, warm: bool, eta: float, steps: int, seed: int) -> tuple[float, float, float]:
         """The first ranking, the head refit and the cutting are counted."""
         root, contract = self.root.plan, self.root.contract.changed(eta=eta)
-        plan = root.refined(contract) if warm else Plan.cold(root.subject, root.settings, contract)
+        plan = (
+            root.refined(contract, self.pool.classes)
+            if warm
+            else Plan.cold(root.subject, root.settings, contract)
+        )
         start = start_of(self.root.store, plan)
 
         def learn() -> Scorer:

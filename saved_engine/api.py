@@ -134,7 +134,7 @@ def sweep(
     own = run.plan.settings
     compensate = (own.compensate and methods is None) if compensate is None else compensate
     methods = [own.method] if methods is None else methods
-    plans = sweep_plans(root, contract, sizes, seeds, methods, compensate)
+    plans = sweep_plans(run, sizes, seeds, methods, compensate)
     made = run_sweep(
         run.store, plans, contract, scheduler=scheduler, device=device, progress=progress
     )

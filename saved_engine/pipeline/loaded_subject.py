@@ -178,7 +178,8 @@ class LoadedSubject:
     def calibration(self, plan: Plan, progress: Progress = silent) -> Calibration:
         """It does not depend on γ or η, so a root run and its refinements share one."""
         settings, network = self._point_settings(plan), self.model.network
-        count, seed = settings.calibration_inputs(len(self.model.classes)), plan.settings.seed
+        classes, seed = len(self.model.classes), plan.settings.seed
+        count = max(one.calibration_inputs(classes) for one in (settings, plan.settings))
 
         def build(folder: Path, checkpoint: Checkpoint) -> CalibrationRecord:
             pool, rng = self.pool(plan, progress), np.random.default_rng([seed, 3])
@@ -275,15 +276,16 @@ def _open(store: Store, subject: Subject, device: torch.device) -> LoadedSubject
 
 
 def start_of(store: Store, plan: Plan) -> LearnerState | None:
-    """The state of the plan's parent, if it has a parent that learned its masks."""
+    """The state of the plan's parent, if that learned its masks, and they are of use here."""
     parent = StoredRun.of(store.get("runs", plan.parent), store) if plan.parent else None
     if parent is None or not parent.record.has_scores:
         return None
+    if plan.is_far_looser(parent.plan, len(parent.classes)):
+        return None
     arrays = parent.arrays
+    multipliers = arrays["multipliers"] * (plan.gamma <= parent.plan.gamma)
     heads = Heads(arrays["head_weight"], arrays["head_bias"])
     same_method = parent.plan.settings.method == plan.settings.method
     limits = (parent.plan.size(len(parent.classes)), parent.plan.gamma)
     scores = np.broadcast_to(arrays["scores"], arrays["masks"].shape)
-    return LearnerState(
-        scores, heads, arrays["multipliers"], parent.overlap, limits if same_method else None
-    )
+    return LearnerState(scores, heads, multipliers, parent.overlap, limits if same_method else None)

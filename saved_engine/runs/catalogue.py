@@ -99,7 +99,7 @@ def refinement(
     if compensate and is_unchanged and method in (None, own.method):
         return run.plan if own.refits else run.plan.derived(edit=RefitEdit(), compensate=True)
     settings = {"seed": seed, "method": method or own.method, "compensate": compensate}
-    return run.root.plan.refined(contract, steps, **settings)
+    return run.root.plan.refined(contract, len(run.classes), steps, **settings)
 
 
 def given_name(run: StoredRun, *, of_root: bool = False) -> str | None:

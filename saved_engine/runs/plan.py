@@ -16,6 +16,7 @@ from saved_engine.storage.records import identity, to_json
 ENGINE = 3  # raise it when the same plan would give other masks; tests/runs/test_drift.py checks
 FROZEN, REFITTED = "frozen", "refitted"
 COLD_STEPS, WARM_STEPS = 900, 100
+FAR_LARGER, FAR_MORE_OVERLAP = 1.25, 1.5  # times a parent's limits
 REFIT_PASSES = 12_000  # of cut networks, shared by all classes
 CALIBRATION_INPUTS, CALIBRATION_A_CLASS = 4_000, 200
 NORMS = ("linf", "l2")
@@ -201,14 +202,28 @@ class Plan:
             edit=edit,
         )
 
-    def refined(self, contract: Contract, steps: int | None = None, **settings: Any) -> "Plan":
-        """What a slider asks for: a short warm start, or this very plan if nothing has changed."""
+    def refined(
+        self, contract: Contract, classes: int, steps: int | None = None, **settings: Any
+    ) -> "Plan":
+        """What a slider asks for: a few more steps, or this very plan if nothing has changed."""
         settings = {name: to for name, to in settings.items() if to is not None}
         if self.serves(contract) and not steps and self == self.changed(**settings):
             return self
-        starts_afresh = self.changed(**settings).method.learns and not self.method.learns
-        usual = self.settings.steps if starts_afresh else min(WARM_STEPS, self.settings.steps)
-        return self.derived(contract, steps=steps or usual, **settings)
+        plan, own = self.derived(contract, **settings), self.settings.steps
+        usual = min(WARM_STEPS, own)
+        if plan.method.learns and not self.method.learns:
+            usual = own
+        elif plan.method.learns and plan.is_far_looser(self, classes):
+            usual = max(usual, own // 3)
+        return plan.changed(steps=steps or usual)
+
+    def is_far_looser(self, other: "Plan", classes: int) -> bool:
+        """Then the other's masks are a worse start than none.
+
+        Tight limits force classes off units that they need, and learning does not find those again.
+        """
+        larger = self.size(classes) > FAR_LARGER * other.size(classes)
+        return larger or self.gamma > FAR_MORE_OVERLAP * other.gamma
 
     def changed(self, **settings: Any) -> "Plan":
         """The same place among its relatives, as when a budget or a stop cuts it short."""

@@ -1,19 +1,17 @@
 """Which runs make up a sweep, and in what order."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
-from saved_engine.contract import Contract
 from saved_engine.errors import InputError
 from saved_engine.runs.plan import Plan
+from saved_engine.runs.run import StoredRun
 
 DEFAULT_SIZES = (0.5, 0.4, 0.3, 0.2, 0.1)
 
 
 def sweep_plans(
-    root: Plan,
-    contract: Contract,
+    run: StoredRun,
     sizes: Sequence[float],
     seeds: Sequence[int],
     methods: Sequence[str],
@@ -28,7 +26,7 @@ def sweep_plans(
         raise InputError("A sweep needs at least one size, one seed and one method.")
     if wrong := [size for size in sizes if not 0 < size <= 1]:
         raise InputError(f"A size is {wrong[0]}, and must be above 0 and at most 1.")
-    etas = sorted({round(1 - size, 6) for size in sizes})
+    root, etas = run.root.plan, sorted({round(1 - size, 6) for size in sizes})
     arms = [e for e in etas if e >= root.eta], [e for e in etas[::-1] if e < root.eta]
     plans = []
     for method in methods:
@@ -39,6 +37,6 @@ def sweep_plans(
             for arm in arms:
                 previous = cold
                 for eta in arm:
-                    previous = previous.refined(replace(contract, eta=eta))
+                    previous = previous.refined(run.contract.changed(eta=eta), len(run.classes))
                     plans.append(previous)
     return list({plan.id: plan for plan in plans}.values())

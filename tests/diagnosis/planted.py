@@ -56,3 +56,17 @@ def decompose(store, entangled=None, eta=0.75, gamma=0.5, rows=6000, **settings)
     return api.decompose(
         Planted(entangled), data(rows), Contract(eta=eta, gamma=gamma), store=store, **settings
     )
+
+
+def sharing(seed=0, needed=10, units=80):
+    """A 12-80-4 MLP whose classes all need the same 10 units. The other 70 do next to nothing."""
+    torch.manual_seed(seed)
+    module = nn.Sequential(
+        nn.Linear(CLASSES * FEATURES, units), nn.ReLU(), nn.Linear(units, CLASSES)
+    )
+    with torch.no_grad():
+        module[2].weight.normal_()[:, needed:] *= 1e-4
+        module[0].bias.zero_()
+        points = torch.randn(6000, CLASSES * FEATURES)
+        module[2].bias -= module(points).mean(0)
+        return module, Dataset.from_arrays(points.numpy(), module(points).argmax(1).numpy())

@@ -17,6 +17,11 @@ from torch.nn import functional as F
 from saved_engine.components.standalone import Packed
 from saved_engine.data import Dataset, read_data
 from saved_engine.errors import InputWarning
+from saved_engine.masks.compensation.calibration import calibrate
+from saved_engine.masks.compensation.refit import compensated
+from saved_engine.masks.decomposition import Decomposition
+from saved_engine.masks.heads import Heads
+from saved_engine.masks.pool import TrainingPool
 from saved_engine.models import transformer_import
 from saved_engine.models.inputs import Inputs
 from saved_engine.models.loading import load_model
@@ -166,6 +171,27 @@ def test_the_original_and_the_reference_are_untouched(case):
     assert torch.equal(model.network(batch), logits)
     assert all(torch.equal(value, before[key]) for key, value in module.state_dict().items())
     assert all(parameter.requires_grad for parameter in module.parameters())
+
+
+@pytest.mark.parametrize("name", [*TEXT, *VISION])
+def test_refitted_weights_err_less_and_are_cut_exactly(name):
+    model, batch, *_ = build(name)
+    side = 16 if name in QUICK else 64
+    data = read_data(tiny.sentences(12)) if name in TEXT else tiny.images(5, side=side)
+    network, inputs, rows = model.network, Inputs(model, data), np.arange(len(data))
+    pool = TrainingPool(inputs, rows, inputs.logits(rows), 0.2, None)
+    calibration = calibrate(pool, 100, np.random.default_rng(0))
+    masks = np.random.default_rng(0).random((3, network.layout.units)) < 0.7
+    refitted, frozen = compensated(calibration, masks), Decomposition(masks, Heads.of(network))
+    masked = gated(refitted.masked(network, 0), batch, masks[:1])[:, 0]
+    close(refitted.component(network, 0)(batch), masked)
+    scores = [
+        torch.cat([one(batch) for one in found.components(network)], 1)
+        for found in (refitted, frozen)
+    ]
+    assert torch.dist(scores[0], network(batch)) < torch.dist(scores[1], network(batch))
+    assert not compensated(calibration, np.ones_like(masks[:1])).changes
+    np.testing.assert_array_equal(inputs.logits(rows), pool.logits)  # the reference is untouched
 
 
 def test_a_stored_model_is_the_same_model(case, store):
