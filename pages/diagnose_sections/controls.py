@@ -10,6 +10,7 @@ from saved_engine.diagnosis import figures
 from saved_engine.diagnosis.controls import answers
 from saved_engine.diagnosis.follow_ups import follow_ups
 from saved_engine.diagnosis.inquiry import Diagnosis
+from saved_engine.diagnosis.results import StoredResults
 from saved_engine.diagnosis.trials import Trial
 
 
@@ -24,7 +25,7 @@ def draw(diagnosis: Diagnosis) -> None:
         if not diagnosis.trials:
             actions.unmeasured(run)
         else:
-            _trials(diagnosis.trials)
+            _trials([*diagnosis.trials, *StoredResults(run).frozen_trials()])
             st.caption("Trials are scored on low-margin fit inputs, where all masks do better.")
     st.markdown("**Confirm at full length.** Each of these is one more run on the held-out inputs.")
     with st.container(horizontal=True, vertical_alignment="center"):

@@ -17,6 +17,8 @@ def draw(diagnosis: Diagnosis) -> None:
     run, blame, layers = diagnosis.run, diagnosis.blame, diagnosis.run.layout.layers
     if not run.structured:
         st.info("This method cuts no units, so there are none to blame.")
+    elif run.plan.settings.refits:
+        st.info("Kept weights make up for these cut units. Masks shows where each class errs.")
     elif blame is None:
         actions.unmeasured(run)
     else:

@@ -51,7 +51,7 @@ def _what_passes(diagnosis: Diagnosis) -> None:
             if run:
                 contract = run.contract
                 thresholds = f"ε {contract.epsilon:.0%}, size {1 - contract.eta:.0%}"
-                thresholds += f", overlap {contract.gamma:.2f}"
+                thresholds += f", overlap {contract.gamma:.2f}, {run.plan.weights} weights"
                 view.link(run, label=f"**{title}:** {thresholds}")
     if not diagnosis.searched:
         st.markdown("The trials search for the tightest contracts that this model meets.")
@@ -87,9 +87,10 @@ def _button(diagnosis: Diagnosis, remedy: Remedy, *, primary: bool) -> None:
             aware.train_button(run, remedy.label, AwareOptions(), "remedy-aware", primary)
         case "compare":
             view.compare_link(remedy.label, run, remedy.argument)
-        case "open":
-            known = [*diagnosis.passes_at[:1], *(outcome.run for outcome in outcomes(run))]
-            view.link(next(one for one in known if one.id == remedy.argument), label=remedy.label)
+        case "open" if remedy.run:
+            view.link(remedy.run, label=remedy.label)
+        case "none":
+            st.markdown(f"**{remedy.label}**")
         case "bound":
             view.link(run.under(run.contract.changed(bound="clopper-pearson")), label=remedy.label)
         case "data":

@@ -98,6 +98,20 @@ class CapacityStudy:
         table = self.left_out()
         return float(np.exp((np.log(table["forecast"]) - table["rate"]).abs().quantile(0.9)))
 
+    def aware_training_in_words(self) -> str:
+        """The whole range of what it did, worst case included."""
+        rates = {one.case: one.disagreement for one in self.results}
+        changes = sorted(
+            (rates[f"{case}-aware"] / max(before, 1e-9), before, rates[f"{case}-aware"])
+            for case, before in rates.items()
+            if f"{case}-aware" in rates
+        )
+        best, worst = ("from {1:.0%} to {2:.0%}".format(*changes[at]) for at in (0, -1))
+        return (
+            f"On the {len(changes)} models of our study, the disagreement went {best} at best and "
+            f"{worst} at worst. Yours may differ."
+        )
+
     def image_penalty(self, *held_equal: str) -> tuple[float, float, float]:
         """How many times more an image model disagrees than a text one, with a 95% interval.
 

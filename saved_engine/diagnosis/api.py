@@ -7,7 +7,8 @@ from typing import Any
 
 from saved_engine.contract import Contract
 from saved_engine.diagnosis import follow_ups
-from saved_engine.diagnosis.inquiry import Diagnosis, estimate_seconds
+from saved_engine.diagnosis.costs import seconds_left
+from saved_engine.diagnosis.inquiry import Diagnosis
 from saved_engine.diagnosis.limits import limits
 from saved_engine.diagnosis.remedies import in_words
 from saved_engine.diagnosis.summary import summary
@@ -42,14 +43,14 @@ def diagnose(
     check_budget(budget)
     run = opened(run, contract, thresholds).complete(device=device, progress=progress)
     # Wrong names are refused before any long work.
-    titles = {name: follow_ups.follow_up(run, name).title for name in tried}
+    titles = {name: follow_ups.title(run, name) for name in tried}
     if restore is not None:
         follow_ups.restoration(run, restore)
     diagnosis, made, said = building_parts(lambda: Diagnosis.read(run), progress), [], set[str]()
 
     def tell(so_far: Diagnosis) -> None:
         why = limits(so_far)
-        news = [f"Passes with {in_words(other.contract)}." for other in so_far.passes_at]
+        news = [f"Passes with {in_words(other)}." for other in so_far.passes_at]
         for line in news if why.limited_by == "unknown" else [f"{why.title}. {why.text}", *news]:
             if line not in said:
                 said.add(line)
@@ -59,7 +60,7 @@ def diagnose(
         from saved_engine.diagnosis import measure
 
         if not diagnosis.finished:
-            on_finding(f"The whole diagnosis takes {duration(estimate_seconds(run))}.")
+            on_finding(f"What is left of the diagnosis takes {duration(seconds_left(diagnosis))}.")
         how: dict[str, Any] = {
             "device": device,
             "progress": progress,

@@ -7,14 +7,14 @@ from typing import Any
 
 from tqdm import tqdm
 
+from saved_engine.analysis.differences import Gain
 from saved_engine.commands import arguments
 from saved_engine.commands.parsing import DEVICE_HELP, Commands, command, emit
 from saved_engine.diagnosis import api, follow_ups
 from saved_engine.diagnosis.limits import PARTS
 from saved_engine.diagnosis.remedies import price
-from saved_engine.diagnosis.trials import Gain
 from saved_engine.options import comma_separated
-from saved_engine.progress import console
+from saved_engine.progress import console, duration
 
 WIDTH = 96
 
@@ -65,23 +65,25 @@ def describe(result: dict[str, Any]) -> str:
         for name, part in result["parts"].items()
     ]
     lines += ["", "2. What would pass?"]
-    flags = "--epsilon {epsilon:g} --kappa {kappa:g} --gamma {gamma:g} --eta {eta:g}"
-    promise = f"   {flags}   (run {{run}}, bound {{bound:.1%}})"
-    lines += [promise.format(**one) for one in result["passes_at"]] or ["   None was found."]
+    for one in result["passes_at"]:
+        found = "Size up to {:.0%}, ε = {epsilon:.0%}, γ = {gamma:g}, {weights} weights:"
+        lines += [f"   {found.format(1 - one['eta'], **one)}", f"     {one['command']}"]
+    if not result["passes_at"]:
+        is_over = result["searched"] or result["finished"]
+        lines.append("   None was found." if is_over else "   The search has not got that far.")
     lines += ["", "3. What should I do?"]
     lines += [
         wrapped("Tried: {title}, {change}. {text}".format(**one)) for one in result["outcomes"]
     ]
     for remedy in result["remedies"]:
         cost = price(remedy["gain"], remedy["seconds"])
-        lines += [
-            wrapped(f"{remedy['label']}. {remedy['text']} {cost}"),
-            f"     {remedy['command']}",
-        ]
+        lines.append(wrapped(f"{remedy['label']}. {remedy['text']} {cost}"))
+        lines += [f"     {remedy['command']}"] if remedy["command"] else []
     if located:
         lines += ["", "Where", *(wrapped("{title}. {text}".format(**one)) for one in located)]
     for new in result["new_runs"]:
         lines += ["", "New run {run}: {name}".format(**new), wrapped(new["explanation"])]
     if not result["finished"]:
-        lines += ["", "The budget ran out. The same command goes on from here."]
+        left = duration(result["seconds_left"])
+        lines[:0] = [f"Unfinished: the budget ran out. The same command goes on, for {left}.", ""]
     return "\n".join(lines)

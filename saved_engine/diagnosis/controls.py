@@ -56,6 +56,7 @@ def answers(diagnosis: Diagnosis) -> dict[str, str]:
         ),
         "Would a longer run help?": helps("learning"),
         "Does the seed matter?": _seeds([own, *(rates[name] for name in rates if "seed" in name)]),
+        "Would refitting the kept weights help?": helps("frozen_weights"),
         "Is it the demand that components differ?": helps("overlap"),
         "Would more samples settle it?": _samples(run),
     }

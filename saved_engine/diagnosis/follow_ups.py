@@ -10,7 +10,8 @@ from saved_engine.runs.plan import COLD_STEPS, Plan
 from saved_engine.runs.run import StoredRun
 
 LONGER = 2  # times the root run's steps, on top of them
-NAMES = ("lbmask", "longer", "second-seed", "third-seed", "common")
+AWARE = "aware"  # it trains another model, so no plan names it beforehand
+NAMES = ("lbmask", "longer", "second-seed", "third-seed", "common", AWARE)
 
 
 @dataclass(frozen=True)
@@ -38,8 +39,13 @@ def follow_ups(run: StoredRun) -> dict[str, FollowUp]:
 
 def follow_up(run: StoredRun, name: str) -> FollowUp:
     if name not in (known := follow_ups(run)):
-        raise InputError(f"'{name}' cannot be tried on this run. Use one of: {', '.join(known)}.")
+        names = ", ".join([*known, AWARE])
+        raise InputError(f"'{name}' cannot be tried on this run. Use one of: {names}.")
     return known[name]
+
+
+def title(run: StoredRun, name: str) -> str:
+    return "Aware training" if name == AWARE else follow_up(run, name).title
 
 
 def restoration(run: StoredRun, layer: str) -> Plan:

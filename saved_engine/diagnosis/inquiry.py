@@ -5,7 +5,7 @@ rebuild a diagnosis without torch, as far as it has come.
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -19,22 +19,25 @@ from saved_engine.diagnosis.survey import Survey
 from saved_engine.diagnosis.trials import Trial, TrialKind
 from saved_engine.masks.overlap import FLOOR_SHARE, overlap_floor
 from saved_engine.runs.catalogue import refinement
-from saved_engine.runs.methods import LBMASK, MAGNITUDE
-from saved_engine.runs.plan import WARM_STEPS, Plan
+from saved_engine.runs.methods import LBMASK, OBS
+from saved_engine.runs.plan import COLD_STEPS, WARM_STEPS, Plan
 from saved_engine.runs.run import StoredRun
+from saved_engine.verdict import Verdict
 
 SIZES = (*(step / 20 for step in range(1, 20)), 0.97, 0.98, 0.99, 1.0)
-SEARCH_TRIALS, CONFIRMATIONS = 4, 3
+SEARCH_TRIALS, CONFIRMATIONS = 3, 3
 SMOOTHING = 0.02  # keeps the ratio of two rates near 1 where both are near 0
-TRIAL_INPUTS, TRIAL_PASSES = (300, 1_000), 10_000  # the least and the most; shared by all classes
+# Boundary samples that a user could plausibly have: so many, or so many times the present ones.
+PLAUSIBLE_SAMPLES, PLAUSIBLE_GROWTH = 2_000, 4
 
 
 @dataclass(eq=False)
 class Diagnosis:
-    """Trials read fit inputs only. A promise in `passes_at` is a real run, scored on held-out."""
+    """Trials read fit inputs only. `refitted` and `passes_at` are runs, judged on held-out ones."""
 
     run: StoredRun
     trials: list[Trial] = field(default_factory=list)  # the run's own masks come first
+    refitted: StoredRun | None = None  # the best search at the run's own limits
     smallest_size: StoredRun | None = None  # each under the contract that it meets
     smallest_epsilon: StoredRun | None = None
     searched: bool = False
@@ -55,128 +58,137 @@ class Diagnosis:
         return self.survey.entanglement if self.survey else None
 
     @property
-    def slack(self) -> float:
-        """What the bound adds to a rate near ε."""
-        verdict, epsilon = self.run.verdict(), self.run.contract.epsilon
-        return verdict.bound_at(epsilon) - epsilon
+    def allowed(self) -> float:
+        """About the most disagreement that passes: ε less what the bound adds."""
+        epsilon = self.run.contract.epsilon
+        return 2 * epsilon - self.run.verdict().bound_at(epsilon)
 
-    @property
-    def scale(self) -> float:
-        """Disagreement is lower on fit inputs. The run, scored on both, says by how much."""
-        return (self.run.verdict().disagreement + SMOOTHING) / (
-            self.trials[0].disagreement + SMOOTHING
-        )
+    def scale(self, kind: TrialKind) -> float:
+        """Disagreement is lower on fit inputs. A run of like weights, on both, says by how much."""
+        run, trial = self._anchor(kind)
+        return (run.verdict().disagreement + SMOOTHING) / (trial.disagreement + SMOOTHING)
 
     def forecast(self, trial: Trial) -> float:
-        """The trial's disagreement, as held-out inputs would probably show it."""
-        if trial.kind == "run":
-            return self.run.verdict().disagreement
-        return min(1.0, trial.disagreement * self.scale)
+        """The trial's disagreement, as held-out inputs show it or probably would."""
+        run, own = self._anchor(trial.kind)
+        if trial is own:
+            return run.verdict().disagreement
+        return min(1.0, trial.disagreement * self.scale(trial.kind))
 
     def of_kind(self, kind: TrialKind) -> Trial | None:
         return next((trial for trial in self.trials if trial.kind == kind), None)
+
+    def _anchor(self, kind: TrialKind) -> tuple[StoredRun, Trial]:
+        if kind not in ("run", "longer") and self.refitted and (own := self.of_kind("refitted")):
+            return self.refitted, own
+        return self.run, self.trials[0]
 
 
 def investigate(
     results: StoredResults, on_progress: Callable[[Diagnosis], None] = lambda _: None
 ) -> Diagnosis:
     """As far as `results` can go. `on_progress` is called with each new result."""
-    run, found = results.run, Diagnosis(results.run)
+    run, found, stored = results.run, Diagnosis(results.run), StoredResults(results.run)
+    can_blame = run.structured and not run.plan.settings.refits
+
+    def add(experiment: Experiment) -> None:
+        found.trials.append(results.trial(experiment))
+        on_progress(found)
+
     with suppress(NotMeasured):
-        found.survey = StoredResults(run).survey()
+        found.survey = stored.survey()
+    with suppress(NotMeasured):
+        found.blame = stored.blame() if can_blame else None
     with suppress(NotMeasured):
         if run.verdict().samples:
-            for experiment in relaxations(run):
-                found.trials.append(results.trial(experiment))
-                on_progress(found)
-            found.smallest_epsilon = _smallest_epsilon(results)
-            found.smallest_size, found.searched = _smallest_size(results, found), True
+            add(Experiment("run", "This run", run))
+            found.refitted = results.made(best_search(run, run.contract), run.contract)
+            add(Experiment("refitted", "A fresh search, with refitted weights", found.refitted))
+            if run.verdict().status != "pass":
+                if not run.plan.settings.refits:
+                    add(_longer(run, found.refitted))
+                free = best_search(run, run.contract.changed(gamma=1))
+                add(Experiment("overlap", "Refitted, with no limit on overlap", free))
+            found.smallest_size = _smallest_size(results, found, add)
+            found.smallest_epsilon, found.searched = _smallest_epsilon(run, found.refitted), True
             on_progress(found)
-            found.blame = (
-                results.blame() if run.structured and not run.plan.settings.refits else None
-            )
+            found.blame = results.blame() if can_blame else None
         found.survey, found.finished = found.survey or results.survey(), True
     return found
 
 
-def relaxations(run: StoredRun) -> Iterator[Experiment]:
-    """The run, then one thing relaxed after another: the learning, the overlap and the size."""
-    root, contract = run.root.plan, run.contract
+def best_search(run: StoredRun, contract: Contract) -> Plan:
+    """It owes nothing to the run's masks, and is calibrated in full even if the run was quick."""
+    root, classes = run.root.plan, len(run.classes)
+    full = root.changed(steps=max(COLD_STEPS, root.settings.steps)).settings
+    was_quick = root.settings.calibration_inputs(classes) < full.calibration_inputs(classes)
+    return refinement(run, contract, full.steps if was_quick else None, method=OBS.name)
+
+
+def could_pass(verdict: Verdict, rate: float, growth: float = PLAUSIBLE_GROWTH) -> bool:
+    """Whether that rate would, with as many samples as anyone could have."""
+    times = max(growth, PLAUSIBLE_SAMPLES / verdict.inputs.effective_samples)
+    return verdict.bound_at(rate, times) <= verdict.contract.epsilon
+
+
+def _longer(run: StoredRun, refitted: StoredRun) -> Experiment:
+    """Frozen weights do worse than refitted ones, so a long trial pays only if those could pass."""
+    root = run.root.plan
     steps = max(WARM_STEPS, root.settings.steps // 3)
-
-    def lbmask(contract: Contract) -> Plan:
-        return root.derived(contract, steps=steps, method=LBMASK.name, shrink=1.0)
-
-    yield Experiment("run", "This run")
-    if run.verdict().status != "pass":
-        yield Experiment("longer", f"{steps:,} more steps of LBMask", lbmask(contract))
-        yield Experiment(
-            "overlap", "The same with no limit on overlap", lbmask(contract.changed(gamma=1))
-        )
-        whole = root.derived(
-            contract.changed(gamma=1, eta=0), steps=1, method=MAGNITUDE.name, shrink=1.0
-        )
-        yield Experiment("whole", "Every unit kept", whole)
+    if could_pass(run.verdict(), refitted.verdict().disagreement):
+        steps = max(steps, COLD_STEPS - root.steps_taken)
+    plan = root.derived(run.contract, steps=steps, method=LBMASK.name, shrink=1.0, compensate=False)
+    return Experiment("longer", f"{steps:,} more steps of LBMask", plan)
 
 
-def trial_inputs(classes: int) -> int:
-    return int(np.clip(TRIAL_PASSES // classes, *TRIAL_INPUTS))
+def _smallest_epsilon(*runs: StoredRun) -> StoredRun | None:
+    loosened = [
+        run.under(run.contract.changed(epsilon=_rounded_up(run.verdict().least_epsilon)))
+        for run in runs
+    ]
+    passing = [run for run in loosened if run.verdict().status == "pass"]
+    return min(passing, key=lambda run: run.contract.epsilon, default=None)
 
 
-def estimate_seconds(run: StoredRun) -> float:
-    """Roughly, for the whole diagnosis, from the time that its root run took to learn."""
-    root = run.root
-    steps = root.plan.settings.stopped_at or root.plan.settings.steps
-    overhead = 60  # steps' worth of refitting and scoring, for a trial or a run
-    learned = sum(
-        experiment.plan.settings.steps + overhead
-        for experiment in relaxations(run)
-        if experiment.plan
-    )
-    learned += (SEARCH_TRIALS + CONFIRMATIONS - 1) * (min(WARM_STEPS, steps) + overhead)
-    return root.record.seconds["masks"] * learned / (steps + overhead / 2)
+def _smallest_size(
+    results: StoredResults, found: Diagnosis, add: Callable[[Experiment], None]
+) -> StoredRun | None:
+    """Trials with no limit on overlap close in on it. Real runs then confirm it, or step back.
 
-
-def _smallest_epsilon(results: StoredResults) -> StoredRun | None:
-    run = results.refined(results.run.contract)
-    run = run.under(run.contract.changed(epsilon=_rounded_up(run.verdict().least_epsilon)))
-    return run if run.verdict().status == "pass" else None
-
-
-def _smallest_size(results: StoredResults, found: Diagnosis) -> StoredRun | None:
-    """Trials with no limit on overlap close in on it. Real runs then confirm it, or step back."""
-    run, contract = results.run, results.run.contract
-    if run.verdict().doubts or run.verdict().bound_at(0) > contract.epsilon:
+    A run that does not pass is offered no smaller a size than it asked for.
+    """
+    run, contract, allowed = results.run, results.run.contract, max(0.0, found.allowed)
+    verdict = run.verdict()
+    if verdict.doubts or verdict.bound_at(0) > contract.epsilon:
         return None  # even the whole network could not pass
-    allowed, overlap = max(0.0, contract.epsilon - found.slack), 1.0
-    failing, passing = (0.0, 1.0), (1.0, 0.0)  # each a size and its forecast
-    guide = found.of_kind("overlap") or found.trials[0]
+    if verdict.status != "pass" and found.refitted and found.refitted.verdict().status == "pass":
+        return found.refitted
+    guide, asked = found.trials[-1], round(1 - contract.eta, 6)
+    failing, passing, overlap = (0.0, 1.0), (1.0, 0.0), 1.0  # each a size and its forecast
     if found.forecast(guide) > allowed:
-        failing = (round(guide.size, 2), found.forecast(guide))
+        failing = (asked, found.forecast(guide))
     else:
-        passing = (min(size for size in SIZES if size >= guide.size), found.forecast(guide))
-        overlap = guide.overlap
+        passing, overlap = (asked, found.forecast(guide)), guide.overlap
     for tried in range(SEARCH_TRIALS):
-        if not (between := [size for size in SIZES if failing[0] < size < passing[0]]):
+        least = failing[0] if verdict.status == "pass" else max(asked, failing[0])
+        if not (between := [size for size in SIZES if least < size < passing[0]]):
             break
         sizes, rates = np.array([passing, failing]).T
         aim = np.interp(allowed**0.5, rates**0.5, sizes)
         if tried:  # the curve has bent away from the first guess
             aim = (aim + sizes.mean()) / 2
         size = between[int(np.abs(between - aim).argmin())]
-        plan = refinement(run, contract.changed(gamma=1, eta=round(1 - size, 2)))
-        trial = results.trial(Experiment("size", f"Size {size:.0%}, no limit on overlap", plan))
-        found.trials.append(trial)
-        if (rate := found.forecast(trial)) <= allowed:
-            passing, overlap = (size, rate), trial.overlap
+        plan = best_search(run, contract.changed(gamma=1, eta=round(1 - size, 2)))
+        add(Experiment("size", f"Refitted, size {size:.0%}, no limit on overlap", plan))
+        if (rate := found.forecast(found.trials[-1])) <= allowed:
+            passing, overlap = (size, rate), found.trials[-1].overlap
         else:
             failing = (size, rate)
-    for size in dict.fromkeys(
-        [*[size for size in SIZES if size >= passing[0]][:CONFIRMATIONS], 1.0]
-    ):
+    larger = [passing[0], *(size for size in SIZES if size > passing[0])]
+    for size in dict.fromkeys([*larger[:CONFIRMATIONS], 1.0]):
         gamma = _overlap_needed(size, overlap + size - passing[0], len(run.classes))
-        candidate = results.refined(contract.changed(gamma=gamma, eta=round(1 - size, 2)))
-        if candidate.verdict().status == "pass":
+        limits = contract.changed(gamma=gamma, eta=round(1 - size, 6))
+        if (candidate := results.made(best_search(run, limits), limits)).verdict().status == "pass":
             return candidate
     return None
 

@@ -12,9 +12,14 @@ from saved_engine.contract import Contract, boundary_set, margins
 from saved_engine.diagnosis.blame import BLAME, Blame
 from saved_engine.diagnosis.drift import measure_similarity
 from saved_engine.diagnosis.entanglement import layer_members
-from saved_engine.diagnosis.inquiry import TRIAL_INPUTS, trial_inputs
 from saved_engine.diagnosis.responses import measure_responses
-from saved_engine.diagnosis.results import Experiment, NotMeasured, StoredResults
+from saved_engine.diagnosis.results import (
+    LEAST_INPUTS,
+    Experiment,
+    NotMeasured,
+    StoredResults,
+    trial_inputs,
+)
 from saved_engine.diagnosis.survey import SURVEY, Survey
 from saved_engine.diagnosis.trials import ARRAYS, TRIAL, Trial, TrialRecord
 from saved_engine.errors import DamagedError
@@ -25,7 +30,7 @@ from saved_engine.pipeline.execute import execute
 from saved_engine.pipeline.finding import find_masks
 from saved_engine.pipeline.loaded_subject import LoadedSubject
 from saved_engine.progress import Progress, prefixed
-from saved_engine.runs.catalogue import refinement
+from saved_engine.runs.plan import Plan
 from saved_engine.runs.run import StoredRun, Workspace
 from saved_engine.storage.arrays import write_arrays
 from saved_engine.storage.records import Record
@@ -54,7 +59,7 @@ class Laboratory(StoredResults):
         """Fit inputs as near the boundary as the held-out ones; the validation slice's first."""
         split, kappa = self.loaded.split, self.run.contract.kappa
         margin, fit = margins(self.loaded.logits()), split.fit_shuffled
-        least = boundary_set(margin[fit], min(TRIAL_INPUTS[0] / len(fit), kappa))[1]
+        least = boundary_set(margin[fit], min(LEAST_INPUTS / len(fit), kappa))[1]
         tau = max(least, boundary_set(margin[split.held_out], kappa)[1])
         return fit[margin[fit] <= tau][: trial_inputs(len(self.run.classes))]
 
@@ -62,9 +67,15 @@ class Laboratory(StoredResults):
         progress = prefixed(self.progress, experiment.name)
 
         def build(space: Workspace, *_: Any) -> TrialRecord:
-            found, network, checkpoint = self.found, self.loaded.model.network, space.checkpoint
-            if plan := experiment.plan:
-                found = find_masks(self.loaded.search(plan, progress, checkpoint)).decomposition
+            masks, network, checkpoint = (
+                experiment.masks,
+                self.loaded.model.network,
+                space.checkpoint,
+            )
+            if isinstance(masks, Plan):
+                found = find_masks(self.loaded.search(masks, progress, checkpoint)).decomposition
+            else:
+                found = Decomposition.from_arrays(masks.read_components(), network)
             scored = self.loaded.scored(
                 found.components(network), self.rows, progress, "Scoring", checkpoint
             )
@@ -74,11 +85,11 @@ class Laboratory(StoredResults):
         with suppress(NotMeasured, DamagedError):
             return super().trial(experiment)
         owner, key = self.trial_place(experiment)
-        return Trial.read(owner.ensure(TRIAL, *key, build=build, again=True))
+        owner.ensure(TRIAL, *key, build=build, again=True)
+        return super().trial(experiment)
 
-    def refined(self, contract: Contract) -> StoredRun:
-        progress = prefixed(self.progress, f"Confirming size {1 - contract.eta:.0%}")
-        plan = refinement(self.run, contract)
+    def made(self, plan: Plan, contract: Contract) -> StoredRun:
+        progress = prefixed(self.progress, f"A refitted run of size {1 - contract.eta:.0%}")
         return execute(
             self.run.store,
             plan,

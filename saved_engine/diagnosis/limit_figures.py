@@ -55,7 +55,7 @@ def way_to_a_pass(diagnosis: Diagnosis) -> go.Figure:
 def passing_region(diagnosis: Diagnosis) -> go.Figure:
     """Masks that pass meet every looser contract too: all that lies above and to their right."""
     run, contract, figure = diagnosis.run, diagnosis.run.contract, go.Figure()
-    allowed = contract.epsilon - diagnosis.slack
+    allowed = diagnosis.allowed
     verdicts = [one.verdict() for one in (run, diagnosis.smallest_size) if one]
     confirmed = [(v.size, v.overlap, v.disagreement) for v in verdicts if v.status == "pass"]
     tried = [(t.size, t.overlap, diagnosis.forecast(t)) for t in diagnosis.trials]

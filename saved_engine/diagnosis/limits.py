@@ -1,23 +1,28 @@
-"""What limits a run: its bound split into sampling slack, learning, overlap and size."""
+"""What limits a run: its bound, split by what each relaxation wins back."""
 
 from dataclasses import dataclass
 from typing import Literal
 
-from saved_engine.diagnosis.inquiry import Diagnosis
-from saved_engine.diagnosis.trials import Gain, Trial, TrialKind
+from saved_engine.analysis.differences import RISK, Gain
+from saved_engine.bounds import Rate
+from saved_engine.diagnosis.inquiry import Diagnosis, could_pass
 from saved_engine.runs.run import StoredRun
-from saved_engine.verdict import Verdict
 
-Limit = Literal["nothing", "samples", "learning", "overlap", "size", "unknown"]
-PARTS = {"samples": "Sampling slack", "learning": "Learning", "overlap": "Overlap", "size": "Size"}
-# Boundary samples that a user could plausibly have: so many, or so many times the present ones.
-PLAUSIBLE_SAMPLES, PLAUSIBLE_GROWTH = 2_000, 4
+Limit = Literal["nothing", "samples", "learning", "frozen_weights", "overlap", "size", "unknown"]
+PARTS = {
+    "samples": "Sampling slack",
+    "learning": "Learning",
+    "frozen_weights": "Frozen weights",
+    "overlap": "Overlap",
+    "size": "Size",
+}
 TITLES: dict[Limit, str] = {
     "nothing": "Nothing: the contract is met",
     "samples": "Too few samples",
     "learning": "Learning: better masks exist",
+    "frozen_weights": "Frozen weights: the kept units know enough, if they may be refitted",
     "overlap": "Overlap: the classes need the same units",
-    "size": "Size: the network has too little to spare",
+    "size": "Size: our best search found too little to spare",
     "unknown": "Not known yet",
 }
 
@@ -56,18 +61,9 @@ def limits(diagnosis: Diagnosis) -> Limits:
             f"{verdict.samples:,} samples cannot show it. About {rows:,} held-out rows would."
         )
         return Limits("samples", text, parts)
-    longer, free = diagnosis.of_kind("longer"), diagnosis.of_kind("overlap")
-    if not (parts and longer and free):
+    if not parts:
         return Limits("unknown", "Trials that relax one thing at a time will show it.", parts)
-    if (parts["learning"].clear or not sound) and _could_pass(verdict, diagnosis.forecast(longer)):
-        cause: Limit = "learning"
-    elif parts["overlap"].clear and _could_pass(verdict, diagnosis.forecast(free), 1):
-        cause = "overlap"
-    else:
-        others: tuple[Limit, ...] = ("overlap", "learning")
-        changes: list[Limit] = ["size", *(name for name in others if parts[name].clear)]
-        cause = max(changes, key=lambda name: parts[name].value)
-    return Limits(cause, _in_words(diagnosis, longer, free, parts), parts)
+    return Limits(_cause(diagnosis, parts), _in_words(diagnosis), parts)
 
 
 def keeps_structure(run: StoredRun) -> bool:
@@ -78,55 +74,63 @@ def rows_needed(run: StoredRun) -> int | None:
     """The held-out rows with which the present rate would pass, if anyone could have so many."""
     verdict = run.verdict()
     needed = verdict.samples_needed
-    if not (needed and _could_pass(verdict, max(rate.value for rate in verdict.rates.values()))):
+    if not (needed and could_pass(verdict, max(rate.value for rate in verdict.rates.values()))):
         return None
     return int(float(f"{1.05 * needed / run.contract.kappa:.2g}"))
 
 
-def _could_pass(verdict: Verdict, rate: float, growth: float = PLAUSIBLE_GROWTH) -> bool:
-    times = max(growth, PLAUSIBLE_SAMPLES / verdict.inputs.effective_samples)
-    return verdict.bound_at(rate, times) <= verdict.contract.epsilon
+def _cause(diagnosis: Diagnosis, parts: dict[str, Gain]) -> Limit:
+    run, rates = diagnosis.run, {one.kind: diagnosis.forecast(one) for one in diagnosis.trials}
+    verdict, is_over_limits = run.verdict(), not keeps_structure(run)
+    best_learned = rates.get("longer", rates["refitted"])
+    if (parts["learning"].clear or is_over_limits) and could_pass(verdict, best_learned):
+        return "learning"
+    if rates["refitted"] < verdict.disagreement or is_over_limits:
+        passes = diagnosis.refitted and diagnosis.refitted.verdict().status == "pass"
+        if passes or (parts["frozen_weights"].clear and could_pass(verdict, rates["refitted"])):
+            return "frozen_weights" if "longer" in rates else "learning"
+    if parts["overlap"].clear and could_pass(verdict, rates["overlap"], 1):
+        return "overlap"
+    others: tuple[Limit, ...] = ("overlap", "frozen_weights", "learning")
+    changes: list[Limit] = ["size", *(name for name in others if parts[name].clear)]
+    return max(changes, key=lambda name: parts[name].value)
 
 
 def _parts(diagnosis: Diagnosis) -> dict[str, Gain]:
     """Each relaxation is measured against the one before it, on the same inputs."""
-    kinds: tuple[TrialKind, ...] = ("run", "longer", "overlap", "whole")
-    own, longer, free, whole = map(diagnosis.of_kind, kinds)
-    if not (own and longer and free and whole):
+    run, refitted, verdict = diagnosis.run, diagnosis.of_kind("refitted"), diagnosis.run.verdict()
+    if not (diagnosis.refitted and refitted and (free := diagnosis.of_kind("overlap"))):
         return {}
-
-    def scaled(before: Trial, after: Trial) -> Gain:
-        return after.gain_over(before).scaled(diagnosis.scale)
-
-    verdict = diagnosis.run.verdict()
+    # A run whose weights are refitted already has only the fresh search to gain from.
+    learning = both = Gain.of(run.judged, diagnosis.refitted.judged)
+    if longer := diagnosis.of_kind("longer"):
+        learning = longer.gain_over(diagnosis.trials[0]).scaled(diagnosis.scale("longer"))
+    scale, left = diagnosis.scale("overlap"), Rate.of(free.differs, free.groups)
+    overlap = free.gain_over(refitted).scaled(scale)
+    size = Gain(left.value, *left.bounds(RISK)).scaled(scale)
     return {
         "samples": Gain(*[verdict.bound - verdict.disagreement] * 3),
-        "learning": scaled(own, longer),
-        "overlap": scaled(longer, free),
-        "size": scaled(free, whole),
+        "learning": learning,
+        "frozen_weights": both.less(learning.value) if longer else Gain(0, 0, 0),
+        "overlap": overlap,
+        "size": size.less(size.value + overlap.value + both.value - verdict.disagreement),
     }
 
 
-def _in_words(diagnosis: Diagnosis, longer: Trial, free: Trial, parts: dict[str, Gain]) -> str:
-    verdict, allowed = diagnosis.run.verdict(), diagnosis.run.contract.epsilon - diagnosis.slack
-
-    def effect(name: str, trial: Trial) -> str:
-        clear = not parts[name].low <= 0 <= parts[name].high
-        return (
-            f"would give about {diagnosis.forecast(trial):.0%}"
-            if clear
-            else "makes no clear difference"
-        )
-
-    needs = (
-        f"a pass needs about {allowed:.0%}"
-        if allowed > 0
-        else "the samples are too few for any pass"
+def _in_words(diagnosis: Diagnosis) -> str:
+    """What was tried."""
+    allowed, rates = (
+        diagnosis.allowed,
+        {one.kind: diagnosis.forecast(one) for one in diagnosis.trials},
     )
-    start = f"The disagreement is {verdict.disagreement:.1%}, and {needs}."
+    needs = f"a pass needs about {allowed:.0%}" if allowed > 0 else "too few samples allow no pass"
+    lines = [f"The disagreement is {rates['run']:.1%}, and {needs}."]
     if not keeps_structure(diagnosis.run):
-        start += " These masks are over the limit on size or overlap; the trials keep both."
-    return (
-        f"{start} More learning {effect('learning', longer)}. "
-        f"Lifting the overlap limit as well {effect('overlap', free)}."
+        lines.append("These masks are over the limit on size or overlap; the trials keep both.")
+    if longer := diagnosis.of_kind("longer"):
+        lines.append(f"{longer.name} give about {rates['longer']:.0%}.")
+    lines.append(
+        f"A fresh search with refitted weights gives {rates['refitted']:.1%}, and about "
+        f"{rates['overlap']:.0%} with no limit on overlap."
     )
+    return " ".join(lines)

@@ -4,8 +4,10 @@ import math
 import time
 from collections.abc import Callable
 
+from saved_engine.aware.options import AwareOptions
+from saved_engine.aware.retraining import retrained
 from saved_engine.diagnosis import drift
-from saved_engine.diagnosis.follow_ups import follow_up, restoration
+from saved_engine.diagnosis.follow_ups import AWARE, follow_up, restoration
 from saved_engine.diagnosis.inquiry import Diagnosis, investigate
 from saved_engine.diagnosis.laboratory import Laboratory
 from saved_engine.diagnosis.restoring import restored
@@ -68,7 +70,9 @@ def restore_layer(
 def follow(
     run: StoredRun, name: str, *, device: str | None = None, progress: Progress = silent
 ) -> StoredRun:
-    """The full-length run that `follow_ups` lists under `name`."""
-    plan = follow_up(run, name).plan
+    """The full-length run of one of `follow_ups.NAMES`."""
     keep(run)
+    if name == AWARE:
+        return retrained(run, AwareOptions(), device=device, progress=progress)
+    plan = follow_up(run, name).plan
     return execute(run.store, plan, run.contract, device=device, progress=progress)

@@ -1,29 +1,28 @@
 """What to do about a diagnosis, and what has come of it so far."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
-import numpy as np
-
+from saved_engine.analysis.capacity import SHIPPED_CAPACITY, CapacityStudy
+from saved_engine.analysis.differences import Gain
 from saved_engine.aware.lineage import aware_origin, before_and_after
 from saved_engine.aware.options import AwareOptions
 from saved_engine.bounds import EXACT
-from saved_engine.contract import Contract
+from saved_engine.diagnosis.costs import learning_seconds, seconds_left
 from saved_engine.diagnosis.follow_ups import finished, follow_ups
-from saved_engine.diagnosis.inquiry import Diagnosis, estimate_seconds
+from saved_engine.diagnosis.inquiry import Diagnosis
 from saved_engine.diagnosis.limits import keeps_structure, limits, rows_needed
-from saved_engine.diagnosis.trials import Gain
 from saved_engine.progress import duration
-from saved_engine.runs.catalogue import listed_runs, stored_run
+from saved_engine.runs.catalogue import listed_runs
 from saved_engine.runs.plan import WARM_STEPS
 from saved_engine.runs.run import StoredRun
-from saved_engine.storage.store import Store
 
 Action = Literal[
-    "measure", "follow", "aware", "refine", "compare", "reuse", "data", "bound", "open"
+    "measure", "follow", "aware", "refine", "compare", "reuse", "data", "bound", "open", "none"
 ]
-AWARE_EXAMPLE = ("example:fashion-resnet", "example:fashion-resnet-aware")
 AWARE_STEP_COST = 1.3  # against a step of mask learning
+# A looser contract is worth settling for only if it still asks for something.
+MOST_SIZE, MOST_TIMES_EPSILON = 0.8, 1.5
 
 
 @dataclass(frozen=True)
@@ -34,6 +33,14 @@ class Remedy:
     argument: str = ""  # a follow-up's name, or a run's id
     gain: float | None = None  # by which the bound should fall
     seconds: float | None = 0.0  # None if it is not a matter of computing
+    run: StoredRun | None = None  # to open, under the contract to judge it by
+
+    @classmethod
+    def opening(cls, run: StoredRun, label: str, text: str, gain: float | None = None) -> "Remedy":
+        return cls("open", label, text, run.id, gain, run=run)
+
+    def to_json(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "run"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,15 +49,15 @@ class Outcome:
 
     title: str
     run: StoredRun  # under the diagnosed run's contract
-    change: Literal["better", "worse", "no clear change"]
+    change: str  # better, worse or no clear change
     text: str
 
 
 def outcomes(run: StoredRun) -> list[Outcome]:
     """A pass first, and otherwise the latest."""
     tried = {follow_ups(run)[name].title: other for name, other in finished(run).items()}
-    if aware := _aware_run(run):
-        tried["Aware training"] = aware
+    if aware := _aware_runs(run):
+        tried["Aware training"] = aware[-1]
     found = [_outcome(title, run, other) for title, other in tried.items()]
     return sorted(
         found,
@@ -68,7 +75,7 @@ def remedies(diagnosis: Diagnosis) -> list[Remedy]:
     if run.verdict().status == "pass":
         return [Remedy("reuse", "Use the components", "They meet the contract.")]
     first = [
-        Remedy("open", "Open the run that passes", f"{one.title} meets this contract.", one.run.id)
+        Remedy.opening(one.run, "Open the run that passes", f"{one.title} meets this contract.")
         for one in outcomes(run)[:1]
         if one.run.verdict().status == "pass"
     ]
@@ -81,41 +88,35 @@ def remedies(diagnosis: Diagnosis) -> list[Remedy]:
         text = "These masks were learned for other limits."
         first.append(
             Remedy(
-                "refine", "Learn masks for these limits", text, seconds=_seconds(run, WARM_STEPS)
+                "refine",
+                "Learn masks for these limits",
+                text,
+                seconds=learning_seconds(run, WARM_STEPS),
             )
         )
     if not diagnosis.searched and run.verdict().samples:
         text = "They find what limits this run, and the tightest contracts that the model meets."
-        first.append(Remedy("measure", "Run the trials", text, seconds=estimate_seconds(run)))
-    cures = filter(
-        None, (_exact_bound(run), _more_data(run), _more_learning(diagnosis), _aware(diagnosis))
-    )
-    ranked = sorted(cures, key=lambda remedy: (remedy.action != "bound", -(remedy.gain or 0)))
-    nearest = [
-        Remedy(
-            "open",
-            "Settle for the nearest contract",
-            f"This model passes with {in_words(other.contract)}.",
-            other.id,
-        )
-        for other in diagnosis.passes_at[:1]
-    ]
-    more_rows = Remedy(
-        "data", "Bring more held-out data", "So few samples allow no pass.", seconds=None
-    )
-    return [*first, *ranked, *nearest] or [more_rows]
+        first.append(Remedy("measure", "Run the trials", text, seconds=seconds_left(diagnosis)))
+    found = (_more_data(run), _more_learning(diagnosis), _refit(diagnosis), _aware(diagnosis))
+    cures = sorted(filter(None, found), key=lambda one: -(one.gain or 0))
+    passes = diagnosis.refitted and diagnosis.refitted.verdict().status == "pass"
+    cures.sort(key=lambda one: not (passes and one.action == "open"))
+    ordered = filter(None, (*first, _exact_bound(run), *cures, _nearest(diagnosis)))
+    return list(ordered) or [_last_resort(diagnosis)]
 
 
-def in_words(contract: Contract) -> str:
+def in_words(run: StoredRun) -> str:
+    """What the run passes with."""
+    contract = run.contract
     return (
-        f"disagreement up to {contract.epsilon:.0%}, size up to {1 - contract.eta:.0%} and "
-        f"overlap up to {contract.gamma:.2f}"
+        f"disagreement up to {contract.epsilon:.0%}, size up to {1 - contract.eta:.0%}, "
+        f"overlap up to {contract.gamma:.2f} and {run.plan.weights} weights"
     )
 
 
 def price(gain: float | None, seconds: float | None) -> str:
     """What a remedy should gain, and what it costs."""
-    gains = f"Forecast gain: {100 * gain:.1f} points. " if gain else ""
+    gains = f"Gain: {100 * gain:.1f} points. " if gain else ""
     return (gains + (f"It takes {duration(seconds)}." if seconds else "")).strip()
 
 
@@ -145,58 +146,72 @@ def _more_learning(diagnosis: Diagnosis) -> Remedy | None:
         return None
     wanted = follow_ups(run)[name]
     text = f"A short trial took off {gain}." if gain.clear else "A short trial kept all the limits."
-    seconds = _seconds(run, wanted.plan.settings.steps)
+    seconds = learning_seconds(run, wanted.plan.settings.steps)
     return Remedy(
         "follow", f"Make a full run: {wanted.title}", text, name, max(0, gain.value), seconds
     )
 
 
-def _aware(diagnosis: Diagnosis) -> Remedy | None:
-    """Its gain is forecast from what it did for the shipped ResNet."""
-    run = diagnosis.run
-    if (
-        limits(diagnosis).limited_by not in ("size", "overlap")
-        or aware_origin(run)
-        or _aware_run(run)
-    ):
+def _refit(diagnosis: Diagnosis) -> Remedy | None:
+    if not (other := diagnosis.refitted):
         return None
-    before, after = (
-        stored_run(name, Store(run.store.home)).verdict().disagreement for name in AWARE_EXAMPLE
-    )
-    gain = run.verdict().disagreement * (1 - after / before)
+    verdict, gain = other.verdict(), Gain.of(diagnosis.run.judged, other.judged)
+    if not (gain.clear or verdict.status == "pass"):
+        return None
     text = (
-        "It fine-tunes a copy of the model so that each class needs fewer units. The shipped "
-        f"ResNet went from {before:.1%} to {after:.1%}. Others gain more, or far less."
+        f"At the same limits they disagree on {verdict.disagreement:.1%} (verdict: "
+        f"{verdict.status}). Refitted components cost the same, but are not strict sub-networks."
     )
-    if run.verdict().bound - gain > 1.2 * run.contract.epsilon:
-        text += " Here even as large a gain would not pass without looser limits."
-    seconds = _seconds(run, AWARE_STEP_COST * AwareOptions.steps + run.root.plan.settings.steps)
-    return Remedy("aware", "Use decomposition-aware fine-tuning", text, gain=gain, seconds=seconds)
+    return Remedy.opening(other, "Refit the kept weights", text, max(0, gain.value))
 
 
-def _aware_run(run: StoredRun) -> StoredRun | None:
-    line = before_and_after(run, listed_runs(run.store))
-    if not line or line[0].plan.subject.model != run.plan.subject.model:
+def _aware(diagnosis: Diagnosis) -> Remedy | None:
+    """Only training at full length counts as having tried it."""
+    run = diagnosis.run
+    origins = filter(None, map(aware_origin, [run, *_aware_runs(run)]))
+    was_tried = any(origin["steps"] >= AwareOptions.steps for origin in origins)
+    if was_tried or limits(diagnosis).limited_by not in ("size", "overlap"):
         return None
-    return run.of(line[-1].entry, run.store).under(run.contract)
+    text = "It fine-tunes a copy of the model so that each class needs fewer units. "
+    text += CapacityStudy.read(SHIPPED_CAPACITY).aware_training_in_words()
+    steps = AWARE_STEP_COST * AwareOptions.steps + run.root.plan.settings.steps
+    label = "Use decomposition-aware fine-tuning"
+    return Remedy("aware", label, text, seconds=learning_seconds(run, steps))
 
 
-def _seconds(run: StoredRun, steps: float) -> float:
-    """To learn for so many steps and gather the evidence, at the pace of the run's root."""
-    learning = run.root.record.seconds["masks"] / run.root.plan.settings.steps
-    return steps * learning + run.seconds.get("evidence", 0)
+def _nearest(diagnosis: Diagnosis) -> Remedy | None:
+    asked = diagnosis.run.contract
+    for other in diagnosis.passes_at:
+        is_near = other.contract.epsilon <= MOST_TIMES_EPSILON * asked.epsilon
+        if (
+            other.contract != asked
+            and is_near
+            and 1 - other.contract.eta <= max(MOST_SIZE, 1 - asked.eta)
+        ):
+            text = f"This model passes with {in_words(other)}."
+            return Remedy.opening(other, "Settle for the nearest contract", text)
+    return None
+
+
+def _last_resort(diagnosis: Diagnosis) -> Remedy:
+    why = limits(diagnosis)
+    if why.limited_by == "samples":
+        return Remedy("data", "Bring more held-out data", why.text, seconds=None)
+    text = "Nothing that SAVED can do comes near a pass. A wider model has more to spare."
+    return Remedy("none", "Use another model", text, seconds=None)
+
+
+def _aware_runs(run: StoredRun) -> list[StoredRun]:
+    line = before_and_after(run, listed_runs(run.store))
+    is_before = line and line[0].plan.subject.model == run.plan.subject.model
+    return [other.under(run.contract) for other in line[1:]] if is_before else []
 
 
 def _outcome(title: str, run: StoredRun, other: StoredRun) -> Outcome:
     before, after = run.verdict(), other.verdict()
-    gain = Gain.between(before.inputs, after.inputs)
-    if np.array_equal(run.judged.rows, other.judged.rows):
-        gain = Gain.paired(run.judged.differs, other.judged.differs, run.judged.groups)
     text = f"The disagreement went from {before.disagreement:.1%} to {after.disagreement:.1%}."
     if other.plan.subject.model != run.plan.subject.model:
         old, new = (one.evidence.accuracies()["reference_accuracy"] or 0 for one in (run, other))
         text += f" It is a new reference, {new:.1%} correct where the old one was {old:.1%}."
-    text += f" Its verdict: {after.status}."
-    if gain.clear:
-        return Outcome(title, other, "better", text)
-    return Outcome(title, other, "worse" if gain.high < 0 else "no clear change", text)
+    change = Gain.of(run.judged, other.judged).in_a_word
+    return Outcome(title, other, change, f"{text} Its verdict: {after.status}.")

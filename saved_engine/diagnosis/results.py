@@ -1,13 +1,13 @@
-"""The results of a run's experiments, read from the store. `measure.Laboratory` also makes them."""
+"""The results of a run's experiments, read from the store. `Laboratory` also makes them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from saved_engine.contract import Contract
 from saved_engine.diagnosis.blame import BLAME, Blame
 from saved_engine.diagnosis.survey import SURVEY, Survey
 from saved_engine.diagnosis.trials import ARRAYS, TRIAL, Trial, TrialKind
-from saved_engine.runs.catalogue import refinement
+from saved_engine.runs import upgrade
 from saved_engine.runs.parts import Part
 from saved_engine.runs.plan import Plan
 from saved_engine.runs.run import StoredRun
@@ -15,6 +15,11 @@ from saved_engine.storage.arrays import read_arrays
 from saved_engine.storage.folders import Entry
 
 Result = TypeVar("Result", Trial, Blame)
+LEAST_INPUTS, MOST_INPUTS, TRIAL_PASSES = 300, 1_000, 10_000  # the passes are shared by all classes
+
+
+def trial_inputs(classes: int) -> int:
+    return max(LEAST_INPUTS, min(TRIAL_PASSES // classes, MOST_INPUTS))
 
 
 class NotMeasured(Exception):
@@ -25,7 +30,7 @@ class NotMeasured(Exception):
 class Experiment:
     kind: TrialKind
     name: str
-    plan: Plan | None = None  # without one, the run's own masks
+    masks: StoredRun | Plan  # a run's, or those that a plan will give
 
 
 @dataclass(eq=False)
@@ -36,19 +41,22 @@ class StoredResults:
 
     def trial_place(self, experiment: Experiment) -> tuple[StoredRun, tuple[Any, ...]]:
         """Runs of one root share their trials. Under a later engine, the trials made still hold."""
-        run, plan = self.run, experiment.plan
-        key = (run.contract.kappa, experiment.kind, plan and plan.id_under(0))
-        return run.root if plan else run, key
+        kappa, masks = self.run.contract.kappa, experiment.masks
+        if isinstance(masks, Plan):
+            return self.run.root, (kappa, experiment.kind, masks.id_under(0))
+        return masks, (kappa, "run", None)
 
     def trial(self, experiment: Experiment) -> Trial:
         owner, key = self.trial_place(experiment)
-        return self._grouped(Trial.read(self._entry(owner, TRIAL, *key)))
+        stored = self._grouped(Trial.read(self._entry(owner, TRIAL, *key)))
+        return replace(stored, kind=experiment.kind, name=experiment.name)
 
-    def refined(self, contract: Contract) -> StoredRun:
-        """The run that the sliders or `saved refine` give for this contract."""
-        plan = refinement(self.run, contract)
-        if plan.id == self.run.root.id:
-            return self.run.root.under(contract)
+    def frozen_trials(self) -> list[Trial]:
+        """Those that an earlier release stored. No cause rests on them."""
+        keys = upgrade.trial_keys(self.run.root.plan, self.run.contract)
+        return [Trial.read(entry) for key in keys if (entry := self.run.root.find(TRIAL, *key))]
+
+    def made(self, plan: Plan, contract: Contract) -> StoredRun:
         if entry := self.run.store.find("runs", plan.id):
             return self.run.of(entry, self.run.store).under(contract)
         raise NotMeasured

@@ -1,17 +1,20 @@
 """A diagnosis as the JSON that `saved diagnose` prints."""
 
-import shlex
 from dataclasses import asdict
 from typing import Any
 
+from saved_engine.bounds import EXACT
+from saved_engine.commands.printing import command_line
 from saved_engine.diagnosis import flips
 from saved_engine.diagnosis.controls import answers
+from saved_engine.diagnosis.costs import seconds_left
 from saved_engine.diagnosis.entanglement import MEASURES
 from saved_engine.diagnosis.findings import findings
-from saved_engine.diagnosis.inquiry import Diagnosis
+from saved_engine.diagnosis.inquiry import Diagnosis, best_search
 from saved_engine.diagnosis.limits import limits
 from saved_engine.diagnosis.remedies import Remedy, outcomes, remedies
 from saved_engine.diagnosis.trials import Trial
+from saved_engine.runs.plan import WARM_STEPS
 from saved_engine.runs.run import StoredRun
 
 BLAMED_UNITS = 10
@@ -21,17 +24,19 @@ def summary(diagnosis: Diagnosis, source: str) -> dict[str, Any]:
     """`source` is how the suggested commands name the run."""
     run, why, blame = diagnosis.run, limits(diagnosis), diagnosis.blame
     steps = [
-        asdict(remedy) | {"command": _command(diagnosis, source, remedy)}
+        remedy.to_json() | {"command": _command(diagnosis, source, remedy)}
         for remedy in remedies(diagnosis)
     ]
     return {
         "run": run.id,
         "status": run.verdict().status,
         "finished": diagnosis.finished,
+        "searched": diagnosis.searched,
+        "seconds_left": seconds_left(diagnosis),
         "limited_by": why.limited_by,
         "shares": why.shares,
         "parts": {name: gain.to_json() for name, gain in why.parts.items()},
-        "passes_at": [_promise(other) for other in diagnosis.passes_at],
+        "passes_at": [_promise(run, source, other) for other in diagnosis.passes_at],
         "remedies": steps,
         "outcomes": [
             {"title": one.title, "run": one.run.id, "change": one.change, "text": one.text}
@@ -63,12 +68,14 @@ def summary(diagnosis: Diagnosis, source: str) -> dict[str, Any]:
     }
 
 
-def _promise(run: StoredRun) -> dict[str, Any]:
+def _promise(diagnosed: StoredRun, source: str, run: StoredRun) -> dict[str, Any]:
     verdict = run.verdict()
     return run.contract.thresholds() | {
         "run": run.id,
         "disagreement": verdict.disagreement,
         "bound": verdict.bound,
+        "weights": run.plan.weights,
+        "command": _way_to(diagnosed, source, run),
     }
 
 
@@ -93,25 +100,30 @@ def _layers(diagnosis: Diagnosis) -> dict[str, dict[str, float]]:
     }
 
 
-def _command(diagnosis: Diagnosis, source: str, remedy: Remedy) -> str:
-    subject, contract = diagnosis.run.plan.subject, diagnosis.run.contract
-    contract = {run.id: run.contract for run in diagnosis.passes_at[:1]}.get(
-        remedy.argument, contract
-    )
-    epsilon, kappa, *structure = (
-        f"--{name}={getattr(contract, name)}" for name in ("epsilon", "kappa", "gamma", "eta")
-    )
-    judged = [epsilon, kappa, *structure]
-    sources = [f"--model=stored:{subject.model}", f"--data=stored:{subject.data}"]
-    words = {
-        "measure": ["diagnose", source, *judged],
-        "follow": ["diagnose", source, *judged, "--try", remedy.argument],
-        "aware": ["train", "--aware", *sources, *structure, "--out=AWARE_MODEL"],
-        "refine": ["refine", source, *judged],
-        "compare": ["check", remedy.argument, *judged],
-        "open": ["check", remedy.argument, *judged],
-        "bound": ["check", source, *judged, "--bound=clopper-pearson"],
-        "reuse": ["export", source, "--out=COMPONENTS"],
-        "data": ["check", source, *judged, "--data=NEW_DATA"],
-    }
-    return shlex.join(["saved", *words[remedy.action]])
+def _command(diagnosis: Diagnosis, source: str, remedy: Remedy) -> str | None:
+    """Each names the whole contract, so that it does not matter which one a run was stored with."""
+    run, contract = diagnosis.run, asdict(diagnosis.run.contract)
+    if other := remedy.run:
+        return _way_to(run, source, other)
+    return {
+        "measure": command_line("diagnose", source, **contract),
+        "follow": command_line("diagnose", source, try_=remedy.argument, **contract),
+        "aware": command_line("diagnose", source, try_="aware", **contract),
+        "refine": command_line("refine", source, **contract),
+        "compare": command_line("compare", remedy.argument, source, **contract),
+        "bound": command_line("check", source, **contract | {"bound": EXACT}),
+        "reuse": command_line("export", source, out="COMPONENTS", **contract),
+        "data": command_line(
+            "check", source, data="NEW_DATA", **contract | {"judged_on": "natural"}
+        ),
+    }.get(remedy.action)
+
+
+def _way_to(run: StoredRun, source: str, other: StoredRun) -> str:
+    """The command that gives `other`'s verdict. If it can, it does so in any store."""
+    contract = asdict(other.contract)
+    if other.id == run.id or other.plan != best_search(run, other.contract):
+        return command_line("check", source if other.id == run.id else other.id, **contract)
+    settings = other.plan.settings
+    steps = settings.steps if settings.steps > WARM_STEPS and other.plan.parent else None
+    return command_line("refine", source, method=settings.method, steps=steps, **contract)

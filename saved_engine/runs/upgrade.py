@@ -124,6 +124,19 @@ def earlier_part(run: Entry, store: Store, name: str, key: tuple[Any, ...]) -> E
     return None
 
 
+def trial_keys(root: Plan, contract: Contract) -> Iterator[tuple[float, str, str]]:
+    """Of the trials beyond the limits that format 2's diagnosis may have made, all by LBMask."""
+    free, steps = contract.changed(gamma=1), root.settings.steps
+    plans = [
+        ("overlap", root.derived(free, steps=max(100, steps // 3), method="lbmask", shrink=1.0)),
+        ("whole", root.derived(free.changed(eta=0), steps=1, method="magnitude", shrink=1.0)),
+    ]
+    for percent in (*range(95, 0, -5), 3, 2, 1):
+        plans.append(("size", root.derived(free.changed(eta=percent / 100), steps=min(100, steps))))
+    frozen = ((kind, plan) for kind, plan in plans if not plan.settings.refits)
+    return ((contract.kappa, kind, plan.id_under(0)) for kind, plan in frozen)
+
+
 def _of_complete_run(run: Entry, name: str) -> Entry | None:
     about = run.manifest
     if name == "evidence":

@@ -9,16 +9,17 @@ import torch
 from scipy import stats
 
 from saved_engine import api
+from saved_engine.analysis.differences import Gain
 from saved_engine.data import Dataset
 from saved_engine.diagnosis import entanglement, flips
 from saved_engine.diagnosis.drift import cka, layer_outputs
 from saved_engine.diagnosis.figures import MOST_CLASSES, gallery
 from saved_engine.diagnosis.findings import findings
-from saved_engine.diagnosis.inquiry import relaxations
+from saved_engine.diagnosis.inquiry import best_search
 from saved_engine.diagnosis.laboratory import Laboratory
 from saved_engine.diagnosis.measure import diagnose, restore_layer
 from saved_engine.diagnosis.responses import respond
-from saved_engine.diagnosis.trials import Gain
+from saved_engine.diagnosis.results import Experiment
 from saved_engine.explaining.blame import unit_gains
 from saved_engine.masks.decomposition import Decomposition
 from saved_engine.masks.heads import Heads
@@ -126,8 +127,8 @@ def test_no_trial_touches_a_held_out_input(entangled, monkeypatch):
         return batch(self, rows, tokens)
 
     monkeypatch.setattr(Inputs, "_embedded", take)
-    for experiment in relaxations(run):
-        Laboratory(run, None, silent).trial(experiment)
+    for masks in (run.stored, best_search(run, run.contract), run.plan.derived(steps=20)):
+        Laboratory(run, None, silent).trial(Experiment("overlap", "Any", masks))
     Laboratory(run, None, silent).blame()
     assert len(seen) > 300 and seen.isdisjoint(run.evidence.rows)
 

@@ -17,7 +17,7 @@ from saved_engine.masks.heads import Heads, Ridge
 from tests import tiny
 from tests.masks.test_baselines import pool_of
 
-ROWS, WIDTH = 400, 8
+ROWS, WIDTH = 120, 8  # one batch
 
 
 def calibrated(pool, **settings):
@@ -118,7 +118,7 @@ def test_prices_match_brute_force_on_a_linear_network(monkeypatch):
             units = np.flatnonzero(mask)
             each = [error(index, mask & (np.arange(WIDTH) != unit)) for unit in units]
             expected = np.array(each) - error(index, mask)
-            np.testing.assert_allclose(prices.current()[index, units], expected, 0.05, 1e-3)
+            np.testing.assert_allclose(prices.current()[index, units], expected, 0.01, 1e-3)
         cut = np.array([np.isin(np.arange(WIDTH), units) for units in going])
         prices.cut(cut)
         kept &= ~cut

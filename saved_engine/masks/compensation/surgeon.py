@@ -7,7 +7,12 @@ import torch
 from scipy.special import expit
 
 from saved_engine.masks.compensation.calibration import Calibration
-from saved_engine.masks.overlap import enforce_overlap_limit, jaccard, use_spare_room
+from saved_engine.masks.overlap import (
+    enforce_overlap_limit,
+    feasible_density,
+    jaccard,
+    use_spare_room,
+)
 from saved_engine.masks.selection import Selector
 from saved_engine.models.network import HEAD_BIAS
 from saved_engine.progress import Progress, silent
@@ -18,7 +23,7 @@ CURVATURE = 0.2  # prices are compared on a scale between logarithms, at 0, and 
 NOISE = 0.03  # sets classes apart that would otherwise choose alike
 MULTIPLIER_RATE, SOFTNESS, OVERLAP_MARGIN = 3.0, 1.0, 0.005
 DAMPING = 0.001  # blocks are narrow, so their covariances need little
-YIELDING = 0.5
+YIELDING = 0.5  # how much more a class gives way for being in contest less often
 GONE = -1e9
 
 
@@ -92,6 +97,9 @@ def choose_units(
     # Of two classes that want the same units, the one that is less often in contest gives way.
     yielding = (calibration.sums["contests"].numpy()[:, None] + 0.1) ** -YIELDING
 
+    # Where layers share weights, a size has more units than its share, and γ may not allow them.
+    aim, most_cost = size, max(1e-9, feasible_density(gamma, classes)) * costs.sum()
+
     def best(share: float, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The masks, and how far each unit is above its class's cut-off."""
         scores = np.where(masks, values, GONE)
@@ -104,10 +112,12 @@ def choose_units(
         for one in blocks:
             prices[:, one.block] = one.current()
         merit = np.where(masks, np.log(np.maximum(prices / costs, 1e-30)) + noise, merit)
-        at_cut_off = np.median(np.where(best(size, merit)[0], merit, -GONE).min(1))
+        chosen = best(aim, merit)[0]
+        aim /= max(1, (chosen @ costs).mean() / most_cost)
+        at_cut_off = np.median(np.where(chosen, merit, -GONE).min(1))
         values = np.expm1(CURVATURE * np.minimum(merit - at_cut_off, 50)) / CURVATURE
         for _ in range(LOOK_AHEADS * (gamma < 1)):
-            lead = best(size, values - yielding * multipliers @ expected)[1]
+            lead = best(aim, values - yielding * multipliers @ expected)[1]
             expected += 0.3 * (
                 expit(np.clip(lead / (SOFTNESS * (left + 0.02)), -15, 15)) - expected
             )
@@ -116,7 +126,7 @@ def choose_units(
             excess = jaccard(shared) - gamma + OVERLAP_MARGIN
             multipliers = (multipliers + MULTIPLIER_RATE * excess / (classes - 1) ** 0.5).clip(0)
             np.fill_diagonal(multipliers, 0)
-        kept = best(size + (1 - size) * left, values - yielding * multipliers @ expected)[0]
+        kept = best(aim + (1 - aim) * left, values - yielding * multipliers @ expected)[0]
         for one in blocks if left else ():
             one.cut((masks & ~kept)[:, one.block])
         masks, expected = kept, expected * kept
