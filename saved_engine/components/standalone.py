@@ -85,6 +85,8 @@ class Packed:
             program = torch.export.export(module.eval(), example, dynamic_shapes=shapes)
             for node in program.graph.nodes:
                 node.meta.pop("stack_trace", None)  # it spells out this machine's paths
+                if node.target is torch.ops.aten._assert_tensor_metadata.default:
+                    program.graph.erase_node(node)  # it would insist on the CPU
             if format == "pt2":
                 torch.export.save(program, buffer)
                 return cls(buffer.getvalue(), format)

@@ -2,11 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from saved_engine.errors import InputError
 from saved_engine.models.network import Network
@@ -27,14 +26,8 @@ class Trial:
     answers: tuple[Tensor, ...]
 
     @classmethod
-    def of(
-        cls,
-        name: str,
-        module: nn.Module,
-        raws: tuple[Tensor, Tensor],
-        ask: Callable[[Tensor], Tensor],
-    ) -> "Trial":
-        """`ask` runs `module` on raw inputs."""
+    def of(cls, name: str, raws: tuple[Tensor, Tensor], ask: Callable[[Tensor], Tensor]) -> "Trial":
+        """`ask` runs the original on raw inputs."""
         try:
             together, alone = answers = tuple(ask(raw).reshape(len(raw), -1) for raw in raws)
         except InputError:
@@ -48,9 +41,9 @@ class Trial:
             raise InputError(f"{name} returns NaN or infinity. Check its weights.")
         if _differ(together[:1], alone):
             raise MixesRows(
-                f"The answer of {name} to an input depends on the rest of its batch, from "
-                f"{_first_to_differ(module, raws, ask)} on, so it has no one decision boundary. "
-                "Make it ignore other rows; a batch norm needs running statistics."
+                f"The answer of {name} to an input depends on the rest of its batch, so it has no "
+                "one decision boundary. Make it ignore other rows: a batch norm needs running "
+                "statistics, and a softmax must run over the classes."
             )
         return cls(name, raws, answers)
 
@@ -61,11 +54,10 @@ class Trial:
                 logits = network(network.embed(raw))
             except (RuntimeError, KeyError, IndexError) as error:
                 raise self._unlike(str(error).splitlines()[0]) from error
-            readings = [logits, logits.softmax(1), logits.log_softmax(1)]
-            if logits.shape[1] == 1:
-                readings = [logits, logits.sigmoid()]
-            if all(_differ(reading, expected) for reading in readings):
-                raise self._unlike("its outputs differ")
+            if not _follows_from(logits, expected):
+                raise self._unlike(
+                    "its outputs differ; it must end in logits, or in one softmax or sigmoid"
+                )
 
     def check_cut(self, network: Network) -> None:
         """Each input under a mask of its own, against the network cut by that mask."""
@@ -85,35 +77,15 @@ class Trial:
         )
 
 
+def _follows_from(logits: Tensor, outputs: Tensor) -> bool:
+    """Whether a model's outputs are these logits, or probabilities, percentages or their logs."""
+    both = torch.cat([torch.zeros_like(logits), logits], 1) if logits.shape[1] == 1 else logits
+    shares = (both.softmax(1), logits.sigmoid())
+    pairs = [(logits, outputs), (logits.tanh(), outputs)]
+    pairs += [(share, one) for share in shares for one in (outputs, outputs / 100, outputs.exp())]
+    return not all(_differ(*pair) for pair in pairs)
+
+
 def _differ(found: Tensor, expected: Tensor) -> bool:
-    allowed = TOLERANCE * max(1.0, float(expected.abs().max()))
+    allowed = TOLERANCE * max(1.0, float(found.abs().max()))
     return found.shape != expected.shape or not float((found - expected).abs().max()) <= allowed
-
-
-def _first_to_differ(
-    module: nn.Module, raws: tuple[Tensor, Tensor], ask: Callable[[Tensor], Tensor]
-) -> str:
-    """The first part whose output for the first input changes with the batch."""
-    together, each_alone = (_first_rows(module, raw, ask) for raw in raws)
-    for place, alone in each_alone.items():
-        if place in together and together[place].dim() == alone.dim():
-            unpadded = together[place][tuple(map(slice, alone.shape))]
-            if unpadded.shape == alone.shape and _differ(unpadded, alone):
-                return place
-    return "the model's own forward pass"
-
-
-def _first_rows(
-    module: nn.Module, raw: Tensor, ask: Callable[[Tensor], Tensor]
-) -> dict[str, Tensor]:
-    """Each part's output for the first input, in the order in which the parts end."""
-    paths, seen = {part: path for path, part in module.named_modules()}, dict[str, Tensor]()
-
-    def note(part: nn.Module, _: Any, output: Any) -> None:
-        if torch.is_tensor(output) and output.shape[:1] == raw.shape[:1] and part in paths:
-            place = f"{paths[part] or 'the model'} ({type(part).__name__})"
-            seen.setdefault(place, output[0].float().clone())
-
-    with nn.modules.module.register_module_forward_hook(note):
-        ask(raw)
-    return seen

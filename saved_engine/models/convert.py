@@ -24,7 +24,7 @@ from saved_engine.models.graph import GraphNetwork
 from saved_engine.models.model import Model
 from saved_engine.models.network import ENOUGH_IN_UNITS, HEAD_BIAS, HEAD_WEIGHT, PADDING, Network
 from saved_engine.models.options import ModelOptions
-from saved_engine.models.original import Logits, TextLogits, private_copy
+from saved_engine.models.original import Logits, TextLogits, body_of, private_copy, text_config
 from saved_engine.models.scorer import Scorer
 from saved_engine.models.text import PAIRS, are_pairs, sentences_of, token_ids
 from saved_engine.models.tracing import trace
@@ -35,14 +35,9 @@ USUAL_TOKENS = 512  # for a model that states no limit
 
 
 def convert_text(module: Any, name: str, data: Dataset, options: ModelOptions) -> Model:
-    if not data.kind.has_tokens:
-        raise InputError(
-            f"{name} reads text inputs, and {data.name} holds {data.kind} inputs. "
-            "Give a model and data of one kind."
-        )
     _require_one_answer(module, name)
     module, tokenizer = private_copy(module), options.tokenizer
-    pairs = are_pairs(data.rows["text"])
+    body, pairs = body_of(module), are_pairs(data.rows["text"])
     limit = min(_most_tokens(module), options.max_tokens or tokenizer.model_max_length)
     splitter, original = splitter_of(tokenizer, limit), TextLogits.of(module, tokenizer, pairs)
     by_length = data.rows["text"].iloc[np.argsort(data.rows["text"].str.len().to_numpy())]
@@ -59,29 +54,30 @@ def convert_text(module: Any, name: str, data: Dataset, options: ModelOptions) -
         return torch.cat([padded(row[None, row != PADDING]) for row in raw])
 
     try:
-        trial = Trial.of(name, module, raws, padded)
+        trial = Trial.of(name, raws, padded)
     except MixesRows:  # if only padding disturbs it, it is never given any
-        trial, config[UNPADDED] = Trial.of(name, module, raws, one_by_one), True
-        Trial.of(name, module, (torch.cat([raws[1], raws[1].flip(1)]), raws[1]), padded)
+        trial, config[UNPADDED] = Trial.of(name, raws, one_by_one), True
+        Trial.of(name, (torch.cat([raws[1], raws[1].flip(1)]), raws[1]), padded)
 
     def quick() -> Network | None:
-        if module.config.model_type not in imports.TEXT_TYPES or UNPADDED in config:
+        if body is not module or module.config.model_type not in imports.TEXT_TYPES:
             return None
-        if original.separator is not None:  # the second sentence has a token type of its own
+        if UNPADDED in config or original.separator is not None:  # it knows one token type
             return None
         network = imports.from_text_model(module)
         return type(network)(network.config | config, network.tensors)
 
     def general() -> Network:
+        tables = [part for part in module.modules() if isinstance(part, nn.Embedding)]
         try:
-            words, known = module.get_input_embeddings().weight, config | {"most_tokens": limit}
-        except (NotImplementedError, AttributeError) as error:
+            words = (tables[0] if body is None else body.get_input_embeddings()).weight
+        except (NotImplementedError, AttributeError, IndexError) as error:
             raise InputError(NO_WORDS) from error
-        text = ids[-1, ids[-1] != PADDING]
+        text, known = ids[-1, ids[-1] != PADDING], config | {"most_tokens": limit}
         run_every_expert(module)
         return building.of_text(original, words, text, known, options.residual_channels)
 
-    network = _copied(trial, quick, general, options)
+    network = _copied(module, trial, quick, general, options)
     return Model(name, network, _class_names(module, network), tokenizer=splitter)
 
 
@@ -89,7 +85,7 @@ def splitter_of(tokenizer: Any, most_tokens: int) -> Tokenizer:
     if not hasattr(tokenizer, "backend_tokenizer"):
         raise InputError(
             f"{type(tokenizer).__name__} is written in Python, and SAVED stores a tokenizer as a "
-            "tokenizer.json. Give an equal PreTrainedTokenizerFast as `tokenizer`, from Python."
+            "tokenizer.json. Give an equal PreTrainedTokenizerFast with --tokenizer."
         )
     splitter = Tokenizer.from_str(tokenizer.backend_tokenizer.to_str())
     splitter.no_padding()
@@ -125,10 +121,10 @@ def _require_one_answer(module: nn.Module, name: str) -> None:
 
 def _most_tokens(module: Any) -> int:
     """RoBERTa and its like count positions from after their padding id."""
-    table = getattr(getattr(module.base_model, "embeddings", None), "position_embeddings", None)
-    if isinstance(table, nn.Embedding) and table.padding_idx is not None:
-        return table.num_embeddings - table.padding_idx - 1
-    stated = getattr(module.config.get_text_config(), "max_position_embeddings", None)
+    for path, table in module.named_modules():
+        if path.endswith("position_embeddings") and getattr(table, "padding_idx", None) is not None:
+            return table.num_embeddings - table.padding_idx - 1
+    stated = getattr(text_config(module), "max_position_embeddings", None)
     return stated if stated and stated > 0 else USUAL_TOKENS
 
 
@@ -142,8 +138,8 @@ def convert(
     """An image or vector model. `spec` is the preprocessing it states, if it states any."""
     if data.kind.has_tokens:
         raise InputError(
-            f"{name} does not read text, and {data.name} is text. Give a transformers text "
-            "classifier (from Python, with its `tokenizer`), or other data."
+            f"{data.name} is text, and {name} comes with no tokenizer. Give its --tokenizer, or "
+            "other data."
         )
     _require_one_answer(module, name)
     module, few = private_copy(module), data.subset(np.arange(TRIED) % len(data))
@@ -169,7 +165,7 @@ def convert(
     def general() -> Network:
         return building.of_numbers(original, shape, config, options.residual_channels)
 
-    network = _copied(Trial.of(name, module, (raw, raw[:1]), ask), quick, general, options)
+    network = _copied(module, Trial.of(name, (raw, raw[:1]), ask), quick, general, options)
     features = () if image else ("",) * shape[0]
     return Model(name, network, _class_names(module, network), image, features=features)
 
@@ -187,6 +183,7 @@ def with_residual_channels(model: Model) -> Model:
 
 
 def _copied(
+    module: nn.Module,
     trial: Trial,
     quick: Callable[[], Network | None],
     general: Callable[[], Network],
@@ -203,11 +200,26 @@ def _copied(
         warnings.warn(f"{error} It runs in a slower way instead.", InputWarning, stacklevel=2)
         network = None
     if network is None or not network.layout.groups:
-        network = _checked(trial, general())
+        try:
+            network = _checked(trial, general())
+        except InputError:
+            _refuse_if_recurrent(module, trial.name)
+            raise
     elif network.share_in_units() < ENOUGH_IN_UNITS:
         with suppress(InputError):  # size is then judged on all weights
             network = max(network, _checked(trial, general()), key=lambda one: one.share_in_units())
+    if network.share_in_units() < ENOUGH_IN_UNITS:
+        _refuse_if_recurrent(module, trial.name)
     return _with_two_outputs(network)
+
+
+def _refuse_if_recurrent(module: nn.Module, name: str) -> None:
+    for path, part in module.named_modules():
+        if isinstance(part, nn.RNNBase | nn.RNNCellBase):
+            raise InputError(
+                f"{name} rests on a recurrent layer, {path} ({type(part).__name__}), whose units "
+                "SAVED cannot cut. Give a convolutional network or a transformer for this task."
+            )
 
 
 def _checked(trial: Trial, network: Network) -> Network:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -37,28 +37,23 @@ def pinned(location: str) -> tuple[str, dict[str, Any]]:
     return name, {"revision": revision}
 
 
-def read_config(location: str, file: str = "config.json") -> dict[str, Any]:
+def read_config(location: str) -> dict[str, Any]:
     """A folder or repository that holds only an adapter gives the adapter's config."""
-    with fetching(location):
-        if (config := _read_json(location, file)) is None:
-            config = _read_json(location, ADAPTER_CONFIG)
-    if config is None:
-        raise InputError(f"{location} has no {file}. Give a folder that save_pretrained wrote.")
-    if file == "config.json" and not {"model_type", "architecture", "peft_type"} & set(config):
+    config = read_json(location, "config.json") or read_json(location, ADAPTER_CONFIG)
+    if config is None or not {"model_type", "architecture", "peft_type"} & set(config):
         raise InputError(
-            f'The config.json of {location} has no "model_type". Add one in a local copy, such '
-            'as "model_type": "bert".'
+            f'{location} has no config.json with a "model_type". Give a folder that transformers\' '
+            'save_pretrained wrote, or add one to a local copy, such as "model_type": "bert".'
         )
     return config
 
 
-def _read_json(location: str, file: str) -> dict[str, Any] | None:
+def read_json(location: str, file: str) -> dict[str, Any] | None:
     name, revision = pinned(location)
-    try:
+    with fetching(location), suppress(RemoteEntryNotFoundError):
         path = Path(name, file) if Path(name).is_dir() else hf_hub_download(name, file, **revision)
-    except RemoteEntryNotFoundError:
-        return None
-    return json.loads(Path(path).read_bytes()) if Path(path).exists() else None
+        return json.loads(Path(path).read_bytes()) if Path(path).exists() else None
+    return None
 
 
 def timm_module(name: str, *, pretrained: bool = True, **changes: Any) -> Any:

@@ -4,8 +4,6 @@ import re
 import runpy
 import sys
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -17,13 +15,14 @@ from saved_engine.data.dataset import Dataset
 from saved_engine.errors import InputError
 from saved_engine.models import hub, preprocessing, pretrained
 from saved_engine.models.convert import convert, convert_text, with_residual_channels
+from saved_engine.models.foreign import refuse_foreign, refuse_foreign_file
 from saved_engine.models.model import Model
 from saved_engine.models.options import ModelOptions
 from saved_engine.models.original import private_copy
 from saved_engine.models.preprocessing import Preprocessing
+from saved_engine.models.record import stored_entry
 from saved_engine.models.weights import load_into
 from saved_engine.options import refuse_unused
-from saved_engine.storage.folders import MANIFEST, Entry
 from saved_engine.storage.store import Store
 
 ModelSource = str | Path | nn.Module | Model
@@ -38,19 +37,20 @@ def load_model(
     if options.weights and not isinstance(source, str | Path):
         raise InputError("Load the weights into your module yourself, and leave out `weights`.")
     options.require_suited_to(data.kind)
+    if isinstance(options.tokenizer, str | Path):
+        options = replace(options, tokenizer=pretrained.tokenizer_at(str(options.tokenizer)))
     if isinstance(source, Model):
         return _ready(source, options)
-    if isinstance(source, nn.Module):
-        return _from_module(source, type(source).__name__, data, options)
-    return _from_name(str(source), data, store, options)
+    if isinstance(source, str | Path):
+        return _from_name(str(source), data, store, options)
+    return _from_module(source, type(source).__name__, data, options)
 
 
 def _from_name(name: str, data: Dataset, store: Store, options: ModelOptions) -> Model:
     scheme, _, rest = name.partition(":")
     path = Path(name).expanduser()
-    if scheme in ("example", "stored"):
-        find = store.example if scheme == "example" else store.get
-        return _ready(Model.read(find("models", rest)), options)
+    if entry := stored_entry(name, store):
+        return _ready(Model.read(entry), options)
     if scheme == "torchvision":
         return _from_torchvision(rest, data, options)
     if scheme == "timm":
@@ -60,15 +60,9 @@ def _from_name(name: str, data: Dataset, store: Store, options: ModelOptions) ->
         if options.weights:
             load_into(module, options.weights)
         return _from_module(module, f"{Path(match[1]).name}:{match[2]}", data, options)
-    if (path / MANIFEST).exists() and not (path / "config.json").exists():
-        return _ready(Model.read(Entry.open(path)), options)
-    if path.is_dir():
-        return _from_hub(str(path), path.resolve().name, data, options)
     if path.exists():
-        raise InputError(
-            f"{name} is a file. A model is a folder, a hub name, timm:NAME or FILE.py:FUNCTION. "
-            "Name the architecture with --model, and give a file of weights with --weights."
-        )
+        refuse_foreign_file(path)
+        return _from_hub(str(path), path.resolve().name, data, options)
     if not HUB_NAME.fullmatch(name):
         raise InputError(f"There is no model folder at {name}. Check the path.")
     return _from_hub(name, name, data, options)
@@ -95,7 +89,8 @@ def _from_hub(location: str, name: str, data: Dataset, options: ModelOptions) ->
         return model if options.weights else replace(model, trained_on=hub.trained_on(location))
     module, processor = pretrained.image_classifier(location, weights=options.weights)
     steps = preprocessing.for_model(module, processor)
-    return _prepared_by(steps, module, name, data, options)
+    model = _prepared_by(steps, module, name, data, options)
+    return hub.with_imagenet_names(model) if model.classes[0].startswith("tench") else model
 
 
 def _from_timm(location: str, name: str, data: Dataset, options: ModelOptions) -> Model:
@@ -105,7 +100,10 @@ def _from_timm(location: str, name: str, data: Dataset, options: ModelOptions) -
     return _from_module(module, name, data, options)
 
 
-def _from_module(module: nn.Module, name: str, data: Dataset, options: ModelOptions) -> Model:
+def _from_module(module: Any, name: str, data: Dataset, options: ModelOptions) -> Model:
+    refuse_foreign(module, name)
+    while hasattr(module, "_orig_mod") or isinstance(module, nn.DataParallel):
+        module = next(module.children())  # what torch.compile or DataParallel wraps
     if hasattr(module, "merge_and_unload"):  # a PeftModel
         module = private_copy(module).merge_and_unload()
     if options.tokenizer is not None:
@@ -146,22 +144,16 @@ def _call(file: Path, function: str) -> nn.Module:
     """Run the user's file. Only a command or a call that names it gets here."""
     if not file.is_file():
         raise InputError(f"There is no file {file}. Check the path.")
+    sys.path.insert(0, str(file.parent))
     try:
-        with _importable(file.parent), torch.random.fork_rng(devices=[]):
+        with torch.random.fork_rng(devices=[]):
             torch.manual_seed(0)
             build = runpy.run_path(str(file), run_name=file.stem).get(function)
             module = build() if build else None
     except Exception as error:
         raise InputError(f"{file}:{function} raised {error!r}. Mend it and try again.") from error
+    finally:
+        sys.path.remove(str(file.parent))
     if not isinstance(module, nn.Module):
         raise InputError(f"{file} needs a function {function}() that returns an nn.Module.")
     return module
-
-
-@contextmanager
-def _importable(folder: Path) -> Iterator[None]:
-    sys.path.insert(0, str(folder))
-    try:
-        yield
-    finally:
-        sys.path.remove(str(folder))

@@ -14,7 +14,7 @@ ORIGIN = "aware"  # the key of a network's config that says how it was trained, 
 
 @dataclass(frozen=True)
 class ModelOptions:
-    weights: str | None = option(None, "safetensors, or a torch file of tensors", metavar="FILE")
+    weights: str | None = option(None, "safetensors, or a torch checkpoint", metavar="FILE[:KEY]")
     mean: Sequence[float] | None = option(
         None, "of pixels in [0, 1]", type=comma_separated(float), metavar="R,G,B"
     )
@@ -23,7 +23,7 @@ class ModelOptions:
     )
     size: int | None = option(None, "the side of the images", type=positive, metavar="N")
     max_tokens: int | None = option(None, "cut longer texts", type=positive, metavar="N")
-    tokenizer: Any = None  # goes with a live transformers model
+    tokenizer: Any = option(None, "a folder or a hub name, for your own module", metavar="NAME")
     residual_channels: bool = option(
         False, "also cut channels that a residual sum ties together", action="store_true"
     )

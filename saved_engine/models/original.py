@@ -1,7 +1,9 @@
 """The user's module as a plain function from inputs to logits."""
 
 import copy
+import inspect
 from collections.abc import Mapping
+from types import SimpleNamespace
 from typing import Any
 
 import torch
@@ -32,22 +34,21 @@ class TextLogits(Logits):
     def __init__(self, model: Any, padding: int, separator: int | None = None) -> None:
         super().__init__(model)
         self.padding, self.separator = padding, separator
+        self.roles = _roles(model, separator is not None)
 
     def forward(self, *inputs: Tensor) -> Tensor:
         ids, present = inputs
-        given = {
-            "input_ids": ids.masked_fill(present == 0, self.padding),
-            "attention_mask": present,
-        }
+        known = {"ids": ids.masked_fill(present == 0, self.padding), "mask": present}
+        known["types"] = torch.zeros_like(ids)
         if self.separator is not None:
             ends = (ids == self.separator).long()
-            given["token_type_ids"] = (ends.cumsum(1) > ends).long() * present
-        return logits_in(self.model(**given))
+            known["types"] = (ends.cumsum(1) > ends).long() * present
+        return logits_in(self.model(**{name: known[role] for name, role in self.roles.items()}))
 
     @classmethod
     def of(cls, model: Any, tokenizer: Any, pairs: bool) -> "TextLogits":
         """A decoder finds its last token by the padding, so one that has none is given some."""
-        config = model.config.get_text_config()
+        config = text_config(model)
         if getattr(config, "pad_token_id", None) is None:
             spare = (tokenizer.pad_token_id, tokenizer.eos_token_id, 0)
             config.pad_token_id = next(token for token in spare if token is not None)
@@ -55,6 +56,29 @@ class TextLogits(Logits):
             config.use_cache = False
         typed = pairs and any(tokenizer("a", "b").get("token_type_ids", ()))
         return cls(model, config.pad_token_id, tokenizer.sep_token_id if typed else None)
+
+
+def _roles(model: Any, typed: bool) -> dict[str, str]:
+    """Each argument of `forward` that gets the tokens' ids, their mask or their types."""
+    arguments = inspect.signature(model.forward).parameters.values()
+    first, *others = [one for one in arguments if one.kind is not one.VAR_KEYWORD] or [None]
+    if first is None or first.kind is first.VAR_POSITIONAL or body_of(model) is model:
+        usual = {"input_ids": "ids", "attention_mask": "mask"}
+        return usual | ({"token_type_ids": "types"} if typed else {})
+    masks = [one.name for one in others if "mask" in one.name]
+    types = [one for one in others if "type" in one.name or "seg" in one.name]
+    needed = {one.name: "types" for one in types if typed or one.default is one.empty}
+    return {first.name: "ids", **dict.fromkeys(masks[:1], "mask"), **needed}
+
+
+def body_of(model: nn.Module) -> Any:
+    """The transformers model that `model` is, or puts a head on; else None."""
+    return next((part for part in model.modules() if hasattr(part, "base_model_prefix")), None)
+
+
+def text_config(model: nn.Module) -> Any:
+    body = body_of(model)
+    return SimpleNamespace() if body is None else body.config.get_text_config()
 
 
 def inner_path(path: str) -> str:

@@ -15,6 +15,7 @@ from saved_engine.models import hub
 from saved_engine.models.weights import read_weights, without_prefix
 
 OTHER_TASKS = ("TokenClassification", "QuestionAnswering", "MultipleChoice")
+WEIGHTS_FILES = ("model*.safetensors", "pytorch_model")
 NOT_NEEDED = ("pooler", "position_ids", "mask_token")  # parts that a classifier may lack or leave
 
 
@@ -22,17 +23,22 @@ def text_classifier(
     location: str, classes: tuple[str, ...] | None = None, weights: str | None = None
 ) -> tuple[Any, Any]:
     """The model and its tokenizer. With `classes`, the head is new and still to be trained."""
-    from transformers import AutoModelForSequenceClassification, AutoTokenizer
+    from transformers import AutoModelForSequenceClassification
 
     with hub.fetching(location):
         module, base = _classifier(AutoModelForSequenceClassification, location, classes, weights)
-        name, revision = hub.pinned(_holder(location, base, "tokenizer_config.json"))
+    return module, tokenizer_at(_holder(location, base, "tokenizer_config.json"))
+
+
+def tokenizer_at(location: str) -> Any:
+    from transformers import AutoTokenizer
+
+    name, revision = hub.pinned(location)
+    with hub.fetching(location):
         tokenizer = AutoTokenizer.from_pretrained(name, **revision)
     if len(tokenizer) <= len(tokenizer.all_special_tokens):
-        raise InputError(
-            f"{location} has no tokenizer. Save it beside the model with save_pretrained."
-        )
-    return module, tokenizer
+        raise InputError(f"{location} has no tokenizer. Save one there with save_pretrained.")
+    return tokenizer
 
 
 def image_classifier(
@@ -61,14 +67,15 @@ def _classifier(
     logging.set_verbosity_error()  # its report on missing weights becomes our own message
     logging.disable_progress_bar()
     config, new_head = hub.read_config(location), _head_for(classes) if classes else {}
-    if "peft_type" in config or Path(location, hub.ADAPTER_CONFIG).exists():
+    if adapter := hub.read_json(location, hub.ADAPTER_CONFIG):
         if classes or weights:
             raise InputError(
                 f"{location} holds an adapter, which cannot be given other weights or be trained. "
                 "Merge it first: PeftModel.merge_and_unload().save_pretrained(FOLDER)."
             )
-        base = config.get("base_model_name_or_path", location)
-        return _with_adapter(auto, location, base), base
+        has_base = any(any(Path(location).glob(f"{start}*")) for start in WEIGHTS_FILES)
+        base = location if has_base else adapter["base_model_name_or_path"]
+        return _with_adapter(auto, location, base, config.get("id2label", {})), base
     task = (config.get("architectures") or [""])[0]
     if task.endswith(OTHER_TASKS) and not (classes or weights):
         raise InputError(
@@ -79,6 +86,11 @@ def _classifier(
     if weights and not classes:
         return _with_weights(module, weights), location
     if missing and not classes:
+        if hub.read_json(location, "config_setfit.json") is not None:
+            raise InputError(
+                f"{location} is a SetFit model, whose head is a pickle. Copy that head into an "
+                "nn.Linear on its encoder, and give that module with its --tokenizer."
+            )
         raise hub.untrained(location)
     return module, location
 
@@ -143,7 +155,8 @@ def _with_weights(module: Any, file: str) -> Any:
     return loaded
 
 
-def _with_adapter(auto: Any, location: str, base: str) -> Any:
+def _with_adapter(auto: Any, location: str, base: str, names: dict[str, str]) -> Any:
+    """`names` are those of the classes by number, if a config.json beside the adapter has any."""
     if not importlib.util.find_spec("peft"):
         raise InputError(f"{location} holds an adapter. To merge it, run: pip install peft")
     import peft
@@ -161,7 +174,8 @@ def _with_adapter(auto: Any, location: str, base: str) -> Any:
             without = shutil.ignore_patterns("adapter_*", "checkpoint-*", ".*")
             base = shutil.copytree(base, f"{folder}/base", ignore=without)
         stated = len(hub.read_config(base).get("id2label", "01"))
-        resized = _head_for([*map(str, range(outputs))]) if outputs not in (0, stated) else {}
+        classes = [names.get(str(at), str(at)) for at in range(outputs)]
+        resized = _head_for(classes) if outputs and (names or outputs != stated) else {}
         module, missing = _loaded(auto, base, **resized)
     if any(not any(key.endswith(lacking) for key in saved) for lacking in missing):
         raise hub.untrained(location)

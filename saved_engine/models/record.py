@@ -1,10 +1,12 @@
 """What a stored model's manifest says. This file needs no torch."""
 
 from datetime import datetime
+from pathlib import Path
 from typing import Any, Literal
 
 from saved_engine.data.headers import listed
 from saved_engine.data.images import ImageSpec
+from saved_engine.storage.folders import MANIFEST, Entry
 from saved_engine.storage.names import told_apart
 from saved_engine.storage.records import Record
 from saved_engine.storage.store import Store
@@ -18,6 +20,16 @@ class ModelRecord(Record, frozen=True):
     image: ImageSpec | None
     features: tuple[str, ...]
     kind: Literal["model"] = "model"
+
+
+def stored_entry(name: str, store: Store) -> Entry | None:
+    """That of a model in SAVED's own format: `example:NAME`, `stored:ID` or a folder."""
+    scheme, _, rest = name.partition(":")
+    if scheme in ("example", "stored"):
+        return (store.example if scheme == "example" else store.get)("models", rest)
+    path = Path(name).expanduser()
+    is_own = (path / MANIFEST).exists() and not (path / "config.json").exists()
+    return Entry.open(path) if is_own else None
 
 
 def model_choices(store: Store) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """A file of weights, as training scripts and frameworks save it. No code in it is run."""
 
+import re
 import zipfile
 from collections import OrderedDict
 from collections.abc import Collection, Iterator
@@ -15,6 +16,8 @@ from saved_engine.errors import InputError
 
 State = dict[str, Tensor]
 USUAL_KEYS = ("state_dict", "model_state_dict", "model", "net")
+AVERAGE = re.compile(r"(?<![a-z])(ema|swa)(?![a-z])", re.IGNORECASE)
+SAVE_WEIGHTS = "safetensors.torch.save_file(model.state_dict(), path)"
 
 
 class _Settings:
@@ -32,8 +35,13 @@ class _Array:
     def __setstate__(self, _: object) -> None: ...
 
 
-def read_weights(file: str) -> State:
-    if not (path := Path(file).expanduser()).is_file():
+def read_weights(file: str, *, averaged: bool = False) -> State:
+    """`file` may end in :KEY. With `averaged`, a moving average of the weights comes first."""
+    path, chosen = Path(file).expanduser(), None
+    if not path.is_file() and ":" in path.name:
+        start, _, chosen = file.rpartition(":")
+        path = Path(start).expanduser()
+    if not path.is_file():
         raise InputError(f"There is no weights file {path}. Check the path.")
     try:
         stored = safetensors.torch.load_file(path) if path.suffix == ".safetensors" else _load(path)
@@ -41,18 +49,20 @@ def read_weights(file: str) -> State:
         raise
     except Exception as error:  # a damaged pickle can raise nearly anything
         raise InputError(
-            f"{path} is damaged or holds more than tensors, so it is not loaded. Save the weights "
-            "alone: safetensors.torch.save_file(model.state_dict(), path)."
+            f"{path} is damaged or holds more than tensors, as a pickled or TorchScript module "
+            f"does, so it is not loaded. Save the weights alone: {SAVE_WEIGHTS}."
         ) from error
     states = dict(_states(stored))
     if not states:
         raise InputError(f"{path} holds no named weights. Save model.state_dict() in it.")
-    usual = next((key for key in USUAL_KEYS if key in states), None)
     most = max(map(len, states.values()))
-    largest = [key for key, state in states.items() if len(state) == most]
-    if usual is None and len(largest) > 1:
-        raise _several(file, largest)
-    state = states[usual or largest[0]]
+    averages = [key for key in states if AVERAGE.search(key) and 2 * len(states[key]) > most]
+    usual = [key for key in USUAL_KEYS if key in states][:1]
+    others = usual or [key for key, state in states.items() if len(state) == most]
+    keys = averages if averaged and averages else list(dict.fromkeys(others + averages))
+    if chosen not in states and (chosen or len(keys) > 1):
+        raise _several(str(path), keys, f"Choose one, as in --weights {path}:{keys[-1]}")
+    state = states[chosen or keys[0]]
     return {name.replace("_orig_mod.", ""): one for name, one in state.items()}  # torch.compile's
 
 
@@ -87,14 +97,15 @@ def without_prefix(state: State, names: Collection[str], file: str) -> State:
             shares[key[:start]] = shares.get(key[:start], 0) + (key[start:] in names)
     best = [prefix for prefix, count in shares.items() if count == max(shares.values())]
     if "" not in best and len(best) > 1:
-        raise _several(file, best)
+        raise _several(file, best, f"Save the one to study alone: {SAVE_WEIGHTS}")
     prefix = min(best, key=len)
     return {key.removeprefix(prefix): one for key, one in state.items() if key.startswith(prefix)}
 
 
 def load_into(module: nn.Module, file: str, *, any_classes: bool = False) -> None:
     """With `any_classes`, the module's heads take the number of outputs that the file has."""
-    state = without_prefix(read_weights(file), module.state_dict(), file)
+    stored = read_weights(file, averaged=hasattr(module, "pretrained_cfg"))  # as timm does
+    state = without_prefix(stored, module.state_dict(), file)
     for name, child in module.named_children() if any_classes else ():
         if name.lower().startswith("aux"):  # a head for training alone, which may not be saved
             state |= child.state_dict(prefix=f"{name}.")
@@ -119,8 +130,5 @@ def _resize_heads(module: nn.Module, state: State) -> None:
                 setattr(layer, part, nn.Parameter(given.float()))
 
 
-def _several(file: str, places: list[str]) -> InputError:
-    return InputError(
-        f"{file} holds several models, under {listed(places)}. Save the one to study alone: "
-        "safetensors.torch.save_file(model.state_dict(), path)."
-    )
+def _several(file: str, places: list[str], fix: str) -> InputError:
+    return InputError(f"{file} holds several models, under {listed(places)}. {fix}.")

@@ -4,6 +4,8 @@ import itertools
 import math
 import operator as python
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
@@ -19,7 +21,8 @@ from saved_engine.models.general.nodes import IDS, INPUT, PRESENT, Node
 from saved_engine.models.original import inner_path
 
 CONSTANT, TABLE = "constant/", "table/"  # prefixes of tensors never trained, and of lookup tables
-UNCHANGED = {"clone", "alias", "detach", "lift_fresh_copy"}
+UNCHANGED = {"clone", "alias", "detach", "lift_fresh_copy", "contiguous"}
+UNCHANGED |= {"dropout", "feature_dropout", "alpha_dropout"}  # unless they are in training mode
 SPLITS = {"split", "split_with_sizes"}
 BATCH_NORM = "_native_batch_norm_legit_no_training"
 SMALL_CONSTANT = 4096  # entries; a larger one is stored only if it is no larger than its sources
@@ -41,18 +44,10 @@ class Graph:
 def capture(module: nn.Module, example: tuple[Tensor, ...], words: Tensor | None = None) -> Graph:
     """With `words`, the example is token ids and their mask, and the graph reads embeddings."""
     varying = {0: Dim.DYNAMIC} | ({} if words is None else {1: Dim.AUTO})
-    shapes = ((varying,) * len(example),)
-    try:
-        with quiet_exporter():
-            program = torch.export.export(module, example, dynamic_shapes=shapes)
-            # This also turns writes in place, even through a view, into pure operators.
-            program = program.run_decompositions(dict(_decompositions()))
-    except Exception as error:
-        raise InputError(
-            f"torch.export cannot trace {_place_of(error, module)}: "
-            f"{next(iter(str(error).strip().splitlines()), repr(error))[:200].rstrip('.')}. "
-            "The forward pass must take any number of inputs, and not branch on their values."
-        ) from error
+    with _tracing(module):
+        program = torch.export.export(module, example, dynamic_shapes=((varying,) * len(example),))
+        # This also turns writes in place, even through a view, into pure operators.
+        program = program.run_decompositions(dict(_decompositions()))
     ids = program.graph.find_nodes(op="placeholder")[-1].meta["val"]
     if words is not None and str(ids.shape[1]).isdecimal():
         raise InputError(
@@ -60,6 +55,30 @@ def capture(module: nn.Module, example: tuple[Tensor, ...], words: Tensor | None
             "its tokens. SAVED needs one graph for every length."
         )
     return _Translation(program, words).graph
+
+
+def capture_plainly(module: nn.Module, example: Tensor) -> Graph:
+    """Far quicker, for one size of batch. A write through a view is lost, so check the result."""
+    with _tracing(module):
+        program = torch.export.export(module, (example,))
+        for node in program.graph.nodes:
+            if isinstance(node.target, torch._ops.OpOverload) and node.target._schema.is_mutable:
+                pure = getattr(torch.ops.aten, _name(node.target).rstrip("_"))
+                node.target = getattr(pure, node.target._overloadname)
+    return _Translation(program, None).graph
+
+
+@contextmanager
+def _tracing(module: nn.Module) -> Iterator[None]:
+    try:
+        with quiet_exporter():
+            yield
+    except Exception as error:
+        raise InputError(
+            f"torch.export cannot trace {_place_of(error, module)}: "
+            f"{next(iter(str(error).strip().splitlines()), repr(error))[:200].rstrip('.')}. "
+            "The forward pass must take any number of inputs, and not branch on their values."
+        ) from error
 
 
 @cache
@@ -165,6 +184,11 @@ class _Translation:
             return self._encode(node.args[0])
         if op in ("view", "_unsafe_view"):
             return self._add(node, "reshape.default", self=args["self"], shape=args["size"])
+        if op in ("flatten", "unflatten"):
+            shape = [-1, *node.meta["val"].shape[1:]]
+            return self._add(node, "reshape.default", self=args["self"], shape=shape)
+        if op == "batch_norm" and not args["training"]:
+            return self._batch_norm(node, args)
         if op == "embedding":
             return self._lookup(node, args)
         if layer := self._as_layer(node, args):
@@ -289,14 +313,14 @@ class _Translation:
 
 def _changes_nothing(node: fx.Node, args: dict[str, Any]) -> bool:
     op = _name(node.target)
-    if op == "_to_copy":
+    if op in ("_to_copy", "to"):
         before, after = args["self"].meta["val"].dtype, node.meta["val"].dtype
         return before == after or (before.is_floating_point and after.is_floating_point)
     if op == "slice":
         end = TO_THE_END if args["end"] is None else args["end"]
         whole = isinstance(end, int) and end >= TO_THE_END
         return whole and not args["start"] and args["step"] == 1
-    return op in UNCHANGED
+    return op in UNCHANGED and not args.get("train")
 
 
 def _ancestors(last: fx.Node) -> set[fx.Node]:

@@ -147,6 +147,7 @@ class GeneralNetwork(Network):
         rows = 1 if gates is None else gates.shape[1]
         values, inputs = self._start(batch, rows), batch.points.shape[0] * rows
         factors = {} if gates is None else self._factors(gates.flatten(0, 1))
+        exact = self._in_float32 if torch.is_autocast_enabled(self.device.type) else ()
         for node, spent in self._schedule:
             args = graph.arguments(node, values)
             if probe:
@@ -156,7 +157,12 @@ class GeneralNetwork(Network):
                 args[argument] = graph.gated(args[argument], each, *node["batch"][argument])
             if node["name"] == "head":
                 break
-            values[node["name"]] = graph.apply(node, args)
+            if "device" in args and torch.compiler.is_exporting():
+                values[node["name"]] = graph.apply_on_any_device(node, args, batch.points)
+            elif node["name"] in exact:
+                values[node["name"]] = graph.apply_in_float32(node, args, self.device)
+            else:
+                values[node["name"]] = graph.apply(node, args)
             for source in spent:
                 del values[source]
         return args["input"][:, : args["weight"].shape[1]].unflatten(0, (-1, rows))
@@ -186,6 +192,15 @@ class GeneralNetwork(Network):
         for source, reader in last.items():
             spent[reader].append(source)
         return [(node, spent[node["name"]]) for node in steps]
+
+    @cached_property
+    def _in_float32(self) -> set[str]:
+        """Steps that need it, and those that follow from positions and not from the input."""
+        steps, moving = self.config["steps"], {INPUT}
+        for node in steps:
+            if kind(node) != "sym_size" and not moving.isdisjoint(graph.sources(node)):
+                moving.add(node["name"])
+        return {n["name"] for n in steps if n["name"] not in moving or kind(n) in graph.IN_FLOAT32}
 
     def _factors(self, gates: Tensor) -> dict[int, Tensor]:
         """Vector → [input, position], gathered at once so that the backward pass is one step."""

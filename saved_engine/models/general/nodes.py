@@ -47,6 +47,9 @@ UNDERSTOOD = {
 # Pure, though neither understood nor among torch's core operators.
 OTHERS = {"im2col", "_fft_r2c", "_fft_c2c", "_fft_c2r", "view_as_real", "view_as_complex", "lstm"}
 OTHERS |= {"gru", "_upsample_bicubic2d_aa", "_upsample_bilinear2d_aa", "polar", "unfold"}
+OTHERS |= {"prelu", "expand_as", "zeros_like", "adaptive_max_pool1d", "adaptive_max_pool2d"}
+# Lower precision would crash these, and turn a rotary embedding's angles by whole radians.
+IN_FLOAT32 = {"view_as_complex", "polar", "_fft_r2c", "sin", "cos", "pow", "rsqrt"}
 ON_SIZES: dict[str, Callable[..., Any]] = {
     **{name: getattr(python, name) for name in ("add", "sub", "mul", "floordiv", "truediv", "mod")},
     **{name: getattr(python, name) for name in ("neg", "eq", "ne", "lt", "le", "gt", "ge")},
@@ -179,6 +182,20 @@ def apply(node: Node, args: dict[str, Any]) -> Any:
     if kind(node) == "conv2d":
         args = args | {"input": safe_to_train(args["input"], args["weight"], args.get("stride", 1))}
     return operator(node["op"])(**args)
+
+
+def apply_in_float32(node: Node, args: dict[str, Any], device: torch.device) -> Any:
+    """As the original does where it casts to float32, which a traced graph no longer shows."""
+    low = (torch.bfloat16, torch.float16)
+    exact = {key: arg.float() for key, arg in args.items() if getattr(arg, "dtype", None) in low}
+    with torch.autocast(device.type, enabled=False):
+        return apply(node, args | exact)
+
+
+def apply_on_any_device(node: Node, args: dict[str, Any], like: Tensor) -> Tensor:
+    """For an exported file: the result follows `like`, where a named device would be kept."""
+    made = apply(node, args | {"device": None})
+    return made.type_as(like.new_zeros((), dtype=made.dtype))
 
 
 def gated(values: Tensor, factors: Tensor, axis: int, last: bool) -> Tensor:

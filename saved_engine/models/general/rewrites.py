@@ -7,7 +7,9 @@ import torch
 from saved_engine.errors import InputError
 from saved_engine.models.general.capture import Graph
 from saved_engine.models.general.nodes import (
+    ATTENTION,
     LAYERS,
+    PRODUCTS,
     Node,
     channel_axis,
     in_running_order,
@@ -20,6 +22,10 @@ from saved_engine.models.general.nodes import (
     with_args,
 )
 from saved_engine.models.network import HEAD_BIAS, HEAD_WEIGHT
+
+# A log-sigmoid is traced as the steps of its formula, of which `minimum` is the first.
+SQUASHING = {"softmax", "log_softmax", "sigmoid", "exp", "minimum"}
+PRESENTING = {"reshape", "squeeze", "unsqueeze", "select", "tanh"}  # these go only as a last step
 
 
 def simplified(graph: Graph) -> Graph:
@@ -77,15 +83,23 @@ def _fold_norms(graph: Graph) -> list[Node]:
 
 
 def _drop_tail(graph: Graph) -> list[Node]:
-    """Margins are measured on logits, so a final softmax goes, as does reshaping of the logits."""
-    nodes, last = {node["name"]: node for node in graph.nodes}, graph.nodes[-1]
-    outputs = _width(graph, last["name"])
-    passing = {"reshape", "squeeze", "unsqueeze", "select", "softmax", "log_softmax"}
-    while kind(last) in passing | ({"sigmoid"} if outputs == 1 else set()):
-        if (source := sources(last)[0]) not in nodes or _width(graph, source) != outputs:
+    """Margins are measured on logits, so all that makes probabilities of them goes."""
+    nodes, logits = {node["name"]: node for node in graph.nodes}, graph.nodes[-1]
+    outputs, node = _width(graph, logits["name"]) or 0, logits
+    while kind(node) not in {*LAYERS, *PRODUCTS, ATTENTION, "layer_norm", "group_norm"}:
+        read = [nodes[name] for name in sources(node) if name in nodes and graph.shapes[name]]
+        if not read or (kind(node) == "mul" and len(read) > 1):  # a gate, or attention
             break
-        last = nodes.pop(source)
-    return [*nodes.values(), last] if last is not graph.nodes[-1] else graph.nodes
+        is_narrow = (_width(graph, read[0]["name"]) or math.inf) <= outputs
+        if kind(node) in ("softmax", "sigmoid") and not is_narrow:
+            raise InputError(
+                f"The model pools the outputs of a {kind(node)}, so it has no logits to take "
+                "margins on. Make it return the scores that come before that, one a class."
+            )
+        if is_narrow and kind(node) in SQUASHING | (PRESENTING if node is logits else set()):
+            logits = read[0]
+        node = read[0]
+    return [*(one for one in graph.nodes if one is not logits), logits]
 
 
 def _width(graph: Graph, name: str) -> int | None:
