@@ -17,7 +17,6 @@ from saved_engine.analysis import samples
 from saved_engine.contract import Contract
 from saved_engine.data.dataset import Dataset
 from saved_engine.data.options import JUDGING, READING, DataOptions
-from saved_engine.data.skipping import gaps, skipped_in_words
 from saved_engine.errors import InputError, InputWarning
 from saved_engine.models.options import ModelOptions
 from saved_engine.options import refuse_unused, sort_options, take_options
@@ -65,7 +64,7 @@ def decompose(
     limits.check_batch(settings.batch)
     limits.check_budget(budget)
     output.checked(model, data, of_data.held_out, of_data.exclude, of_model.weights)
-    read = sources.prepare_data(data, of_data, store, progress)
+    read = sources.prepare_data(data, of_data, store, progress, model)
     prepared = sources.with_model(read, model, of_data, of_model, store)
     prepared.data.shareable(output.with_columns)  # so that a wrong name is refused now
     with store.using():
@@ -166,7 +165,7 @@ def check(
     scored, this = score_new_rows(
         LoadedRun.of(run, device),
         read,
-        excluded=read_excluded(of_data, run.store, progress),
+        excluded=read_excluded(of_data, run.store, progress, read),
         group_column=of_data.group_column,
         unseen=of_data.unseen,
         progress=progress,
@@ -228,12 +227,12 @@ def inspect(
     store, contract = store or Store(), contract_in(options, contract)
     settings, of_data, of_model = sort_options(options, Settings, DataOptions, ModelOptions)
     limits.check_batch(settings.batch)
-    prepared = sources.prepare_data(data, of_data, store, progress)
+    read = sources.prepare_data(data, of_data, store, progress, model)
     if model is None:
         refuse_unused("without a --model", **vars(of_model))
-        prepared, _ = sources.narrowed(prepared, prepared.data.classes, of_data, {})
+        prepared = sources.without_model(read)
     else:
-        prepared = sources.with_model(prepared, model, of_data, of_model, store)
+        prepared = sources.with_model(read, model, of_data, of_model, store)
     return inspect_prepared(prepared, contract, settings, device, progress)
 
 
@@ -279,8 +278,7 @@ def read_rows(run: StoredRun, data: Any, options: DataOptions, progress: Progres
     """New rows for a run, whose labels are optional."""
     from saved_engine.pipeline import sources
 
-    rows = sources.read_source(data, options, run.store, progress, labelled=False)
-    sources.refuse_table_options(options, rows, data, options.exclude)
-    if gaps(rows.skipped):
-        warnings.warn(" ".join(skipped_in_words(rows.skipped)), InputWarning, stacklevel=3)
+    rows, doubts = sources.new_rows(run, data, options, progress)
+    if doubts:
+        warnings.warn(" ".join(doubts), InputWarning, stacklevel=3)
     return rows

@@ -17,6 +17,7 @@ class InspectJob(JobRequest, frozen=True):
     task = "inspect"
     sources: dict[str, Any]  # the data, perhaps a model, and the options for reading them
     contract: Contract = Contract()
+    content: str = ""  # tells apart requests for files that have changed
 
     def perform(self, store: Store, progress: Progress) -> dict[str, Any]:
         return api.inspect(contract=self.contract, store=store, progress=progress, **self.sources)

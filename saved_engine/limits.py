@@ -6,7 +6,7 @@ from saved_engine.errors import InputError
 
 GIGABYTE = 1024**3
 
-MAX_UPLOAD_BYTES = GIGABYTE  # an upload, and any table, since a table is read whole
+MAX_UPLOAD_BYTES = GIGABYTE  # an upload, and any table that is read whole
 MAX_UNPACKED_BYTES = 8 * GIGABYTE  # the contents of a zip or an .npz
 MAX_ROWS = 2_000_000
 MAX_CLASSES = 1_000
@@ -16,25 +16,31 @@ MAX_BATCH = 65_536
 MAX_SIDE = 2_048  # of the images that a model reads
 HUB_ROWS = 20_000  # a longer hub data set is sampled down to this, not refused
 HUB_BYTES = 2 * GIGABYTE  # of a hub data set, read at most to draw that sample
+SAMPLE = "Use a sample, as with --max-rows 50000: a few thousand rows a class are enough."
 
 
 def check_upload(size: int, name: str) -> None:
-    """Refuse an upload or a table of `size` bytes that is too large."""
-    _check_bytes(size, MAX_UPLOAD_BYTES, f"{name} is")
+    _check_bytes(
+        size, MAX_UPLOAD_BYTES, f"{name} is", "Save fewer rows, or give a CSV file's path."
+    )
+
+
+def check_table(size: int, name: str) -> None:
+    _check_bytes(size, MAX_UPLOAD_BYTES, f"{name} is", SAMPLE)
 
 
 def check_unpacked(size: int, name: str) -> None:
-    """Refuse an archive whose members add up to too many bytes."""
-    _check_bytes(size, MAX_UNPACKED_BYTES, f"{name} unpacks to")
+    _check_bytes(size, MAX_UNPACKED_BYTES, f"{name} unpacks to", "Give images as a folder.")
 
 
 def check_rows(count: int, name: str) -> None:
-    """Refuse too many rows or images."""
     if count > MAX_ROWS:
-        raise InputError(
-            f"{name} has more than the limit of {MAX_ROWS:,} rows. "
-            "Use a sample: a few thousand rows a class are enough."
-        )
+        raise InputError(f"{name} has more than the limit of {MAX_ROWS:,} rows. {SAMPLE}")
+
+
+def rows_to_read(max_rows: int) -> int:
+    """A table of up to so many rows is sampled by content, so that their order does not count."""
+    return min(MAX_ROWS, max(max_rows, 100_000))
 
 
 def check_classes(count: int, name: str) -> None:
@@ -67,9 +73,6 @@ def check_budget(seconds: float | None) -> None:
         raise InputError(f"--budget is {seconds}, and must be a number of seconds above 0.")
 
 
-def _check_bytes(size: int, limit: int, subject: str) -> None:
+def _check_bytes(size: int, limit: int, subject: str, fix: str) -> None:
     if size > limit:
-        raise InputError(
-            f"{subject} {size / GIGABYTE:,.1f} GB; the limit is {limit / GIGABYTE:g} GB. "
-            "Use a sample: a few thousand rows a class are enough."
-        )
+        raise InputError(f"{subject} more than the limit of {limit / GIGABYTE:g} GB. {fix}")

@@ -14,6 +14,7 @@ from saved_engine.analysis.unit_survey import UnitSurvey
 from saved_engine.contract import Contract
 from saved_engine.data.class_names import class_indices
 from saved_engine.data.dataset import Dataset
+from saved_engine.data.reading import read_one
 from saved_engine.errors import InputError
 from saved_engine.explaining.explanation import Explanation
 from saved_engine.figures.gallery import gallery
@@ -92,7 +93,7 @@ class Run:
         if (x is None) == (row is None):
             raise InputError("Give one thing to explain: an input, or a row of the run's data.")
         if row is None:
-            one = Dataset.of_one(x, self.stored.kind)
+            one = read_one(x, self.stored.data)
         else:
             one = self.stored.data.subset([samples.position_of(self.stored, row)])
         return Explanation.of(self._loaded, one)
@@ -106,7 +107,7 @@ class Run:
     def encode(self, x: Any) -> dict[str, np.ndarray]:
         """One input, or a `Dataset`, as the arrays that a component takes, in order."""
 
-        data = x if isinstance(x, Dataset) else Dataset.of_one(x, self.stored.kind)
+        data = x if isinstance(x, Dataset) else read_one(x, self.stored.data)
         return self._loaded.model.feed(data)
 
     def units(self, name: str | int) -> "DataFrame":

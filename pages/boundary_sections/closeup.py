@@ -11,8 +11,8 @@ from pages.common.quick import loaded_run
 from pages.common.services import cached
 from saved_engine.data import Dataset
 from saved_engine.data.images import IMAGE_SUFFIXES, open_image
-from saved_engine.data.kinds import Kind
 from saved_engine.data.pictures import data_url
+from saved_engine.data.reading import read_one
 from saved_engine.figures import closeup as figures
 from saved_engine.runs.run import StoredRun
 
@@ -30,10 +30,10 @@ def own_input(run: StoredRun) -> None:
     with guard():
         left, right = st.columns([3, 2], gap="medium")
         with left:
-            one = _ask(run.data.kind)
+            one = _ask(run.data)
         if one is not None:
             with right, st.container(border=True, key="own-card"):
-                if one.kind.has_pixels:
+                if one.kind.is_drawn:
                     show_input(one, 0)
                 show_answers(run.classes, loaded_run(run).score(one), "own")
             name = f"own-{one.rows['key'][0]}"
@@ -41,14 +41,14 @@ def own_input(run: StoredRun) -> None:
             draw(run, one, name, "Cross the boundary from your input")
 
 
-def _ask(kind: Kind) -> Dataset | None:
-    if kind.has_pixels:
+def _ask(like: Dataset) -> Dataset | None:
+    if (kind := like.kind).has_pixels:
         upload = st.file_uploader(kind.prompt, type=sorted(IMAGE_SUFFIXES))
         return Dataset.from_images([open_image(upload.getvalue())]) if upload else None
-    text = st.text_input(
-        kind.prompt, max_chars=LONGEST_SENTENCE, placeholder="Type, then press Enter"
-    )
-    return Dataset.of_one(text, kind) if text.strip() else None
+    hint = like.shown(0) if like.schema else "Type, then press Enter"
+    longest = LONGEST_SENTENCE if kind.has_tokens else 50 * LONGEST_SENTENCE
+    text = st.text_input(kind.prompt, max_chars=longest, placeholder=hint)
+    return read_one(text, like) if text.strip() else None
 
 
 def draw(run: StoredRun, one: Dataset, name: str, title: str) -> None:

@@ -1,7 +1,7 @@
 """Check, train if asked, and decompose.
 
-Each step is a job, and its result is looked up by its request. So what is shown and started always
-belongs to the form as it stands.
+Each step is a job, and its result is looked up by its request, which names the content of its files.
+So what is shown and started always belongs to the form and the files as they stand.
 """
 
 import math
@@ -12,7 +12,7 @@ import streamlit as st
 
 from pages.common import guard, job_panel, plain, session, store, submit
 from pages.common.glossary import explain
-from pages.common.jobs import claimed, result_of
+from pages.common.jobs import claimed, release, result_of
 from pages.common.refinement import provisional
 from pages.common.services import load
 from pages.common.url_controls import KEPT
@@ -20,6 +20,7 @@ from saved_engine.contract import Contract
 from saved_engine.core_jobs import DecomposeJob, InspectJob
 from saved_engine.estimates.wording import five_minutes, forecast, seconds_for, too_short
 from saved_engine.feature import JobRequest
+from saved_engine.pipeline.sources import content_of
 from saved_engine.progress import duration
 from saved_engine.reference_models.api import require_suited
 from saved_engine.reference_models.feature import TrainJob
@@ -31,7 +32,9 @@ SLOT = "setup"
 
 def draw(data: dict[str, Any] | None, model: dict[str, Any] | None) -> None:
     st.subheader("3. Check, then start", anchor=False)
-    training = TrainJob(sources=data, **model) if data and model and "arch" in model else None
+    training = None
+    if data and model and "arch" in model:
+        training = TrainJob(sources=data, content=content_of(data), **model)
     sources = data | (_trained(training) if training else model) if data and model else None
     with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
         kappa = st.slider(
@@ -42,7 +45,7 @@ def draw(data: dict[str, Any] | None, model: dict[str, Any] | None) -> None:
             width=300,
             **KEPT,
         )
-        check = InspectJob(sources, Contract(kappa=kappa)) if sources else None
+        check = _check(sources, Contract(kappa=kappa)) if sources else None
         report = result_of(check) if check else None
         kind: Any = "secondary" if report else "primary"
         if st.button("Check", type=kind, disabled=not check) and check:
@@ -56,6 +59,10 @@ def draw(data: dict[str, Any] | None, model: dict[str, Any] | None) -> None:
         _report(report)
     else:
         st.caption("The check reads the data and tries the model. It starts no long job.")
+
+
+def _check(sources: dict[str, Any], contract: Contract) -> InspectJob:
+    return InspectJob(sources, contract, content_of(sources))
 
 
 def _trained(training: TrainJob) -> dict[str, Any]:
@@ -73,13 +80,16 @@ def _start(request: JobRequest, label: str) -> None:
 
 
 def _watch(check: InspectJob | None, training: TrainJob | None) -> None:
+    job, asked = claimed(SLOT), [one.params["sources"] for one in (check, training) if one]
+    if job and job.state == "failed" and job.params["sources"] not in asked:
+        release(SLOT)  # its error is about what the form no longer says
     if not (done := job_panel(SLOT, provisional)):
         return
     if done.task == "decompose":
         session.show(load(done.result["run"]))
         st.switch_page("pages/overview.py", query_params=session.now().to_url())
     if check and training and done.id == training.id:
-        _start(InspectJob(training.sources | done.result, check.contract), "Checking")
+        _start(_check(training.sources | done.result, check.contract), "Checking")
     if done.task == "train":
         st.toast("The model is trained. Find it under **Use a trained one**.", duration="long")
     st.rerun()

@@ -68,7 +68,7 @@ def flips(run: StoredRun) -> pd.DataFrame:
     rows, names = run.data.rows.iloc[evidence.rows], np.array(run.classes, dtype=object)
     inputs: Any = rows["text"].to_numpy()
     if isinstance(run.data.items, np.ndarray):
-        inputs = list(run.data.items[evidence.rows])
+        inputs = list(run.data.readable(evidence.rows))
     known = {
         "row": rows["row"].to_numpy(),
         "reference": names[evidence.reference],

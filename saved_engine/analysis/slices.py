@@ -50,7 +50,7 @@ def _values(run: StoredRun, evidence: Evidence, way: str) -> pd.Series:
     if way == BY_LENGTH:
         cells = data.rows["text"].iloc[evidence.rows].str.split().str.len()
     elif way in data.features:
-        cells = pd.Series(np.asarray(data.items)[evidence.rows, data.features.index(way)])
+        cells = pd.Series(data.readable(evidence.rows)[:, data.features.index(way)])
     else:
         cells = cast(pd.DataFrame, data.columns)[way].iloc[evidence.rows]
     cells = cells.reset_index(drop=True)

@@ -12,3 +12,4 @@ class Ball:
     clip: bool = False  # keep pixels in [0, 1]
     steps: int = 12
     stride: float = 0.25  # of the radius
+    fixed: tuple[int, ...] = ()  # a table's inputs that are not continuous, and do not move

@@ -82,10 +82,12 @@ def default_ball(inputs: Inputs, rows: np.ndarray, norm: str = "linf") -> Ball:
     """An L2 ball passes through the corners of the L∞ one."""
     sample = inputs.batch(rows[:64])
     numbers = sample.points if sample.present is None else sample.points[sample.present]
+    if moving := [at for at in range(inputs.shape[0]) if inputs.fixed and at not in inputs.fixed]:
+        numbers = numbers[:, moving]
     radius = inputs.kind.search_radius(float(numbers.std(0).mean()))
     if norm == "l2":
         radius *= math.sqrt(numbers.numel() / len(sample))
-    return Ball(radius, norm, clip=inputs.kind.has_pixels)
+    return Ball(radius, norm, clip=inputs.kind.has_pixels, fixed=inputs.fixed)
 
 
 def affordable(inputs: Inputs, count: int) -> int:

@@ -110,6 +110,7 @@ def _descend(
         if step == ball.steps or not going.any():
             break
         slope = torch.autograd.grad(gap, points)[0].nan_to_num() * _movable(source)
+        slope[:, list(ball.fixed)] = 0
         offset = points.detach() - source.points - _each(side[active], slope) * _stride(slope, ball)
         offset = _project(offset, source.points, ball)[going]
         active = active[going]

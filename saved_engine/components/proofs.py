@@ -98,7 +98,8 @@ def unsupported(run: StoredRun) -> str | None:
 def default_radius(run: StoredRun) -> float:
     if run.kind.has_pixels:
         return RADIUS_SHARE
-    ranges = np.ptp(np.asarray(run.data.items), axis=0)
+    numbers = [not column.categories for column in run.data.schema] or slice(None)
+    ranges = np.ptp(np.asarray(run.data.items)[:, numbers], axis=0)
     typical = float(np.median(ranges[ranges > 0])) if ranges.any() else 1.0
     return float(f"{RADIUS_SHARE * typical:.2g}")
 

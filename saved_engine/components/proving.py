@@ -14,6 +14,7 @@ from saved_engine.components.piecewise import Box, Mlp, as_mlp, side_by_side, we
 from saved_engine.components.proofs import SUBJECTS, ProofsRecord, VerifyOptions
 from saved_engine.components.solver import decide
 from saved_engine.data import Dataset
+from saved_engine.data.schema import fixed_inputs
 from saved_engine.models.network import Batch, Network
 from saved_engine.pipeline.loaded_run import LoadedRun
 from saved_engine.pipeline.scoring import scores_of
@@ -93,7 +94,8 @@ class Prover:
         }
 
     def ball(self, point: np.ndarray, radius: float) -> Box:
-        ends = (point.astype(float) + sign * radius for sign in (-1, 1))
+        moves = ~np.isin(np.arange(len(point)), fixed_inputs(self.loaded_run.model.columns))
+        ends = (point.astype(float) + sign * radius * moves for sign in (-1, 1))
         return Box(*(end.clip(0, 1) if self.loaded_run.model.image else end for end in ends))
 
     def _reference_claim(self, point: np.ndarray) -> RobustnessClaim:

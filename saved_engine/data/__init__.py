@@ -1,4 +1,4 @@
-"""Text, images and vectors from the user's files, as one `Dataset`. Nothing here needs torch."""
+"""Text, images, signals and tables from the user's files, as one `Dataset`. It needs no torch."""
 
 from saved_engine.data.dataset import Dataset, concat
 from saved_engine.data.images import ImageSpec

@@ -37,6 +37,24 @@ def label_text(value: Any) -> str:
     return " ".join(cell_text(value).split())
 
 
+def folded(word: str) -> str:
+    """Without what typing changes: case, full-width letters, underscores, a full stop."""
+    return " ".join(
+        unicodedata.normalize("NFKC", word).casefold().replace("_", " ").split()
+    ).rstrip(".")
+
+
+def refuse_twins(words: Iterable[str], where: str, flag: str) -> None:
+    """Two spellings of one word may be one class or category, or two."""
+    seen: dict[str, str] = {}
+    for word in words:
+        if folded(word) and (first := seen.setdefault(folded(word), word)) != word:
+            raise InputError(
+                f"{where}, {first!r} and {word!r} differ only in spelling. Spell them alike, or "
+                f"give {flag} to keep them apart."
+            )
+
+
 def sorted_classes(labels: Iterable[str]) -> tuple[str, ...]:
     """The distinct labels in order; 2 comes before 10 when all are integers."""
     names = sorted(set(labels) - {""})

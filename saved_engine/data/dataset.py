@@ -1,7 +1,7 @@
 """The one form that all data takes once it is read."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -9,17 +9,15 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from saved_engine.data.arrays import as_pixels, as_vectors
+from saved_engine.data.arrays import are_signals, as_finite, as_pixels
 from saved_engine.data.class_names import cell_text, name_labels, sorted_classes
 from saved_engine.data.headers import listed
 from saved_engine.data.image_sets import ImageSet
 from saved_engine.data.images import ImageSpec, as_shown, to_pixels
 from saved_engine.data.keys import image_key, text_key, vector_key
-from saved_engine.data.kinds import IMAGES, TEXT, VECTORS, Kind
-from saved_engine.data.numbers import to_numbers
+from saved_engine.data.kinds import IMAGES, SIGNALS, TEXT, VECTORS, Kind
+from saved_engine.data.schema import NUMBER, Column
 from saved_engine.errors import InputError
-
-__all__ = ["Dataset", "ImageSpec", "concat", "make_rows"]
 
 PATH = "path"
 NATIVE_SIDE = 64  # the longest side at which training from scratch is quick on a CPU
@@ -39,10 +37,10 @@ class Dataset:
     name: str
     kind: Kind
     rows: pd.DataFrame = field(repr=False)
-    items: ImageSet | np.ndarray | None = field(repr=False)  # vectors are float32 [row, feature]
+    items: ImageSet | np.ndarray | None = field(repr=False)  # arrays are float32 [row, ...]
     classes: tuple[str, ...]
     skipped: dict[str, int] = field(default_factory=dict)  # reason in words -> count
-    features: tuple[str, ...] = ()  # the columns that vectors came from, if from a table
+    schema: tuple[Column, ...] = ()  # the columns that vectors came from, if from a table
     numbered: bool = False  # the source gives each class a number: its position in `classes`
     columns: pd.DataFrame | None = field(default=None, repr=False)  # the table's others, as text
     notes: tuple[str, ...] = ()  # on how it was read; not stored
@@ -58,40 +56,60 @@ class Dataset:
 
     @classmethod
     def from_arrays(
-        cls, array: Any, labels: Any = None, class_names: Iterable[Any] | None = None
+        cls,
+        array: Any,
+        labels: Any = None,
+        class_names: Iterable[Any] | None = None,
+        *,
+        signals: bool | None = None,
     ) -> "Dataset":
-        """Vectors [N, F], or images (NHW, NHWC or NCHW) as bytes or as floats in [0, 1]."""
+        """Vectors [N, F], signals [N, C, T], or images (NHW, NHWC or NCHW) in [0, 1] or as bytes.
+
+        `signals` says which of the two an array with three axes holds, where its shape does not.
+        """
         array = np.atleast_1d(np.asarray(array))
+        if array.dtype.kind not in "buif" or 0 in array.shape[1:]:
+            raise InputError(
+                f"Expected an array of numbers; got {array.dtype} of shape {array.shape}."
+            )
         names, classes = name_labels(labels, len(array), class_names)
-        numbered = class_names is not None
-        if array.ndim == 2:
-            vectors = as_vectors(array)
-            rows = make_rows(names, [vector_key(vector) for vector in vectors])
-            return cls("vectors", VECTORS, rows, vectors, classes, numbered=numbered)
-        pixels = as_pixels(array)
-        rows = make_rows(names, [image_key(image) for image in pixels])
-        return cls("images", IMAGES, rows, ImageSet.of_array(pixels), classes, numbered=numbered)
+        if array.ndim == 2 or (
+            array.ndim == 3 and (are_signals(array) if signals is None else signals)
+        ):
+            data = cls.from_vectors(as_finite(array), names)
+        else:
+            pixels = as_pixels(array)
+            rows = make_rows(names, [image_key(image) for image in pixels])
+            data = cls("images", IMAGES, rows, ImageSet.of_array(pixels), classes)
+        return replace(data, classes=classes, numbered=class_names is not None)
+
+    @classmethod
+    def from_vectors(
+        cls, values: np.ndarray, labels: Any, schema: tuple[Column, ...] = ()
+    ) -> "Dataset":
+        """Of float32 values that have been checked."""
+        names, classes = name_labels(labels, len(values))
+        kind, rows = (
+            VECTORS if values.ndim == 2 else SIGNALS,
+            make_rows(names, [*map(vector_key, values)]),
+        )
+        return cls(f"{kind}s", kind, rows, values, classes, schema=schema)
 
     @classmethod
     def from_images(cls, pil_images: Iterable[Image.Image], labels: Any = None) -> "Dataset":
         """PIL images of any sizes and modes."""
         pixels = [to_pixels(as_shown(image)) for image in pil_images]
         names, classes = name_labels(labels, len(pixels))
-        shapes = np.array([image.shape for image in pixels], dtype=np.int64)
-        images = ImageSet.lazy(pixels.__getitem__, range(len(pixels)), shapes)
-        rows = make_rows(names, [image_key(image) for image in pixels])
-        return cls("images", IMAGES, rows, images, classes)
+        shapes, is_deep = (
+            [one.shape for one in pixels],
+            any(one.dtype != np.uint8 for one in pixels),
+        )
+        images = ImageSet.lazy(pixels.__getitem__, range(len(pixels)), shapes, is_deep)
+        return cls("images", IMAGES, make_rows(names, [*map(image_key, pixels)]), images, classes)
 
-    @classmethod
-    def of_one(cls, given: Any, kind: Kind) -> "Dataset":
-        """A sentence; an image, its file or its array; or numbers, also as text with commas."""
-        if isinstance(given, Dataset):
-            if len(given) != 1:
-                raise InputError(f"{given.name} has {len(given):,} rows. Give one.")
-            return given
-        if isinstance(one := kind.parsed(given), np.ndarray):
-            return cls.from_arrays(one)
-        return cls.from_texts([one]) if isinstance(one, str) else cls.from_images([one])
+    @property
+    def features(self) -> tuple[str, ...]:
+        return tuple(column.name for column in self.schema)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -143,31 +161,44 @@ class Dataset:
         """[row] each label's position in `classes`, or -1 where it has none."""
         return pd.Index(classes).get_indexer(self.rows["label"]).astype(np.int64)
 
-    def with_features(self, features: Sequence[str]) -> "Dataset":
-        """Vectors of these columns, in this order. Columns without names stay as they are."""
-        if not (features and self.features and isinstance(self.items, np.ndarray)):
+    def skipping(self, counts: Mapping[str, int]) -> "Dataset":
+        """With more rows counted as skipped, by reason."""
+        return replace(self, skipped=dict(Counter(self.skipped) + Counter(counts)))
+
+    def only(self, keep: np.ndarray, reason: str) -> "Dataset":
+        """The rows under a boolean mask. The others count as skipped for that reason."""
+        return self if keep.all() else self.subset(keep).skipping({reason: int((~keep).sum())})
+
+    def with_rows(self) -> "Dataset":
+        """Itself, unless it has none."""
+        if not len(self):
+            reasons = "; ".join(f"{reason}: {count:,}" for reason, count in self.skipped.items())
+            raise InputError(f"{self.name} has no usable rows ({reasons or 'it is empty'}).")
+        return self
+
+    def with_columns(self, columns: Sequence[Column]) -> "Dataset":
+        """Vectors of these columns, in this order. Those of an array stay as they are."""
+        own = {(column.name, column.type): at for at, column in enumerate(self.schema)}
+        wanted = [(column.name, column.type) for column in columns]
+        if not (own and wanted) or wanted == list(own):
             return self
-        if tuple(features) == self.features:
-            return self
-        others = self.rows[[]] if self.columns is None else self.columns
-        left_out = [name for name in features if name not in self.features]
-        if absent := [name for name in left_out if name not in others]:
-            raise InputError(
-                f"The columns of {self.name} differ from the other data's in {listed(absent)}. "
-                "Give both the same columns."
-            )
-        found, vectors = [*self.features, *left_out], self.items
-        if left_out:
-            vectors = as_vectors(np.hstack([vectors, to_numbers(others[left_out], self.name)]))
-        vectors = vectors.take([found.index(name) for name in features], axis=1)
-        rows = self.rows.assign(key=np.array(list(map(vector_key, vectors)), dtype=np.uint64))
-        notes = self.notes
-        if set(features) != set(self.features):
-            notes += (f"The model reads the columns that it was trained on: {listed(features)}.",)
-        return replace(self, rows=rows, items=vectors, features=tuple(features), notes=notes)
+        if absent := [f"{name} ({of})" for name, of in wanted if (name, of) not in own]:
+            raise InputError(f"{self.name} lacks the input columns {listed(absent)}. Add them.")
+        values = np.asarray(self.items).take([own[one] for one in wanted], axis=1)
+        rows = self.rows.assign(key=np.array(list(map(vector_key, values)), dtype=np.uint64))
+        return replace(
+            self, rows=rows, items=values, schema=tuple(self.schema[own[one]] for one in wanted)
+        )
+
+    def readable(self, rows: Any) -> np.ndarray:
+        """The values of these vectors, as objects if there are categories, dates or gaps."""
+        values = np.asarray(self.items)[rows]
+        if all(column.type == NUMBER for column in self.schema) and not np.isnan(values).any():
+            return values
+        return np.column_stack(list(map(Column.readable, self.schema, values.T)))
 
     def pixels(self, spec: ImageSpec) -> np.ndarray:
-        """uint8 [row, channel, height, width]. It may be the data's own array: do not write."""
+        """[row, channel, height, width], as `to_pixels`. It may be the data's own: do not write."""
         return self.images.pixels(spec)
 
     def native_spec(self) -> ImageSpec:
@@ -204,37 +235,31 @@ def concat(a: Dataset, b: Dataset) -> Dataset:
         raise InputError(
             f"{a.name} holds {a.kind} data and {b.name} holds {b.kind} data; give one kind."
         )
-    if a.features and (extra := sorted(set(b.features) - set(a.features))):
-        raise InputError(
-            f"The columns of {b.name} differ from the other data's in {listed(extra)}. "
-            "Give both the same columns."
-        )
-    b, classes = b.with_features(a.features), tuple(dict.fromkeys(a.classes + b.classes))
+    b, classes = b.with_columns(a.schema), tuple(dict.fromkeys(a.classes + b.classes))
     if all(part.classes == sorted_classes(part.classes) for part in (a, b)):
         classes = sorted_classes(classes)
+    tables = [part.rows[[]] if part.columns is None else part.columns for part in (a, b)]
+    columns = pd.concat(tables, ignore_index=True).fillna("")
+    pairs = zip(a.schema, b.schema or a.schema, strict=False)
     return replace(
-        a,
+        a.skipping(b.skipped),
         rows=pd.concat([a.rows, b.rows], ignore_index=True),
         items=_concat_items(a, b),
-        columns=_concat_columns(a, b),
+        schema=tuple(
+            replace(x, categories=tuple(sorted({*x.categories, *y.categories}))) for x, y in pairs
+        ),
+        columns=columns if len(columns.columns) else None,
         classes=classes,
         notes=tuple(dict.fromkeys(a.notes + b.notes)),
-        skipped=dict(Counter(a.skipped) + Counter(b.skipped)),
     )
-
-
-def _concat_columns(a: Dataset, b: Dataset) -> pd.DataFrame | None:
-    parts = [part.rows[[]] if part.columns is None else part.columns for part in (a, b)]
-    joined = pd.concat(parts, ignore_index=True).fillna("")
-    return joined if len(joined.columns) else None
 
 
 def _concat_items(a: Dataset, b: Dataset) -> ImageSet | np.ndarray | None:
     if not (isinstance(a.items, np.ndarray) and isinstance(b.items, np.ndarray)):
         return None if a.items is None else a.images + b.images
-    if a.items.shape[1] != b.items.shape[1]:
+    if a.items.shape[1:] != b.items.shape[1:]:
         raise InputError(
-            f"{a.name} and {b.name} have different features ({a.items.shape[1]} and "
-            f"{b.items.shape[1]} columns). Give both the same columns."
+            f"The inputs of {a.name} have the shape {a.items.shape[1:]}, and those of {b.name} "
+            f"{b.items.shape[1:]}. Give both the same columns."
         )
     return np.concatenate([a.items, b.items])

@@ -8,8 +8,9 @@ from saved_engine.errors import InputError
 
 # The first name of each list wins over the others; two of the others are ambiguous.
 _TEXT = "text texts sentence content review comment message description body document tweet"
-_LABEL = "label labels class category target y sentiment topic intent classname labelname"
-TEXT_NAMES, LABEL_NAMES = tuple(_TEXT.split()), tuple(_LABEL.split())
+_LABEL = "label labels target class category y sentiment topic intent classname labelname"
+_OUTCOME = "survived outcome churn diagnosis activity species result fraud default response output"
+TEXT_NAMES, LABEL_NAMES, OUTCOME_NAMES = (tuple(own.split()) for own in (_TEXT, _LABEL, _OUTCOME))
 _PAIRS = "premise+hypothesis sentence1+sentence2 question1+question2 question+sentence text1+text2"
 _PAIRS += " text+textpair texta+textb query+passage query+document"
 PAIR_NAMES = tuple(tuple(pair.split("+")) for pair in _PAIRS.split())
@@ -58,9 +59,7 @@ def find_column(
         if len(found) == 1:
             return found[0]
         if found:
-            raise InputError(
-                f"In {name}, {listed(found)} could each be the {role}. Choose the {role} column."
-            )
+            raise InputError(f"In {name}, {listed(found)} could each be the {role}. {_ask(role)}")
     if chosen:
         raise InputError(f"{name} has no column {chosen!r}. Its columns are {listed(columns)}.")
     return None
@@ -70,7 +69,13 @@ def missing_column(columns: Sequence[str], role: str, name: str) -> InputError:
     """The error for a table in which no column is known to have a role."""
     return InputError(
         f"{name} has no column named {role!r}; its header reads {listed(columns)}. "
-        f"Choose the {role} column, or name it {role!r} in a header row."
+        f"{_ask(role)} Or name it {role!r} in a header row."
+    )
+
+
+def _ask(role: str) -> str:
+    return (
+        f"Choose one with --{role}-column." if role in ("text", "label") else "Rename the others."
     )
 
 

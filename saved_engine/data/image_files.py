@@ -3,12 +3,13 @@
 import os
 import re
 import zipfile
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from saved_engine.data.class_names import label_text, sorted_classes
 from saved_engine.data.dataset import Dataset, make_rows
 from saved_engine.data.image_sets import DECODERS, ImageSet
 from saved_engine.data.images import IMAGE_SUFFIXES, open_image, to_pixels
-from saved_engine.data.keys import image_key
+from saved_engine.data.keys import image_key, text_key
 from saved_engine.data.kinds import IMAGES
 from saved_engine.data.skipping import DAMAGED_IMAGE
 from saved_engine.errors import InputError
@@ -38,6 +39,10 @@ class File:
     size: int
     read: Callable[[], bytes]
 
+    @classmethod
+    def at(cls, path: Path, name: PurePosixPath) -> "File":
+        return cls(name, path.stat().st_size if path.is_file() else 0, path.absolute().read_bytes)
+
 
 def folder_files(folder: Path) -> list[File]:
     """Every visible file under `folder`. Links are followed, each folder once."""
@@ -49,13 +54,9 @@ def folder_files(folder: Path) -> list[File]:
             for child in sorted(children)
             if _visible(child) and os.path.realpath(Path(parent, child)) not in seen
         ]
-        for path in (Path(parent, name).absolute() for name in names if _visible(name)):
-            relative = os.fsencode(path.relative_to(folder.absolute()).as_posix())
-            size = path.stat().st_size if path.is_file() else 0
-            files.append(
-                File(PurePosixPath(relative.decode(errors="replace")), size, path.read_bytes)
-            )
-        limits.check_rows(len(files), folder.name)
+        for path in (Path(parent, name) for name in names if _visible(name)):
+            relative = os.fsencode(path.relative_to(folder).as_posix()).decode(errors="replace")
+            files.append(File.at(path, PurePosixPath(relative)))
     return files
 
 
@@ -83,9 +84,7 @@ def has_class_folders(files: list[File]) -> bool:
     return len(tops) > 1 and not all(_NO_CLASS.fullmatch(top) for top in tops)
 
 
-def read_image_files(
-    files: list[File], name: str, progress: Progress, split: str | None = None
-) -> Dataset:
+def in_class_folders(files: list[File], name: str, split: str | None) -> Dataset:
     """Each image is labelled with the top subfolder that it lies in, if any."""
     images = sorted(filter(is_image, files), key=lambda file: file.path.parts)
     if not images:
@@ -93,35 +92,23 @@ def read_image_files(
             f"{name} holds no images. Put PNG or JPEG files in one subfolder for each class."
         )
     chosen = _of_split(_unwrap(images), split)
-    skipped = Counter(
-        {
-            "not an image file": len(files) - len(images),
-            f"outside the {split or 'train'} folder": len(images) - len(chosen),
-        }
-    )
     labels = [label_text(file.path.parts[0]) if file.path.parent.name else "" for file in chosen]
-    data = scan_files(chosen, labels, name, progress)
-    return replace(data, skipped=dict(skipped + Counter(data.skipped)))
+    skipped = {"not an image file": len(files) - len(images)}
+    skipped[f"outside the {split or 'train'} folder"] = len(images) - len(chosen)
+    return of_files(chosen, labels, name).skipping(skipped)
 
 
-def scan_files(files: list[File], labels: list[str], name: str, progress: Progress) -> Dataset:
-    limits.check_classes(len(set(labels) - {""}), name)
-
+def of_files(files: list[File], labels: list[str], name: str) -> Dataset:
     def read(position: int) -> bytes:
-        file = files[position]
-        return file.read() if 0 < file.size <= limits.MAX_IMAGE_BYTES else b""
+        return files[position].read() if 0 < files[position].size <= limits.MAX_IMAGE_BYTES else b""
 
-    return scan_images(read, labels, [str(file.path) for file in files], name, progress)
+    return undecoded(read, labels, [str(file.path) for file in files], name)
 
 
-def scan_images(
-    read: Callable[[int], bytes],
-    labels: Sequence[str],
-    names: Sequence[str],
-    name: str,
-    progress: Progress,
+def undecoded(
+    read: Callable[[int], bytes], labels: list[str], names: list[str], name: str
 ) -> Dataset:
-    """Decode each image once, for its key and shape, and keep only the means to read it again."""
+    """Enough to match labels and to choose rows. Until `decoded`, a key is that of the name."""
 
     def load(position: int) -> np.ndarray:
         try:
@@ -129,26 +116,35 @@ def scan_images(
         except (InputError, OSError) as error:
             raise InputError(f"Cannot read {names[position]} in {name}: {error}") from error
 
-    def describe(position: int) -> tuple[int, tuple[int, ...]] | None:
-        try:
-            pixels = load(position)
-        except InputError:
-            return None
-        return image_key(pixels), pixels.shape
+    rows = make_rows(labels, [text_key(own or str(at)) for at, own in enumerate(names)], names)
+    images = ImageSet.lazy(load, range(len(names)), np.zeros((len(names), 3)))
+    return Dataset(name, IMAGES, rows, images, sorted_classes(labels))
 
-    found = {}
+
+def is_undecoded(data: Dataset) -> bool:
+    return data.kind.has_pixels and not data.images.shapes.all()
+
+
+def decoded(data: Dataset, progress: Progress) -> Dataset:
+    """Decode each image once, for its key and shape, and keep only the means to read it again."""
+    if not is_undecoded(data):
+        return data
+
+    def describe(position: int) -> tuple[int, tuple[int, ...], bool]:
+        with suppress(InputError):
+            pixels = data.images.load(position)
+            return image_key(pixels), pixels.shape, pixels.dtype != np.uint8
+        return 0, (0, 0, 0), False
+
+    found, positions = list[Any](), data.images.positions.tolist()
     with ThreadPoolExecutor(DECODERS) as pool:
-        for start in range(0, len(labels), _BATCH):
-            batch = range(start, min(start + _BATCH, len(labels)))
-            described = zip(batch, pool.map(describe, batch), strict=True)
-            found.update({position: facts for position, facts in described if facts})
-            progress("Reading images", batch.stop, len(labels))
-    kept = list(found)
-    keys, shapes = [key for key, _ in found.values()], [shape for _, shape in found.values()]
-    rows = make_rows([labels[i] for i in kept], keys, [names[i] for i in kept], kept)
-    images = ImageSet.lazy(load, kept, np.array(shapes, dtype=np.int64))
-    skipped = +Counter({DAMAGED_IMAGE: len(labels) - len(kept)})
-    return Dataset(name, IMAGES, rows, images, sorted_classes(rows["label"]), dict(skipped))
+        for start in range(0, len(data), _BATCH):
+            found += pool.map(describe, positions[start : start + _BATCH])
+            progress("Reading images", len(found), len(data))
+    keys, shapes, deep = zip(*found, strict=True)
+    images = ImageSet.lazy(data.images.load, positions, shapes, any(deep))
+    data = replace(data, rows=data.rows.assign(key=np.array(keys, np.uint64)), items=images)
+    return data.only(images.shapes.all(axis=1), DAMAGED_IMAGE).with_rows()
 
 
 def _visible(name: str) -> bool:

@@ -6,17 +6,17 @@ import tempfile
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from typing import overload
+from typing import Any, overload
 
 import numpy as np
 from PIL import Image
 
-from saved_engine.data.images import ImageSpec, prepare, to_image
+from saved_engine.data.images import ImageSpec, as_shares, prepare, to_image
 
 IN_MEMORY_BYTES = 256 * 1024**2  # larger arrays of pixels live in a temporary file
 DECODERS = min(4, os.cpu_count() or 1)  # threads; each may hold a full-size photograph
 
-Loader = Callable[[int], np.ndarray]  # position in the source -> uint8 [channel, height, width]
+Loader = Callable[[int], np.ndarray]  # position in the source -> as `to_pixels` gives it
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -25,21 +25,26 @@ class ImageSet(Sequence[Image.Image]):
 
     load: Loader
     positions: np.ndarray  # [image] what to ask `load` for
-    shapes: np.ndarray  # [image, 3] channels, height, width
+    shapes: np.ndarray  # [image, 3] channels, height, width; 0 until `decoded` has seen them
     history: np.ndarray  # [image] str: the resizings since its key was taken, "" for none
+    is_deep: bool = False  # some have more than 8 bits, so `pixels` gives floats
     array: np.ndarray | None = None  # all of these images in order, where they lie in one array
 
     @classmethod
-    def lazy(cls, load: Loader, positions: Sequence[int], shapes: np.ndarray) -> "ImageSet":
+    def lazy(
+        cls, load: Loader, positions: Sequence[int], shapes: Any, is_deep: bool = False
+    ) -> "ImageSet":
         """Images as their source holds them."""
         history = np.full(len(positions), "", dtype=object)
-        return cls(load, np.array(positions, dtype=np.int64), shapes.reshape(-1, 3), history)
+        shapes = np.array(shapes, np.int64).reshape(-1, 3)
+        return cls(load, np.array(positions, np.int64), shapes, history, is_deep)
 
     @classmethod
     def of_array(cls, array: np.ndarray) -> "ImageSet":
-        """Wrap uint8 [image, channel, height, width] without copying it."""
+        """Wrap [image, channel, height, width] without copying it."""
         shapes = np.tile(array.shape[1:], (len(array), 1))
-        return replace(cls.lazy(array.__getitem__, range(len(array)), shapes), array=array)
+        images = cls.lazy(array.__getitem__, range(len(array)), shapes, array.dtype != np.uint8)
+        return replace(images, array=array)
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -51,7 +56,7 @@ class ImageSet(Sequence[Image.Image]):
     def __getitem__(self, index: int | slice | np.ndarray) -> "Image.Image | ImageSet":
         if isinstance(index, slice | np.ndarray):
             parts = self.positions[index], self.shapes[index], self.history[index]
-            return ImageSet(self.load, *parts)
+            return ImageSet(self.load, *parts, self.is_deep)
         return to_image(self.load(int(self.positions[index])))
 
     def __add__(self, other: "ImageSet") -> "ImageSet":
@@ -65,6 +70,7 @@ class ImageSet(Sequence[Image.Image]):
             np.concatenate([self.positions, other.positions + offset]),
             np.concatenate([self.shapes, other.shapes]),
             np.concatenate([self.history, other.history]),
+            self.is_deep or other.is_deep,
         )
 
     def history_at(self, spec: ImageSpec) -> np.ndarray:
@@ -78,14 +84,15 @@ class ImageSet(Sequence[Image.Image]):
         return history
 
     def pixels(self, spec: ImageSpec) -> np.ndarray:
-        """uint8 [image, channel, height, width]."""
+        """[image, channel, height, width]"""
         if self.array is not None and self.array.shape[1:] == spec.shape:
             return self.array
-        pixels = allocate((len(self), *spec.shape))
+        pixels = allocate((len(self), *spec.shape), np.float32 if self.is_deep else np.uint8)
 
         def fill(indices: np.ndarray) -> None:
             for index in indices.tolist():
-                pixels[index] = prepare(self.load(int(self.positions[index])), spec)
+                one = prepare(self.load(int(self.positions[index])), spec)
+                pixels[index] = as_shares(one) if self.is_deep else one
 
         in_source_order = np.argsort(self.positions, kind="stable")  # each block is read once
         if (self.shapes == spec.shape).all():
@@ -96,11 +103,11 @@ class ImageSet(Sequence[Image.Image]):
         return pixels
 
 
-def allocate(shape: tuple[int, ...]) -> np.ndarray:
-    """An unset uint8 array; a large one is backed by a file that vanishes with it."""
-    if math.prod(shape) <= IN_MEMORY_BYTES:
-        return np.empty(shape, dtype=np.uint8)
+def allocate(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+    """An unset array; a large one is backed by a file that vanishes with it."""
+    if (size := math.prod(shape) * np.dtype(dtype).itemsize) <= IN_MEMORY_BYTES:
+        return np.empty(shape, dtype)
     with tempfile.TemporaryFile() as file:
         if hasattr(os, "posix_fallocate"):  # a full disk then raises here, not as a crash later
-            os.posix_fallocate(file.fileno(), 0, math.prod(shape))
-        return np.memmap(file, dtype=np.uint8, mode="w+", shape=shape)
+            os.posix_fallocate(file.fileno(), 0, size)
+        return np.memmap(file, dtype, mode="w+", shape=shape)

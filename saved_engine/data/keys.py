@@ -10,6 +10,9 @@ import unicodedata
 
 import numpy as np
 
+from saved_engine.data.images import as_bytes
+
+LEAST_LEVELS = 8
 _ACCENT = re.compile(r"[\u0300-\u036f]")
 _WORD = re.compile(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+")
 
@@ -25,14 +28,18 @@ def plain_words(text: str) -> list[str]:
 
 
 def image_key(pixels: np.ndarray) -> int:
-    """Of uint8 [channel, height, width]. A grey picture saved as RGB is the same picture."""
+    """Of [channel, height, width], in 8 bits unless they would leave too little of it.
+
+    A grey picture saved as RGB is the same picture.
+    """
+    pixels = as_bytes(pixels) if as_bytes(pixels.max(initial=0)) >= LEAST_LEVELS else pixels
     if (pixels[1:] == pixels[:1]).all():
         pixels = pixels[:1]
     return _hash(f"image {pixels.shape}".encode(), pixels.tobytes())
 
 
 def vector_key(vector: np.ndarray) -> int:
-    """Of float32 [feature]. Adding zero turns -0.0 into 0.0."""
+    """Of float32 values. Adding zero turns -0.0 into 0.0."""
     return _hash(b"vector", (vector + 0).astype("<f4").tobytes())
 
 

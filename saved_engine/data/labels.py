@@ -3,8 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
-
+from saved_engine.data.class_names import folded
 from saved_engine.data.dataset import Dataset
 from saved_engine.data.headers import listed
 from saved_engine.errors import InputError
@@ -15,10 +14,19 @@ LabelMap = Mapping[str, str | int] | str
 
 @dataclass(frozen=True, eq=False)
 class Matched:
-    data: Dataset  # the rows of the chosen classes; its classes follow `outputs`
-    kept: np.ndarray  # [row of the given data] bool
-    outputs: list[int]  # the model's outputs that take part
+    names: dict[int, str]  # of the model's outputs that take part
+    output_of: dict[str, int]  # by label
+    by_position: bool  # only their order ties the labels to the outputs
     notes: list[str]  # what the user should know about the match
+
+    def applied_to(self, data: Dataset) -> Dataset:
+        """The rows of the chosen classes, under those classes' names."""
+        renamed = {
+            label: self.names[to] for label, to in self.output_of.items() if to in self.names
+        }
+        data = data.only(data.rows["label"].isin(renamed).to_numpy(), "of other classes")
+        rows = data.with_rows().rows.assign(label=data.rows["label"].map(renamed))
+        return replace(data, rows=rows, classes=tuple(self.names.values()))
 
 
 def parse_label_map(text: str) -> LabelMap:
@@ -51,27 +59,27 @@ def match_labels(
         )
     outputs = _chosen_outputs(data, output_of, finder, chosen)
 
-    # A class goes by the data's label, unless that is a bare number and the model has a name.
-    names = {output: model_classes[output] for output in outputs}
+    # A class goes by the data's label, unless the model has a name for that number or synset.
+    names = {
+        at: model_classes[at].split(",")[0] if aliases else model_classes[at] for at in outputs
+    }
     for label, output in reversed(output_of.items()):
-        if output in names and (unnamed or not label.isdecimal()):
+        if output in names and (unnamed or not (label.isdecimal() or label in (aliases or ()))):
             names[output] = label
     for output, name in list(names.items()):
         if list(names.values()).count(name) > 1:
             names[output] = f"{name} ({output})"
-    renamed = {label: names[output] for label, output in output_of.items() if output in names}
-    wanted = data.rows["label"].isin(renamed).to_numpy()
-    kept = data.subset(wanted)
-    if not len(kept):
-        raise InputError(f"{data.name} has no rows of the chosen classes. Choose others.")
-    skipped = data.skipped | ({"of other classes": len(data) - len(kept)} if chosen else {})
-    kept = replace(
-        kept,
-        rows=kept.rows.assign(label=kept.rows["label"].map(renamed)),
-        classes=tuple(names.values()),
-        skipped={reason: count for reason, count in skipped.items() if count},
-    )
-    return Matched(kept, wanted, outputs, notes)
+    return Matched(names, output_of, mapping == IN_ORDER or (unnamed and not mapping), notes)
+
+
+def with_class_names(data: Dataset, classes: Sequence[str], aliases: Mapping[str, int]) -> Dataset:
+    """New rows for a run. A label that is none of its classes stays as it is."""
+    known = {folded(name): name for name in classes} | {
+        one: classes[at] for one, at in aliases.items()
+    }
+    names = {one: one if one in classes else known.get(folded(one), one) for one in data.classes}
+    rows = data.rows.assign(label=data.rows["label"].map(names | {"": ""}))
+    return replace(data, rows=rows, classes=tuple(dict.fromkeys(names.values())))
 
 
 class _Finder:
@@ -80,14 +88,13 @@ class _Finder:
         # From the surest reading to the loosest. ImageNet's names list synonyms: "tench, Tinca".
         self.readings = [
             [(name, at) for at, name in enumerate(classes)] + list(aliases.items()),
-            [(_loose(name), at) for at, name in enumerate(classes)],
-            [(_loose(part), at) for at, name in enumerate(classes) for part in name.split(",")],
+            [(folded(name), at) for at, name in enumerate(classes)],
+            [(folded(part), at) for at, name in enumerate(classes) for part in name.split(",")],
         ]
 
     def by_name(self, wanted: str) -> int | None:
-        for reading, text in zip(
-            self.readings, (wanted, _loose(wanted), _loose(wanted)), strict=True
-        ):
+        for reading in self.readings:
+            text = wanted if reading is self.readings[0] else folded(wanted)
             found = sorted({output for name, output in reading if name == text})
             if len(found) > 1:
                 raise InputError(
@@ -156,7 +163,3 @@ def _chosen_outputs(
             f"Choose the ones to study: --classes '{','.join(present)}'"
         )
     return list(range(len(finder.classes)))
-
-
-def _loose(name: str) -> str:
-    return " ".join(name.replace("_", " ").casefold().split())

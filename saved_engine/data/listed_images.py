@@ -4,18 +4,21 @@ import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 from pathlib import Path, PurePosixPath
 
 import pandas as pd
 
-from saved_engine.data.columns import ColumnChoice, labels_of, other_columns
+from saved_engine.data.cells import as_text
+from saved_engine.data.columns import label_column, labels_of, other_columns
 from saved_engine.data.dataset import Dataset
 from saved_engine.data.headers import TEXT_NAMES, simplify
-from saved_engine.data.image_files import File, folder_files, is_image, scan_files
+from saved_engine.data.image_files import File, folder_files, is_image, of_files
 from saved_engine.data.images import IMAGE_SUFFIXES
-from saved_engine.data.skipping import IMAGE_NOT_FOUND
+from saved_engine.data.options import Reading
+from saved_engine.data.skipping import IMAGE_NOT_FOUND, UNREAD
+from saved_engine.data.tables import all_text
 from saved_engine.errors import InputError
-from saved_engine.progress import Progress
 
 Finder = Callable[[str], File | None]
 SAMPLED_ROWS = 20
@@ -38,60 +41,47 @@ def finder_among(files: list[File], folder: PurePosixPath) -> Finder:
     return find
 
 
-def beside_table(table: pd.DataFrame, path: Path, choice: ColumnChoice) -> Finder | None:
+def listed_beside(table: pd.DataFrame, path: Path, reading: Reading) -> Dataset | None:
     """For a table on disk that has no text column, and seems to name images."""
-    if choice.text or choice.only or any(simplify(column) in TEXT_NAMES for column in table):
+    if reading.text_column or reading.columns or any(simplify(one) in TEXT_NAMES for one in table):
         return None
-    endings = table.head(SAMPLED_ROWS).apply(
-        lambda cells: cells.str.lower().str.endswith((*IMAGE_SUFFIXES,))
-    )
-    is_short = len(table.columns) <= 3 and any(map(NAMES_A_FILE.search, table.columns))
-    if not (endings.any(axis=None) or is_short):
+    sample = all_text(table.head(SAMPLED_ROWS).select_dtypes(exclude="floating"))
+    named = [
+        one for one in sample if sample[one].str.lower().str.endswith((*IMAGE_SUFFIXES,)).any()
+    ]
+    if not (named or (len(table.columns) <= 3 and any(map(NAMES_A_FILE.search, table)))):
         return None
-    searched: list[Finder] = []
+    searcher = cache(lambda: finder_among(folder_files(path.parent), PurePosixPath()))
 
     def find(cell: str) -> File | None:
-        own = path.parent / cell.replace("\\", "/")
-        if own.suffix.lower() in IMAGE_SUFFIXES and own.is_file():
-            return File(PurePosixPath(cell), own.stat().st_size, own.absolute().read_bytes)
-        if not searched:
-            searched.append(finder_among(folder_files(path.parent), PurePosixPath()))
-        return searched[0](cell)
+        own = File.at(path.parent / cell.replace("\\", "/"), PurePosixPath(cell))
+        return own if own.size and is_image(own) else searcher()(cell)
 
-    if endings.all().any() and not image_column(table, find):
-        column = endings.all().idxmax()
+    if not (data := listed_in(table, find, path.name, reading)) and named and not reading.named:
         raise InputError(
-            f"{path.name} lists images under {column!r}, and {table[column].iloc[0]!r} is not in "
-            "its folder. Put the table beside its images, or upload both in one zip."
+            f"{path.name} lists images under {named[0]!r}, and {sample[named[0]].iloc[0]!r} is not "
+            "in its folder. Put the table beside its images, or upload both in one zip."
         )
-    return find
+    return data
 
 
-def image_column(table: pd.DataFrame, find: Finder) -> str | None:
-    """The column in which most cells are different images; a named one before any other."""
-    sample = table.head(SAMPLED_ROWS)
+def listed_in(table: pd.DataFrame, find: Finder, name: str, reading: Reading) -> Dataset | None:
+    """By the column in which most cells are different images; a named one before any other."""
+    sample = all_text(table.head(SAMPLED_ROWS))
     for column in sorted(sample, key=lambda title: not NAMES_A_FILE.search(title)):
         found = {file.path for cell in sample[column] if len(cell) < 250 and (file := find(cell))}
         if len(found) > len(sample) / 2:
-            return column
-    return None
-
-
-def read_listed(
-    table: pd.DataFrame,
-    column: str,
-    find: Finder,
-    name: str,
-    choice: ColumnChoice,
-    progress: Progress,
-) -> Dataset:
-    label = choice.label_in(table.drop(columns=column), name)
-    labels = labels_of(table[label], name).tolist() if label else [""] * len(table)
-    files = [find(cell) for cell in table[column]]
-    there = [at for at, file in enumerate(files) if file]
-    data = scan_files(list(filter(None, files)), [labels[at] for at in there], name, progress)
-    rows = data.rows.assign(row=[there[at] for at in data.rows["row"]])
-    others = other_columns(table.iloc[rows["row"]].reset_index(drop=True), [column, label])
-    skipped = Counter(data.skipped) + Counter({IMAGE_NOT_FOUND: len(table) - len(there)})
-    note = f"The images are those listed under {column!r}."
-    return replace(data, rows=rows, columns=others, skipped=dict(skipped), notes=(note,))
+            break
+    else:
+        return None
+    label = label_column(table.drop(columns=column), name, reading)
+    files = [find(cell) for cell in as_text(table[column])]
+    there = table[[file is not None for file in files]]
+    labels = labels_of(there[label], name).tolist() if label else [""] * len(there)
+    data = of_files(list(filter(None, files)), labels, name)
+    return replace(
+        data.skipping({IMAGE_NOT_FOUND: len(table) - len(there), UNREAD: table.attrs["unread"]}),
+        rows=data.rows.assign(row=there.index),
+        columns=other_columns(there, [column, label]),
+        notes=(*table.attrs["notes"], f"The images are those listed under {column!r}."),
+    )

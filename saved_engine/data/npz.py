@@ -1,4 +1,4 @@
-"""Images or vectors from a NumPy .npz file, without ever unpickling."""
+"""Images, signals or vectors from a NumPy .npz file, without ever unpickling."""
 
 import shutil
 import tempfile
@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from saved_engine import limits
 from saved_engine.data import image_sets
 from saved_engine.data.dataset import Dataset
+from saved_engine.data.options import Reading
 from saved_engine.errors import InputError
 from saved_engine.storage.archives import DAMAGED, damaged, open_zip
 
@@ -20,10 +20,9 @@ LABELS = ("labels", "label", "y", "target", "targets", "y_train", "train_labels"
 CLASS_NAMES = ("class_names", "classes", "label_names", "target_names")
 
 
-def read_npz(
-    path: Path, *, label_array: str | None, labelled: bool, group_array: str | None = None
-) -> Dataset:
+def read_npz(path: Path, reading: Reading) -> Dataset:
     """Read the arrays of inputs, labels and class names, each found by name."""
+    label, group = reading.label_column, reading.group_column
     with open_zip(path, path.name) as archive:
         members = {Path(member.filename).stem.lower(): member for member in archive.infolist()}
 
@@ -36,17 +35,20 @@ def read_npz(
                 )
             return None if found is None else _load(archive, found, path.name)
 
-        inputs = array((*INPUTS, "arr_0"), required=True)
-        label_names = (label_array.lower(),) if label_array else (*LABELS, "arr_1")
-        labels = array(label_names, required=labelled or bool(label_array))
+        inputs = array((*INPUTS, "signals", "arr_0"), required=True)
+        label_names = (label.lower(),) if label else (*LABELS, "arr_1")
+        labels = array(label_names, required=reading.labelled or bool(label))
         class_names = array(CLASS_NAMES, required=False)
-        groups = array((group_array.lower(),), required=False) if group_array else None
-    data = replace(Dataset.from_arrays(inputs, labels, class_names), name=path.name)
+        groups = array((group.lower(),), required=False) if group else None
+    signals = False if any("images" in name for name in members) else "signals" in members or None
+    data = replace(
+        Dataset.from_arrays(inputs, labels, class_names, signals=signals), name=path.name
+    )
     if groups is None:
         return data
     if groups.shape != (len(data),):
-        raise InputError(f"{group_array!r} in {path.name} must hold one value for each input.")
-    return replace(data, columns=pd.DataFrame({group_array: groups.astype(str)}))
+        raise InputError(f"{group!r} in {path.name} must hold one value for each input.")
+    return replace(data, columns=pd.DataFrame({group: groups.astype(str)}))
 
 
 def _load(archive: zipfile.ZipFile, member: zipfile.ZipInfo, name: str) -> np.ndarray:
@@ -67,5 +69,4 @@ def _load(archive: zipfile.ZipFile, member: zipfile.ZipInfo, name: str) -> np.nd
             f"{member.filename} in {name} is damaged or holds Python objects, which are never "
             "loaded. Save numbers or strings, as in numpy.array(names, dtype=str)."
         ) from error
-    limits.check_rows(len(array) if array.ndim else 1, name)
     return array

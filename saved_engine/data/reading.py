@@ -2,151 +2,143 @@
 
 import os
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
-from typing import TypeAlias
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from saved_engine import limits
-from saved_engine.data.columns import ColumnChoice, from_table, keep_rows
+from saved_engine.data.columns import from_table
 from saved_engine.data.dataset import Dataset
-from saved_engine.data.folders import FolderReader
+from saved_engine.data.folders import read_files
 from saved_engine.data.headers import SEARCHED_ROWS, known_cells
 from saved_engine.data.hub import PRESETS, is_from_hub, read_hub
-from saved_engine.data.image_files import File, folder_files, read_image_files, zip_files
+from saved_engine.data.image_files import File, decoded, folder_files, zip_files
 from saved_engine.data.images import IMAGE_SUFFIXES
-from saved_engine.data.listed_images import beside_table, image_column, read_listed
+from saved_engine.data.listed_images import listed_beside
 from saved_engine.data.npz import read_npz
+from saved_engine.data.options import Reading
 from saved_engine.data.skipping import NO_LABEL
 from saved_engine.data.storage import load_example
-from saved_engine.data.tables import TABLE_SUFFIXES, as_strings, read_table, table_suffix
+from saved_engine.data.tables import TABLE_SUFFIXES, read_cells, table_suffix, tidied
 from saved_engine.data.text_files import decode
 from saved_engine.errors import InputError
-from saved_engine.progress import Progress, silent
+from saved_engine.options import sort_options
 from saved_engine.storage.archives import open_zip
 
 DATA_SUFFIXES = (*TABLE_SUFFIXES, ".npz", ".zip")
-
 _HUB_NAME = re.compile(r"[A-Za-z0-9][\w.-]*(/[\w.-]+){1,2}(@[\w./-]+)?")
 
-Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame | Dataset
 
-
-def read_data(
-    source: Source,
-    *,
-    text_column: str | None = None,
-    label_column: str | None = None,
-    group_column: str | None = None,
-    columns: Sequence[str] | None = None,
-    ignore_columns: Sequence[str] | None = None,
-    encoding: str | None = None,
-    labelled: bool = True,
-    progress: Progress = silent,
-) -> Dataset:
+def read_data(source: Any, **options: Any) -> Dataset:
     """Read a path, `example:NAME`, a hub name or preset (`NAME[:SPLIT]`), or a DataFrame.
 
-    With `labelled`, rows without a label are skipped and two classes are required. Without it,
-    as for predicting, labels are kept where there are any and one row is enough. A
-    `group_column` is never part of the input.
+    `options` are the fields of `Reading`. If `labelled`, rows without a label are skipped and two
+    classes are required. If not, as for predicting, one row is enough.
     """
-    roles = (text_column or None, label_column or None, group_column)
-    choice = ColumnChoice(*roles, columns or (), ignore_columns or (), labelled)
+    (reading,) = sort_options(options, Reading)
+    return decoded(open_data(source, reading), reading.progress)
+
+
+def open_data(source: Any, reading: Reading) -> Dataset:
+    """As `read_data`, but image files are only listed, and wait for `decoded`."""
     if isinstance(source, Dataset):
         data = source
     elif isinstance(source, pd.DataFrame):
-        data = from_table(as_strings(source, "DataFrame"), "DataFrame", choice)
+        data = from_table(tidied(source.reset_index(drop=True), "DataFrame"), "DataFrame", reading)
     elif isinstance(source, str | os.PathLike):
-        data = _Reader(choice, encoding, progress).named(source)
+        data = _named(source, reading)
     else:
         raise InputError(
             f"Data cannot be a {type(source).__name__}. Give a path or a DataFrame, or build a "
             "Dataset with Dataset.from_texts, from_arrays or from_images."
         )
-    return _checked(data, labelled=labelled)
+    limits.check_rows(0 if reading.max_rows else len(data), data.name)
+    if not (data.with_rows() and reading.labelled):
+        return data
+    limits.check_classes(len(data.classes), data.name)
+    data = data.only((data.rows["label"] != "").to_numpy(), NO_LABEL)
+    if len(present := data.rows["label"].unique()) < 2:
+        found = f"only one class, {present[0]!r}" if len(present) else "no labels"
+        folders = "put each class's images in a subfolder, or list them in a table"
+        fix = folders if data.kind.has_pixels else "label the rows"
+        raise InputError(f"{data.name} has {found}. At least two classes are needed: {fix}.")
+    return data
 
 
-@dataclass(frozen=True)
-class _Reader:
-    """Picks the reader for a source, and hands it the user's choices."""
+def read_one(given: Any, like: Dataset) -> Dataset:
+    """One input of the kind of `like`: a sentence, an image or its file, a row, or a signal."""
+    one = given if isinstance(given, Dataset) else like.kind.parsed(given, like)
+    if isinstance(one, pd.DataFrame):
+        one = open_data(one, Reading(labelled=False, known=like.schema, decimal="."))
+    elif isinstance(one, np.ndarray):
+        one = Dataset.from_arrays(one, signals=not like.kind.has_pixels)
+    elif not isinstance(one, Dataset):
+        one = Dataset.from_texts([one]) if isinstance(one, str) else Dataset.from_images([one])
+    if len(one) != 1:
+        raise InputError(f"{one.name} has {len(one):,} rows. Give one.")
+    return one
 
-    choice: ColumnChoice
-    encoding: str | None
-    progress: Progress
 
-    def named(self, source: str | os.PathLike[str]) -> Dataset:
-        given = os.fspath(source)
-        if given.startswith("example:"):
-            return load_example(given.removeprefix("example:"))
-        path = _path(given)
-        if given and path.exists():
-            try:
-                return self.folder(path) if path.is_dir() else self.file(path)
-            except PermissionError as error:
-                raise InputError(f"Cannot read {path}: permission denied.") from error
-        location, split = given.rsplit(":", 1) if ":" in given else (given, None)
-        if location and split and (folder := _path(location)).is_dir():
-            return self.folder(folder, split)
-        if isinstance(source, str) and _is_hub_name(location):
-            return read_hub(location, split, given, self.choice, self.progress)
-        raise InputError(
-            f"There is no file or folder {given!r}. Check the path, or give example:wordnet, "
-            f"example:fashion, a hub data set as OWNER/NAME, or one of {', '.join(PRESETS)}."
-        )
+def _named(source: str | os.PathLike[str], reading: Reading) -> Dataset:
+    given = os.fspath(source)
+    if given.startswith("example:"):
+        return load_example(given.removeprefix("example:"))
+    if given and (path := _path(given)).exists():
+        try:
+            return _folder(path, None, reading) if path.is_dir() else _file(path, reading)
+        except PermissionError as error:
+            raise InputError(f"Cannot read {path}: permission denied.") from error
+    location, split = given.rsplit(":", 1) if ":" in given else (given, None)
+    if location and split and (folder := _path(location)).is_dir():
+        return _folder(folder, split, reading)
+    if isinstance(source, str) and _is_hub_name(location):
+        return read_hub(location, split, given, reading)
+    raise InputError(
+        f"There is no file or folder {given!r}. Check the path, or give example:wordnet, "
+        f"example:fashion, a hub data set as OWNER/NAME, or one of {', '.join(PRESETS)}."
+    )
 
-    def folder(self, path: Path, split: str | None = None) -> Dataset:
-        files, name = folder_files(path), path.resolve().name + (f":{split}" if split else "")
-        if {file.path.suffix.lower() for file in files} & {".parquet", ".arrow"}:
-            return read_hub(str(path.resolve()), split, name, self.choice, self.progress)
-        return FolderReader(name, split, self.choice, self.encoding, self.progress).read(files)
 
-    def file(self, path: Path) -> Dataset:
-        suffix, choice = path.suffix.lower(), self.choice
-        if suffix == ".parquet" and is_from_hub(path):
-            return read_hub(str(path.resolve()), None, path.name, choice, self.progress)
-        if suffix == ".txt" and not choice.labelled and (lines := self.bare_lines(path)):
-            return replace(Dataset.from_texts(lines), name=path.name)
-        if table_suffix(path.name):
-            return self.table(path)
-        if suffix == ".npz":
-            return read_npz(
-                path, label_array=choice.label, group_array=choice.group, labelled=choice.labelled
-            )
-        if suffix == ".zip":
-            files = zip_files(open_zip(path, path.name), path.name)
-            return FolderReader(path.name, None, choice, self.encoding, self.progress).read(files)
-        if suffix in IMAGE_SUFFIXES:
-            file = File(PurePosixPath(path.name), path.stat().st_size, path.absolute().read_bytes)
-            return read_image_files([file], path.name, self.progress)
-        raise InputError(
-            f"{path.name} is not in a format that can be read. Save it as one of "
-            f"{', '.join(DATA_SUFFIXES)}, or give a folder of images."
-        )
+def _folder(path: Path, split: str | None, reading: Reading) -> Dataset:
+    files, name = folder_files(path), path.resolve().name + (f":{split}" if split else "")
+    if {file.path.suffix.lower() for file in files} & {".parquet", ".arrow"}:
+        return read_hub(str(path.resolve()), split, name, reading)
+    return read_files(files, name, split, reading)
 
-    def table(self, path: Path) -> Dataset:
-        table = read_table(path, expected=self.choice.expected, encoding=self.encoding)
-        find = beside_table(table, path, self.choice)
-        if find and (column := image_column(table, find)):
-            data = read_listed(table, column, find, path.name, self.choice, self.progress)
-        else:
-            data = from_table(table, path.name, self.choice)
-        return replace(data, notes=(*table.attrs["notes"], *data.notes))
 
-    def bare_lines(self, path: Path) -> list[str]:
-        """The sentences of a file with one a line; nothing if it is a table."""
-        limits.check_upload(path.stat().st_size, path.name)
-        lines = [
-            line.strip() for line in re.split(r"[\r\n]+", decode(path.read_bytes(), self.encoding))
-        ]
-        lines = list(filter(None, lines))
-        cells = (re.split(r'["\t,;|]', line) for line in lines[:SEARCHED_ROWS])
-        has_header = any(
-            known_cells(row, self.choice.expected) > (at > 0) for at, row in enumerate(cells)
-        )
-        has_columns = all("\t" in line or not re.search(r"[^\W\deE]", line) for line in lines[1:9])
-        return [] if has_header or (has_columns and len(lines) > 1) else lines
+def _file(path: Path, reading: Reading) -> Dataset:
+    name, suffix = path.name, path.suffix.lower()
+    if suffix == ".parquet" and is_from_hub(path):
+        return read_hub(str(path.resolve()), None, name, reading)
+    if suffix == ".txt" and not reading.labelled and (lines := _bare_lines(path, reading)):
+        return replace(Dataset.from_texts(lines), name=name)
+    if table_suffix(name):
+        table = read_cells(path, name, reading)
+        return listed_beside(table, path, reading) or from_table(table, name, reading)
+    if suffix == ".npz":
+        return read_npz(path, reading)
+    if suffix == ".zip":
+        return read_files(zip_files(open_zip(path, name), name), name, None, reading)
+    if suffix in IMAGE_SUFFIXES:
+        return read_files([File.at(path, PurePosixPath(name))], name, None, reading)
+    raise InputError(
+        f"{name} is not in a format that can be read. Save it as one of "
+        f"{', '.join(DATA_SUFFIXES)}, or give a folder of images."
+    )
+
+
+def _bare_lines(path: Path, reading: Reading) -> list[str]:
+    """The sentences of a file with one a line; nothing if it is a table."""
+    limits.check_table(0 if reading.max_rows else path.stat().st_size, path.name)
+    text = decode(path.read_bytes(), reading.encoding)
+    lines = list(filter(None, map(str.strip, re.split(r"[\r\n]+", text))))
+    rows = enumerate(re.split(r'["\t,;|]', line) for line in lines[:SEARCHED_ROWS])
+    has_header = any(known_cells(row, reading.expected) > (at > 0) for at, row in rows)
+    has_columns = all("\t" in line or not re.search(r"[^\W\deE]", line) for line in lines[1:9])
+    return [] if has_header or (has_columns and len(lines) > 1) else lines
 
 
 def _path(given: str) -> Path:
@@ -156,27 +148,6 @@ def _path(given: str) -> Path:
 
 def _is_hub_name(name: str) -> bool:
     """A mistyped path must not be looked for on the network."""
-    path = Path(name)
-    like_a_path = (
-        path.suffix.lower() in DATA_SUFFIXES or not path.parts or Path(path.parts[0]).is_dir()
-    )
-    return name in PRESETS or bool(_HUB_NAME.fullmatch(name) and not like_a_path)
-
-
-def _checked(data: Dataset, *, labelled: bool) -> Dataset:
-    limits.check_rows(len(data), data.name)
-    if not len(data):
-        reasons = "; ".join(f"{reason}: {count:,}" for reason, count in data.skipped.items())
-        raise InputError(f"{data.name} has no usable rows ({reasons or 'it is empty'}).")
-    if not labelled:
-        return data
-    limits.check_classes(len(data.classes), data.name)
-    data = keep_rows(data, (data.rows["label"] != "").to_numpy(), NO_LABEL)
-    present = [name for name, count in data.counts().items() if count]
-    if len(present) < 2:
-        found = f"only one class, {present[0]!r}" if present else "no labels"
-        fix = "label the rows"
-        if data.kind.has_pixels:
-            fix = "put each class's images in a subfolder, or list them in a table"
-        raise InputError(f"{data.name} has {found}. At least two classes are needed: {fix}.")
-    return data
+    if name in PRESETS or not _HUB_NAME.fullmatch(name):
+        return name in PRESETS
+    return not (Path(name).suffix.lower() in DATA_SUFFIXES or Path(name.split("/")[0]).is_dir())

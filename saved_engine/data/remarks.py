@@ -1,24 +1,24 @@
 """What a user should know about their labels before a run."""
 
-from collections import defaultdict
+from collections.abc import Sequence
 
 import numpy as np
 
 from saved_engine.data.dataset import Dataset
 from saved_engine.data.headers import listed
+from saved_engine.data.schema import Column
 
 FEW_ROWS = 5
 
 
-def on_spelling(data: Dataset) -> list[str]:
-    spellings = defaultdict(list)
-    for name in data.classes:
-        spellings[name.casefold()].append(name)
-    alike = [name for names in spellings.values() if len(names) > 1 for name in names]
-    if not alike:
-        return []
+def on_unknown_categories(data: Dataset, columns: Sequence[Column]) -> list[str]:
+    """`columns` are the model's, in the order of the data's."""
+    pairs = zip(data.schema, columns, strict=False)
+    unknown = {own.name: sorted({*own.categories} - {*known.categories}) for own, known in pairs}
     return [
-        f"The labels {listed(alike)} differ only in case. If they are one class, spell them alike."
+        f"The model has no input for {listed(words)} under {name!r}, and reads them as no category."
+        for name, words in unknown.items()
+        if words
     ]
 
 

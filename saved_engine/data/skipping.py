@@ -7,6 +7,7 @@ MISSING_VALUE, NO_TEXT, NO_LABEL = "missing value", "no text", "no label"
 DAMAGED_IMAGE, IMAGE_NOT_FOUND = "damaged or oversized image", "listed, but not found"
 GAPS = (MISSING_VALUE, NO_TEXT, NO_LABEL, DAMAGED_IMAGE, IMAGE_NOT_FOUND)
 BEYOND_LIMIT = "beyond the row limit"
+UNREAD = "not drawn for the sample"  # unlike the above, these were not looked at for gaps
 
 
 def gaps(skipped: Mapping[str, int]) -> int:

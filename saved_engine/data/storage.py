@@ -22,6 +22,7 @@ from saved_engine.data.dataset import Dataset
 from saved_engine.data.image_sets import ImageSet
 from saved_engine.data.images import ImageSpec
 from saved_engine.data.kinds import KINDS
+from saved_engine.data.schema import NUMBER, Column
 from saved_engine.data.skipping import gaps
 from saved_engine.storage.folders import Builder, Entry, digest
 from saved_engine.storage.records import Record, to_json
@@ -43,6 +44,8 @@ class DataRecord(Record, frozen=True):
     counts: dict[str, int]  # rows, by class
     rows: int
     left_out: int = 0
+    schema: tuple[Column, ...] = ()  # if some of the features are not numbers
+    is_deep: bool = False  # its pixels are float32
 
 
 def store_data(store: Store, dataset: Dataset, spec: ImageSpec | None = None) -> str:
@@ -62,6 +65,10 @@ def store_data(store: Store, dataset: Dataset, spec: ImageSpec | None = None) ->
         "features": dataset.features,
         "shape": shape,
     }
+    if any(column.type != NUMBER for column in dataset.schema):
+        content["schema"] = dataset.schema
+    if dataset.kind.has_pixels and dataset.images.is_deep:
+        content["is_deep"] = True
 
     def build(folder: Path) -> DataRecord:
         table = pa.Table.from_pandas(rows, preserve_index=False).replace_schema_metadata()
@@ -82,7 +89,7 @@ def store_data(store: Store, dataset: Dataset, spec: ImageSpec | None = None) ->
             left_out=dataset.left_out,
         )
 
-    data_id = digest(KIND, content, _rows_digest(rows))
+    data_id = digest(KIND, to_json(content), _rows_digest(rows))
     if dataset.columns is not None:
         data_id = digest(data_id, dataset.columns.to_dict("list"))
     if gaps(dataset.skipped):  # they bear on a verdict
@@ -166,7 +173,7 @@ def _load(entry: Entry) -> Dataset:
     items: ImageSet | np.ndarray | None = None
     if KINDS[about.kind].has_pixels:
         history = rows.pop("history").to_numpy(dtype=object)
-        items = replace(_lazy_images(entry, about.shape, len(rows)), history=history)
+        items = replace(_lazy_images(entry, about), history=history)
     elif ITEMS in entry.files:
         items = _as_array(pq.ParquetFile(entry.file(ITEMS)).read(), "<f4", about.shape)
     columns = (
@@ -179,13 +186,15 @@ def _load(entry: Entry) -> Dataset:
         items,
         about.classes,
         about.skipped,
-        about.features,
+        about.schema or tuple(map(Column, about.features)),
         columns=columns,
         left_out=about.left_out,
     )
 
 
-def _lazy_images(entry: Entry, shape: tuple[int, ...], count: int) -> ImageSet:
+def _lazy_images(entry: Entry, about: DataRecord) -> ImageSet:
+    shape, dtype = about.shape, "<f4" if about.is_deep else "u1"
+
     @cache
     def checked() -> tuple[Path, pq.FileMetaData]:
         path = entry.file(ITEMS)
@@ -195,10 +204,10 @@ def _lazy_images(entry: Entry, shape: tuple[int, ...], count: int) -> ImageSet:
     def group(index: int) -> np.ndarray:
         path, metadata = checked()
         with pq.ParquetFile(path, metadata=metadata) as file:  # one a call: threads share none
-            return _as_array(file.read_row_group(index, use_threads=False), "u1", shape)
+            return _as_array(file.read_row_group(index, use_threads=False), dtype, shape)
 
     def load(position: int) -> np.ndarray:
-        index, offset = divmod(position, _group_rows(math.prod(shape)))
+        index, offset = divmod(position, _group_rows(math.prod(shape) * np.dtype(dtype).itemsize))
         return group(index)[offset]
 
-    return ImageSet.lazy(load, range(count), np.tile(shape, (count, 1)))
+    return ImageSet.lazy(load, range(about.rows), np.tile(shape, (about.rows, 1)), about.is_deep)

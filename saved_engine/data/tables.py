@@ -1,4 +1,4 @@
-"""Tables as spreadsheets and scripts save them, read into strings and written back safely."""
+"""Tables as spreadsheets and scripts save them, read into cells and written back safely."""
 
 import bz2
 import gzip
@@ -7,74 +7,66 @@ import lzma
 import re
 import zlib
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from saved_engine import limits
+from saved_engine.data.cells import as_text, is_filled
 from saved_engine.data.class_names import cell_text
-from saved_engine.data.delimited import read_delimited
 from saved_engine.data.headers import KNOWN_NAMES, header_index, known_cells
-from saved_engine.data.json_tables import read_json
-from saved_engine.data.text_files import decoded
+from saved_engine.data.options import Reading
+from saved_engine.data.text_files import FIX, encoding_of
+from saved_engine.data.text_tables import from_rows, of_total, read_delimited, read_json
 from saved_engine.errors import InputError
 from saved_engine.storage.archives import damaged, open_zip
 
-_JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
-_WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
+_JSON = (".jsonl", ".ndjson", ".json")
+_WORKBOOKS = (".xlsx", ".xlsm", ".ods")  # and .xls, which some programs give to a table of text
 _PACKED: dict[str, Any] = {".gz": gzip, ".bz2": bz2, ".xz": lzma}
-TABLE_SUFFIXES = (
-    ".csv",
-    ".tsv",
-    ".txt",
-    ".parquet",
-    *_WORKBOOK_SUFFIXES,
-    *_JSON_SUFFIXES,
-    *_PACKED,
-)
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".xls", *_WORKBOOKS, *_JSON, *_PACKED)
 _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_BLOCK_BYTES = 2**26  # the first such block tells the encoding
 
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _NUMBER = re.compile(r"[+-]?[0-9]+(\.[0-9]+)?")
 
 
-def read_table(
-    path_or_bytes: str | Path | bytes,
-    name: str = "",
-    *,
-    expected: Collection[str] = KNOWN_NAMES,
-    encoding: str | None = None,
-) -> pd.DataFrame:
-    """A table's cells as trimmed strings, so that `NA` and `01` stay what they are.
+def read_cells(source: Path | bytes, name: str, reading: Reading) -> pd.DataFrame:
+    """A table as `tidied` leaves it. The ending of `name` gives the format.
 
-    The ending of `name` (by default the path's) gives the format. Titles above the header, and
-    empty rows and columns, are dropped; `expected` column names help to find the header.
-    `attrs["notes"]` says what had to be assumed.
+    In `attrs` are any `notes`, the rows left `unread`, and the `decimal` mark if it is no point.
     """
-    if not isinstance(path_or_bytes, bytes):
-        name = name or Path(path_or_bytes).name
-    data = path_or_bytes if isinstance(path_or_bytes, bytes) else _read(Path(path_or_bytes))
-    limits.check_upload(len(data), name)
-    suffix, notes = table_suffix(name), list[str]()
-    data = _unpacked(data, name)
-    if suffix == ".parquet":
-        frame = _read_parquet(data, name)
-    # Some programs give the ending .xls to a table of text.
-    elif suffix in set(_WORKBOOK_SUFFIXES) - {".xls"} or data.startswith((_ZIP, _OLD_EXCEL)):
-        frame = _frame(_read_workbook(data, name, expected))
-    else:
-        text, notes = decoded(data, encoding)
-        is_json = suffix in _JSON_SUFFIXES
-        frame = read_json(text, name) if is_json else _frame(read_delimited(text, name, expected))
-    table = as_strings(frame, name)
-    table.attrs["notes"] = notes
-    return table
+    codec = _PACKED.get(Path(name).suffix.lower())
+    with io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as file:
+        try:
+            return tidied(_frame(codec.open(file) if codec else file, name, reading), name)
+        except (EOFError, lzma.LZMAError, zlib.error, pa.ArrowInvalid, OSError) as error:
+            raise damaged(name) from error
+        except MemoryError as error:
+            raise InputError(f"{name} does not fit in memory. {limits.SAMPLE}") from error
+
+
+def read_table(
+    source: Path | bytes, name: str = "", *, expected: Sequence[str] = KNOWN_NAMES
+) -> pd.DataFrame:
+    """With every cell as text. `expected` column names help to find the header."""
+    name = name or ("" if isinstance(source, bytes) else source.name)
+    return all_text(read_cells(source, name, Reading(familiar=expected)))
+
+
+def all_text(table: pd.DataFrame) -> pd.DataFrame:
+    return pd.DataFrame({title: as_text(cells) for title, cells in table.items()}, table.index)
+
+
+def table_columns(path: str | Path, encoding: str | None = None) -> list[str]:
+    """The names that a column chooser can offer."""
+    return list(read_cells(Path(path), Path(path).name, Reading(encoding=encoding, max_rows=1)))
 
 
 def table_suffix(name: str) -> str | None:
@@ -84,40 +76,29 @@ def table_suffix(name: str) -> str | None:
     return suffix if suffix in TABLE_SUFFIXES else None
 
 
-def _unpacked(data: bytes, name: str) -> bytes:
-    if (codec := _PACKED.get(Path(name).suffix.lower())) is None:
-        return data
-    try:
-        data = codec.open(io.BytesIO(data)).read(limits.MAX_UPLOAD_BYTES + 1)
-    except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
-        raise damaged(name) from error
-    limits.check_upload(len(data), f"{name}, unpacked,")
-    return data
+def tidied(frame: pd.DataFrame, name: str) -> pd.DataFrame:
+    """Distinct headings, and no empty rows. The index holds each row's position in its file.
 
-
-def table_columns(path: str | Path, encoding: str | None = None) -> list[str]:
-    """The names that a column chooser can offer."""
-    return list(read_table(path, encoding=encoding).columns)
-
-
-def as_strings(frame: pd.DataFrame, name: str) -> pd.DataFrame:
-    """Any DataFrame in the form that `read_table` returns."""
-    limits.check_rows(len(frame), name)
-    columns: dict[str, pa.Array] = {}
-    filled_rows = np.zeros(len(frame), bool)
-    repeats: Counter[str] = Counter()
-    for position, (title, values) in enumerate(frame.items(), start=1):
-        cells = _strings(values)
+    Typed numbers and lists stay as they are. All else is trimmed text, so `NA` and `01` stay too.
+    """
+    columns, repeats, has_cells = {}, Counter[str](), np.zeros(len(frame), bool)
+    for position, (title, cells) in enumerate(frame.items(), start=1):
+        first = next(iter(cells.dropna()), None) if cells.dtype == object else None
+        if cells.dtype.kind not in "iuf" and not isinstance(first, np.ndarray):
+            cells = as_text(cells)
         heading = " ".join(cell_text(title).replace("\ufeff", "").split())
-        filled = pc.binary_length(cells).to_numpy() > 0
-        filled_rows |= filled
+        has_cells |= (filled := is_filled(cells).to_numpy())
         if heading or filled.any():
             repeats[heading] += 1
             suffix = f" ({repeats[heading]})" if repeats[heading] > 1 else ""
             columns[heading + suffix if heading else f"Unnamed: {position}"] = cells
-    if not filled_rows.any():
+    if not has_cells.any():
         raise InputError(f"{name} has no rows of data. It needs a header row and rows below it.")
-    return pa.table(columns).filter(filled_rows).to_pandas()
+    table = pd.DataFrame(columns, copy=False)
+    if not has_cells.all():
+        table = table[has_cells].set_axis((frame.index - np.cumsum(~has_cells))[has_cells])
+    table.attrs = {"notes": [], "unread": 0, "decimal": "."} | frame.attrs
+    return table
 
 
 def to_csv(frame: pd.DataFrame) -> str:
@@ -129,13 +110,6 @@ def to_csv(frame: pd.DataFrame) -> str:
     return safe.to_csv(index=False, lineterminator="\n")
 
 
-def _strings(values: pd.Series) -> pa.Array:
-    """`cell_text` of each value, trimmed. Arrow does the numbers, of which there are millions."""
-    if values.dtype.kind in "iuf":
-        return pa.array(values, from_pandas=True).cast(pa.large_string()).fill_null("")
-    return pa.array([cell_text(value).strip() for value in values.tolist()], pa.large_string())
-
-
 def _defuse(value: Any) -> Any:
     """A leading apostrophe makes a cell text. A plain number, such as the label -1, needs none."""
     if not isinstance(value, str):
@@ -144,60 +118,67 @@ def _defuse(value: Any) -> Any:
     return ("'" if risky else "") + re.sub(r"\r\n?", "\n", value)  # a bare CR would start a row
 
 
-def _read(path: Path) -> bytes:
+def _frame(file: BinaryIO, name: str, reading: Reading) -> pd.DataFrame:
+    suffix, objects = table_suffix(name), 0
+    while not reading.max_rows and (block := file.read(_BLOCK_BYTES)):  # before any slow parsing
+        limits.check_table(file.tell(), name)
+        limits.check_rows(objects := objects + block.count(b"\n{") * (suffix in _JSON), name)
+    if suffix == ".parquet":
+        return _read_parquet(pq.ParquetFile(file), name, reading.max_rows)
+    file.seek(0)
+    start = file.read(_BLOCK_BYTES) + file.readline(_BLOCK_BYTES)
+    file.seek(0)
+    if suffix in _WORKBOOKS or start.startswith((_ZIP, _OLD_EXCEL)):
+        return from_rows(enumerate(_sheet(file.read(), name, reading.expected), 1), name, reading)
+    encoding = reading.encoding or encoding_of(start, name)
     try:
-        limits.check_upload(path.stat().st_size, path.name)
-        return path.read_bytes()
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+        text = io.TextIOWrapper(file, encoding, newline="")
+        frame = (read_json if suffix in _JSON else read_delimited)(text, name, reading)
+    except (LookupError, UnicodeError) as error:
+        raise InputError(f"{name} is not in the encoding {encoding}. {FIX}") from error
+    if not (reading.encoding or encoding.lower().startswith("utf")):
+        frame.attrs["notes"] = [f"{name} is not UTF-8, and was read as {encoding}."]
+    return frame
 
 
-def _frame(rows: list[list[str]]) -> pd.DataFrame:
-    """From a header and its rows. A repeat of the header, as joined files have, is not data."""
-    header, *body = rows or [[]]
-    padded = [row + [""] * (len(header) - len(row)) for row in body if row != header]
-    return pd.DataFrame(padded, columns=header, dtype=object)
+def _read_parquet(file: pq.ParquetFile, name: str, max_rows: int | None) -> pd.DataFrame:
+    total, schema = file.metadata.num_rows, file.schema_arrow
+    flat = [one.name for one in schema if not pa.types.is_struct(one.type)]
+    names = [one for one in flat if not one.startswith("__index_level_")]
+    limits.check_rows(0 if max_rows else total, name)
+    rows = np.random.default_rng(0).permutation(total)[: max_rows and limits.rows_to_read(max_rows)]
+    is_kept, done, batches = np.isin(np.arange(total), rows), 0, []
+    for batch in file.iter_batches(columns=names):
+        batches.append(batch.filter(is_kept[done : (done := done + len(batch))]))
+    table = pa.Table.from_batches(batches) if batches else pa.table({})
+    batches.clear()  # so that each column is freed once pandas has it
+    frame = table.to_pandas(ignore_metadata=True, split_blocks=True, self_destruct=True)
+    return of_total(frame.set_axis(np.sort(rows)), total)
 
 
-def _read_parquet(data: bytes, name: str) -> pd.DataFrame:
-    try:
-        file = pq.ParquetFile(pa.BufferReader(data))
-        limits.check_rows(file.metadata.num_rows, name)
-        table = file.read()
-    except (pa.ArrowException, OSError) as error:
-        raise damaged(name) from error
-    kept = [
-        position
-        for position, column in enumerate(table.schema)
-        if not (pa.types.is_struct(column.type) or column.name.startswith("__index_level_"))
-    ]
-    return table.select(kept).to_pandas(ignore_metadata=True)
-
-
-def _read_workbook(data: bytes, name: str, expected: Collection[str]) -> list[list[str]]:
-    """The first visible sheet with familiar column names, else the longest."""
-    from python_calamine import CalamineError, SheetVisibleEnum
+def _sheet(data: bytes, name: str, expected: Sequence[str]) -> list[list[str]]:
+    """The rows of the first visible sheet with familiar column names, else of the longest."""
+    from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
     if data.startswith(_ZIP):
         with open_zip(data, name) as archive:
-            unpacked = sum(member.file_size for member in archive.infolist())
-        limits.check_upload(unpacked, f"{name}, unpacked,")
+            limits.check_upload(
+                sum(one.file_size for one in archive.infolist()), f"{name}, unpacked,"
+            )
     try:
-        with pd.ExcelFile(io.BytesIO(data), engine="calamine") as book:
-            about = book.book.sheets_metadata
-            shown = [one.name for one in about if one.visible == SheetVisibleEnum.Visible]
-            shown = [title for title in shown if title in book.sheet_names]  # no charts
-            sheets = pd.read_excel(book, shown, header=None, dtype=object, na_filter=False)
-    except (CalamineError, ValueError) as error:
+        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        sheets = [
+            book.get_sheet_by_name(one.name).to_python()
+            for one in book.sheets_metadata
+            if one.visible == SheetVisibleEnum.Visible and one.typ == SheetTypeEnum.WorkSheet
+        ]
+    except CalamineError as error:
         raise damaged(name) from error
-    tables = []
-    for sheet in sheets.values():
-        cells = ([cell_text(value) for value in row] for row in sheet.to_numpy().tolist())
-        if rows := [row for row in cells if "".join(row).strip()]:
-            tables.append(rows[header_index(rows, expected) :])
 
     def rank(rows: list[list[str]]) -> tuple[int, int]:
-        known = min(2, known_cells(rows[0], expected))
+        known = min(2, known_cells(rows[header_index(rows, expected)], expected))
         return known, 0 if known == 2 else len(rows)
 
-    return max(tables, key=rank, default=[])
+    texts = ((list(map(cell_text, row)) for row in sheet) for sheet in sheets)
+    filled = ([row for row in rows if "".join(row).strip()] for rows in texts)
+    return max(filter(None, filled), key=rank, default=[])

@@ -15,6 +15,7 @@ from saved_engine.data.dataset import Dataset
 from saved_engine.data.independence import Sampling
 from saved_engine.data.skipping import unjudged_rows
 from saved_engine.errors import InputWarning
+from saved_engine.estimates.class_order import require_class_order
 from saved_engine.models.options import ORIGIN
 from saved_engine.pipeline.sources import MatchedSources
 from saved_engine.progress import Progress, silent
@@ -75,6 +76,7 @@ def inspect_prepared(
             "lack, or take them out of the data if the model never meets such rows."
         )
     if prepared.model and len(split.held_out):
+        require_class_order(prepared, device)
         accuracy, measured = _measure(prepared, verdict, settings, device, progress)
         if not (prepared.model.training_rows_known or prepared.is_vouched_for):
             report["warnings"] += doubts_about(Sampling(), accuracy)
@@ -87,6 +89,7 @@ def warn_if_near_chance(prepared: MatchedSources, device: str | None) -> None:
     from saved_engine.devices import pick_device
 
     assert prepared.model is not None
+    require_class_order(prepared, device)
     rows = np.random.default_rng(0).permutation(prepared.split.train)[:GLANCE_ROWS]
     sample = prepared.data.subset(rows)
     accuracy, _ = _accuracy(prepared.model.to(pick_device(device)), sample, GLANCE_SECONDS, silent)

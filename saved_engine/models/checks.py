@@ -35,7 +35,8 @@ class Trial:
         except Exception as error:
             raise InputError(
                 f"{name} fails on inputs of shape {tuple(raws[0].shape[1:])}: {error}. "
-                "Check that this is the model's data, or set the image size with --size."
+                "Check that this is its data, and name any other columns in --ignore-columns. For "
+                "images, set the size with --size."
             ) from error
         if not together.isfinite().all():
             raise InputError(f"{name} returns NaN or infinity. Check its weights.")

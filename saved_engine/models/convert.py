@@ -12,7 +12,9 @@ from tokenizers import Tokenizer
 from torch import Tensor, nn
 
 from saved_engine.data.dataset import Dataset
+from saved_engine.data.headers import listed
 from saved_engine.data.images import ImageSpec
+from saved_engine.data.schema import NUMBER, with_discrete
 from saved_engine.errors import InputError, InputWarning, NotCovered
 from saved_engine.models import transformer_import as imports
 from saved_engine.models.checks import MixesRows, Trial
@@ -135,16 +137,21 @@ def convert(
     options: ModelOptions,
     spec: ImageSpec | None = None,
 ) -> Model:
-    """An image or vector model. `spec` is the preprocessing it states, if it states any."""
+    """A model that reads no text. `spec` is the preprocessing it states, if it states any."""
     if data.kind.has_tokens:
         raise InputError(
             f"{data.name} is text, and {name} comes with no tokenizer. Give its --tokenizer, or "
             "other data."
         )
+    if wordy := [column.name for column in data.schema if column.type != NUMBER]:
+        raise InputError(
+            f"{name} takes numbers, and {data.name} has words or dates under {listed(wordy)}. "
+            "Write them as the model's own codes, or leave them out with --ignore-columns."
+        )
     _require_one_answer(module, name)
     module, few = private_copy(module), data.subset(np.arange(TRIED) % len(data))
     image = _image_spec(module, data, options, spec) if data.kind.has_pixels else None
-    raw = torch.tensor(few.pixels(image) if image else np.asarray(few.items))
+    raw = torch.tensor(few.pixels(image) if image else np.nan_to_num(np.asarray(few.items)))
     shape, original = tuple(raw.shape[1:]), Logits(module)
     config = options.normalisation(shape[0])
 
@@ -153,7 +160,7 @@ def convert(
             torch.tensor(config.get(part, [neutral])).view(-1, *[1] * (len(shape) - 1))
             for part, neutral in (("mean", 0), ("std", 1))
         )
-        return original(((given / 255 if image else given) - mean) / std)
+        return original(((given / 255 if given.dtype == torch.uint8 else given) - mean) / std)
 
     def quick() -> Network:
         if getattr(getattr(module, "config", None), "model_type", None) in imports.VISION_TYPES:
@@ -166,19 +173,22 @@ def convert(
         return building.of_numbers(original, shape, config, options.residual_channels)
 
     network = _copied(module, Trial.of(name, (raw, raw[:1]), ask), quick, general, options)
-    features = () if image else ("",) * shape[0]
-    return Model(name, network, _class_names(module, network), image, features=features)
+    model = Model(name, network, _class_names(module, network), image)
+    if image:
+        return model
+    columns = with_discrete(data.schema, np.asarray(data.items)) if data.schema else ()
+    features, signal = data.features or ("",) * shape[0], shape if shape[1:] else ()
+    return replace(model, features=features, columns=columns, signal=signal)
 
 
 def with_residual_channels(model: Model) -> Model:
     """A stored convolutional network or MLP, in the general family."""
     if not isinstance(network := model.network, GraphNetwork):
         return model
-    shape = model.image.shape if model.image else (len(model.features),)
     config = {key: to for key, to in network.config.items() if key != "nodes"}
     bare = GraphNetwork({"nodes": network.config["nodes"]}, network.tensors)
     layers = [node["layer"] for node in bare.config["nodes"] if node["op"] in ("conv", "linear")]
-    general = building.of_numbers(Logits(Scorer([bare])), shape, config, True, layers)
+    general = building.of_numbers(Logits(Scorer([bare])), model.input_shape, config, True, layers)
     return replace(model, network=general)
 
 
@@ -250,7 +260,7 @@ def _image_spec(
         height, width = map(int, shapes[0, 1:]) if same else (MIXED_SIZE, MIXED_SIZE)
         stems = (layer.in_channels for layer in module.modules() if isinstance(layer, nn.Conv2d))
         stated = ImageSpec(next(stems, int(shapes[:, 0].max())), height, width)
-    return replace(stated, height=options.size, width=options.size) if options.size else stated
+    return stated.of_side(options.size)
 
 
 def _class_names(module: nn.Module, network: Network) -> tuple[str, ...]:

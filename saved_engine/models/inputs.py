@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from saved_engine.data.dataset import Dataset
+from saved_engine.data.schema import fixed_inputs
 from saved_engine.devices import halving, mask_precision
 from saved_engine.errors import InputError
 from saved_engine.models.model import Model
@@ -24,7 +25,7 @@ CUDA_TOKEN_STEP = 16  # each length of batch is recorded anew, so there should b
 class Inputs:
     def __init__(self, model: Model, data: Dataset) -> None:
         self.network = model.network
-        self.kind = model.kind
+        self.kind, self.fixed = model.kind, fixed_inputs(model.columns)
         raw = model.encoded(data)
         self.lengths = (raw != PADDING).sum(1) if self.kind.has_tokens else np.ones(len(raw), int)
         self.raw = torch.from_dlpack(raw) if raw.flags.writeable else torch.tensor(raw)

@@ -16,9 +16,10 @@ from tokenizers import Tokenizer
 from saved_engine.data.copies import ModelView
 from saved_engine.data.dataset import Dataset
 from saved_engine.data.images import ImageSpec
-from saved_engine.data.kinds import IMAGES, TEXT, VECTORS, Kind
+from saved_engine.data.kinds import IMAGES, SIGNALS, TEXT, VECTORS, Kind
 from saved_engine.data.kinds.kind import Feed
 from saved_engine.data.kinds.text import TOKENIZER
+from saved_engine.data.schema import Column, columns_of
 from saved_engine.errors import InputError
 from saved_engine.models.general.network import GeneralNetwork
 from saved_engine.models.graph import GraphNetwork
@@ -28,6 +29,7 @@ from saved_engine.models.record import ModelRecord
 from saved_engine.models.text import PAIRS, token_ids, tokenise, with_places
 from saved_engine.models.transformer import Transformer
 from saved_engine.storage.folders import Entry, digest
+from saved_engine.storage.records import to_json
 from saved_engine.storage.store import Store
 
 FAMILIES: dict[str, type[Network]] = {
@@ -35,6 +37,7 @@ FAMILIES: dict[str, type[Network]] = {
     "graph": GraphNetwork,
     "general": GeneralNetwork,
 }
+OPTIONAL = ("columns", "signal", "aliases")  # in an id only where a model has them
 SAMPLED_TEXTS, MUCH_CUT_OFF = 300, 0.1
 WEIGHTS, TRAINED_ON = "weights.safetensors", "trained_on.safetensors"
 
@@ -48,12 +51,28 @@ class Model:
     tokenizer: Tokenizer | None = None  # set to truncate as the model needs
     features: tuple[str, ...] = ()  # of a vector model: column names, or "" for each if unknown
     trained_on: np.ndarray | None = None  # keys of the training rows; None if we did not train it
-    aliases: dict[str, int] = field(default_factory=dict)  # other names of classes; not stored
+    columns: tuple[Column, ...] = ()  # how a table's `features` become its inputs
+    signal: tuple[int, ...] = ()  # the shape of a signal model's input
+    aliases: dict[str, int] = field(default_factory=dict)  # other names of classes
     notes: tuple[str, ...] = ()  # on how it was loaded; not stored
 
     @property
     def kind(self) -> Kind:
-        return TEXT if self.tokenizer else IMAGES if self.image else VECTORS
+        return (
+            TEXT
+            if self.tokenizer
+            else IMAGES
+            if self.image
+            else SIGNALS
+            if self.signal
+            else VECTORS
+        )
+
+    @property
+    def input_shape(self) -> tuple[int, ...]:
+        """Of a model that reads no text."""
+        width = sum(column.width for column in self.columns) or len(self.features)
+        return self.image.shape if self.image else self.signal or (width,)
 
     @property
     def training_rows_known(self) -> bool:
@@ -97,7 +116,7 @@ class Model:
 
     def in_own_order(self, data: Dataset) -> Dataset:
         """A table with its columns as the model reads them."""
-        return data.with_features(self.features if all(self.features) else ())
+        return data.with_columns(columns_of(self))
 
     def on_truncation(self, data: Dataset) -> list[str]:
         """A note if much of the text is beyond the model's last token."""
@@ -128,7 +147,8 @@ class Model:
         """The classifier over some of the outputs, under the given names."""
         tensors = self.network.tensors
         network = self.network.with_head(tensors[HEAD_WEIGHT][outputs], tensors[HEAD_BIAS][outputs])
-        return replace(self, network=network, classes=tuple(names), aliases={})
+        aliases = {name: outputs.index(at) for name, at in self.aliases.items() if at in outputs}
+        return replace(self, network=network, classes=tuple(names), aliases=aliases)
 
     def to(self, device: torch.device) -> "Model":
         moved = {name: tensor.to(device) for name, tensor in self.network.tensors.items()}
@@ -172,7 +192,8 @@ class Model:
             for name, one in sorted(stored.items())
         }
         network = FAMILIES[record.family](record.config, tensors)
-        model = cls(record.name, network, record.classes, record.image, features=record.features)
+        own = {name: getattr(record, name) for name in ("image", "features", *OPTIONAL)}
+        model = cls(record.name, network, record.classes, **own)
         if TOKENIZER in entry.files:
             model = replace(model, tokenizer=Tokenizer.from_file(str(entry.file(TOKENIZER))))
         if TRAINED_ON in entry.files:
@@ -186,6 +207,7 @@ class Model:
             "classes": self.classes,
             "image": self.image.to_json() if self.image else None,
             "features": self.features,
+            **{name: to_json(value) for name in OPTIONAL if (value := getattr(self, name))},
         }
 
 

@@ -4,8 +4,11 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal
 
+import msgspec
+
 from saved_engine.data.headers import listed
 from saved_engine.data.images import ImageSpec
+from saved_engine.data.schema import Column
 from saved_engine.storage.folders import MANIFEST, Entry
 from saved_engine.storage.names import told_apart
 from saved_engine.storage.records import Record
@@ -19,6 +22,9 @@ class ModelRecord(Record, frozen=True):
     classes: tuple[str, ...]
     image: ImageSpec | None
     features: tuple[str, ...]
+    columns: tuple[Column, ...] = ()
+    signal: tuple[int, ...] = ()
+    aliases: dict[str, int] = msgspec.field(default_factory=dict)
     kind: Literal["model"] = "model"
 
 

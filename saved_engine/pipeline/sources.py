@@ -2,28 +2,37 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from saved_engine.data import Dataset, concat, read_data, remarks
+from saved_engine.data import Dataset, concat, remarks
+from saved_engine.data.class_names import refuse_twins
 from saved_engine.data.copies import ModelView
+from saved_engine.data.image_files import decoded, is_undecoded
 from saved_engine.data.independence import IndependentSplit, group_names
-from saved_engine.data.labels import match_labels
-from saved_engine.data.options import READING, DataOptions
-from saved_engine.data.skipping import BEYOND_LIMIT, skipped_in_words
+from saved_engine.data.labels import IN_ORDER, Matched, match_labels, with_class_names
+from saved_engine.data.options import OF_TABLES, DataOptions, Reading
+from saved_engine.data.reading import open_data
+from saved_engine.data.schema import Column, columns_of
+from saved_engine.data.skipping import BEYOND_LIMIT, MISSING_VALUE, UNREAD, gaps, skipped_in_words
 from saved_engine.data.splits import Split, split_rows
 from saved_engine.data.storage import load_data, store_data
 from saved_engine.models.options import ModelOptions
+from saved_engine.models.record import ModelRecord, stored_entry
 from saved_engine.options import refuse_unused
-from saved_engine.progress import Progress
+from saved_engine.progress import Progress, silent
 from saved_engine.runs.plan import Subject
+from saved_engine.runs.run import StoredRun
+from saved_engine.storage.folders import digest
 from saved_engine.storage.store import Store
 
 if TYPE_CHECKING:
     from saved_engine.models.model import Model
+
+GLANCED_IMAGES = 64  # tell a model that states no size what size they are
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +40,7 @@ class MatchedSources:
     """Data whose labels are the model's classes, with notes on how both were read."""
 
     data: Dataset
+    matched: Matched
     held_out_from: int | None = None
     model: "Model | None" = None
     notes: list[str] = field(default_factory=list)
@@ -83,30 +93,66 @@ class MatchedSources:
         return replace(subject, split=self.independent.store_in(store))
 
 
+@dataclass(frozen=True, eq=False)
+class OpenedSources:
+    """The data and any held-out data. No image is decoded until the cheap checks have passed."""
+
+    parts: list[Dataset]
+    options: DataOptions
+    store: Store
+    progress: Progress
+    shipped: bool
+
+    @cached_property
+    def data(self) -> Dataset:
+        return reduce(concat, self.parts)
+
+
 def prepare_data(
-    source: Any, options: DataOptions, store: Store, progress: Progress
-) -> MatchedSources:
-    data = read_source(source, options, store, progress)
-    refuse_table_options(options, data, source, options.held_out, options.exclude)
-    start = None
+    source: Any, options: DataOptions, store: Store, progress: Progress, model: Any = None
+) -> OpenedSources:
+    """If SAVED made the `model`, tables are read by its columns."""
+    entry = stored_entry(str(model), store) if isinstance(model, str | Path) else None
+    made = entry.record(ModelRecord) if entry and "family" in entry.manifest else model
+    known = columns_of(made) if hasattr(made, "aliases") else ()
+    needs = None if model is None else known
+    parts = [
+        _opened(source, Reading(**vars(options), known=known, progress=progress), store, needs)
+    ]
+    refuse_table_options(options, parts[0], source, options.held_out, options.exclude)
     if options.held_out is not None:
-        of_fit = {f"{reason}, in the fit rows": count for reason, count in data.skipped.items()}
-        data = replace(data, skipped=of_fit)  # those have no bearing on a verdict
-        data, start = (
-            concat(data, read_source(options.held_out, options, store, progress)),
-            len(data),
-        )
+        reading = Reading(**vars(options), known=known or parts[0].schema, progress=progress)
+        parts.append(_opened(options.held_out, reading, store, needs))
+    as_given = all(one is None for one in (options.held_out, options.exclude, options.group_column))
+    is_example = isinstance(source, str) and source.startswith("example:")
+    read = OpenedSources(parts, options, store, progress, as_given and is_example)
     if options.group_column:
-        group_names(data, options.group_column)
-    as_given = all(one is None for one in (start, options.exclude, options.group_column))
-    return MatchedSources(
-        data,
-        start,
-        excluded=read_excluded(options, store, progress),
-        group_column=options.group_column,
-        unseen=options.unseen,
-        shipped=as_given and isinstance(source, str) and source.startswith("example:"),
-    )
+        group_names(read.data, options.group_column)
+    return read
+
+
+def new_rows(
+    run: StoredRun, source: Any, options: DataOptions, progress: Progress
+) -> tuple[Dataset, list[str]]:
+    """Read as the run's own were, with labels optional; and what the user must be warned of."""
+    model = run.store.get("models", run.plan.subject.model).record(ModelRecord)
+    known = columns_of(model) or (run.data.schema if model.features else ())
+    reading = Reading(**vars(options), labelled=False, known=known, progress=progress)
+    rows = _opened(source, reading, run.store, known)
+    refuse_table_options(options, rows, source, options.exclude)
+    rows = with_class_names(decoded(rows, progress), run.classes, model.aliases)
+    doubts = skipped_in_words(rows.skipped) if gaps(rows.skipped) else []
+    return rows, doubts + remarks.on_unknown_categories(rows, known)
+
+
+def content_of(options: dict[str, Any]) -> str:
+    """It changes whenever one of the files or folders that these options name is written to."""
+    given = (str(options.get(name) or "") for name in ("data", "held_out", "exclude", "model"))
+    named = {
+        Path(own).expanduser() for one in given for own in (one, one.rpartition(":")[0]) if own
+    }
+    files = sorted(file for path in named for file in (path, *path.rglob("*")) if file.is_file())
+    return digest([(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files])
 
 
 def refuse_table_options(options: DataOptions, data: Dataset, *sources: Any) -> None:
@@ -114,74 +160,93 @@ def refuse_table_options(options: DataOptions, data: Dataset, *sources: Any) -> 
         named = str(source) if isinstance(source, str | Path) else ""
         return isinstance(source, Dataset | None) or named.startswith(("example:", "stored:"))
 
-    of_tables = {name: getattr(options, name) for name in READING if name != "max_rows"}
     if all(map(is_ready, sources)):
+        of_tables = {name: getattr(options, name) for name in OF_TABLES}
         refuse_unused("on data that has been read already", **of_tables)
     if data.kind.has_pixels:
         refuse_unused("on images", text_column=options.text_column, columns=options.columns)
 
 
-def read_excluded(options: DataOptions, store: Store, progress: Progress) -> Dataset | None:
+def read_excluded(
+    options: DataOptions, store: Store, progress: Progress, like: Dataset
+) -> Dataset | None:
     if options.exclude is None:
         return None
-    unlimited = replace(options, max_rows=None)
-    return read_source(options.exclude, unlimited, store, progress, labelled=False)
+    reading = Reading(**vars(options) | {"max_rows": None}, labelled=False, known=like.schema)
+    return decoded(_opened(options.exclude, reading, store), progress)
 
 
-def read_source(
-    source: Any, options: DataOptions, store: Store, progress: Progress, *, labelled: bool = True
+def read_source(source: Any, options: DataOptions, store: Store, progress: Progress) -> Dataset:
+    return decoded(_opened(source, Reading(**vars(options), progress=progress), store), progress)
+
+
+def _opened(
+    source: Any, reading: Reading, store: Store, needs: Sequence[Column] | None = None
 ) -> Dataset:
+    """`needs` are a model's columns, as far as known. Rows with a gap that it cannot fill go."""
     if isinstance(source, str) and source.startswith("stored:"):
         source = load_data(store, source.removeprefix("stored:"))
-    data = read_data(
-        source,
-        text_column=options.text_column,
-        label_column=options.label_column,
-        group_column=options.group_column,
-        columns=options.columns,
-        ignore_columns=options.ignore_columns,
-        encoding=options.encoding,
-        labelled=labelled,
-        progress=progress,
-    )
-    if options.max_rows is None or len(data) <= options.max_rows:
-        return data
-    chosen = np.sort(np.argsort(data.rows["key"].to_numpy(), kind="stable")[: options.max_rows])
-    skipped = data.skipped | {BEYOND_LIMIT: len(data) - options.max_rows}
-    return replace(data.subset(chosen), skipped=skipped)
+    data = open_data(source, reading).with_columns(reading.known)
+    if data.schema and needs is not None and all(column.fill is None for column in needs):
+        data = data.only(~np.isnan(np.asarray(data.items)).any(axis=1), MISSING_VALUE).with_rows()
+    ranks = data.rows["key"].to_numpy().argsort(kind="stable").argsort()
+    limit = reading.max_rows or len(data)
+    return data.only(ranks < limit, UNREAD if is_undecoded(data) else BEYOND_LIMIT)
 
 
 def with_model(
-    read: MatchedSources,
-    source: Any,
-    options: DataOptions,
-    model_options: ModelOptions,
-    store: Store,
+    read: OpenedSources, source: Any, options: DataOptions, of_model: ModelOptions, store: Store
 ) -> MatchedSources:
     from saved_engine.models.loading import load_model
 
-    model = load_model(source, read.data, store, model_options)
-    model.require_readable(read.data)
-    read = replace(read, data=model.in_own_order(read.data))
-    prepared, outputs = narrowed(read, model.classes, options, model.aliases)
-    prepared.notes.extend([*model.notes, *model.on_truncation(prepared.data)])
-    if not (model.training_rows_known or read.is_vouched_for):
-        prepared.notes.append(
+    data = read.data
+    if is_undecoded(data):
+        data = decoded(data.subset(range(0, len(data), 1 + len(data) // GLANCED_IMAGES)), silent)
+    model = load_model(source, data, store, of_model)
+    model.require_readable(data)
+    prepared = _matched(read, model.classes, model.aliases)
+    notes = [*prepared.notes, *model.notes, *model.on_truncation(prepared.data)]
+    notes += remarks.on_unknown_categories(prepared.data, model.columns)
+    if not (model.training_rows_known or prepared.is_vouched_for):
+        notes.append(
             "SAVED did not train this model, so it cannot know its training rows. The verdict "
             "holds only if the model was not trained on this data. Name its rows with --exclude."
         )
-    return replace(prepared, model=model.select(outputs, list(prepared.data.classes)))
+    names = prepared.matched.names
+    return replace(prepared, model=model.select([*names], [*names.values()]), notes=notes)
 
 
-def narrowed(
-    read: MatchedSources, classes: Sequence[str], options: DataOptions, aliases: dict[str, int]
-) -> tuple[MatchedSources, list[int]]:
-    """The rows whose labels are among the chosen `classes`, and those classes' positions."""
+def without_model(read: OpenedSources) -> MatchedSources:
+    data = read.data
+    if not (data.numbered or read.options.labels):
+        refuse_twins(data.classes, f"Among the labels of {data.name}", f"--labels {IN_ORDER}")
+    return _matched(read, data.classes, {})
+
+
+def _matched(
+    read: OpenedSources, classes: Sequence[str], aliases: dict[str, int]
+) -> MatchedSources:
+    """The rows whose labels are among the chosen `classes`."""
+    options, progress = read.options, read.progress
     matched = match_labels(
         read.data, classes, aliases=aliases, mapping=options.labels, chosen=options.classes
     )
-    start = read.held_out_from
-    start = None if start is None else int(matched.kept[:start].sum())
-    skipped = skipped_in_words(matched.data.skipped)
-    notes = [*read.data.notes, *skipped, *remarks.on_spelling(read.data), *matched.notes]
-    return replace(read, data=matched.data, held_out_from=start, notes=notes), matched.outputs
+    data, *others = (decoded(matched.applied_to(part), progress) for part in read.parts)
+    start, notes = len(data) if others else None, [*read.data.notes, *matched.notes]
+    for held in others:
+        notes.append(
+            f"{data.name} has {len(data):,} fit rows, and {held.name} {len(held):,} to hold out."
+        )
+        of_fit = {f"{reason}, in the fit rows": count for reason, count in data.skipped.items()}
+        name = f"{data.name} and {held.name}"
+        data = concat(replace(data, name=name, skipped=of_fit), held)  # no bearing on a verdict
+    return MatchedSources(
+        data,
+        matched,
+        start,
+        notes=notes + skipped_in_words(data.skipped),
+        excluded=read_excluded(options, read.store, progress, data),
+        group_column=options.group_column,
+        unseen=options.unseen,
+        shipped=read.shipped,
+    )

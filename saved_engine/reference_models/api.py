@@ -2,13 +2,15 @@
 
 import hashlib
 import warnings
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from saved_engine.api import contract_in
 from saved_engine.aware.options import AwareOptions
 from saved_engine.contract import Contract
-from saved_engine.data.kinds import IMAGES, TEXT, VECTORS, Kind
+from saved_engine.data.copies import known_keys
+from saved_engine.data.kinds import IMAGES, SIGNALS, TEXT, VECTORS, Kind
 from saved_engine.data.options import DataOptions
 from saved_engine.data.skipping import gaps, skipped_in_words
 from saved_engine.errors import InputError, InputWarning
@@ -22,14 +24,16 @@ if TYPE_CHECKING:
     from saved_engine.models.model import Model
 
 
-FROM_SCRATCH = ("resnet", "deit", "mlp", "bert-scratch")
+FROM_SCRATCH = ("resnet", "deit", "cnn1d", "mlp", "bert-scratch")
 MAX_WIDTH = 16
+MOST_WATCHED = 5_000  # rows of the validation slice
 READS: dict[str, tuple[Kind, ...]] = {
     "bert-tiny": (TEXT,),
     "bert-scratch": (TEXT,),
     "resnet": (IMAGES,),
     "deit": (IMAGES,),
-    "mlp": (VECTORS, IMAGES),
+    "cnn1d": (SIGNALS,),
+    "mlp": (VECTORS, IMAGES, SIGNALS),
 }
 
 
@@ -61,9 +65,14 @@ def train(
 ) -> "Model":
     """Train a reference on the fit split less its validation slice, and record those rows.
 
-    With `aware`, go on to train it, or a copy of `model`, to decompose under `contract`.
+    Without `epochs`, it goes on until that slice stops improving. With `aware`, go on to train it,
+    or a copy of `model`, to decompose under `contract`.
     """
+    from saved_engine.aware.training import train_aware
+    from saved_engine.devices import pick_device
+    from saved_engine.estimates.class_order import require_class_order
     from saved_engine.pipeline import sources
+    from saved_engine.training import loop, references
 
     if not aware:
         refuse_unused("without --aware", contract=contract, **take_options(options, Contract))
@@ -80,64 +89,58 @@ def train(
         raise InputError(f"--width scales only these architectures: {', '.join(FROM_SCRATCH)}.")
     inputs = (arch, model, data, of_data.held_out, of_data.exclude, of_model.weights)
     output = Output.at(out, "model", force, *inputs) if out else None
-    read = sources.prepare_data(data, of_data, store, progress)
+    read = sources.prepare_data(data, of_data, store, progress, model)
     if arch is None:
         prepared = sources.with_model(read, model, of_data, of_model, store)
     else:
         refuse_unused("with --arch", weights=of_model.weights, tokenizer=of_model.tokenizer)
         require_suited(arch, read.data.kind)
         of_model.require_suited_to(read.data.kind)
-        prepared, _ = sources.narrowed(read, read.data.classes, of_data, {})
+        prepared = sources.without_model(read)
     if gaps(prepared.data.skipped):
         warnings.warn(" ".join(skipped_in_words(prepared.data.skipped)), InputWarning, stacklevel=2)
-    rows = prepared.data.subset(prepared.split.checked().train)
+    require_class_order(prepared, device)
+    split, chosen = prepared.split.checked(), pick_device(device)
+    watched = split.validation[: 0 if epochs else MOST_WATCHED]
+    rows, both = (prepared.data.subset(own) for own in (split.train, [*split.train, *watched]))
+    content = hashlib.sha256(both.rows[["key", "label"]].to_csv().encode()).hexdigest()
+    start, notes = prepared.model.id if prepared.model else arch, []
+    request = repr((start, epochs, width, of_model, aware, contract, seed, chosen))
 
-    from saved_engine.aware.training import train_aware
-    from saved_engine.devices import pick_device
-    from saved_engine.training.references import Trained, train_reference
-
-    chosen = pick_device(device)
-
-    content = hashlib.sha256(rows.rows[["key", "label"]].to_csv().encode()).hexdigest()
-    start = prepared.model.id if prepared.model else arch
-    request = (
-        content,
-        start,
-        epochs,
-        width,
-        repr(of_model),
-        repr(aware),
-        repr(contract),
-        seed,
-        str(chosen),
-    )
-    with store.checkpoint("train", *request) as checkpoint:
-        if prepared.model:
-            trained = Trained(prepared.model)
-        else:
-            trained = train_reference(
-                str(arch),
-                rows,
-                epochs=epochs,
-                width=width,
-                options=of_model,
-                device=chosen,
-                seed=seed,
-                progress=progress,
-                checkpoint=checkpoint,
+    def fit(module: Any, logits_of: Any, lengths: Any, usual: loop.Schedule) -> None:
+        # The pretrained weights behind a name may have changed since the checkpoint.
+        own = checkpoint.part([float(weight.detach().sum()) for weight in module.parameters()])
+        labels, plan = (
+            both.label_indices(both.classes),
+            replace(usual, epochs=epochs or usual.epochs),
+        )
+        took = loop.fit(
+            module.to(chosen), logits_of, labels, lengths, plan, progress, seed, own, len(watched)
+        )
+        module.cpu()
+        if len(watched) and took < loop.LONGEST * usual.epochs:
+            notes.append(f"It was trained for {took} epochs, until validation stopped improving.")
+        elif len(watched):
+            limit = (
+                f"Training reached its limit of {took} epochs. Give --epochs to train for longer."
             )
+            warnings.warn(limit, InputWarning, stacklevel=4)
+
+    with store.checkpoint("train", content, request) as checkpoint:
+        if prepared.model:
+            trained = references.Trained(prepared.model)
+        else:
+            with loop.seeded(seed):
+                build = references.on_text if rows.kind.has_tokens else references.on_numbers
+                trained = build(str(arch), both, width, of_model, fit)
+            name = str(arch) if width == 1 else f"{arch} ×{width:g}"
+            own = {"classes": rows.classes, "trained_on": known_keys(rows), "notes": tuple(notes)}
+            trained = replace(trained, model=replace(trained.model, name=name, **own))
         if aware:
             wanted = AwareOptions() if aware is True else aware
-            tuned = train_aware(
-                trained.model.to(chosen),
-                rows,
-                wanted,
-                contract,
-                seed=seed,
-                progress=progress,
-                checkpoint=checkpoint.part("aware"),
-            )
-            trained = Trained(tuned.to(pick_device("cpu")))
+            run = {"seed": seed, "progress": progress, "checkpoint": checkpoint.part("aware")}
+            tuned = train_aware(trained.model.to(chosen), rows, wanted, contract, **run)
+            trained = references.Trained(tuned.to(pick_device("cpu")))
     if output:
         output.publish(trained.model.id, trained.write)
     return trained.model

@@ -18,9 +18,11 @@ from saved_engine.reference_models.api import train
 
 def register(commands: Commands) -> None:
     parser = command(commands, "train", train_command, "Train a model to decompose.")
-    parser.add_argument("--arch", help="bert-tiny, bert-scratch, resnet, deit, mlp, or a hub name")
+    parser.add_argument(
+        "--arch", help="bert-tiny, bert-scratch, resnet, deit, cnn1d, mlp or a hub name"
+    )
     arguments.add_out(parser, "DIR", required=True, help="a new folder for the model")
-    parser.add_argument("--epochs", type=positive, help="default: by architecture")
+    parser.add_argument("--epochs", type=positive, help="default: until validation stops improving")
     parser.add_argument(
         "--width", type=float, default=1.0, help="times the usual, for a model from scratch"
     )

@@ -14,6 +14,7 @@ class TrainJob(JobRequest, frozen=True):
     arch: str
     epochs: int | None
     sources: dict[str, Any]  # the data, and the options for reading it
+    content: str = ""  # tells apart requests for files that have changed
 
     def perform(self, store: Store, progress: Progress) -> dict[str, Any]:
         """The model is then `stored:ID` wherever a model is named."""

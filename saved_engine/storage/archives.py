@@ -23,7 +23,6 @@ def open_zip(source: Path | bytes, name: str) -> zipfile.ZipFile:
     except (*DAMAGED, UnicodeError) as error:
         raise damaged(name) from error
     try:
-        limits.check_rows(len(archive.infolist()), name)
         limits.check_unpacked(sum(member.file_size for member in archive.infolist()), name)
         for member in archive.infolist():
             _check_member(member, name)

@@ -55,6 +55,24 @@ def deit(image: ImageSpec, classes: int, width: float = 1.0) -> nn.Module:
     )
 
 
+class StepsLast(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        return x.transpose(1, 2)
+
+
+def cnn1d(shape: tuple[int, int], classes: int, width: float = 1.0) -> nn.Module:
+    """For signals, whose longer axis is time."""
+    layers: OrderedDict[str, nn.Module] = OrderedDict()
+    if shape[0] > shape[1]:
+        layers |= {"turn": StepsLast(), "norm0": nn.BatchNorm1d(shape[1])}
+    widths = [min(shape), *(scaled(channels, width) for channels in (32, 64, 64))]
+    for n, (before, after) in enumerate(itertools.pairwise(widths), 1):
+        layers[f"conv{n}"] = nn.Conv1d(before, after, 7, 2, 3)
+        layers |= {f"norm{n}": nn.BatchNorm1d(after), f"relu{n}": nn.ReLU()}
+    head = nn.Sequential(nn.AdaptiveAvgPool1d(1), nn.Flatten(), nn.Linear(widths[-1], classes))
+    return nn.Sequential(OrderedDict(layers, head=head))
+
+
 def mlp(features: int, classes: int, widths: tuple[int, ...] = (64, 64)) -> nn.Module:
     layers: OrderedDict[str, nn.Module] = OrderedDict(flatten=nn.Flatten())
     for n, pair in enumerate(itertools.pairwise((features, *widths)), 1):

@@ -22,6 +22,8 @@ from saved_engine.training.resuming import TrainingState
 
 SORTING_WINDOW = 16  # batches whose rows are regrouped by length
 REPORT_EVERY = 10
+LONGEST = 5
+LEAST_GAINS = (0.002, 0.01)  # in accuracy and in loss, for an epoch to count as an improvement
 LEAST_SCALE = 0.02  # so that a tensor of zeros can move too
 
 
@@ -62,36 +64,67 @@ def fit(
     progress: Progress,
     seed: int,
     checkpoint: Checkpoint = NO_CHECKPOINT,
-) -> None:
-    """Minimise cross-entropy over the rows `0 … len(labels) − 1`, which `logits_of` takes."""
+    validation: int = 0,
+) -> int:
+    """Minimise cross-entropy over the rows `0 … len(labels) − 1`, which `logits_of` takes.
+
+    The last `validation` rows are only watched. With any, the rate stays at its peak while they
+    improve, for up to `LONGEST` times the schedule's epochs. Returns the epochs that it took.
+    """
+    learned, watched = np.split(np.arange(len(labels)), [len(labels) - validation])
 
     def epoch(rng: np.random.Generator) -> Iterator[np.ndarray]:
-        return batches_of_like_length(rng.permutation(len(labels)), lengths, schedule.batch, rng)
+        return batches_of_like_length(rng.permutation(learned), lengths, schedule.batch, rng)
 
     rng, device = np.random.default_rng(seed), next(module.parameters()).device
-    steps = schedule.epochs * sum(1 for _ in epoch(np.random.default_rng(seed)))
+    each, wanted = len(list(epoch(np.random.default_rng(seed)))), torch.tensor(labels).to(device)
+    usual, most = schedule.epochs, schedule.epochs * (LONGEST if validation else 1)
+    patience = math.ceil(usual / 3)  # epochs; and as many again for the rate to decay
     optimiser = torch.optim.AdamW(
         [{"params": module.parameters(), "peak": schedule.learning_rate}],
         weight_decay=schedule.weight_decay,
         fused=True,
     )
-    pace = warm_up_then_decay(steps)
-    batches = (rows for _ in range(schedule.epochs) for rows in epoch(rng))
+    best, improved, last = torch.full([2], -math.inf), torch.tensor(0), torch.tensor(most)
+
+    def pace(step: int) -> float:
+        if not validation:
+            return warm_up_then_decay(usual * each)(step)
+        return min((step + 1) / (0.1 * usual * each + 1), 1, (int(last) - step / each) / patience)
+
+    @torch.no_grad()
+    def validate(done: int) -> None:
+        module.eval()
+        logits = torch.cat([*map(logits_of, np.array_split(watched, 1 + validation // 64))])
+        module.train()
+        right = (logits.argmax(1) == wanted[watched]).float().mean()
+        scores = torch.stack([right, -F.cross_entropy(logits, wanted[watched])]).cpu()
+        if (gains := scores > best + torch.tensor(LEAST_GAINS)).any():
+            best[gains] = scores[gains]
+            improved.fill_(done)
+        elif done >= max(int(improved) + patience, usual - patience):
+            last.fill_(done + patience)
 
     def losses(done: int) -> Iterator[Tensor]:
+        batches = (rows for _ in range(most) for rows in epoch(rng))
         for step, rows in islice(enumerate(batches), done, None):
-            wanted = torch.as_tensor(labels[rows], device=device)
+            if step >= last * each:
+                return
             with learning_precision(device):
-                loss = F.cross_entropy(logits_of(rows), wanted)
+                loss = F.cross_entropy(logits_of(rows), wanted[rows])
             loss.backward()
             nn.utils.clip_grad_norm_(module.parameters(), 1.0)
             descend(optimiser, pace(step))
+            if validation and (step + 1) % each == 0 and (step + 1) // each <= last - patience:
+                validate((step + 1) // each)
             yield loss
 
     with _safe_convolutions(module.train()):
-        state = TrainingState([optimiser], module.state_dict())
-        take_steps(losses, steps, state, "Training", progress, checkpoint)
+        watch = {"best scores": best, "improved epoch": improved, "last epoch": last}
+        state = TrainingState([optimiser], module.state_dict() | watch)
+        take_steps(losses, most * each, state, "Training", progress, checkpoint)
     module.eval()
+    return int(last)
 
 
 def take_steps(

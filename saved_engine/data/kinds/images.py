@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from PIL import Image
 
-from saved_engine.data.images import open_image, to_pixels
+from saved_engine.data.images import as_shares, open_image, to_pixels
 from saved_engine.data.kinds.kind import Feed, InputParts, Kind, numbers_in
 from saved_engine.data.near_copies import Links, vector_links
 from saved_engine.data.pictures import data_url
@@ -26,7 +26,7 @@ class Images(Kind):
     model_options = ("mean", "std", "size")
     has_pixels = is_drawn = True
 
-    def parsed(self, given: Any) -> Image.Image | np.ndarray:
+    def parsed(self, given: Any, like: "Dataset") -> Image.Image | np.ndarray:
         if not isinstance(given, str | Path):
             return given if isinstance(given, Image.Image) else numbers_in(given, 3)
         if not Path(given).is_file():
@@ -58,7 +58,7 @@ class Images(Kind):
         return values.sum(0)
 
     def feed(self, encoded: np.ndarray) -> Feed:
-        return {"pixels": np.ascontiguousarray(encoded, np.float32) / 255}
+        return {"pixels": np.ascontiguousarray(as_shares(encoded))}
 
     def feeding(self, model: "Model") -> tuple[dict[str, Any], list[str]]:
         assert model.image
@@ -77,7 +77,7 @@ class Images(Kind):
         return data_url(to_pixels(data.images[row]) / 255, side)
 
     def shown_encoded(self, model: "Model", encoded: np.ndarray) -> str:
-        return data_url(encoded / 255, side=96)
+        return data_url(as_shares(encoded), side=96)
 
     def painted(
         self, one: "Dataset", names: list[str] | None, strengths: np.ndarray, tints: np.ndarray

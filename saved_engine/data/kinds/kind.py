@@ -39,8 +39,8 @@ class Kind(str, ABC):
     bears_low_precision = True
 
     @abstractmethod
-    def parsed(self, given: Any) -> Any:
-        """One input in any form, as a sentence, a PIL image, or an array of one row."""
+    def parsed(self, given: Any, like: "Dataset") -> Any:
+        """One input in any form, as a sentence, a PIL image, or an array or table of one row."""
 
     def plain_keys(self, data: "Dataset") -> np.ndarray:
         """[row] keys that ignore differences of mere spelling."""

@@ -23,7 +23,7 @@ class Text(Kind):
     model_options = ("max_tokens", "tokenizer")
     has_tokens = True
 
-    def parsed(self, given: Any) -> str:
+    def parsed(self, given: Any, like: "Dataset") -> str:
         if not (isinstance(given, str) and given.strip()):
             raise InputError("This model reads text. Give a sentence.")
         return given

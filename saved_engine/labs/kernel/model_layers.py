@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from saved_engine.data import Dataset
-from saved_engine.data.kinds import VECTORS
 from saved_engine.errors import InputError
 from saved_engine.labs.kernel import KIND, salience
 from saved_engine.labs.kernel.deep.images import DISTINCT_CLASSES, fashion_images
@@ -57,9 +56,9 @@ def measure_model(
     store: Store, model: "Model", n_components: int, progress: Progress = silent, seed: int = 0
 ) -> LayersRecord:
     """The stored geometry of each of the model's layers, measured first if need be."""
-    if model.kind is VECTORS:
+    if model.features:
         raise InputError(
-            f"{model.name} reads vectors, and we cannot compose its inputs. Save a layer's "
+            f"{model.name} reads {model.kind}s, and we cannot compose its inputs. Save a layer's "
             "features in a table and give that to `saved kernel features`."
         )
 
