@@ -1,14 +1,15 @@
 """What a column's cells hold, and their values, as spreadsheets and scripts write them."""
 
-import re
 from contextlib import suppress
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from saved_engine.data.class_names import cell_text
-from saved_engine.data.schema import CATEGORY, DATE, FIRST_DAY, NUMBER
+from saved_engine.data.class_names import cell_text, refuse_twins, spelled_as
+from saved_engine.data.headers import simplify
+from saved_engine.data.options import Reading
+from saved_engine.data.schema import CATEGORY, DATE, FIRST_DAY, NUMBER, Column, codes_of
 from saved_engine.errors import InputError
 
 EMPTY, LISTS, WORDS = "empty", "lists", "words"  # unlike categories, words seldom repeat
@@ -61,10 +62,45 @@ def type_of(cells: pd.Series) -> str:
     return CATEGORY if filled.nunique() <= len(filled) / 2 else WORDS
 
 
-def decimal_marks(table: pd.DataFrame, usual: str | None, name: str) -> dict[str, str]:
+def read_values(
+    table: pd.DataFrame, types: dict[str, str], name: str, reading: Reading
+) -> tuple[np.ndarray, tuple[Column, ...]]:
+    """float32 [row, column] as schema.py describes it. A list becomes a column for each position."""
+    own = {title: table[title] for title, of in types.items() if of != LISTS}
+    numbers = table[[title for title in own if types[title] == NUMBER and not reading.decimal]]
+    marks = _decimal_marks(numbers, table.attrs["decimal"], name)
+    for title in [title for title in types if title not in own]:
+        own |= _spread(table[title], name).items()
+    if len(own) != (len(reading.known) or len(own)):
+        raise InputError(
+            f"{name} has {len(own)} inputs a row, where {len(reading.known)} are needed."
+        )
+    known = {key: one for one in reading.known for key in (simplify(one.name), one.name)}
+    values, schema = np.empty((len(table), len(own)), np.float32), []
+    for at, (title, cells) in enumerate(own.items()):
+        column = (
+            known.get(title)
+            or known.get(simplify(title))
+            or Column(title, types.get(title, NUMBER))
+        )
+        words: list[str] = []
+        if column.type == CATEGORY:
+            rows, distinct = as_text(cells).factorize()
+            if not (reading.known or title in (reading.categories or ())):
+                refuse_twins(distinct, f"Under {title!r} in {name}", f"--categories '{title}'")
+            words = spelled_as(column.categories, distinct)
+            values[:, at] = codes_of(words)[rows]
+        elif column.type == DATE:
+            values[:, at] = _days(as_text(cells), reading.date_order, name)
+        else:
+            values[:, at] = _numbers(cells, reading.decimal or marks.get(title, "."), name)
+        schema.append(Column(column.name, column.type, tuple(sorted({*words}))))
+    return values, tuple(schema)
+
+
+def _decimal_marks(table: pd.DataFrame, usual: str | None, name: str) -> dict[str, str]:
     """Of each column of numbers. 1.200 goes by its column, else by the others, else by `usual`."""
-    marks, unclear = dict.fromkeys(table, "."), {}
-    shown = set()
+    marks, unclear = {}, {}
     for column, cells in table.select_dtypes(exclude=["number", "bool"]).items():
         marked = cells[cells.str.contains(".", regex=False) | cells.str.contains(",", regex=False)]
         marked = _bare(_plain(marked.head(SAMPLED_ROWS)))
@@ -72,12 +108,11 @@ def decimal_marks(table: pd.DataFrame, usual: str | None, name: str) -> dict[str
         votes = {mark: marked[~either].str.fullmatch(_NOTATIONS[mark]).sum() for mark in ".,"}
         mark = max(votes, key=votes.__getitem__)
         if votes[mark] >= (max(3, len(marked) / 20) if either.any() else 1):  # one may be a slip
-            shown.add(mark)
             marks[column] = mark
         elif either.any():
             unclear[column] = marked[either].iloc[0], votes["."]
     for column, (cell, points) in unclear.items():
-        likely = shown or {"." if points else usual}
+        likely = set(marks.values()) or {"." if points else usual}
         # Whole numbers among such cells, as 950 beside 1.200, speak against a decimal point.
         has_whole = _bare(table[column]).str.fullmatch(r"-?[1-9]\d*").any()
         if likely not in ({"."}, {","}) or ("." in likely and "." in cell and has_whole > points):
@@ -89,7 +124,7 @@ def decimal_marks(table: pd.DataFrame, usual: str | None, name: str) -> dict[str
     return marks
 
 
-def to_numbers(cells: pd.Series, mark: str, name: str) -> np.ndarray:
+def _numbers(cells: pd.Series, mark: str, name: str) -> np.ndarray:
     """NaN for a gap. Yes is 1, (1.2) is −1.2, 45% is 0.45, and a column's one unit is dropped."""
     values = cells.to_numpy(float, na_value=np.nan) if cells.dtype.kind in "biuf" else None
     if values is None and mark == ".":
@@ -109,7 +144,7 @@ def to_numbers(cells: pd.Series, mark: str, name: str) -> np.ndarray:
     return values
 
 
-def to_days(cells: pd.Series, order: str | None, name: str) -> np.ndarray:
+def _days(cells: pd.Series, order: str | None, name: str) -> np.ndarray:
     """Dates as days since `FIRST_DAY`. `order` is dmy or mdy."""
     text = _plain(cells)
     first, second = text.str.extract(r"^(\d\d?)[-/.](\d\d?)[-/.]").astype(float).to_numpy().T
@@ -127,11 +162,11 @@ def to_days(cells: pd.Series, order: str | None, name: str) -> np.ndarray:
     return ((dates.dt.tz_localize(None) - FIRST_DAY) / pd.Timedelta(days=1)).to_numpy()
 
 
-def spread(cells: pd.Series, name: str) -> pd.DataFrame:
+def _spread(cells: pd.Series, name: str) -> pd.DataFrame:
     """A column of lists of numbers, as a column for each position."""
     lists = cells[is_filled(cells)]
-    if isinstance(lists.iloc[0], str):
-        lists = lists.map(lambda cell: re.split(r"[,\s]+", cell.strip("[] ")))
+    if pd.api.types.is_string_dtype(lists):
+        lists = lists.str.strip("[] ").str.split(r"[,\s]+", regex=True)
     try:
         values = np.array(lists.tolist(), np.float32).reshape(len(lists), -1)
     except (ValueError, TypeError) as error:

@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from saved_engine.data.headers import listed
 from saved_engine.errors import InputError
 
 _INTEGER = re.compile(r"[+-]?[0-9]{1,18}")
-
-_MOST_LISTED = 20
 MULTI_LABEL = "The labels in {} are lists, as in a multi-label task. Give each row a single class."
 
 
@@ -42,6 +41,12 @@ def folded(word: str) -> str:
     return " ".join(
         unicodedata.normalize("NFKC", word).casefold().replace("_", " ").split()
     ).rstrip(".")
+
+
+def spelled_as(known: Sequence[str], words: Iterable[str]) -> list[str]:
+    """Each word in its known spelling, if it has one."""
+    spellings = {folded(one): one for one in known}
+    return [word if word in known else spellings.get(folded(word), word) for word in words]
 
 
 def refuse_twins(words: Iterable[str], where: str, flag: str) -> None:
@@ -93,21 +98,16 @@ def _distinct(names: list[str]) -> tuple[str, ...]:
 def _flat(labels: Any) -> list[Any]:
     """A list from a sequence, an array, a column [N, 1] or one-hot rows [N, classes]."""
     if not hasattr(labels, "shape") or getattr(labels, "dtype", None) == np.dtype(object):
-        return [_single(label) for label in labels]
+        lists = [one if isinstance(one, list | tuple | np.ndarray) else [one] for one in labels]
+        if any(len(one) > 1 for one in lists):
+            raise InputError(MULTI_LABEL.format("the data"))
+        return [next(iter(one), None) for one in lists]
     array = np.asarray(labels)
     if array.ndim == 2 and array.shape[1] > 1:
         if not (np.isin(array, (0, 1)).all() and (array.sum(axis=1) == 1).all()):
             raise InputError(f"The labels have shape {array.shape}; give one label a row.")
         array = array.argmax(axis=1)
     return list(array.ravel().tolist())
-
-
-def _single(label: Any) -> Any:
-    if not isinstance(label, list | tuple | np.ndarray):
-        return label
-    if len(label) > 1:
-        raise InputError(MULTI_LABEL.format("the data"))
-    return next(iter(label), None)
 
 
 def class_indices(classes: Sequence[str], wanted: Sequence[str] | None) -> list[int]:
@@ -123,9 +123,6 @@ def class_indices(classes: Sequence[str], wanted: Sequence[str] | None) -> list[
     known |= {name: at for at, name in enumerate(classes)}
     for name in wanted:
         if name not in known:
-            listed = ", ".join(f"'{one}'" for one in classes[:_MOST_LISTED])
-            raise InputError(
-                f"The run has no class '{name}'. Use a name or its position from 0: {listed}"
-                f"{', …' if len(classes) > _MOST_LISTED else '.'}"
-            )
+            fix = f"Use a name or its position from 0: {listed(classes)}"
+            raise InputError(f"The run has no class '{name}'. {fix}.")
     return sorted({known[name] for name in wanted})

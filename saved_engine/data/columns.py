@@ -7,26 +7,18 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from saved_engine.data import cells
-from saved_engine.data.cells import EMPTY, LISTS, WORDS, as_text, is_filled
-from saved_engine.data.class_names import MULTI_LABEL, folded, refuse_twins, sorted_classes
+from saved_engine.data import headers
+from saved_engine.data.cells import EMPTY, LISTS, WORDS, as_text, is_filled, read_values, type_of
+from saved_engine.data.class_names import MULTI_LABEL, sorted_classes
 from saved_engine.data.dataset import Dataset
-from saved_engine.data.headers import (
-    LABEL_NAMES,
-    OUTCOME_NAMES,
-    PAIR_NAMES,
-    TEXT_NAMES,
-    find_column,
-    listed,
-    missing_column,
-    simplify,
-)
+from saved_engine.data.headers import LABEL_NAMES, TEXT_NAMES, find_column, listed, simplify
 from saved_engine.data.options import Reading
-from saved_engine.data.schema import CATEGORY, DATE, NUMBER, Column, codes_of
+from saved_engine.data.schema import CATEGORY, NUMBER, Schema
 from saved_engine.data.skipping import MISSING_VALUE, NO_LABEL, NO_TEXT, UNREAD
 from saved_engine.data.tables import all_text
 from saved_engine.errors import InputError
 
+TEXT = "text"  # the type of a column of sentences
 PAIR_MARK = "|||"  # stands between the two sentences of a pair
 IDENTIFIER = re.compile(r"(?i:idx|index|row|unnamed: \d+|(.*[\s_.-])?(id|uuid))|.*[a-z](Id|ID)")
 # These name an identifier only if its values count the rows: NO is also a gas.
@@ -37,125 +29,107 @@ SENTENCE_WORDS, FEW_VALUES = 6, 20
 
 def from_table(table: pd.DataFrame, name: str, reading: Reading) -> Dataset:
     """`table` is as `tidied` leaves it."""
-    label, skipped = label_column(table, name, reading), {UNREAD: table.attrs["unread"]}
+    label, rows, labels = label_column(table, name, reading), len(table), None
     if label:
-        table = table.assign(**{label: labels_of(table[label], name)})
-    if label and reading.labelled and (table[label] == "").any() and (table[label] != "").any():
-        skipped[NO_LABEL] = int((table[label] == "").sum())  # as a row of totals or of units is
-        table = table[table[label] != ""]
+        labels = labels_of(table[label], name)
+        if reading.labelled and not (labels == "").all():  # a row of totals or of units has none
+            table, labels = table[labels != ""], labels[labels != ""]
     others = [column for column in table if column not in (label, reading.group_column)]
-    if reading.known:
-        inputs, notes = _known_inputs(table, others, reading.known, name), []
+    types = _known(others, reading.known, name) or _inputs(table, others, name, reading)
+    notes = [
+        f"The input is read from {listed([*types])}." + f" The label is {label!r}." * bool(label)
+    ]
+    if TEXT in types.values():
+        first, *second = (as_text(table[column]) for column in types)
+        texts = (
+            first.str.replace(PAIR_MARK, "| | |") + f" {PAIR_MARK} " + second[0]
+            if second
+            else first
+        )
+        data, reason = Dataset.from_texts(texts.tolist(), labels), NO_TEXT
+        has_input = np.all([column != "" for column in (first, *second)], axis=0)
     else:
-        inputs, notes = _inputs(table, others, name, reading)
-    labels, is_text = table[label] if label else None, None in inputs.values()
-    if is_text and not (
-        label or reading.text_column or simplify(others[0]) in TEXT_NAMES or others[1:]
-    ):
-        raise missing_column(list(table), "text", name)  # the first row may be no header at all
-    if is_text:
-        data, has_input = _sentences(all_text(table[list(inputs)]), labels)
-    else:
-        data, has_input = _vectors(table, inputs, labels, name, reading)
-    if len(table.columns) > 2:
-        labelled = f" The label is {label!r}." if label else ""
-        notes.insert(0, f"The input is read from {listed(list(inputs))}.{labelled}")
+        values, schema = read_values(table, types, name, reading)
+        data, reason = Dataset.from_vectors(values, labels, schema), MISSING_VALUE
+        has_input = np.any([is_filled(table[column]) for column in types], axis=0)
+        if unused := [column for column in others if column not in types]:
+            notes.append(f"These columns are left out: {listed(unused)}.")
     data = replace(
-        data,
+        data.skipping({UNREAD: table.attrs["unread"], NO_LABEL: rows - len(table)}),
         name=name,
         rows=data.rows.assign(row=table.index),
-        columns=other_columns(table, [label, *inputs]),
-        notes=(*table.attrs["notes"], *notes),
-    )
-    data = data.skipping(skipped).only(has_input, NO_TEXT if is_text else MISSING_VALUE)
+        columns=other_columns(table, [label, *types]),
+        notes=(*table.attrs["notes"], *notes * (len(table.columns) > 2)),
+    ).only(has_input, reason)
     return replace(data, classes=sorted_classes(data.rows["label"]))
 
 
 def label_column(table: pd.DataFrame, name: str, reading: Reading) -> str | None:
     """Names such as `class` and `y` also serve for inputs, so they count only without a rival."""
-    taken = set(map(simplify, reading.named))
-    columns = [column for column in table if simplify(column) not in taken]
     if reading.label_column:
         return find_column(list(table), "label", reading.label_column, (), name)
-    for column in [column for column in columns if simplify(column) == "y"]:
-        if (
-            "z" in map(simplify, table)
-            or as_text(table[column]).str.contains(r"[.,]\d*[1-9]").any()
-        ):
-            columns.remove(column)  # a coordinate
+    taken, names = set(map(simplify, reading.named)), {simplify(one): one for one in table}
+    y = as_text(table[names["y"]]) if "y" in names else None
+    if y is not None and ("z" in names or y.str.contains(r"[.,]\d*[1-9]").any()):
+        taken.add("y")  # a coordinate
+    columns = [column for column in table if simplify(column) not in taken]
     label = find_column(columns, "label", None, LABEL_NAMES, name)
     if label is None and reading.labelled:
-        raise missing_column(list(table), "label", name)
+        raise headers.missing_column(list(table), "label", name)
     if label and reading.labelled and simplify(label) not in LABEL_NAMES[:SURE_NAMES]:
-        rivals = [column for column in columns if simplify(column) in OUTCOME_NAMES]
-        if label not in (columns[0], columns[-1]) and not set(map(simplify, table)) & {*TEXT_NAMES}:
+        rivals = [column for column in columns if simplify(column) in headers.OUTCOME_NAMES]
+        if label not in (columns[0], columns[-1]) and names.keys().isdisjoint(TEXT_NAMES):
             rivals.append(columns[-1])
         if rivals := [one for one in rivals if 1 < as_text(table[one]).nunique() <= FEW_VALUES]:
-            raise InputError(
-                f"In {name}, {listed([label, rivals[0]])} could each be the label. "
-                "Choose one with --label-column."
-            )
+            raise headers.ambiguous([label, rivals[0]], "label", name)
     return label
 
 
-def _inputs(
-    table: pd.DataFrame, others: list[str], name: str, reading: Reading
-) -> tuple[dict[str, str | None], list[str]]:
-    """Each input column's type, which is None for a text; and notes on those left out."""
+def _inputs(table: pd.DataFrame, others: list[str], name: str, reading: Reading) -> dict[str, str]:
+    """The type of each column that is part of the input."""
 
     def found(names: Sequence[str] | None) -> list[str]:
         return [str(find_column(others, "column", one.strip(), (), name)) for one in names or ()]
 
     if chosen := reading.text_column:
-        return dict.fromkeys(found([chosen] if chosen in others else chosen.split(",", 1))), []
-    only, ignored, forced = map(
-        found, (reading.columns, reading.ignore_columns, reading.categories)
-    )
-    offered = only or [column for column in others if column not in ignored]
+        return dict.fromkeys(found([chosen] if chosen in others else chosen.split(",", 1)), TEXT)
+    only, ignored = found(reading.columns), found(reading.ignore_columns)
+    offered = only or [one for one in others if one not in ignored and not _identifies(table[one])]
     by_name = {simplify(column): column for column in offered}
-    if pair := next((pair for pair in PAIR_NAMES if by_name.keys() >= set(pair)), None):
-        return {by_name[part]: None for part in pair}, []
-    wanted = [*only, *forced]
-    types = {
-        c: cells.type_of(table[c]) for c in offered if c in wanted or not _identifies(table[c])
-    }
-    types = {column: CATEGORY if column in forced else of for column, of in types.items()}
-    wordy = [c for c, of in types.items() if of in (WORDS, CATEGORY) and c not in forced]
-    sparse = [c for c in wordy if c not in wanted and is_filled(table[c]).mean() < 0.5]
-    if text := _text_column(
-        table, types, [c for c in wordy if c not in sparse or len(types) == 1], name
-    ):
-        return {text: None}, []
-    inputs: dict[str, str | None] = {
-        column: CATEGORY if of == WORDS else of
-        for column, of in types.items()
-        if of != EMPTY and column not in sparse and (of != WORDS or column in wanted)
-    }
+    if pair := next((pair for pair in headers.PAIR_NAMES if by_name.keys() >= set(pair)), None):
+        return {by_name[part]: TEXT for part in pair}
+    forced = dict.fromkeys(found(reading.categories), CATEGORY)
+    types = {one: of for one in offered if (of := type_of(table[one])) != EMPTY} | forced
+    wordy = [one for one, of in types.items() if of in (WORDS, CATEGORY) and one not in forced]
+    if len(types) > 1 and not only:  # a comment on a few rows is no input
+        types = {
+            c: of for c, of in types.items() if c not in wordy or is_filled(table[c]).mean() >= 0.5
+        }
+    if text := _text_column(table, types, [one for one in wordy if one in types], name):
+        return {text: TEXT}
+    inputs = {c: CATEGORY if of == WORDS else of for c, of in types.items() if of != WORDS or only}
     if not inputs:
-        raise missing_column(list(table), "text", name)
-    unused = [column for column in offered if column not in inputs]
-    note = f"Left out as identifiers, names or mostly empty: {listed(unused)}. See --columns."
-    return inputs, [note] * bool(unused)
+        raise headers.missing_column(list(table), "text", name)
+    return inputs
 
 
 def _text_column(
     table: pd.DataFrame, types: dict[str, str], wordy: list[str], name: str
 ) -> str | None:
     """Of the `wordy` columns, the one that is the input; None if the others are."""
-    numbers = [column for column, of in types.items() if of in (NUMBER, LISTS)]
-    lengths = {
-        c: as_text(table[c].head(cells.SAMPLED_ROWS)).str.count(r"\S+").mean() for c in wordy
-    }
-    prose = [column for column in wordy if lengths[column] >= SENTENCE_WORDS]
-    free = [c for c in wordy if types[c] == WORDS or c in prose]
-    sure = [column for column in types if simplify(column) in TEXT_NAMES[:SURE_NAMES]]
-    named = [c for c in sure if c in wordy or len(types) == 1] or free
-    text = find_column(named, "text", None, TEXT_NAMES, name)
-    if text and (text in sure or len(numbers) < 2):
+    numbers = sum(of in (NUMBER, LISTS) for of in types.values())
+    prose = [
+        c for c in wordy if as_text(table[c].head(1000)).str.count(r"\S+").mean() >= SENTENCE_WORDS
+    ]
+    free = [column for column in wordy if types[column] == WORDS or column in prose]
+    sure = [c for c in (wordy or types) if simplify(c) in TEXT_NAMES[:SURE_NAMES]]
+    text = find_column(sure or free or wordy * (len(types) == 1), "text", None, TEXT_NAMES, name)
+    if text and (numbers < 2 or (sure and wordy)):
         return text
-    if wordy and sum(of != EMPTY for of in types.values()) == 1:
+    # Without a label beside it, a lone column's first row may be no header at all.
+    if wordy and len(types) == 1 and len(table.columns) > 1:
         return wordy[0]
-    if doubtful := [text] if text else prose or free * (not numbers):
+    if len(types) > 1 and (doubtful := [text] if text in wordy else prose or free * (not numbers)):
         raise InputError(
             f"The input of {name} may be the text under {listed(doubtful)}, or its other columns. "
             f"Give --text-column '{doubtful[0]}', or --ignore-columns '{','.join(doubtful)}'."
@@ -163,83 +137,27 @@ def _text_column(
     return None
 
 
-def _known_inputs(
-    table: pd.DataFrame, others: list[str], known: Sequence[Column], name: str
-) -> dict[str, str | None]:
-    """The table's own names for the columns that a model or other data has settled."""
+def _known(others: list[str], known: Schema, name: str) -> dict[str, str]:
+    """By the table's own names, the columns that a model or other data has settled."""
     own = {simplify(column): column for column in others} | {column: column for column in others}
-    inputs: dict[str, str | None] = {}
-    absent = []
+    types, absent = {}, []
     for column in known:
-        holder = column.name.rpartition("[")[0]
         if title := own.get(column.name) or own.get(simplify(column.name)):
-            inputs[title] = column.type
-        elif holder in own and is_filled(table[own[holder]]).any():
-            inputs[own[holder]] = LISTS
+            types[title] = column.type
+        elif title := own.get(column.name.rpartition("[")[0]):
+            types[title] = LISTS
         else:
             absent.append(column.name)
     if absent:
         raise InputError(
-            f"{name} lacks the input columns {listed(absent)}; it has {listed(list(table))}. "
-            "Give it the columns of the data that the model goes with."
+            f"{name} lacks the input columns {listed(absent)}. It has {listed(others)}."
         )
-    return inputs
-
-
-def _sentences(texts: pd.DataFrame, labels: pd.Series | None) -> tuple[Dataset, np.ndarray]:
-    joined = texts.iloc[:, 0]
-    if len(texts.columns) == 2:
-        joined = joined.str.replace(PAIR_MARK, "| | |") + f" {PAIR_MARK} " + texts.iloc[:, 1]
-    return Dataset.from_texts(joined.tolist(), labels), (texts != "").all(axis=1).to_numpy()
-
-
-def _vectors(
-    table: pd.DataFrame,
-    inputs: dict[str, str | None],
-    labels: pd.Series | None,
-    name: str,
-    reading: Reading,
-) -> tuple[Dataset, np.ndarray]:
-    known = {key: one for one in reading.known for key in (simplify(one.name), one.name)}
-    parts = [table[[column for column, of in inputs.items() if of != LISTS]]]
-    parts += [cells.spread(table[column], name) for column, of in inputs.items() if of == LISTS]
-    own = {title: column for part in parts for title, column in part.items()}
-    if reading.known and len(own) != len(reading.known):
-        raise InputError(
-            f"{name} has {len(own)} inputs a row, and should have {len(reading.known)}."
-        )
-    numbers = table[[column for column, of in inputs.items() if of == NUMBER]]
-    marks = {} if reading.decimal else cells.decimal_marks(numbers, table.attrs["decimal"], name)
-    values, schema = np.empty((len(table), len(own)), np.float32), []
-    has_input = np.zeros(len(table), bool)
-    for at, (title, given) in enumerate(own.items()):
-        column = Column(title, inputs.get(title) or NUMBER)
-        settled = known.get(title) or known.get(simplify(title), column)
-        if column.type == CATEGORY:
-            given = as_text(given)
-            if not reading.known and simplify(title) not in map(simplify, reading.categories or ()):
-                refuse_twins(
-                    given.unique(), f"Under {title!r} in {name}", f"--categories '{title}'"
-                )
-            spelled = {folded(word): word for word in settled.categories}
-            rows, words = given.factorize()
-            words = [w if w in settled.categories else spelled.get(folded(w), w) for w in words]
-            column, found = (
-                replace(column, categories=tuple(sorted({*words}))),
-                codes_of(words)[rows],
-            )
-        elif column.type == DATE:
-            found = cells.to_days(as_text(given), reading.date_order, name)
-        else:
-            found = cells.to_numbers(given, reading.decimal or marks.get(title, "."), name)
-        values[:, at], has_input = found, has_input | is_filled(given).to_numpy()
-        schema.append(replace(column, name=settled.name))
-    return Dataset.from_vectors(values, labels, tuple(schema)), has_input
+    return types
 
 
 def other_columns(table: pd.DataFrame, used: list[str | None]) -> pd.DataFrame | None:
     """As text, and without typed lists, which may be long."""
-    others = [c for c in table if c not in used and cells.type_of(table[c]) != LISTS]
+    others = [c for c in table if c not in used and type_of(table[c]) != LISTS]
     return all_text(table[others]).reset_index(drop=True) if others else None
 
 
@@ -253,9 +171,7 @@ def labels_of(given: pd.Series, name: str) -> pd.Series:
     return text
 
 
-def _identifies(given: pd.Series) -> bool:
-    if COUNTER.fullmatch(str(given.name)):
-        numbers = as_text(given[is_filled(given)])
-        if numbers.str.fullmatch(r"[0-9]+").all() and numbers.is_unique:
-            return True
-    return bool(IDENTIFIER.fullmatch(str(given.name)))
+def _identifies(cells: pd.Series) -> bool:
+    numbers = as_text(cells[is_filled(cells)]) if COUNTER.fullmatch(str(cells.name)) else None
+    counts = numbers is not None and numbers.str.fullmatch("[0-9]+").all() and numbers.is_unique
+    return bool(counts or IDENTIFIER.fullmatch(str(cells.name)))

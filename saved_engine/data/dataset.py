@@ -16,7 +16,7 @@ from saved_engine.data.image_sets import ImageSet
 from saved_engine.data.images import ImageSpec, as_shown, to_pixels
 from saved_engine.data.keys import image_key, text_key, vector_key
 from saved_engine.data.kinds import IMAGES, SIGNALS, TEXT, VECTORS, Kind
-from saved_engine.data.schema import NUMBER, Column
+from saved_engine.data.schema import NUMBER, Column, Schema
 from saved_engine.errors import InputError
 
 PATH = "path"
@@ -40,7 +40,7 @@ class Dataset:
     items: ImageSet | np.ndarray | None = field(repr=False)  # arrays are float32 [row, ...]
     classes: tuple[str, ...]
     skipped: dict[str, int] = field(default_factory=dict)  # reason in words -> count
-    schema: tuple[Column, ...] = ()  # the columns that vectors came from, if from a table
+    schema: Schema = ()  # the columns that vectors came from, if from a table
     numbered: bool = False  # the source gives each class a number: its position in `classes`
     columns: pd.DataFrame | None = field(default=None, repr=False)  # the table's others, as text
     notes: tuple[str, ...] = ()  # on how it was read; not stored
@@ -50,9 +50,7 @@ class Dataset:
     def from_texts(cls, texts: Iterable[str], labels: Any = None) -> "Dataset":
         """Sentences, one row each."""
         sentences = [cell_text(text) for text in texts]
-        names, classes = name_labels(labels, len(sentences))
-        rows = make_rows(names, [text_key(text) for text in sentences], sentences)
-        return cls("texts", TEXT, rows, None, classes)
+        return built(TEXT, labels, map(text_key, sentences), None, sentences)
 
     @classmethod
     def from_arrays(
@@ -69,43 +67,27 @@ class Dataset:
         """
         array = np.atleast_1d(np.asarray(array))
         if array.dtype.kind not in "buif" or 0 in array.shape[1:]:
-            raise InputError(
-                f"Expected an array of numbers; got {array.dtype} of shape {array.shape}."
-            )
+            raise InputError(f"Expected numbers, and got {array.dtype} of shape {array.shape}.")
         names, classes = name_labels(labels, len(array), class_names)
-        if array.ndim == 2 or (
-            array.ndim == 3 and (are_signals(array) if signals is None else signals)
-        ):
+        signals = array.ndim == 3 and (are_signals(array) if signals is None else signals)
+        if array.ndim == 2 or signals:
             data = cls.from_vectors(as_finite(array), names)
         else:
             pixels = as_pixels(array)
-            rows = make_rows(names, [image_key(image) for image in pixels])
-            data = cls("images", IMAGES, rows, ImageSet.of_array(pixels), classes)
+            data = built(IMAGES, names, map(image_key, pixels), ImageSet.of_array(pixels))
         return replace(data, classes=classes, numbered=class_names is not None)
 
     @classmethod
-    def from_vectors(
-        cls, values: np.ndarray, labels: Any, schema: tuple[Column, ...] = ()
-    ) -> "Dataset":
+    def from_vectors(cls, values: np.ndarray, labels: Any, schema: Schema = ()) -> "Dataset":
         """Of float32 values that have been checked."""
-        names, classes = name_labels(labels, len(values))
-        kind, rows = (
-            VECTORS if values.ndim == 2 else SIGNALS,
-            make_rows(names, [*map(vector_key, values)]),
-        )
-        return cls(f"{kind}s", kind, rows, values, classes, schema=schema)
+        kind = VECTORS if values.ndim == 2 else SIGNALS
+        return replace(built(kind, labels, map(vector_key, values), values), schema=schema)
 
     @classmethod
     def from_images(cls, pil_images: Iterable[Image.Image], labels: Any = None) -> "Dataset":
         """PIL images of any sizes and modes."""
         pixels = [to_pixels(as_shown(image)) for image in pil_images]
-        names, classes = name_labels(labels, len(pixels))
-        shapes, is_deep = (
-            [one.shape for one in pixels],
-            any(one.dtype != np.uint8 for one in pixels),
-        )
-        images = ImageSet.lazy(pixels.__getitem__, range(len(pixels)), shapes, is_deep)
-        return cls("images", IMAGES, make_rows(names, [*map(image_key, pixels)]), images, classes)
+        return built(IMAGES, labels, map(image_key, pixels), ImageSet.of_array(pixels))
 
     @property
     def features(self) -> tuple[str, ...]:
@@ -176,7 +158,7 @@ class Dataset:
             raise InputError(f"{self.name} has no usable rows ({reasons or 'it is empty'}).")
         return self
 
-    def with_columns(self, columns: Sequence[Column]) -> "Dataset":
+    def with_columns(self, columns: Schema) -> "Dataset":
         """Vectors of these columns, in this order. Those of an array stay as they are."""
         own = {(column.name, column.type): at for at, column in enumerate(self.schema)}
         wanted = [(column.name, column.type) for column in columns]
@@ -184,11 +166,9 @@ class Dataset:
             return self
         if absent := [f"{name} ({of})" for name, of in wanted if (name, of) not in own]:
             raise InputError(f"{self.name} lacks the input columns {listed(absent)}. Add them.")
-        values = np.asarray(self.items).take([own[one] for one in wanted], axis=1)
-        rows = self.rows.assign(key=np.array(list(map(vector_key, values)), dtype=np.uint64))
-        return replace(
-            self, rows=rows, items=values, schema=tuple(self.schema[own[one]] for one in wanted)
-        )
+        values = np.asarray(self.items).take(order := [own[one] for one in wanted], axis=1)
+        rows = self.rows.assign(key=np.fromiter(map(vector_key, values), np.uint64))
+        return replace(self, rows=rows, items=values, schema=tuple(self.schema[at] for at in order))
 
     def readable(self, rows: Any) -> np.ndarray:
         """The values of these vectors, as objects if there are categories, dates or gaps."""
@@ -201,53 +181,37 @@ class Dataset:
         """[row, channel, height, width], as `to_pixels`. It may be the data's own: do not write."""
         return self.images.pixels(spec)
 
-    def native_spec(self) -> ImageSpec:
+    def native_spec(self, largest: int = NATIVE_SIDE) -> ImageSpec:
         """A shape to train from scratch at: the images' own if small and shared, else a square."""
-        shapes = self.images.shapes
-        channels, height, width = int(shapes[:, 0].max()), int(shapes[0, 1]), int(shapes[0, 2])
-        if (shapes[:, 1:] == (height, width)).all() and max(height, width) <= NATIVE_SIDE:
-            return ImageSpec(channels, height, width)
-        typical = int(np.median(shapes[:, 1:].min(axis=1)))
+        typical = int(np.median(self.images.shapes[:, 1:].min(axis=1)))
         side = min(NATIVE_SIDE, max(8, typical - typical % 8))  # patches and strides divide it
-        return ImageSpec(channels, side, side)
+        return self.images.own_spec(largest, side)
 
 
-def make_rows(
-    labels: Sequence[str],
-    keys: Sequence[int],
-    texts: Sequence[str] | None = None,
-    positions: Sequence[int] | None = None,
-) -> pd.DataFrame:
-    """The `rows` of a `Dataset`, with its column types."""
-    return pd.DataFrame(
-        {
-            "row": np.array(range(len(keys)) if positions is None else positions, dtype=np.int64),
-            "label": pd.Series(labels, dtype=str),
-            "key": np.array(keys, dtype=np.uint64),
-            "text": pd.Series([""] * len(keys) if texts is None else texts, dtype=str),
-        }
-    )
+def built(kind: Kind, labels: Any, keys: Iterable[int], items: Any, texts: Any = "") -> Dataset:
+    rows = pd.DataFrame({"key": np.fromiter(keys, np.uint64)}).reset_index(names="row")
+    names, classes = name_labels(labels, len(rows))
+    rows.insert(1, "label", pd.Series(names, dtype=str))
+    rows["text"] = pd.Series(texts, rows.index, dtype=str)
+    return Dataset(f"{kind}s", kind, rows, items, classes)
 
 
 def concat(a: Dataset, b: Dataset) -> Dataset:
     """The rows of `a`, then those of `b`, under `a`'s name. Each keeps its own `row`."""
     if a.kind != b.kind:
         raise InputError(
-            f"{a.name} holds {a.kind} data and {b.name} holds {b.kind} data; give one kind."
+            f"{a.name} holds {a.kind} data, and {b.name} {b.kind} data. Give one kind."
         )
     b, classes = b.with_columns(a.schema), tuple(dict.fromkeys(a.classes + b.classes))
     if all(part.classes == sorted_classes(part.classes) for part in (a, b)):
         classes = sorted_classes(classes)
     tables = [part.rows[[]] if part.columns is None else part.columns for part in (a, b)]
     columns = pd.concat(tables, ignore_index=True).fillna("")
-    pairs = zip(a.schema, b.schema or a.schema, strict=False)
     return replace(
         a.skipping(b.skipped),
         rows=pd.concat([a.rows, b.rows], ignore_index=True),
         items=_concat_items(a, b),
-        schema=tuple(
-            replace(x, categories=tuple(sorted({*x.categories, *y.categories}))) for x, y in pairs
-        ),
+        schema=tuple(map(Column.joined, a.schema, b.schema or a.schema)),
         columns=columns if len(columns.columns) else None,
         classes=classes,
         notes=tuple(dict.fromkeys(a.notes + b.notes)),
@@ -258,8 +222,6 @@ def _concat_items(a: Dataset, b: Dataset) -> ImageSet | np.ndarray | None:
     if not (isinstance(a.items, np.ndarray) and isinstance(b.items, np.ndarray)):
         return None if a.items is None else a.images + b.images
     if a.items.shape[1:] != b.items.shape[1:]:
-        raise InputError(
-            f"The inputs of {a.name} have the shape {a.items.shape[1:]}, and those of {b.name} "
-            f"{b.items.shape[1:]}. Give both the same columns."
-        )
+        shapes = f"{a.items.shape[1:]} and {b.items.shape[1:]}"
+        raise InputError(f"The inputs of {a.name} and {b.name} differ in shape: {shapes}.")
     return np.concatenate([a.items, b.items])

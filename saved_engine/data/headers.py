@@ -56,26 +56,24 @@ def find_column(
         return chosen
     for names in ([simplify(chosen)],) if chosen else (known[:1], known):
         found = [column for column in columns if simplify(column) in names]
-        if len(found) == 1:
-            return found[0]
+        if len(found) > 1:
+            raise ambiguous(found, role, name)
         if found:
-            raise InputError(f"In {name}, {listed(found)} could each be the {role}. {_ask(role)}")
+            return found[0]
     if chosen:
         raise InputError(f"{name} has no column {chosen!r}. Its columns are {listed(columns)}.")
     return None
 
 
+def ambiguous(columns: Sequence[str], role: str, name: str) -> InputError:
+    fix = "Rename all but one" if role == "column" else f"Choose one with --{role}-column"
+    return InputError(f"In {name}, {listed(columns)} could each be the {role}. {fix}.")
+
+
 def missing_column(columns: Sequence[str], role: str, name: str) -> InputError:
-    """The error for a table in which no column is known to have a role."""
     return InputError(
         f"{name} has no column named {role!r}; its header reads {listed(columns)}. "
-        f"{_ask(role)} Or name it {role!r} in a header row."
-    )
-
-
-def _ask(role: str) -> str:
-    return (
-        f"Choose one with --{role}-column." if role in ("text", "label") else "Rename the others."
+        f"Choose one with --{role}-column, or name it {role!r} in a header row."
     )
 
 

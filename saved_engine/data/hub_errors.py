@@ -1,9 +1,25 @@
 """What to do about a failure to load from the Hugging Face hub, for models and data alike."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from saved_engine.errors import InputError
+
 LOG_IN = "log in with `hf auth login` or set HF_TOKEN"
 
 
-def hub_advice(error: BaseException) -> str:
+@contextmanager
+def fetching(name: str) -> Iterator[None]:
+    """The libraries fail in many ways on a wrong name, a damaged file or a lost connection."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(f"'{name}' could not be loaded. {_advice(error)}") from error
+
+
+def _advice(error: BaseException) -> str:
     """The libraries wrap the hub's own errors, so their causes are searched."""
     from huggingface_hub import errors
 

@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 
 from saved_engine import limits
-from saved_engine.data.class_names import label_text, sorted_classes
-from saved_engine.data.dataset import Dataset, make_rows
+from saved_engine.data.class_names import label_text
+from saved_engine.data.dataset import Dataset, built
 from saved_engine.data.image_sets import DECODERS, ImageSet
 from saved_engine.data.images import IMAGE_SUFFIXES, open_image, to_pixels
 from saved_engine.data.keys import image_key, text_key
@@ -49,11 +49,8 @@ def folder_files(folder: Path) -> list[File]:
     files, seen = [], set()
     for parent, children, names in os.walk(folder, followlinks=True):
         seen.add(os.path.realpath(parent))
-        children[:] = [
-            child
-            for child in sorted(children)
-            if _visible(child) and os.path.realpath(Path(parent, child)) not in seen
-        ]
+        visible = sorted(filter(_visible, children))
+        children[:] = [one for one in visible if os.path.realpath(Path(parent, one)) not in seen]
         for path in (Path(parent, name) for name in names if _visible(name)):
             relative = os.fsencode(path.relative_to(folder).as_posix()).decode(errors="replace")
             files.append(File.at(path, PurePosixPath(relative)))
@@ -62,16 +59,12 @@ def folder_files(folder: Path) -> list[File]:
 
 def zip_files(archive: zipfile.ZipFile, name: str) -> list[File]:
     """Every visible file in a zip, which stays open for as long as they are kept."""
-    members = [
-        (PurePosixPath(member.filename.replace("\\", "/")), member)
-        for member in archive.infolist()
-        if not member.filename.endswith(("/", "\\"))
-    ]
-    return [
-        File(path, member.file_size, partial(read_member, archive, member, name))
-        for path, member in members
-        if all(map(_visible, path.parts))
-    ]
+    files = []
+    for member in archive.infolist():
+        path = PurePosixPath(written := member.filename.replace("\\", "/"))
+        if not written.endswith("/") and all(map(_visible, path.parts)):
+            files.append(File(path, member.file_size, partial(read_member, archive, member, name)))
+    return files
 
 
 def is_image(file: File) -> bool:
@@ -88,9 +81,7 @@ def in_class_folders(files: list[File], name: str, split: str | None) -> Dataset
     """Each image is labelled with the top subfolder that it lies in, if any."""
     images = sorted(filter(is_image, files), key=lambda file: file.path.parts)
     if not images:
-        raise InputError(
-            f"{name} holds no images. Put PNG or JPEG files in one subfolder for each class."
-        )
+        raise InputError(f"{name} holds no images. Put them in one subfolder for each class.")
     chosen = _of_split(_unwrap(images), split)
     labels = [label_text(file.path.parts[0]) if file.path.parent.name else "" for file in chosen]
     skipped = {"not an image file": len(files) - len(images)}
@@ -98,16 +89,14 @@ def in_class_folders(files: list[File], name: str, split: str | None) -> Dataset
     return of_files(chosen, labels, name).skipping(skipped)
 
 
-def of_files(files: list[File], labels: list[str], name: str) -> Dataset:
+def of_files(files: list[File], labels: Any, name: str) -> Dataset:
     def read(position: int) -> bytes:
         return files[position].read() if 0 < files[position].size <= limits.MAX_IMAGE_BYTES else b""
 
     return undecoded(read, labels, [str(file.path) for file in files], name)
 
 
-def undecoded(
-    read: Callable[[int], bytes], labels: list[str], names: list[str], name: str
-) -> Dataset:
+def undecoded(read: Callable[[int], bytes], labels: Any, names: list[str], name: str) -> Dataset:
     """Enough to match labels and to choose rows. Until `decoded`, a key is that of the name."""
 
     def load(position: int) -> np.ndarray:
@@ -116,9 +105,9 @@ def undecoded(
         except (InputError, OSError) as error:
             raise InputError(f"Cannot read {names[position]} in {name}: {error}") from error
 
-    rows = make_rows(labels, [text_key(own or str(at)) for at, own in enumerate(names)], names)
+    keys = (text_key(own or str(at)) for at, own in enumerate(names))
     images = ImageSet.lazy(load, range(len(names)), np.zeros((len(names), 3)))
-    return Dataset(name, IMAGES, rows, images, sorted_classes(labels))
+    return replace(built(IMAGES, labels, keys, images, names), name=name)
 
 
 def is_undecoded(data: Dataset) -> bool:
@@ -154,10 +143,7 @@ def _visible(name: str) -> bool:
 def _unwrap(images: list[File]) -> list[File]:
     """Drop the folders that only wrap the class folders, as zipping a folder leaves them."""
     while len(_top_folders(images)) == 1 and any(len(file.path.parts) > 2 for file in images):
-        images = [
-            replace(file, path=PurePosixPath(*file.path.parts[1:] or file.path.parts))
-            for file in images
-        ]
+        images = list(map(_inner, images))
     return images
 
 
@@ -170,7 +156,11 @@ def _of_split(images: list[File], split: str | None) -> list[File]:
     if wanted.lower() not in tops:
         raise InputError(f"There is no split {wanted!r}. The folders are: {', '.join(tops)}.")
     own = [file for file in images if file.path.parts[0].lower() == wanted.lower()]
-    return _unwrap([replace(file, path=PurePosixPath(*file.path.parts[1:])) for file in own])
+    return _unwrap(list(map(_inner, own)))
+
+
+def _inner(file: File) -> File:
+    return replace(file, path=PurePosixPath(*file.path.parts[1:] or file.path.parts))
 
 
 def _top_folders(images: list[File]) -> set[str]:

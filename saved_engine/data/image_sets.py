@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from typing import Any, overload
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -40,20 +40,23 @@ class ImageSet(Sequence[Image.Image]):
         return cls(load, np.array(positions, np.int64), shapes, history, is_deep)
 
     @classmethod
-    def of_array(cls, array: np.ndarray) -> "ImageSet":
+    def of_array(cls, pixels: np.ndarray | list[np.ndarray]) -> "ImageSet":
         """Wrap [image, channel, height, width] without copying it."""
-        shapes = np.tile(array.shape[1:], (len(array), 1))
-        images = cls.lazy(array.__getitem__, range(len(array)), shapes, array.dtype != np.uint8)
-        return replace(images, array=array)
+        shapes, is_deep = [one.shape for one in pixels], any(x.dtype != np.uint8 for x in pixels)
+        images = cls.lazy(pixels.__getitem__, range(len(pixels)), shapes, is_deep)
+        return replace(images, array=pixels) if isinstance(pixels, np.ndarray) else images
+
+    def own_spec(self, largest: float, side: int) -> ImageSpec:
+        """Their shape, if they share one that is not too large; else a square of that `side`."""
+        channels, *size = self.shapes.max(axis=0).tolist()
+        is_shared = (self.shapes[:, 1:] == size).all() and max(size) <= largest
+        return ImageSpec(channels, *(size if is_shared else (side, side)))
 
     def __len__(self) -> int:
         return len(self.positions)
 
-    @overload
-    def __getitem__(self, index: int) -> Image.Image: ...
-    @overload
-    def __getitem__(self, index: slice | np.ndarray) -> "ImageSet": ...
-    def __getitem__(self, index: int | slice | np.ndarray) -> "Image.Image | ImageSet":
+    def __getitem__(self, index: int | slice | np.ndarray) -> Any:
+        """One PIL image, or an `ImageSet` of several."""
         if isinstance(index, slice | np.ndarray):
             parts = self.positions[index], self.shapes[index], self.history[index]
             return ImageSet(self.load, *parts, self.is_deep)
@@ -65,13 +68,9 @@ class ImageSet(Sequence[Image.Image]):
         def load(position: int) -> np.ndarray:
             return self.load(position) if position < offset else other.load(position - offset)
 
-        return ImageSet(
-            load,
-            np.concatenate([self.positions, other.positions + offset]),
-            np.concatenate([self.shapes, other.shapes]),
-            np.concatenate([self.history, other.history]),
-            self.is_deep or other.is_deep,
-        )
+        positions = np.r_[self.positions, other.positions + offset]
+        shapes, history = np.r_[self.shapes, other.shapes], np.r_[self.history, other.history]
+        return ImageSet(load, positions, shapes, history, self.is_deep or other.is_deep)
 
     def history_at(self, spec: ImageSpec) -> np.ndarray:
         """`history` after `pixels(spec)`. With the keys, it determines those pixels."""

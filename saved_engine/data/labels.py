@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from saved_engine.data.class_names import folded
+from saved_engine.data.class_names import folded, spelled_as
 from saved_engine.data.dataset import Dataset
 from saved_engine.data.headers import listed
 from saved_engine.errors import InputError
@@ -21,12 +21,9 @@ class Matched:
 
     def applied_to(self, data: Dataset) -> Dataset:
         """The rows of the chosen classes, under those classes' names."""
-        renamed = {
-            label: self.names[to] for label, to in self.output_of.items() if to in self.names
-        }
-        data = data.only(data.rows["label"].isin(renamed).to_numpy(), "of other classes")
-        rows = data.with_rows().rows.assign(label=data.rows["label"].map(renamed))
-        return replace(data, rows=rows, classes=tuple(self.names.values()))
+        labels = data.rows["label"].map(self.output_of).map(self.names)
+        data = replace(data, rows=data.rows.assign(label=labels), classes=(*self.names.values(),))
+        return data.only(labels.notna().to_numpy(), "of other classes").with_rows()
 
 
 def parse_label_map(text: str) -> LabelMap:
@@ -53,16 +50,13 @@ def match_labels(
         mapping = IN_ORDER
         notes.append("The model names no classes, so output i is the data's class number i.")
     output_of = _outputs_of_labels(data, finder, mapping)
-    if mapping == IN_ORDER and list(output_of) != list(data.classes):
-        notes.append(
-            f"Folders are in order as text, as ImageFolder has them: {listed([*output_of])}."
-        )
+    if mapping == IN_ORDER and (order := tuple(output_of)) != data.classes:
+        notes.append(f"Folders are in order as text, as ImageFolder has them: {listed(order)}.")
     outputs = _chosen_outputs(data, output_of, finder, chosen)
 
     # A class goes by the data's label, unless the model has a name for that number or synset.
-    names = {
-        at: model_classes[at].split(",")[0] if aliases else model_classes[at] for at in outputs
-    }
+    short = [name.partition(",")[0] if aliases else name for name in model_classes]
+    names = {output: short[output] for output in outputs}
     for label, output in reversed(output_of.items()):
         if output in names and (unnamed or not (label.isdecimal() or label in (aliases or ()))):
             names[output] = label
@@ -74,12 +68,9 @@ def match_labels(
 
 def with_class_names(data: Dataset, classes: Sequence[str], aliases: Mapping[str, int]) -> Dataset:
     """New rows for a run. A label that is none of its classes stays as it is."""
-    known = {folded(name): name for name in classes} | {
-        one: classes[at] for one, at in aliases.items()
-    }
-    names = {one: one if one in classes else known.get(folded(one), one) for one in data.classes}
-    rows = data.rows.assign(label=data.rows["label"].map(names | {"": ""}))
-    return replace(data, rows=rows, classes=tuple(dict.fromkeys(names.values())))
+    names = spelled_as(classes, (classes[aliases[x]] if x in aliases else x for x in data.classes))
+    rows = data.rows.replace({"label": dict(zip(data.classes, names, strict=True))})
+    return replace(data, rows=rows, classes=tuple(dict.fromkeys(names)))
 
 
 class _Finder:
@@ -130,9 +121,7 @@ def _outputs_of_labels(data: Dataset, finder: _Finder, mapping: LabelMap | None)
     known = numbers | {name: name for name in data.classes}
     mapping = {known.get(label, label): to for label, to in (mapping or {}).items()}
     if absent := [label for label in mapping if label not in data.classes]:
-        raise InputError(
-            f"--labels names {listed(absent)}, but the data has: {listed(data.classes)}."
-        )
+        raise InputError(f"--labels names {listed(absent)}; the data has {listed(data.classes)}.")
     found = {
         label: finder.required(mapping[label]) if label in mapping else finder.by_name(label)
         for label in data.classes

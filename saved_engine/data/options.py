@@ -6,7 +6,7 @@ from typing import Any
 
 from saved_engine.data.headers import KNOWN_NAMES
 from saved_engine.data.labels import LabelMap, parse_label_map
-from saved_engine.data.schema import Column
+from saved_engine.data.schema import Schema
 from saved_engine.errors import InputError
 from saved_engine.options import comma_separated, option, positive
 from saved_engine.progress import Progress, silent
@@ -62,7 +62,7 @@ class Reading(DataOptions):
     """All that a reader goes by."""
 
     labelled: bool = True  # then each row needs a label
-    known: Sequence[Column] = ()  # the inputs, where a model or other data has settled them
+    known: Schema = ()  # the inputs, where a model or other data has settled them
     progress: Progress = silent
     familiar: Sequence[str] = KNOWN_NAMES
 

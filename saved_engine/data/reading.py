@@ -12,17 +12,16 @@ import pandas as pd
 from saved_engine import limits
 from saved_engine.data.columns import from_table
 from saved_engine.data.dataset import Dataset
-from saved_engine.data.folders import read_files
+from saved_engine.data.folders import read_files, read_table_file
 from saved_engine.data.headers import SEARCHED_ROWS, known_cells
 from saved_engine.data.hub import PRESETS, is_from_hub, read_hub
 from saved_engine.data.image_files import File, decoded, folder_files, zip_files
 from saved_engine.data.images import IMAGE_SUFFIXES
-from saved_engine.data.listed_images import listed_beside
 from saved_engine.data.npz import read_npz
 from saved_engine.data.options import Reading
 from saved_engine.data.skipping import NO_LABEL
 from saved_engine.data.storage import load_example
-from saved_engine.data.tables import TABLE_SUFFIXES, read_cells, table_suffix, tidied
+from saved_engine.data.tables import TABLE_SUFFIXES, table_suffix, tidied
 from saved_engine.data.text_files import decode
 from saved_engine.errors import InputError
 from saved_engine.options import sort_options
@@ -116,8 +115,7 @@ def _file(path: Path, reading: Reading) -> Dataset:
     if suffix == ".txt" and not reading.labelled and (lines := _bare_lines(path, reading)):
         return replace(Dataset.from_texts(lines), name=name)
     if table_suffix(name):
-        table = read_cells(path, name, reading)
-        return listed_beside(table, path, reading) or from_table(table, name, reading)
+        return read_table_file(path, reading)
     if suffix == ".npz":
         return read_npz(path, reading)
     if suffix == ".zip":

@@ -1,17 +1,15 @@
 """What a user should know about their labels before a run."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from saved_engine.data.dataset import Dataset
 from saved_engine.data.headers import listed
-from saved_engine.data.schema import Column
+from saved_engine.data.schema import Schema
 
 FEW_ROWS = 5
 
 
-def on_unknown_categories(data: Dataset, columns: Sequence[Column]) -> list[str]:
+def on_unknown_categories(data: Dataset, columns: Schema) -> list[str]:
     """`columns` are the model's, in the order of the data's."""
     pairs = zip(data.schema, columns, strict=False)
     unknown = {own.name: sorted({*own.categories} - {*known.categories}) for own, known in pairs}

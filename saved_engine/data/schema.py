@@ -5,7 +5,7 @@ its category. A gap among numbers or dates is NaN.
 """
 
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -34,6 +34,9 @@ class Column:
         """How many of the model's inputs it makes."""
         return len(self.categories) or 1 + self.marks_gaps
 
+    def joined(self, other: "Column") -> "Column":
+        return replace(self, categories=tuple(sorted({*self.categories, *other.categories})))
+
     def encoded(self, values: np.ndarray) -> np.ndarray:
         """[row, width]"""
         if self.type == CATEGORY:
@@ -52,17 +55,20 @@ class Column:
         return cells.astype(object).fillna("")
 
 
+Schema = tuple[Column, ...]
+
+
 def codes_of(words: Iterable[str]) -> np.ndarray:
     """24 bits of a hash, which float32 holds exactly. So a row's key depends on no other row."""
     return np.array([zlib.crc32(word.encode()) >> 8 for word in words], np.float32)
 
 
-def columns_of(model: Any) -> tuple[Column, ...]:
+def columns_of(model: Any) -> Schema:
     """Of a model or its record. One from an earlier release has only their names, if any."""
     return model.columns or tuple(Column(name) for name in model.features if name)
 
 
-def with_discrete(columns: Sequence[Column], values: np.ndarray) -> tuple[Column, ...]:
+def with_discrete(columns: Schema, values: np.ndarray) -> Schema:
     """`values` is [row, column]."""
     sample = values[:: 1 + len(values) // FITTED_ROWS]
     levels = (np.unique(own[~np.isnan(own)]) for own in sample.T)
@@ -73,7 +79,7 @@ def with_discrete(columns: Sequence[Column], values: np.ndarray) -> tuple[Column
     )
 
 
-def fitted(columns: Sequence[Column], values: np.ndarray) -> tuple[Column, ...]:
+def fitted(columns: Schema, values: np.ndarray) -> Schema:
     """With what scikit-learn's imputer and one-hot encoder learn from these training rows."""
     from sklearn.impute import SimpleImputer
     from sklearn.preprocessing import OneHotEncoder
@@ -94,14 +100,14 @@ def fitted(columns: Sequence[Column], values: np.ndarray) -> tuple[Column, ...]:
     return tuple(map(learned, with_discrete(columns, values), values.T, medians))
 
 
-def encoded(columns: Sequence[Column], values: np.ndarray) -> np.ndarray:
+def encoded(columns: Schema, values: np.ndarray) -> np.ndarray:
     """[row, input] as a model with these columns takes them."""
     if all(one.width == 1 and not one.categories for one in columns) and np.isfinite(values).all():
         return values
     return np.hstack(list(map(Column.encoded, columns, values.T)), dtype=np.float32)
 
 
-def fixed_inputs(columns: Sequence[Column]) -> tuple[int, ...]:
+def fixed_inputs(columns: Schema) -> tuple[int, ...]:
     """The positions of a model's inputs that are not continuous."""
     fixed = [column.is_discrete or at > 0 for column in columns for at in range(column.width)]
     return tuple(np.flatnonzero(fixed).tolist())

@@ -56,7 +56,7 @@ def store_data(store: Store, dataset: Dataset, spec: ImageSpec | None = None) ->
     rows = dataset.rows[["row", "label", "key", "text"]]
     shape = list(dataset.items.shape[1:]) if isinstance(dataset.items, np.ndarray) else []
     if dataset.kind.has_pixels:
-        spec = spec or _own_spec(dataset)
+        spec = spec or dataset.native_spec(_LARGEST_KEPT_SIDE)
         rows = rows.assign(history=pd.Series(dataset.images.history_at(spec), dtype=str))
         shape = list(spec.shape)
     content: dict[str, Any] = {
@@ -76,18 +76,12 @@ def store_data(store: Store, dataset: Dataset, spec: ImageSpec | None = None) ->
         pq.write_table(table, folder / ROWS, **options)
         if dataset.columns is not None:
             dataset.columns.to_parquet(folder / COLUMNS, compression="zstd", index=False)
-        if isinstance(dataset.items, np.ndarray):
-            _write_items(folder / ITEMS, dataset.items.astype("<f4"))
-        elif dataset.items is not None and spec is not None:
-            _write_items(folder / ITEMS, dataset.pixels(spec))
-        return DataRecord(
-            **content,
-            name=dataset.name,
-            skipped=dataset.skipped,
-            counts=dataset.counts(),
-            rows=len(rows),
-            left_out=dataset.left_out,
-        )
+        if dataset.items is not None:
+            _write_items(
+                folder / ITEMS, dataset.pixels(spec) if spec else np.asarray(dataset.items)
+            )
+        own = {name: getattr(dataset, name) for name in ("name", "skipped", "left_out")}
+        return DataRecord(**content, **own, counts=dataset.counts(), rows=len(rows))
 
     data_id = digest(KIND, to_json(content), _rows_digest(rows))
     if dataset.columns is not None:
@@ -131,14 +125,6 @@ def load_example(name: str) -> Dataset:
     return _load(Store().example(KIND, name))
 
 
-def _own_spec(dataset: Dataset) -> ImageSpec:
-    shapes = dataset.images.shapes
-    channels, height, width = shapes.max(axis=0).tolist()
-    if (shapes[:, 1:] == (height, width)).all() and max(height, width) <= _LARGEST_KEPT_SIDE:
-        return ImageSpec(channels, height, width)
-    return dataset.native_spec()
-
-
 def _rows_digest(rows: pd.DataFrame) -> str:
     """Keys stand for the content, so that a stored set is found without decoding any image."""
     numbers = rows["key"].to_numpy("<u8").tobytes() + rows["row"].to_numpy("<i8").tobytes()
@@ -169,27 +155,20 @@ def _as_array(table: pa.Table, dtype: str, shape: Sequence[int]) -> np.ndarray:
 
 def _load(entry: Entry) -> Dataset:
     about = entry.record(DataRecord)
-    rows = pq.ParquetFile(entry.file(ROWS)).read().to_pandas()
+    rows, columns = (_frame(entry, file) for file in (ROWS, COLUMNS))
     items: ImageSet | np.ndarray | None = None
     if KINDS[about.kind].has_pixels:
         history = rows.pop("history").to_numpy(dtype=object)
         items = replace(_lazy_images(entry, about), history=history)
     elif ITEMS in entry.files:
         items = _as_array(pq.ParquetFile(entry.file(ITEMS)).read(), "<f4", about.shape)
-    columns = (
-        pq.ParquetFile(entry.file(COLUMNS)).read().to_pandas() if COLUMNS in entry.files else None
-    )
-    return Dataset(
-        about.name,
-        KINDS[about.kind],
-        rows,
-        items,
-        about.classes,
-        about.skipped,
-        about.schema or tuple(map(Column, about.features)),
-        columns=columns,
-        left_out=about.left_out,
-    )
+    schema = about.schema or tuple(map(Column, about.features))
+    data = Dataset(about.name, KINDS[about.kind], rows, items, about.classes, about.skipped, schema)
+    return replace(data, columns=columns, left_out=about.left_out)
+
+
+def _frame(entry: Entry, file: str) -> Any:
+    return pq.ParquetFile(entry.file(file)).read().to_pandas() if file in entry.files else None
 
 
 def _lazy_images(entry: Entry, about: DataRecord) -> ImageSet:

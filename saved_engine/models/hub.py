@@ -1,8 +1,7 @@
 """Reading transformers and timm checkpoints, from the hub or from a folder."""
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,22 +10,11 @@ import numpy as np
 from huggingface_hub import hf_hub_download
 from huggingface_hub.errors import RemoteEntryNotFoundError
 
-from saved_engine.data.hub_errors import hub_advice
+from saved_engine.data.hub_errors import fetching
 from saved_engine.errors import InputError
 from saved_engine.models.model import TRAINED_ON, Model, read_trained_on
 
 ADAPTER_CONFIG = "adapter_config.json"
-
-
-@contextmanager
-def fetching(name: str) -> Iterator[None]:
-    """The libraries fail in many ways on a wrong name, a damaged file or a lost connection."""
-    try:
-        yield
-    except InputError:
-        raise
-    except Exception as error:
-        raise InputError(f"The model '{name}' could not be loaded. {hub_advice(error)}") from error
 
 
 def pinned(location: str) -> tuple[str, dict[str, Any]]:

@@ -12,6 +12,7 @@ import torch
 from torch import nn
 
 from saved_engine.data.dataset import Dataset
+from saved_engine.data.hub_errors import fetching
 from saved_engine.errors import InputError
 from saved_engine.models import hub, preprocessing, pretrained
 from saved_engine.models.convert import convert, convert_text, with_residual_channels
@@ -118,7 +119,7 @@ def _from_module(module: Any, name: str, data: Dataset, options: ModelOptions) -
 def _from_torchvision(name: str, data: Dataset, options: ModelOptions) -> Model:
     from torchvision import models
 
-    with hub.fetching(f"torchvision:{name}"), warnings.catch_warnings(action="ignore"):
+    with fetching(f"torchvision:{name}"), warnings.catch_warnings(action="ignore"):
         weights = models.get_model_weights(name)["DEFAULT"]
         module: Any = models.get_model(name, weights=None if options.weights else weights)
     if options.weights:

@@ -10,6 +10,7 @@ from typing import Any
 import torch
 
 from saved_engine.data.headers import listed
+from saved_engine.data.hub_errors import fetching
 from saved_engine.errors import InputError
 from saved_engine.models import hub
 from saved_engine.models.weights import read_weights, without_prefix
@@ -25,7 +26,7 @@ def text_classifier(
     """The model and its tokenizer. With `classes`, the head is new and still to be trained."""
     from transformers import AutoModelForSequenceClassification
 
-    with hub.fetching(location):
+    with fetching(location):
         module, base = _classifier(AutoModelForSequenceClassification, location, classes, weights)
     return module, tokenizer_at(_holder(location, base, "tokenizer_config.json"))
 
@@ -34,7 +35,7 @@ def tokenizer_at(location: str) -> Any:
     from transformers import AutoTokenizer
 
     name, revision = hub.pinned(location)
-    with hub.fetching(location):
+    with fetching(location):
         tokenizer = AutoTokenizer.from_pretrained(name, **revision)
     if len(tokenizer) <= len(tokenizer.all_special_tokens):
         raise InputError(f"{location} has no tokenizer. Save one there with save_pretrained.")
@@ -47,7 +48,7 @@ def image_classifier(
     """The model and its image processor."""
     from transformers import AutoImageProcessor, AutoModelForImageClassification
 
-    with hub.fetching(location):
+    with fetching(location):
         module, base = _classifier(AutoModelForImageClassification, location, classes, weights)
         name, revision = hub.pinned(_holder(location, base, "preprocessor_config.json"))
         return module, AutoImageProcessor.from_pretrained(name, **revision)
