@@ -103,3 +103,29 @@ def files(run):
     """The checksum of every file of a run and of its evidence."""
     entries = [run.entry, *map(run.get, run.evidence_parts)]
     return {name: checksum for entry in entries for name, checksum in entry.files.items()}
+
+
+def passengers(rows=500):
+    """Categories, yes and no, dates and gaps. The label mostly follows the sex."""
+    rng = np.random.default_rng(0)
+    sex, age = rng.choice(["female", "male"], rows), rng.uniform(1, 80, rows).round(1)
+    booked = pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(300, size=rows), "D")
+    columns = {
+        "name": [f"Smith, No. {at}" for at in range(rows)],
+        "sex": sex,
+        "age": np.where(np.arange(rows) % 5, age, np.nan),
+        "fare": rng.uniform(5, 99, rows).round(2),
+        "alone": rng.choice(["yes", "no"], rows),
+        "booked": booked.strftime("%Y-%m-%d"),
+        "deck": rng.choice(["A", "B", "C", ""], rows),
+        "label": np.where((sex == "female") | (age < 6), "yes", "no"),
+    }
+    return pd.DataFrame(columns)
+
+
+def waves(rows=400):
+    """Signals [row, 2, 48] whose pitch tells the class, and their labels."""
+    rng = np.random.default_rng(0)
+    labels = rng.integers(3, size=rows)
+    angles = np.arange(48) * 0.4 * (1 + labels[:, None, None]) + rng.uniform(0, 7, (rows, 2, 1))
+    return np.float32(np.sin(angles) + 0.2 * rng.normal(size=angles.shape)), labels

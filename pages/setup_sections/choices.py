@@ -16,10 +16,11 @@ from saved_engine.data import table_columns
 from saved_engine.data.hub import PRESETS
 from saved_engine.data.labels import parse_label_map
 from saved_engine.data.options import CHOICES
-from saved_engine.data.tables import TABLE_SUFFIXES
+from saved_engine.data.tables import table_suffix
 from saved_engine.errors import InputError
 from saved_engine.limits import MAX_CLASSES, MAX_ROWS
 from saved_engine.models.record import model_choices
+from saved_engine.pipeline.sources import content_of
 from saved_engine.storage.store import Store
 
 ARCHITECTURES = {
@@ -57,7 +58,8 @@ def data() -> dict[str, Any] | None:
         title = "A file or folder on this machine, or a hub data set"
         source = _typed_or_picked(title, {name: name for name in known}, "data")
     with st.expander("Columns, classes and size"):
-        chosen = _table(source) if source and Path(source).suffix.lower() in TABLE_SUFFIXES else {}
+        is_table = source and table_suffix(source) and Path(source).is_file()
+        chosen = _table(str(source)) if is_table else {}
         chosen["classes"] = _listed(_text("Only these classes `--classes`", "only", "cat, dog"))
         chosen["held_out"] = _text(
             "Separate held-out data `--held-out`", "held-out", "40% of the data"
@@ -74,7 +76,7 @@ def data() -> dict[str, Any] | None:
 
 def _table(source: str) -> dict[str, Any]:
     chosen: dict[str, Any] = {"encoding": _text("Encoding `--encoding`", "encoding", "Detected")}
-    columns = _columns(source, Path(source).stat().st_mtime, chosen["encoding"])
+    columns = _columns(source, content_of({"data": source}), chosen["encoding"])
     sides = [*st.columns(3), *st.columns(3)]
     for side, (name, (title, default)) in zip(sides, PICKED.items(), strict=True):
         options, key = CHOICES.get(name, columns), name.replace("_", "-")
@@ -98,7 +100,8 @@ def model() -> dict[str, Any] | None:
     source = _typed_or_picked(title, model_choices(Store()), "model")
     if source and ".py:" in source and not _may_run(source):
         return None
-    chosen = {"model": source, "unseen": st.checkbox(UNSEEN, key="unseen", **KEPT) or None}
+    chosen: dict[str, Any] = {"model": source}
+    chosen["unseen"] = st.checkbox(UNSEEN, key="unseen", **KEPT) or None
     with st.expander("Weights, preprocessing and labels"):
         weights = kept_upload("Weights, tensors only `--weights`", "weights", WEIGHTS_FILES)
         chosen["weights"] = weights and str(weights)
@@ -162,5 +165,5 @@ def _numbers(text: str | None) -> list[float] | None:
 
 
 @st.cache_data(max_entries=8, show_spinner=False)
-def _columns(path: str, modified: float, encoding: str | None) -> list[str]:
-    return table_columns(Path(path), encoding)
+def _columns(path: str, content: str, encoding: str | None) -> list[str]:
+    return table_columns(path, encoding)

@@ -1,6 +1,6 @@
 """Check, train if asked, and decompose.
 
-Each step is a job, and its result is looked up by its request, which names the content of its files.
+Each step is a job. Its result is looked up by its request, which names the content of its files.
 So what is shown and started always belongs to the form and the files as they stand.
 """
 

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from saved_engine.models.graph import INPUT, GraphNetwork, inputs_of
+from saved_engine.models.general.nodes import INPUT, outputs_read
+from saved_engine.models.graph import GraphNetwork
 from saved_engine.models.network import Batch, Network
 
 
@@ -32,7 +33,7 @@ def split_off_trunk(network: Network, share: float) -> TrunkSplit:
     nodes, costs = network.config["nodes"], network.layout.costs
     in_chains = {node["name"] for chain in network.chains for node in chain.members}
     for at, node in enumerate(nodes[:-1], 1):
-        read = {name for later in nodes[at:] for name in inputs_of(later["args"])}
+        read = {name for later in nodes[at:] for name in outputs_read(later)}
         crossing = read - {later["name"] for later in nodes[at:]}
         if crossing != {node["name"]} or node["name"] in in_chains:
             continue

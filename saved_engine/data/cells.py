@@ -65,24 +65,19 @@ def type_of(cells: pd.Series) -> str:
 def read_values(
     table: pd.DataFrame, types: dict[str, str], name: str, reading: Reading
 ) -> tuple[np.ndarray, tuple[Column, ...]]:
-    """float32 [row, column] as schema.py describes it. A list becomes a column for each position."""
+    """float32 [row, column] as in schema.py. A list becomes a column for each position."""
     own = {title: table[title] for title, of in types.items() if of != LISTS}
     numbers = table[[title for title in own if types[title] == NUMBER and not reading.decimal]]
     marks = _decimal_marks(numbers, table.attrs["decimal"], name)
     for title in [title for title in types if title not in own]:
         own |= _spread(table[title], name).items()
     if len(own) != (len(reading.known) or len(own)):
-        raise InputError(
-            f"{name} has {len(own)} inputs a row, where {len(reading.known)} are needed."
-        )
+        raise InputError(f"{name} has {len(own)} inputs a row. Give it {len(reading.known)}.")
     known = {key: one for one in reading.known for key in (simplify(one.name), one.name)}
     values, schema = np.empty((len(table), len(own)), np.float32), []
     for at, (title, cells) in enumerate(own.items()):
-        column = (
-            known.get(title)
-            or known.get(simplify(title))
-            or Column(title, types.get(title, NUMBER))
-        )
+        found = Column(title, types.get(title, NUMBER))
+        column = known.get(title) or known.get(simplify(title)) or found
         words: list[str] = []
         if column.type == CATEGORY:
             rows, distinct = as_text(cells).factorize()
@@ -98,7 +93,7 @@ def read_values(
     return values, tuple(schema)
 
 
-def _decimal_marks(table: pd.DataFrame, usual: str | None, name: str) -> dict[str, str]:
+def _decimal_marks(table: pd.DataFrame, usual: str, name: str) -> dict[str, str]:
     """Of each column of numbers. 1.200 goes by its column, else by the others, else by `usual`."""
     marks, unclear = {}, {}
     for column, cells in table.select_dtypes(exclude=["number", "bool"]).items():

@@ -36,16 +36,13 @@ def from_table(table: pd.DataFrame, name: str, reading: Reading) -> Dataset:
             table, labels = table[labels != ""], labels[labels != ""]
     others = [column for column in table if column not in (label, reading.group_column)]
     types = _known(others, reading.known, name) or _inputs(table, others, name, reading)
-    notes = [
-        f"The input is read from {listed([*types])}." + f" The label is {label!r}." * bool(label)
-    ]
+    notes = [f"The input is read from {listed([*types])}."]
+    notes += [f"The label is {label!r}."] if label else []
     if TEXT in types.values():
         first, *second = (as_text(table[column]) for column in types)
-        texts = (
-            first.str.replace(PAIR_MARK, "| | |") + f" {PAIR_MARK} " + second[0]
-            if second
-            else first
-        )
+        texts = first
+        if second:
+            texts = first.str.replace(PAIR_MARK, "| | |") + f" {PAIR_MARK} " + second[0]
         data, reason = Dataset.from_texts(texts.tolist(), labels), NO_TEXT
         has_input = np.all([column != "" for column in (first, *second)], axis=0)
     else:
@@ -101,10 +98,9 @@ def _inputs(table: pd.DataFrame, others: list[str], name: str, reading: Reading)
     forced = dict.fromkeys(found(reading.categories), CATEGORY)
     types = {one: of for one in offered if (of := type_of(table[one])) != EMPTY} | forced
     wordy = [one for one, of in types.items() if of in (WORDS, CATEGORY) and one not in forced]
-    if len(types) > 1 and not only:  # a comment on a few rows is no input
-        types = {
-            c: of for c, of in types.items() if c not in wordy or is_filled(table[c]).mean() >= 0.5
-        }
+    for column in wordy if len(types) > 1 and not only else ():
+        if is_filled(table[column]).mean() < 0.5:  # a comment on a few rows is no input
+            del types[column]
     if text := _text_column(table, types, [one for one in wordy if one in types], name):
         return {text: TEXT}
     inputs = {c: CATEGORY if of == WORDS else of for c, of in types.items() if of != WORDS or only}
@@ -118,9 +114,8 @@ def _text_column(
 ) -> str | None:
     """Of the `wordy` columns, the one that is the input; None if the others are."""
     numbers = sum(of in (NUMBER, LISTS) for of in types.values())
-    prose = [
-        c for c in wordy if as_text(table[c].head(1000)).str.count(r"\S+").mean() >= SENTENCE_WORDS
-    ]
+    lengths = {one: as_text(table[one].head(1000)).str.count(r"\S+").mean() for one in wordy}
+    prose = [column for column in wordy if lengths[column] >= SENTENCE_WORDS]
     free = [column for column in wordy if types[column] == WORDS or column in prose]
     sure = [c for c in (wordy or types) if simplify(c) in TEXT_NAMES[:SURE_NAMES]]
     text = find_column(sure or free or wordy * (len(types) == 1), "text", None, TEXT_NAMES, name)

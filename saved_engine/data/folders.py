@@ -12,7 +12,7 @@ from saved_engine import limits
 from saved_engine.data import image_files
 from saved_engine.data.columns import from_table, label_column, labels_of, other_columns
 from saved_engine.data.dataset import Dataset
-from saved_engine.data.headers import TEXT_NAMES, listed, simplify
+from saved_engine.data.headers import TEXT_NAMES, listed, of_split, simplify
 from saved_engine.data.image_files import File, is_image
 from saved_engine.data.images import IMAGE_SUFFIXES
 from saved_engine.data.options import Reading
@@ -63,8 +63,8 @@ def read_table_file(path: Path, reading: Reading) -> Dataset:
             return data
         if len(named) and not reading.ignore_columns:
             raise InputError(
-                f"{name} lists images under {named.index[0]!r}, and {named.iloc[0]!r} is not in its "
-                "folder. Put it beside its images, or name that column in --ignore-columns."
+                f"{name} lists images under {named.index[0]!r}, and {named.iloc[0]!r} is not in "
+                "its folder. Put it beside its images, or name that column in --ignore-columns."
             )
     return from_table(table, name, reading)
 
@@ -74,10 +74,7 @@ def _of_split(tables: list[File], name: str, split: str | None) -> list[File]:
     splits: dict[str, list[File]] = {}
     for file in sorted(tables, key=lambda one: one.path):
         splits.setdefault(["", *SPLIT.findall(str(file.path).lower())][-1], []).append(file)
-    if split and split not in splits:
-        known = ", ".join(filter(None, splits)) or "none"
-        raise InputError(f"{name} has no split {split!r}. It has: {known}.")
-    return splits.get(split or "train") or splits.get("") or next(iter(splits.values()))
+    return of_split(splits, split, name)
 
 
 def _table(file: File, reading: Reading) -> pd.DataFrame:

@@ -2,10 +2,12 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from typing import TypeVar
 
 from saved_engine.errors import InputError
 
+Part = TypeVar("Part")
 # The first name of each list wins over the others; two of the others are ambiguous.
 _TEXT = "text texts sentence content review comment message description body document tweet"
 _LABEL = "label labels target class category y sentiment topic intent classname labelname"
@@ -63,6 +65,14 @@ def find_column(
     if chosen:
         raise InputError(f"{name} has no column {chosen!r}. Its columns are {listed(columns)}.")
     return None
+
+
+def of_split(splits: Mapping[str, Part], split: str | None, name: str) -> Part:
+    """By default the one for training, else the one without a name, else the first."""
+    if split and split not in splits:
+        known = ", ".join(filter(None, splits)) or "none"
+        raise InputError(f"{name} has no split {split!r}. It has: {known}.")
+    return next(splits[one] for one in (split, "train", "training", "", *splits) if one in splits)
 
 
 def ambiguous(columns: Sequence[str], role: str, name: str) -> InputError:

@@ -14,7 +14,7 @@ from saved_engine import limits
 from saved_engine.data.class_names import name_labels
 from saved_engine.data.columns import from_table, label_column, other_columns
 from saved_engine.data.dataset import Dataset
-from saved_engine.data.headers import listed
+from saved_engine.data.headers import listed, of_split
 from saved_engine.data.hub_errors import fetching
 from saved_engine.data.image_files import undecoded
 from saved_engine.data.options import Reading
@@ -56,9 +56,8 @@ def read_hub(location: str, split: str | None, name: str, reading: Reading) -> D
         data = from_table(table, name, replace(reading, label_column=label, labelled=False))
     notes = (f"Only {share:.0%} of its files were read, chosen at random.",) * (share < 1)
     data = replace(data, classes=classes, numbered=bool(class_names), notes=notes + data.notes)
-    return data.skipping(
-        {f"outside the random sample of {len(part):,} rows": len(whole) - len(part)}
-    )
+    reason = f"outside the random sample of {len(part):,} rows"
+    return data.skipping({reason: len(whole) - len(part)})
 
 
 def is_from_hub(parquet: Path) -> bool:
@@ -80,9 +79,9 @@ def _split(location: str, split: str | None, name: str) -> tuple[Any, float]:
         return datasets.Dataset.from_parquet(location), 1
     if any(Path(location, file).is_file() for file in ("dataset_dict.json", "state.json")):
         saved = datasets.load_from_disk(location)
-        return _of_split(saved if isinstance(saved, dict) else {"train": saved}, split, name), 1
+        return of_split(saved if isinstance(saved, dict) else {"train": saved}, split, name), 1
     if Path(location).is_dir():
-        return _of_split(datasets.load_dataset(location), split, name), 1
+        return of_split(datasets.load_dataset(location), split, name), 1
     return _fetched(location, split, name)
 
 
@@ -102,7 +101,7 @@ def _fetched(location: str, split: str | None, name: str) -> tuple[Any, float]:
         configs = datasets.get_dataset_config_names(**where)
         fix = f"Name it as in {where['path']}/{configs[0]}"
         raise InputError(f"{name} needs one of its configs: {listed(configs)}. {fix}.") from error
-    files = list(_of_split(builder.config.data_files, split, name))
+    files = list(of_split(builder.config.data_files, split, name))
     order = np.random.RandomState(0).permutation(len(files))
     sizes = np.cumsum(HfFileSystem().sizes([files[at] for at in order]))
     if not (chosen := [files[at] for at in sorted(order[sizes <= limits.HUB_BYTES])]):
@@ -127,10 +126,3 @@ def _file(rows: Any, column: str, position: int) -> bytes:
     """Still encoded, so that it is decoded as an image from any other source is."""
     file = rows[position][column][0].as_py() or {}
     return file.get("bytes") or (Path(file["path"]).read_bytes() if file.get("path") else b"")
-
-
-def _of_split(splits: dict[str, Any], split: str | None, name: str) -> Any:
-    split = split or ("train" if "train" in splits else next(iter(splits)))
-    if split not in splits:
-        raise InputError(f"{name} has no split {split!r}. Use one of {', '.join(splits)}.")
-    return splits[split]

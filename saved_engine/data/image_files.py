@@ -16,6 +16,7 @@ import numpy as np
 from saved_engine import limits
 from saved_engine.data.class_names import label_text
 from saved_engine.data.dataset import Dataset, built
+from saved_engine.data.headers import of_split
 from saved_engine.data.image_sets import DECODERS, ImageSet
 from saved_engine.data.images import IMAGE_SUFFIXES, open_image, to_pixels
 from saved_engine.data.keys import image_key, text_key
@@ -133,7 +134,7 @@ def decoded(data: Dataset, progress: Progress) -> Dataset:
     keys, shapes, deep = zip(*found, strict=True)
     images = ImageSet.lazy(data.images.load, positions, shapes, any(deep))
     data = replace(data, rows=data.rows.assign(key=np.array(keys, np.uint64)), items=images)
-    return data.only(images.shapes.all(axis=1), DAMAGED_IMAGE).with_rows()
+    return data.only(images.shapes[:, 0] > 0, DAMAGED_IMAGE).with_rows()
 
 
 def _visible(name: str) -> bool:
@@ -149,13 +150,11 @@ def _unwrap(images: list[File]) -> list[File]:
 
 def _of_split(images: list[File], split: str | None) -> list[File]:
     """Of train/ beside test/, the first unless another is named: these are not classes."""
-    tops = sorted(folder.lower() for folder in _top_folders(images))
+    tops = {folder.lower(): folder for folder in sorted(_top_folders(images))}
     if not split and (len(tops) < 2 or not set(tops) <= _SPLITS):
         return images
-    wanted = split or next((top for top in tops if top.startswith("train")), tops[0])
-    if wanted.lower() not in tops:
-        raise InputError(f"There is no split {wanted!r}. The folders are: {', '.join(tops)}.")
-    own = [file for file in images if file.path.parts[0].lower() == wanted.lower()]
+    wanted = of_split(tops, split and split.lower(), "The folder")
+    own = [file for file in images if file.path.parts[0] == wanted]
     return _unwrap(list(map(_inner, own)))
 
 

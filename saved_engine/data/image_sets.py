@@ -94,11 +94,8 @@ class ImageSet(Sequence[Image.Image]):
                 pixels[index] = as_shares(one) if self.is_deep else one
 
         in_source_order = np.argsort(self.positions, kind="stable")  # each block is read once
-        if (self.shapes == spec.shape).all():
-            fill(in_source_order)
-        else:
-            with ThreadPoolExecutor(DECODERS) as pool:
-                list(pool.map(fill, np.array_split(in_source_order, len(self) // 256 + DECODERS)))
+        with ThreadPoolExecutor(1 if (self.shapes == spec.shape).all() else DECODERS) as pool:
+            list(pool.map(fill, np.array_split(in_source_order, len(self) // 256 + DECODERS)))
         return pixels
 
 

@@ -52,29 +52,21 @@ class ImageSpec:
         return replace(self, height=side, width=side) if side else self
 
     def to_json(self) -> dict[str, Any]:
-        """This is part of a model's id, and which holds a flag only if it is set."""
+        """This is part of a model's id, which holds a flag only if it is set."""
         return {name: to for name, to in asdict(self).items() if to is not False}
 
 
 def open_image(data: bytes) -> Image.Image:
     """Decode a file's bytes to an upright grey or RGB image."""
-    too_large = InputError(
-        f"The image has more than {limits.MAX_IMAGE_PIXELS:,} pixels. Scale it down."
-    )
     try:
         image = Image.open(io.BytesIO(data), formats=_FORMATS)
-        if image.width * image.height > limits.MAX_IMAGE_PIXELS:
-            raise too_large
-        image.load()
-        return as_shown(image)
-    except InputError:
-        raise
-    except Image.DecompressionBombError as error:
-        raise too_large from error
+        if image.width * image.height <= limits.MAX_IMAGE_PIXELS:
+            return as_shown(image)
+    except Image.DecompressionBombError:
+        pass
     except Exception as error:  # each format's decoder raises its own
-        raise InputError(
-            "The file is damaged or is not an image. Use PNG, JPEG, WebP or TIFF."
-        ) from error
+        raise InputError("The file is damaged or is not an image. Use PNG or JPEG.") from error
+    raise InputError(f"The image has more than {limits.MAX_IMAGE_PIXELS:,} pixels. Scale it down.")
 
 
 def as_shown(image: Image.Image) -> Image.Image:
@@ -124,9 +116,8 @@ def prepare(pixels: np.ndarray, spec: ImageSpec) -> np.ndarray:
     if pixels.shape == spec.shape:
         return pixels
     if pixels.dtype == np.uint8:
-        return to_pixels(
-            _resize(to_image(pixels).convert("L" if spec.channels == 1 else "RGB"), spec)
-        )
+        image = to_image(pixels).convert("L" if spec.channels == 1 else "RGB")
+        return to_pixels(_resize(image, spec))
     planes = [np.tensordot(GREY, pixels, 1)] if len(pixels) > spec.channels else pixels
     resized = np.stack([np.asarray(_resize(Image.fromarray(plane), spec)) for plane in planes])
     return np.broadcast_to(resized.clip(0, 1), spec.shape)

@@ -1,6 +1,5 @@
 """Images, signals or vectors from a NumPy .npz file, without ever unpickling."""
 
-import shutil
 import tempfile
 import zipfile
 from dataclasses import replace
@@ -41,27 +40,20 @@ def read_npz(path: Path, reading: Reading) -> Dataset:
         class_names = array(CLASS_NAMES, required=False)
         groups = array((group.lower(),), required=False) if group else None
     signals = False if any("images" in name for name in members) else "signals" in members or None
-    data = replace(
-        Dataset.from_arrays(inputs, labels, class_names, signals=signals), name=path.name
-    )
-    if groups is None:
-        return data
-    if groups.shape != (len(data),):
+    data = Dataset.from_arrays(inputs, labels, class_names, signals=signals)
+    if groups is not None and groups.shape != (len(data),):
         raise InputError(f"{group!r} in {path.name} must hold one value for each input.")
-    return replace(data, columns=pd.DataFrame({group: groups.astype(str)}))
+    columns = None if groups is None else pd.DataFrame({group: groups.astype(str)})
+    return replace(data, name=path.name, columns=columns)
 
 
 def _load(archive: zipfile.ZipFile, member: zipfile.ZipInfo, name: str) -> np.ndarray:
     try:
         with archive.open(member) as file:
             if member.file_size <= image_sets.IN_MEMORY_BYTES:
-                array = np.lib.format.read_array(file, allow_pickle=False)
-            else:
-                with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-                    unpacked = Path(folder) / "array.npy"
-                    with unpacked.open("wb") as target:
-                        shutil.copyfileobj(file, target)
-                    array = np.load(unpacked, mmap_mode="c")  # the mapping outlives the name
+                return np.lib.format.read_array(file, allow_pickle=False)
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+            return np.lib.format.open_memmap(archive.extract(member, folder), "c")  # outlives it
     except (*DAMAGED, MemoryError) as error:
         raise damaged(name) from error
     except ValueError as error:
@@ -69,4 +61,3 @@ def _load(archive: zipfile.ZipFile, member: zipfile.ZipInfo, name: str) -> np.nd
             f"{member.filename} in {name} is damaged or holds Python objects, which are never "
             "loaded. Save numbers or strings, as in numpy.array(names, dtype=str)."
         ) from error
-    return array

@@ -9,7 +9,6 @@ from saved_engine.data.labels import LabelMap, parse_label_map
 from saved_engine.data.schema import Schema
 from saved_engine.errors import InputError
 from saved_engine.options import comma_separated, option, positive
-from saved_engine.progress import Progress, silent
 
 NAMES: dict[str, Any] = {"type": comma_separated(), "metavar": "A,B"}
 CHOICES = {"decimal": (".", ","), "date_order": ("dmy", "mdy")}
@@ -63,7 +62,6 @@ class Reading(DataOptions):
 
     labelled: bool = True  # then each row needs a label
     known: Schema = ()  # the inputs, where a model or other data has settled them
-    progress: Progress = silent
     familiar: Sequence[str] = KNOWN_NAMES
 
     @property

@@ -25,20 +25,21 @@ from saved_engine.data.tables import TABLE_SUFFIXES, table_suffix, tidied
 from saved_engine.data.text_files import decode
 from saved_engine.errors import InputError
 from saved_engine.options import sort_options
+from saved_engine.progress import Progress, silent
 from saved_engine.storage.archives import open_zip
 
 DATA_SUFFIXES = (*TABLE_SUFFIXES, ".npz", ".zip")
 _HUB_NAME = re.compile(r"[A-Za-z0-9][\w.-]*(/[\w.-]+){1,2}(@[\w./-]+)?")
 
 
-def read_data(source: Any, **options: Any) -> Dataset:
+def read_data(source: Any, *, progress: Progress = silent, **options: Any) -> Dataset:
     """Read a path, `example:NAME`, a hub name or preset (`NAME[:SPLIT]`), or a DataFrame.
 
     `options` are the fields of `Reading`. If `labelled`, rows without a label are skipped and two
     classes are required. If not, as for predicting, one row is enough.
     """
     (reading,) = sort_options(options, Reading)
-    return decoded(open_data(source, reading), reading.progress)
+    return decoded(open_data(source, reading), progress)
 
 
 def open_data(source: Any, reading: Reading) -> Dataset:

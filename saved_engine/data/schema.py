@@ -93,9 +93,7 @@ def fitted(columns: Schema, values: np.ndarray) -> Schema:
         encoder = OneHotEncoder(max_categories=MOST_CATEGORIES + 1)
         encoder.fit(column.readable(own).to_numpy()[:, None])
         (seen,), (rare,) = encoder.categories_, encoder.infrequent_categories_
-        return replace(
-            column, categories=tuple(sorted({*seen} - {*([] if rare is None else rare)}))
-        )
+        return replace(column, categories=tuple(np.setdiff1d(seen, [] if rare is None else rare)))
 
     return tuple(map(learned, with_discrete(columns, values), values.T, medians))
 

@@ -40,7 +40,7 @@ _NUMBER = re.compile(r"[+-]?[0-9]+(\.[0-9]+)?")
 def read_cells(source: Path | bytes, name: str, reading: Reading) -> pd.DataFrame:
     """A table as `tidied` leaves it. The ending of `name` gives the format.
 
-    In `attrs` are any `notes`, the rows left `unread`, and the `decimal` mark if it is no point.
+    In `attrs` are any `notes`, the rows left `unread`, and the likely `decimal` mark, if any.
     """
     codec = _PACKED.get(Path(name).suffix.lower())
     with io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as file:

@@ -2,9 +2,7 @@
 
 from saved_engine.errors import InputError
 
-SURE = (
-    0.05  # chardet's confidence from which we saw no wrong answer; right ones are mostly over 0.1
-)
+SURE = 0.05  # chardet's confidence; that of its right answers is mostly over 0.1
 WESTERN = "cp1252"  # of Excel's plain CSV in much of the world, and so believed on less evidence
 FIX = 'Name its encoding with --encoding, or save it again as UTF-8 ("CSV UTF-8") or .xlsx.'
 

@@ -7,6 +7,7 @@ import json
 import random
 import re
 from collections.abc import Collection, Iterable, Iterator
+from functools import partial
 from itertools import chain, count, islice
 from typing import Any, TextIO
 
@@ -24,18 +25,15 @@ _EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*[\r\n]', re.IGNORECASE)
 
 
 def read_delimited(text: TextIO, name: str, reading: Reading) -> pd.DataFrame:
-    csv.field_size_limit(limits.MAX_UPLOAD_BYTES)  # the default is too small for a long document
+    csv.field_size_limit(limits.GIGABYTE)  # the default is too small for a long document
     start = text.read(1_000_000)
     hint = _EXCEL_HINT.match(start)
-    delimiter = (
-        hint[1] if hint else max(_DELIMITERS, key=lambda d: _fit(start, d, reading.expected))
-    )
+    delimiter = max(hint[1] if hint else _DELIMITERS, key=partial(_fit, start, reading.expected))
 
     def table(quoting: Any) -> pd.DataFrame:
         text.seek(0)
-        return from_rows(
-            islice(_rows(text, delimiter, quoting, name), bool(hint), None), name, reading
-        )
+        rows = _rows(text, delimiter, quoting, name)
+        return from_rows(islice(rows, bool(hint), None), name, reading)
 
     try:
         found = table(csv.QUOTE_MINIMAL)
@@ -44,7 +42,7 @@ def read_delimited(text: TextIO, name: str, reading: Reading) -> pd.DataFrame:
             raise
         found = table(csv.QUOTE_NONE)  # in many TSV files, quotation marks are part of the text
     if delimiter in ";\t":  # as spreadsheets save it where the comma is the decimal mark
-        found.attrs["decimal"] = None
+        found.attrs["decimal"] = ""
     return found
 
 
@@ -81,7 +79,7 @@ def _kept(lines: Lines, name: str, reading: Reading) -> tuple[list[Any], list[in
     return [row for row, _ in kept], [at for _, at in kept], next(counter)
 
 
-def _fit(sample: str, delimiter: str, expected: Collection[str]) -> tuple[int, float]:
+def _fit(sample: str, expected: Collection[str], delimiter: str) -> tuple[int, float]:
     """How well a delimiter splits a table: familiar names first, then rows of the header's width.
 
     `csv.Sniffer` counts characters, so titles and the punctuation of sentences mislead it.
@@ -95,10 +93,8 @@ def _fit(sample: str, delimiter: str, expected: Collection[str]) -> tuple[int, f
 
 def _rows(text: TextIO, delimiter: str, quoting: Any, name: str) -> Iterator[tuple[int, list[str]]]:
     """The non-empty ones. Strict, or a lone quote swallows rows."""
-    reader, line = (
-        csv.reader(text, delimiter=delimiter, quoting=quoting, skipinitialspace=True, strict=True),
-        1,
-    )
+    form: dict[str, Any] = {"delimiter": delimiter, "quoting": quoting, "skipinitialspace": True}
+    reader, line = csv.reader(text, strict=True, **form), 1
     try:
         for row in reader:
             if "".join(row).strip(" \t\r\n\xa0\x1a\x00"):
@@ -123,7 +119,8 @@ def read_json(text: TextIO, name: str, reading: Reading) -> pd.DataFrame:
         records, rows, total = _kept(_records(_parsed(text.read(), 1, name)), name, reading)
     if not all(isinstance(record, dict) for record in records):
         raise InputError(f"{name} must hold one list of objects, each as {EXAMPLE}.")
-    return of_total(pd.DataFrame(records, rows, dtype=object).infer_objects(), total)
+    with pd.option_context("future.infer_string", False):  # Arrow would refuse half of an emoji
+        return of_total(pd.DataFrame(records, rows, dtype=object).infer_objects(), total)
 
 
 def _parsed(piece: str, line: int, name: str) -> Any:

@@ -75,7 +75,7 @@ class Attributor:
         return by_part(shares / groups.flatten().bincount()[groups])
 
     def _groups(self) -> Tensor:
-        """Shaped as the input: the part, or else the tile of a coarse grid, that each number is in."""
+        """Shaped as the input: each number's part, or else its tile of a coarse grid."""
         _, *shape = self.baseline.shape
         if self.parts.owners is None:
             tiles = np.indices(shape).T * TILES // np.array(shape)

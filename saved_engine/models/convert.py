@@ -100,10 +100,8 @@ def _require_same_tokens(
 ) -> None:
     for text, own in zip(texts, ids, strict=True):
         parts = sentences_of(text) if pairs else (text,)
-        if (
-            tokenizer(*parts, truncation=True, max_length=limit)["input_ids"]
-            != own[own != PADDING].tolist()
-        ):
+        theirs = tokenizer(*parts, truncation=True, max_length=limit)["input_ids"]
+        if theirs != own[own != PADDING].tolist():
             raise InputError(
                 f"The tokenizer of {name} does more than its tokenizer.json says, so SAVED would "
                 f"read “{text[:60]}” differently. Save one with all its steps in that file."
@@ -200,14 +198,12 @@ def _copied(
     options: ModelOptions,
 ) -> Network:
     """A quick family serves if it is exact, and has enough in units or no less than the general."""
-    network = None
-    with suppress(NotCovered):
-        network = None if options.residual_channels else quick()
     try:
-        if network is not None:
+        if (network := None if options.residual_channels else quick()) is not None:
             trial.check_copy(network)
     except InputError as error:
-        warnings.warn(f"{error} It runs in a slower way instead.", InputWarning, stacklevel=2)
+        if not isinstance(error, NotCovered):
+            warnings.warn(f"{error} It runs in a slower way instead.", InputWarning, stacklevel=2)
         network = None
     if network is None or not network.layout.groups:
         try:
@@ -255,11 +251,9 @@ def _image_spec(
     module: nn.Module, data: Dataset, options: ModelOptions, stated: ImageSpec | None
 ) -> ImageSpec:
     if stated is None:
-        shapes = data.images.shapes
-        same = (shapes[:, 1:] == shapes[0, 1:]).all()
-        height, width = map(int, shapes[0, 1:]) if same else (MIXED_SIZE, MIXED_SIZE)
+        own = data.images.own_spec(np.inf, MIXED_SIZE)
         stems = (layer.in_channels for layer in module.modules() if isinstance(layer, nn.Conv2d))
-        stated = ImageSpec(next(stems, int(shapes[:, 0].max())), height, width)
+        stated = replace(own, channels=next(stems, own.channels))
     return stated.of_side(options.size)
 
 

@@ -1,6 +1,5 @@
 """Classifiers that SAVED cannot take as they are: what each is, and how to convert it."""
 
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -26,7 +25,7 @@ KINDS = {
 
 def refuse_foreign(source: Any, name: str) -> None:
     if not isinstance(source, nn.Module):
-        raise _refusal(name, type(source).__module__.partition(".")[0])
+        raise refusal(name, type(source).__module__.partition(".")[0])
     for part in source.modules():
         if isinstance(part, torch.jit.ScriptModule):
             raise InputError(f"{name} is TorchScript, which hides its layers. {FROM_ITS_CODE}.")
@@ -34,12 +33,7 @@ def refuse_foreign(source: Any, name: str) -> None:
             raise InputError(f"{name} is quantised. Give the float model that it was made from.")
 
 
-def refuse_foreign_file(path: Path) -> None:
-    if path.is_file():
-        raise _refusal(str(path), path.suffix.lower())
-
-
-def _refusal(name: str, mark: str) -> InputError:
+def refusal(name: str, mark: str) -> InputError:
     usual = ("no model", "Give a folder, a hub name, timm:NAME, FILE.py:FUNCTION or an nn.Module")
     what, fix = next((told for marks, told in KINDS.items() if mark in marks.split()), usual)
     return InputError(f"{name} is {what}. {fix}.")

@@ -11,8 +11,7 @@ Every other operation is one of torch's ATen operators in OPERATORS.
 """
 
 import math
-from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -24,10 +23,10 @@ from torch.nn import functional as F
 
 from saved_engine.devices import safe_to_train
 from saved_engine.errors import NotCovered
+from saved_engine.models.general import nodes as graph
+from saved_engine.models.general.nodes import INPUT, Node
 from saved_engine.models.network import Axis, Batch, Network, Probe, Site
 
-Node = dict[str, Any]
-INPUT = "input"
 ELEMENTWISE = {
     *("relu", "relu6", "leaky_relu", "gelu", "silu", "elu", "selu", "celu", "mish", "softplus"),
     *("tanh", "hardtanh", "sigmoid", "hardsigmoid", "hardswish", "abs", "neg", "clamp", "pow"),
@@ -58,7 +57,7 @@ class GraphNetwork(Network):
     def chains(self) -> list[Chain]:
         nodes = self.config["nodes"]
         head = {"name": "head", "op": "linear", "args": [{"node": nodes[-1]["name"]}]}
-        users = users_of([*nodes, head])
+        users = graph.readers_of([*nodes, head])
         return [chain for node in nodes if (chain := _chain_from(node, users))]
 
     def sites(self) -> list[Site]:
@@ -100,16 +99,16 @@ class GraphNetwork(Network):
         points = self.normalise(batch.points)
         if points.dim() == 4 and not torch.compiler.is_exporting():
             points = points.contiguous(memory_format=torch.channels_last)
-        values = {INPUT: points}
+        values, weights = {INPUT: points}, dict(self.weights)
         widened: set[str] = set()  # outputs that already have a row per mask
 
         def fetch(name: str, wide: bool) -> Tensor:
             narrow = wide and rows > 1 and name not in widened
             return _repeat_rows(values[name], rows) if narrow else values[name]
 
-        for node, inputs, spent in self._schedule:
-            name, wide = node["name"], not widened.isdisjoint(inputs)
-            args = self._resolve(node["args"], {source: fetch(source, wide) for source in inputs})
+        for node, spent in graph.with_spent(self.config["nodes"]):
+            name, wide = node["name"], not widened.isdisjoint(inputs := graph.outputs_read(node))
+            args = graph.resolve(node["args"], weights | {s: fetch(s, wide) for s in inputs})
             values[name] = self._run(node, args, probe)
             if wide:
                 widened.add(name)
@@ -130,20 +129,6 @@ class GraphNetwork(Network):
     def _gated_outputs(self) -> dict[str, tuple[int, int]]:
         """Gates sit at the end of a chain, after batch norm and activation."""
         return {c.members[-1]["name"]: (at, c.repeat) for at, c in enumerate(self.chains)}
-
-    @property
-    def _schedule(self) -> list[tuple[Node, list[str], list[str]]]:
-        """Each node, the outputs it reads, and those that nothing reads after it."""
-        steps = [(node, list(inputs_of(node["args"]))) for node in self.config["nodes"]]
-        last = {source: node["name"] for node, inputs in steps for source in inputs}
-        return [(n, used, [s for s in set(used) if last[s] == n["name"]]) for n, used in steps]
-
-    def _resolve(self, arg: Any, values: dict[str, Tensor]) -> Any:
-        if isinstance(arg, list):
-            return [self._resolve(item, values) for item in arg]
-        if isinstance(arg, dict):
-            return values[arg["node"]] if "node" in arg else self.weights[arg["tensor"]]
-        return arg
 
     def _run(self, node: Node, args: list[Any], probe: Probe | None) -> Tensor:
         if "." in node["op"]:
@@ -175,22 +160,6 @@ def operator(op: str) -> Callable[..., Any]:
             "linear, convolution and norm layers, activations, pooling, reshaping and arithmetic."
         )
     return getattr(getattr(torch.ops.aten, name), overload)
-
-
-def inputs_of(arg: Any) -> Iterator[str]:
-    if isinstance(arg, list):
-        for item in arg:
-            yield from inputs_of(item)
-    elif isinstance(arg, dict) and "node" in arg:
-        yield arg["node"]
-
-
-def users_of(nodes: list[Node]) -> dict[str, list[Node]]:
-    users = defaultdict(list)
-    for node in nodes:
-        for source in inputs_of(node["args"]):
-            users[source].append(node)
-    return users
 
 
 def _chain_from(first: Node, users: dict[str, list[Node]]) -> Chain | None:

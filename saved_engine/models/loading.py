@@ -16,7 +16,7 @@ from saved_engine.data.hub_errors import fetching
 from saved_engine.errors import InputError
 from saved_engine.models import hub, preprocessing, pretrained
 from saved_engine.models.convert import convert, convert_text, with_residual_channels
-from saved_engine.models.foreign import refuse_foreign, refuse_foreign_file
+from saved_engine.models.foreign import refusal, refuse_foreign
 from saved_engine.models.model import Model
 from saved_engine.models.options import ModelOptions
 from saved_engine.models.original import private_copy
@@ -61,8 +61,9 @@ def _from_name(name: str, data: Dataset, store: Store, options: ModelOptions) ->
         if options.weights:
             load_into(module, options.weights)
         return _from_module(module, f"{Path(match[1]).name}:{match[2]}", data, options)
+    if path.is_file():
+        raise refusal(name, path.suffix.lower())
     if path.exists():
-        refuse_foreign_file(path)
         return _from_hub(str(path), path.resolve().name, data, options)
     if not HUB_NAME.fullmatch(name):
         raise InputError(f"There is no model folder at {name}. Check the path.")
@@ -84,9 +85,8 @@ def _from_hub(location: str, name: str, data: Dataset, options: ModelOptions) ->
         return _from_timm(location, name, data, options)
     if data.kind.has_tokens:
         module, tokenizer = pretrained.text_classifier(location, weights=options.weights)
-        model = convert_text(
-            module, name, data, replace(options, tokenizer=options.tokenizer or tokenizer)
-        )
+        options = replace(options, tokenizer=options.tokenizer or tokenizer)
+        model = convert_text(module, name, data, options)
         return model if options.weights else replace(model, trained_on=hub.trained_on(location))
     module, processor = pretrained.image_classifier(location, weights=options.weights)
     steps = preprocessing.for_model(module, processor)
@@ -136,9 +136,7 @@ def _prepared_by(
     steps: Preprocessing, module: nn.Module, name: str, data: Dataset, options: ModelOptions
 ) -> Model:
     model = convert(module, name, data, options.defaulting_to(steps.mean, steps.std), steps.spec)
-    return replace(
-        model, notes=tuple(steps.notes(data) if model.image and not options.size else ())
-    )
+    return replace(model, notes=steps.notes(data)) if model.image and not options.size else model
 
 
 def _call(file: Path, function: str) -> nn.Module:

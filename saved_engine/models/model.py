@@ -2,7 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -58,15 +58,9 @@ class Model:
 
     @property
     def kind(self) -> Kind:
-        return (
-            TEXT
-            if self.tokenizer
-            else IMAGES
-            if self.image
-            else SIGNALS
-            if self.signal
-            else VECTORS
-        )
+        if self.tokenizer:
+            return TEXT
+        return IMAGES if self.image else SIGNALS if self.signal else VECTORS
 
     @property
     def input_shape(self) -> tuple[int, ...]:
@@ -88,11 +82,8 @@ class Model:
     def view(self) -> ModelView:
         if not (tokenizer := self.tokenizer):
             return ModelView(self.image)
-        return ModelView(
-            tokens=lambda texts: [
-                tuple(one.ids) for one in tokenise(tokenizer, texts, self.reads_pairs)
-            ]
-        )
+        split = partial(tokenise, tokenizer, pairs=self.reads_pairs)
+        return ModelView(tokens=lambda texts: [tuple(one.ids) for one in split(texts)])
 
     @property
     def normalisation(self) -> dict[str, list[float] | None]:

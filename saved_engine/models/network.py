@@ -59,6 +59,9 @@ class Axis:
     repeat: int = 1
     positions: np.ndarray | None = None  # unit after unit, if they are not the whole axis in order
 
+    def entries(self, values: Tensor) -> np.ndarray:
+        return np.arange(values.shape[self.axis]) if self.positions is None else self.positions
+
     def by_unit(self, values: Tensor) -> Tensor:
         """[unit, entry] from values shaped as the tensor."""
         values = values.movedim(self.axis, 0)
@@ -212,25 +215,29 @@ class Network(nn.Module, ABC):
 
     @cached_property
     def layout(self) -> Layout:
-        sites = self.sites()
-        counts = [self.weights[s.axes[0].tensor].shape[s.axes[0].axis] for s in sites]
-        owners = defaultdict(list)
-        for index, site in enumerate(sites):
+        """A matrix's rows and columns may each belong to several groups, or to none."""
+        sites, counts = self.sites(), {}
+        repeats: dict[str, dict[int, dict[int, int]]] = defaultdict(lambda: defaultdict(dict))
+        for group, site in enumerate(sites):
             for axis in site.axes:
-                owners[axis.tensor].append(index)
+                repeats[axis.tensor][axis.axis][group] = axis.repeat
+                counts[group] = len(axis.entries(self.weights[axis.tensor])) // axis.repeat
         own, links = [0] * len(sites), []
         for name in self.unit_tensors():
-            first, *second = owners[name]
-            per_unit = self.weights[name].numel() // counts[first]
-            if second:
-                links.append(Link(first, second[0], per_unit // counts[second[0]]))
-            else:
-                own[first] += per_unit
-        groups = zip(sites, counts, own, strict=True)
-        return Layout(
-            tuple(UnitGroup(s.layer, s.kind, count, cost, s.heads) for s, count, cost in groups),
-            tuple(links),
-        )
+            shape = self.weights[name].shape
+            each = shape.numel() // int(np.prod([shape[axis] for axis in repeats[name]]))
+            sides = [
+                (taken, shape[axis] - sum(counts[group] * n for group, n in taken.items()))
+                for axis, taken in repeats[name].items()
+            ]
+            (rows, free_rows), (columns, free_columns) = [*sides, ({}, 1)][:2]
+            for taken, free in ((rows, free_columns), (columns, free_rows)):
+                for group, repeat in taken.items():
+                    own[group] += each * repeat * free
+            links += [Link(a, b, each * rows[a] * columns[b]) for a in rows for b in columns]
+        groups = zip(sites, counts.values(), own, strict=True)
+        made = (UnitGroup(s.layer, s.kind, count, cost, s.heads) for s, count, cost in groups)
+        return Layout(tuple(made), tuple(links))
 
     def with_tensors(self, changes: Mapping[str, Tensor]) -> Self:
         return type(self)(self.config, self.tensors | dict(changes))
@@ -240,10 +247,12 @@ class Network(nn.Module, ABC):
 
     def features_kept(self, mask: np.ndarray) -> np.ndarray:
         """[feature] which of the head's inputs are left after cutting by `mask`."""
+        head = self.weights[HEAD_WEIGHT]
+        kept = np.ones(head.shape[1], dtype=bool)
         for site, span in zip(self.sites(), self.layout.spans, strict=True):
-            if site.axes[-1].tensor == HEAD_WEIGHT:
-                return mask[span].repeat(site.axes[-1].repeat)
-        return np.ones(self.weights[HEAD_WEIGHT].shape[1], dtype=bool)
+            for axis in (axis for axis in site.axes if axis.tensor == HEAD_WEIGHT):
+                kept[axis.entries(head)] = mask[span].repeat(axis.repeat)
+        return kept
 
     def _sliced(self, mask: np.ndarray) -> tuple[list[np.ndarray], dict[str, Tensor]]:
         """The mask of each site, and the tensors without what `mask` cuts."""

@@ -60,9 +60,8 @@ class TextLogits(Logits):
 
 def _roles(model: Any, typed: bool) -> dict[str, str]:
     """Each argument of `forward` that gets the tokens' ids, their mask or their types."""
-    arguments = inspect.signature(model.forward).parameters.values()
-    first, *others = [one for one in arguments if one.kind is not one.VAR_KEYWORD] or [None]
-    if first is None or first.kind is first.VAR_POSITIONAL or body_of(model) is model:
+    first, *others = inspect.signature(model.forward).parameters.values()
+    if first.kind in (first.VAR_POSITIONAL, first.VAR_KEYWORD) or body_of(model) is model:
         usual = {"input_ids": "ids", "attention_mask": "mask"}
         return usual | ({"token_type_ids": "types"} if typed else {})
     masks = [one.name for one in others if "mask" in one.name]

@@ -28,22 +28,19 @@ class Preprocessing:
         mean, std = (np.reshape(part, (-1, 1, 1)) for part in (self.mean, self.std))
         return values[:: -1 if self.blue_first else 1] * std + mean
 
-    def notes(self, data: Dataset) -> list[str]:
+    def notes(self, data: Dataset) -> tuple[str, ...]:
         """Whether we prepare the user's own images as the library does."""
-        if self.spec is None:
-            return []
-        for at in range(min(COMPARED, len(data))):
-            image = data.images[at]
-            if image.size == (self.spec.width, self.spec.height):
+        for image in data.images[:COMPARED]:
+            if self.spec is None or image.size == (self.spec.width, self.spec.height):
                 continue  # it counts as prepared already
             ours = prepare(to_pixels(image), self.spec) / 255
             if (gap := np.abs(ours - self.pixels_by_library(image)).mean()) > MOST_DIFFERENCE:
-                return [
+                return (
                     f"The model's library prepares images in a way that SAVED does not match: "
                     f"pixels differ by {gap:.0%} of their range. Prepare them with that library, "
-                    "and give them at the model's size."
-                ]
-        return []
+                    "and give them at the model's size.",
+                )
+        return ()
 
 
 def for_model(module: Any, processor: Any) -> Preprocessing:
@@ -105,16 +102,9 @@ def measured(
         return Preprocessing(None, mean, std, transform, blue_first)
     kept_down, kept_across = _share_kept(down.mean(1)), _share_kept(across.mean(0))
     squash, crop = kept_across > 0.85 * kept_down, min(1.0, height / round(height / kept_down))
-    stretched = squash and crop == 1
-    spec = ImageSpec(
-        channels,
-        height,
-        width,
-        None if stretched else crop,
-        interpolation,
-        squash and not stretched,
-        round_down=not stretched,
-    )
+    spec = ImageSpec(channels, height, width, crop, interpolation, squash, round_down=True)
+    if squash and crop == 1:
+        spec = ImageSpec(channels, height, width, None, interpolation)
     return Preprocessing(spec, mean, std, transform, blue_first)
 
 

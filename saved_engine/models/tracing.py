@@ -7,9 +7,9 @@ from torch import Tensor, nn
 
 from saved_engine.errors import InputError, NotCovered
 from saved_engine.models.general.capture import Graph, capture_plainly
-from saved_engine.models.general.nodes import LAYERS, kind, readers_of, source_of, sources
+from saved_engine.models.general.nodes import LAYERS, Node, kind, readers_of, source_of, sources
 from saved_engine.models.general.rewrites import has_own_weights, simplified
-from saved_engine.models.graph import GraphNetwork, Node, operator
+from saved_engine.models.graph import GraphNetwork, operator
 from saved_engine.models.network import HEAD_BIAS, HEAD_WEIGHT
 
 TRACE_BATCH = 7  # unlike any usual width, so that a reshape's batch axis is unmistakable

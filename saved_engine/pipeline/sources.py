@@ -116,12 +116,11 @@ def prepare_data(
     made = entry.record(ModelRecord) if entry and "family" in entry.manifest else model
     known = columns_of(made) if hasattr(made, "aliases") else ()
     needs = None if model is None else known
-    parts = [
-        _opened(source, Reading(**vars(options), known=known, progress=progress), store, needs)
-    ]
+    reading = Reading(**vars(options), known=known)
+    parts = [_opened(source, reading, store, needs)]
     refuse_table_options(options, parts[0], source, options.held_out, options.exclude)
     if options.held_out is not None:
-        reading = Reading(**vars(options), known=known or parts[0].schema, progress=progress)
+        reading = replace(reading, known=known or parts[0].schema)
         parts.append(_opened(options.held_out, reading, store, needs))
     as_given = all(one is None for one in (options.held_out, options.exclude, options.group_column))
     is_example = isinstance(source, str) and source.startswith("example:")
@@ -137,7 +136,7 @@ def new_rows(
     """Read as the run's own were, with labels optional; and what the user must be warned of."""
     model = run.store.get("models", run.plan.subject.model).record(ModelRecord)
     known = columns_of(model) or (run.data.schema if model.features else ())
-    reading = Reading(**vars(options), labelled=False, known=known, progress=progress)
+    reading = Reading(**vars(options), labelled=False, known=known)
     rows = _opened(source, reading, run.store, known)
     refuse_table_options(options, rows, source, options.exclude)
     rows = with_class_names(decoded(rows, progress), run.classes, model.aliases)
@@ -148,9 +147,7 @@ def new_rows(
 def content_of(options: dict[str, Any]) -> str:
     """It changes whenever one of the files or folders that these options name is written to."""
     given = (str(options.get(name) or "") for name in ("data", "held_out", "exclude", "model"))
-    named = {
-        Path(own).expanduser() for one in given for own in (one, one.rpartition(":")[0]) if own
-    }
+    named = {Path(at).expanduser() for one in given for at in (one, one.rpartition(":")[0]) if at}
     files = sorted(file for path in named for file in (path, *path.rglob("*")) if file.is_file())
     return digest([(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files])
 
@@ -172,12 +169,12 @@ def read_excluded(
 ) -> Dataset | None:
     if options.exclude is None:
         return None
-    reading = Reading(**vars(options) | {"max_rows": None}, labelled=False, known=like.schema)
+    reading = Reading(**vars(replace(options, max_rows=None)), labelled=False, known=like.schema)
     return decoded(_opened(options.exclude, reading, store), progress)
 
 
 def read_source(source: Any, options: DataOptions, store: Store, progress: Progress) -> Dataset:
-    return decoded(_opened(source, Reading(**vars(options), progress=progress), store), progress)
+    return decoded(_opened(source, Reading(**vars(options)), store), progress)
 
 
 def _opened(

@@ -104,16 +104,14 @@ def train(
     watched = split.validation[: 0 if epochs else MOST_WATCHED]
     rows, both = (prepared.data.subset(own) for own in (split.train, [*split.train, *watched]))
     content = hashlib.sha256(both.rows[["key", "label"]].to_csv().encode()).hexdigest()
-    start, notes = prepared.model.id if prepared.model else arch, []
+    start, notes = prepared.model.id if prepared.model else arch, list[str]()
     request = repr((start, epochs, width, of_model, aware, contract, seed, chosen))
 
     def fit(module: Any, logits_of: Any, lengths: Any, usual: loop.Schedule) -> None:
         # The pretrained weights behind a name may have changed since the checkpoint.
         own = checkpoint.part([float(weight.detach().sum()) for weight in module.parameters()])
-        labels, plan = (
-            both.label_indices(both.classes),
-            replace(usual, epochs=epochs or usual.epochs),
-        )
+        labels = both.label_indices(both.classes)
+        plan = replace(usual, epochs=epochs or usual.epochs)
         took = loop.fit(
             module.to(chosen), logits_of, labels, lengths, plan, progress, seed, own, len(watched)
         )
@@ -121,9 +119,7 @@ def train(
         if len(watched) and took < loop.LONGEST * usual.epochs:
             notes.append(f"It was trained for {took} epochs, until validation stopped improving.")
         elif len(watched):
-            limit = (
-                f"Training reached its limit of {took} epochs. Give --epochs to train for longer."
-            )
+            limit = f"Training reached its limit of {took} epochs. Give --epochs for more."
             warnings.warn(limit, InputWarning, stacklevel=4)
 
     with store.checkpoint("train", content, request) as checkpoint:
@@ -134,12 +130,14 @@ def train(
                 build = references.on_text if rows.kind.has_tokens else references.on_numbers
                 trained = build(str(arch), both, width, of_model, fit)
             name = str(arch) if width == 1 else f"{arch} ×{width:g}"
-            own = {"classes": rows.classes, "trained_on": known_keys(rows), "notes": tuple(notes)}
-            trained = replace(trained, model=replace(trained.model, name=name, **own))
+            made = replace(trained.model, name=name, classes=rows.classes, notes=tuple(notes))
+            trained = replace(trained, model=replace(made, trained_on=known_keys(rows)))
         if aware:
             wanted = AwareOptions() if aware is True else aware
-            run = {"seed": seed, "progress": progress, "checkpoint": checkpoint.part("aware")}
-            tuned = train_aware(trained.model.to(chosen), rows, wanted, contract, **run)
+            moved, own = trained.model.to(chosen), checkpoint.part("aware")
+            tuned = train_aware(
+                moved, rows, wanted, contract, seed=seed, progress=progress, checkpoint=own
+            )
             trained = references.Trained(tuned.to(pick_device("cpu")))
     if output:
         output.publish(trained.model.id, trained.write)

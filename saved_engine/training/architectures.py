@@ -85,12 +85,7 @@ def bert(vocabulary: int, classes: Sequence[str], width: float = 1.0) -> nn.Modu
     from transformers import BertConfig, BertForSequenceClassification
 
     hidden = 2 * scaled(64, width)
-    shape = {
-        "hidden_size": hidden,
-        "intermediate_size": 4 * hidden,
-        "num_attention_heads": 2,
-        "num_hidden_layers": 2,
-    }
-    return BertForSequenceClassification(
-        BertConfig(vocab_size=vocabulary, id2label=dict(enumerate(classes)), **shape)
-    )
+    sizes = {"hidden_size": hidden, "intermediate_size": 4 * hidden, "vocab_size": vocabulary}
+    layers = {"num_attention_heads": 2, "num_hidden_layers": 2}
+    config = BertConfig(id2label=dict(enumerate(classes)), **sizes, **layers)
+    return BertForSequenceClassification(config)

@@ -14,18 +14,20 @@ REFUSALS = {"gated": (403, "GatedRepo"), "private": (401, "RepoNotFound")}
 
 
 class Handler(BaseHTTPRequestHandler):
-    """Every repository has the same files. Its name says how their download goes."""
+    """Repositories have the same files, unless given others. A name says how a download goes."""
 
     def answer(self):
         route = ROUTE.fullmatch(unquote(urlsplit(self.path).path))
         name, action, revision, path = route.groups("") if route else ("private", "", "", "")
-        files = self.server.files
+        files = self.server.others.get(name, self.server.files)
         if name in REFUSALS:
             return self.refuse(*REFUSALS[name])
         if revision not in ("", "main", "v1", COMMIT):
             return self.refuse(404, "RevisionNotFound")
         if action == "resolve":
-            return self.download(name, path) if path in files else self.refuse(404, "EntryNotFound")
+            if path not in files:
+                return self.refuse(404, "EntryNotFound")
+            return self.download(name, path, files[path])
         folders = {key.rpartition("/")[0] for key in files} - {""}
         entries = [
             {"type": "file", "path": key, "size": len(files[key]), "oid": key} for key in files
@@ -52,12 +54,12 @@ class Handler(BaseHTTPRequestHandler):
 
     do_GET = do_HEAD = do_POST = answer
 
-    def download(self, name, path):
-        content, is_data = self.server.files[path], path.endswith(".parquet")
+    def download(self, name, path, content):
+        is_data = path.endswith(".parquet")
         headers = {"ETag": hashlib.sha1(content).hexdigest(), "X-Repo-Commit": COMMIT}
         if self.command == "GET":
             self.server.downloaded.add(f"{name}/{path}")
-        if name == "hanging" and is_data:
+        if name == "hanging" and is_data and self.command == "GET":
             self.server.closing.wait()
             return
         if span := re.fullmatch(r"bytes=(\d+)-(\d*)", self.headers.get("Range", "")):
@@ -80,9 +82,10 @@ class Handler(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def serving(files):
+def serving(files, **others):
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.files, server.downloaded, server.closing = files, set(), threading.Event()
+        server.others = others
         threading.Thread(target=server.serve_forever, daemon=True).start()
         try:
             yield server

@@ -65,7 +65,7 @@ def test_every_format_gives_the_same_rows_alone_or_in_a_folder(tmp_path, name):
     WRITERS[name](tmp_path / name)
     for source in (tmp_path / name, tmp_path):
         assert_texts(data := read_data(source))
-        assert any("Windows-1252" in note for note in data.notes) == (name == "windows.csv")
+        assert any("read as cp1252" in note for note in data.notes) == (name == "windows.csv")
 
 
 def test_valid_utf8_is_never_garbled_and_other_encodings_can_be_named(tmp_path):
@@ -76,7 +76,7 @@ def test_valid_utf8_is_never_garbled_and_other_encodings_can_be_named(tmp_path):
         assert read_data(path).rows["text"][0] == word
     path.write_text("text,label\nкошка,x\nb,y\n", encoding="cp1251")
     assert read_data(path, encoding="cp1251").rows["text"][0] == "кошка"
-    with pytest.raises(InputError, match="--encoding nonsense"):
+    with pytest.raises(InputError, match=r"nonsense.*--encoding"):
         read_data(path, encoding="nonsense")
 
 
@@ -152,7 +152,7 @@ def test_one_hub_file_keeps_its_class_names(tmp_path):
     datasets.Dataset.from_dict(rows, features).to_parquet(tmp_path / "t.parquet")
     data = read_data(tmp_path / "t.parquet")
     assert (data.counts(), data.skipped) == ({"no": 1, "a": 1}, {"no label": 1})
-    assert match_labels(data, ["x", "y"], mapping={"0": "y", "1": "x"}).data.classes == ("a", "no")
+    assert match_labels(data, ["x", "y"], mapping={"0": "y", "1": "x"}).names == {0: "a", 1: "no"}
     with pytest.raises(InputError, match="multi-label"):
         Dataset.from_texts(["a", "b"], [[0, 1], [1]])
 
@@ -198,7 +198,7 @@ def test_numbered_folders_are_in_imagefolders_order(tmp_path):
     for name in ("1", "2", "10"):
         pictures(tmp_path / name, "a", int(name))
     matched = match_labels(read_data(tmp_path), ["0", "1", "2"], mapping="in-order")
-    assert matched.data.classes == ("1", "10", "2")
+    assert matched.names == {0: "1", 1: "10", 2: "2"}
 
 
 @pytest.mark.parametrize("white", [1, 255, 65535])
@@ -207,10 +207,10 @@ def test_a_float_tiff_may_have_any_usual_range(tmp_path, white):
     assert np.ravel(read_data(tmp_path / "a.tif", labelled=False).items[0]).tolist() == [0, 51, 255]
 
 
-def test_doubtful_labels_are_mentioned(store):
+def test_two_spellings_of_a_label_are_kept_apart_only_on_request(store):
     table = tiny.sentences(200)
     table.loc[0, "label"] = "Food"
-    notes = " ".join(saved.inspect(table)["notes"])
-    assert (
-        "'Food', 'food' differ only in case" in notes and "'Food'. The verdict says little" in notes
-    )
+    with pytest.raises(InputError, match=r"'Food' and 'food' differ only in spelling.*in-order"):
+        saved.inspect(table)
+    notes = " ".join(saved.inspect(table, labels="in-order")["notes"])
+    assert "'Food'. The verdict says little" in notes

@@ -73,18 +73,16 @@ def test_images_from_a_folder_or_one_of_its_files(tmp_path):
 def test_names_go_to_the_hub_and_mistyped_paths_do_not(tmp_path, monkeypatch):
     asked = []
 
-    def load_dataset(path, **_):
+    def unreachable(path, **_):
         asked.append(path)
-        if path == "someone/gone":
-            raise ConnectionError("No route.")
-        return {"train": news(6), "test": news(3)}
+        raise ConnectionError("No route.")
 
-    monkeypatch.setattr(datasets, "load_dataset", load_dataset)
+    monkeypatch.setattr(datasets, "load_dataset_builder", unreachable)
     monkeypatch.chdir(tmp_path)
     (tmp_path / "photos").mkdir()
-    assert len(read_data("ag_news:test")) == 3
-    with pytest.raises(InputError, match=r"No route.*network"):
-        read_data("someone/gone")
+    for name in ("ag_news:test", "someone/gone"):
+        with pytest.raises(InputError, match=r"No route.*network"):
+            read_data(name)
     for path in ("data/typo.csv", "photos/typo", "typo"):
         with pytest.raises(InputError, match="no file or folder"):
             read_data(path)

@@ -9,7 +9,8 @@ from PIL import Image
 
 from saved_engine import limits
 from saved_engine.data import Dataset, ImageSpec, concat, image_sets, read_data
-from saved_engine.data.images import open_image
+from saved_engine.data.images import open_image, to_pixels
+from saved_engine.data.storage import load_data, store_data
 from saved_engine.errors import InputError
 
 
@@ -59,11 +60,36 @@ def test_transparency_is_white_and_sixteen_bits_are_scaled():
     rgba = np.array([[[9, 9, 9, 0], [0, 0, 0, 255], [0, 100, 255, 51]]], dtype=np.uint8)
     expected = [[[255, 255, 255], [0, 0, 0], [204, 224, 255]]]
     assert np.asarray(open_image(encoded(rgba))).tolist() == expected
-    assert (
-        np.asarray(Dataset.from_arrays(rgba.repeat(2, 0)[None]).items[0])[:1].tolist() == expected
-    )
     grey = noise(5, 7)
-    assert np.array_equal(open_image(encoded(grey.astype(np.uint16) * 257)), grey)
+    assert np.array_equal(to_pixels(open_image(encoded(grey.astype(np.uint16) * 257)))[0], grey)
+
+
+def test_an_arrays_fourth_channel_is_never_blended_in():
+    pixels = noise(2, 5, 7, 4)
+    with pytest.raises(InputError, match="four channels"):
+        Dataset.from_arrays(pixels)
+    pixels[..., 3] = 255
+    assert np.array_equal(Dataset.from_arrays(pixels).items[1], pixels[1, ..., :3])
+
+
+def test_twelve_bits_in_sixteen_keep_every_level_through_the_store(tmp_path, store):
+    levels = np.random.default_rng(0).integers(4096, size=(1, 1, 6, 9), dtype=np.uint16)
+    Image.fromarray(levels[0, 0]).save(tmp_path / "scan.png")
+    for data in (read_data(tmp_path / "scan.png", labelled=False), Dataset.from_arrays(levels[0])):
+        stored = load_data(store, store_data(store, data))
+        np.testing.assert_allclose(65535 * stored.pixels(ImageSpec(1, 6, 9)), levels, atol=0.01)
+
+
+def test_a_damaged_avif_is_skipped_like_any_other_image(tmp_path):
+    whole = encoded(noise(32, 32, 3), "AVIF")
+    start = whole.index(b"mdat") + 4
+    damaged = whole[:start] + bytes(len(whole) - start)
+    with pytest.raises(RuntimeError):
+        Image.open(io.BytesIO(damaged)).load()
+    for name, content in (("a.avif", whole), ("b.avif", damaged)):
+        (tmp_path / name).write_bytes(content)
+    data = read_data(tmp_path, labelled=False)
+    assert (len(data), data.skipped) == (1, {"damaged or oversized image": 1})
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -77,7 +103,7 @@ def test_a_corrupted_image_opens_or_gets_a_message(format, monkeypatch):
         data = bytearray(original)
         data[rng.randrange(min(len(data), 160))] = rng.randrange(256)
         try:
-            assert open_image(bytes(data)).mode in ("L", "RGB")
+            assert len(to_pixels(open_image(bytes(data)))) in (1, 3)
         except InputError:
             refused += 1
     assert refused

@@ -29,27 +29,31 @@ def labelled(*labels):
     return Dataset.from_texts([f"row {at}" for at in range(len(labels))], labels)
 
 
+def matched(data, classes, **options):
+    return match_labels(data, classes, **options).applied_to(data)
+
+
 def test_labels_match_by_name_and_not_by_position():
-    matched = match_labels(labelled("negative", "positive"), ["POSITIVE", "NEGATIVE"])
-    assert matched.data.label_indices(matched.data.classes).tolist() == [1, 0]
+    data = matched(labelled("negative", "positive"), ["POSITIVE", "NEGATIVE"])
+    assert data.label_indices(data.classes).tolist() == [1, 0]
 
 
 def test_a_subset_is_found_by_synonym_or_alias_and_other_rows_are_counted():
     data = labelled("pug_dog", "n01", "cat", "Pug")
-    matched = match_labels(data, IMAGENET, aliases={"n01": 0}, chosen=["pug", "tench"])
-    assert (matched.outputs, matched.data.classes) == ([0, 4], ("n01", "Pug"))
-    assert matched.data.skipped == {"of other classes": 2}
+    found = match_labels(data, IMAGENET, aliases={"n01": 0}, chosen=["pug", "tench"])
+    assert found.names == {0: "tench", 4: "Pug"}
+    assert found.applied_to(data).skipped == {"of other classes": 2}
 
 
 def test_an_explicit_mapping_names_numbered_labels():
-    matched = match_labels(labelled("0", "1"), ["NEG", "POS"], mapping={"0": "POS", "1": "NEG"})
-    assert matched.data.rows["label"].tolist() == ["POS", "NEG"]
+    data = matched(labelled("0", "1"), ["NEG", "POS"], mapping={"0": "POS", "1": "NEG"})
+    assert data.rows["label"].tolist() == ["POS", "NEG"]
 
 
 def test_data_that_numbers_its_classes_names_an_unnamed_models_outputs_aloud():
     data = Dataset.from_arrays(np.eye(2), [1, 0], ["ship", "bird"])
-    matched = match_labels(data, ["0", "1"])
-    assert (matched.data.classes, len(matched.notes)) == (("ship", "bird"), 1)
+    found = match_labels(data, ["0", "1"])
+    assert (found.names, len(found.notes)) == ({0: "ship", 1: "bird"}, 1)
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ import pytest
 
 from saved_engine import limits
 from saved_engine.data import concat, read_data, table_columns
+from saved_engine.data.schema import Column
 from saved_engine.data.tables import read_table, to_csv
 from saved_engine.data.text_files import decode
 from saved_engine.errors import InputError
@@ -168,16 +169,15 @@ def test_whole_number_labels_sort_as_numbers(write):
 def test_numbers_are_vectors(write, text):
     data = read_data(write(text))
     assert (data.kind, data.features, data.items.dtype) == ("vector", ("a", "b"), np.float32)
-    assert data.items.tolist() == [[1.5, -2], [0.125, 300]]
-    assert data.skipped["missing value"] == 1
+    np.testing.assert_equal(data.items, [[1.5, -2], [0.125, 300], [7, np.nan]])
 
 
 def test_vector_columns_are_matched_by_name(write):
     first = read_data(write("x,y,label\n1.5,2.5,a\n3,4,b\n"))
     swapped = read_data(write("y,x\n2.5,1.5\n"), labelled=False)
     assert concat(first, swapped).items[2].tolist() == [1.5, 2.5]
-    with pytest.raises(InputError, match="in 'z'"):
-        swapped.with_features(["x", "z"])
+    with pytest.raises(InputError, match="lacks the input columns 'z"):
+        swapped.with_columns((Column("x"), Column("z")))
 
 
 @pytest.mark.parametrize(
@@ -186,14 +186,13 @@ def test_vector_columns_are_matched_by_name(write):
         ("t.csv", "", "no rows"),
         ("t.csv", "text,label\n", "no rows"),
         ("t.csv", "text,kind\na,x\nb,y\n", "no column named 'label'.*'text', 'kind'"),
-        ("t.csv", "a,b,label\nq,r,x\ns,t,y\n", "no column named 'text'"),
+        ("t.csv", "a,b,label\nq,r,x\ns,t,y\n", "--text-column 'a'"),
         ("t.csv", "text,class,category\na,x,p\nb,y,q\n", "could each be the label"),
         ("t.csv", "text,label\na,x\nb,x\n", "only one class, 'x'"),
         ("t.csv", "text,label\na,x\nb, c,y\nd,y\n", "Line 3 .* 3 cells"),
         ("t.csv", 'text,label\na,x\n"b,y\nc,x\n', "Line 3 .* quotes"),
-        ("t.csv", 'a,b,label\n1,"4,000",x\n2,3,y\n', "row 1 .* '4,000' under 'b'"),
-        ("t.csv", "a,b,note,label\n1,2,ok,x\n2,3,ok,y\n", "words under 'note'"),
-        ("t.csv", "text,label\n、猫,a\n".encode("shift_jis"), "--encoding"),
+        ("t.csv", "a,b,label\n1,4O,x\n2,3,y\n3,3,y\n", "row 1 .* '4O' under 'b'"),
+        ("t.csv", "text,label\nżółć,a\nb,c\n".encode("cp1250"), "--encoding"),
         ("t.jsonl", '{"text": "a"}\n{"text": \n', "Line 2 .* not valid JSON"),
         ("t.jsonl", '{"text": "a", "label": ["x", "y"]}', "are lists"),
         ("t.parquet", "text,label", "damaged"),

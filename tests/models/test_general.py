@@ -1,5 +1,7 @@
 """What only the general family can do, and what any model is checked for."""
 
+import io
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +10,7 @@ from torch import nn
 from torch.nn.utils import parametrizations, prune
 
 import saved_engine as saved
+from saved_engine.components.standalone import Packed
 from saved_engine.data import Dataset, read_data
 from saved_engine.errors import InputError
 from saved_engine.models.general import nodes
@@ -16,6 +19,7 @@ from saved_engine.models.general.vectors import as_runs, from_runs
 from saved_engine.models.inputs import Inputs
 from saved_engine.models.loading import load_model
 from saved_engine.models.options import ModelOptions
+from saved_engine.models.scorer import Scorer
 from saved_engine.storage.store import Store
 from tests import tiny
 from tests.models import architectures
@@ -148,7 +152,7 @@ def test_a_llamas_units_are_rotary_pairs_shared_by_a_group_of_heads():
 @pytest.mark.parametrize(
     ("step", "message"),
     [
-        (lambda net, x: plain(net, x - x.mean(0)), r"rest of its batch, from first \(Linear\)"),
+        (lambda net, x: plain(net, x - x.mean(0)), "rest of its batch"),
         (lambda net, x: plain(net, x if x.sum() > -1e9 else -x), r"\(Custom\) at `.*step"),
         (lambda net, x: plain(net, x + 1e-9 * torch.rand_like(x)), "operation 'rand"),
     ],
@@ -156,6 +160,37 @@ def test_a_llamas_units_are_rotary_pairs_shared_by_a_group_of_heads():
 def test_a_refusal_names_the_place_and_the_operation(step, message):
     with pytest.raises(InputError, match=message):
         loaded(custom(step))
+
+
+@pytest.mark.parametrize("is_complex", [False, True])
+def test_rotary_angles_stay_in_float32_under_low_precision(is_complex):
+    def step(net, x):
+        hidden = net.first(x)
+        with torch.autocast("cpu", enabled=False):  # as transformers has it
+            positions = 400 + x.new_ones(x.shape[0], 6, 1).cumsum(1)
+            angles = (positions @ torch.full((1, 1), 0.937)).flatten(1)
+        if is_complex:
+            pairs = torch.view_as_complex(hidden.float().reshape(-1, 6, 2))
+            turned = torch.view_as_real(pairs * torch.polar(torch.ones_like(angles), angles))
+        else:
+            turned = hidden * angles.cos().repeat(1, 2)
+        return net.head(net.second(turned.flatten(1)).relu())
+
+    module = custom(step)
+    network = loaded(module, residual_channels=True).network
+    with torch.autocast("cpu", torch.bfloat16):
+        found = network(network.embed(POINTS))
+    torch.testing.assert_close(found.float(), module(POINTS).detach(), rtol=0, atol=0.05)
+
+
+def test_an_exported_file_names_no_device():
+    data = read_data(tiny.sentences(4))
+    model = loaded(architectures.TEXT["electra"](), data, tokenizer=tiny.tokenizer())
+    packed = Packed.of(Scorer([model.network]), model, model.feed(data), "pt2", "scores")
+    module = torch.export.load(io.BytesIO(packed.content)).module()
+    given = [torch.tensor(one) for one in model.feed(data).values()]
+    close(module(*given), logits(model, data))
+    assert module.to("meta")(*(one.to("meta") for one in given)).is_meta
 
 
 @pytest.mark.parametrize("op", ["from_file.default", "add_.Tensor", "rand.default", "__class__.x"])

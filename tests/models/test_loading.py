@@ -3,6 +3,7 @@
 import argparse
 import json
 import pathlib
+from functools import partial
 
 import numpy as np
 import peft
@@ -101,6 +102,18 @@ def test_two_models_in_a_file_or_a_pickled_module_are_refused(tmp_path):
         load_into(mlp(), file)
 
 
+def test_averaged_weights_are_taken_where_timm_takes_them_and_else_asked_for(tmp_path):
+    file, build = tmp_path / "best.pth.tar", partial(timm.create_model, "test_resnet")
+    torch.save({"state_dict": build().state_dict(), "state_dict_ema": build().state_dict()}, file)
+    load_into(module := build(), str(file))
+    torch.testing.assert_close(module.state_dict(), build(checkpoint_path=file).state_dict())
+    torch.save({"model": mlp().state_dict(), "model_ema": (state := mlp().state_dict())}, file)
+    with pytest.raises(InputError, match="tar:model_ema"):
+        load_into(mlp(), str(file))
+    load_into(module := mlp(), f"{file}:model_ema")
+    torch.testing.assert_close(module.state_dict(), state)
+
+
 @pytest.mark.parametrize("library", ["timm", "torchvision"])
 def test_a_named_architecture_takes_a_head_of_any_size(tmp_path, library):
     builders = {"timm": lambda: timm.create_model("test_resnet", num_classes=3)}
@@ -147,6 +160,10 @@ def test_an_adapter_is_merged(tmp_path, place):
     adapted.save_pretrained(tmp_path / place)
     assert (answers(adapted) - before).abs().max() > 0.1
     assert_same(loaded(tmp_path / place), answers(adapted))
+    base.config.id2label = dict(enumerate("xyz"))
+    base.config.save_pretrained(tmp_path / place)
+    assert_same(named := loaded(tmp_path / place), answers(adapted))
+    assert named.classes == ("x", "y", "z")
     assert_same(loaded(adapted, tokenizer=tiny.tokenizer()), answers(adapted))
 
 

@@ -64,6 +64,21 @@ def test_a_text_model_is_refused_for_numbers_at_the_check(store):
     assert "Train" not in labels(app)
 
 
+def test_a_file_that_has_grown_is_checked_and_trained_on_again(store, tmp_path):
+    table()[:300].to_csv(path := tmp_path / "grows.csv", index=False)
+    app = opened("setup", source="Path or name", data=path, arch="mlp", epochs=1)
+    assert "Decompose" in labels(done(press(done(press(app, "Check"), store), "Train"), store))
+    table().to_csv(path, index=False)
+    assert "Train" in labels(done(press(app.run(), "Check"), store))
+    assert app.metric[0].value == "900"
+
+
+def test_an_earlier_files_error_goes_with_that_file(store):
+    app = upload(opened("setup", arch="mlp"), "bad.csv", table().assign(label="same"))
+    assert "only one class" in text_of(done(press(app, "Check"), store))
+    assert "only one class" not in text_of(upload(app, "good.csv", table()))
+
+
 def test_a_deleted_import_stays_deleted(store, tmp_path, blob_model):
     there = saved.Store(tmp_path / "there")
     run = saved.decompose(blob_model, tiny.blobs(), store=there, **tiny.QUICK)

@@ -19,6 +19,10 @@ if TYPE_CHECKING:
 
 MOST_SHOWN = 40
 ENCODING = """\
+import pandas as pd
+
+table = pd.DataFrame([{row}] * 2)  # your rows
+columns = {columns}
 def encoded(column, cells):
     if "categories" in column:
         return cells.fillna("").astype(str).to_numpy()[:, None] == column["categories"]
@@ -28,7 +32,7 @@ def encoded(column, cells):
     parts = [cells.astype(float).fillna(column.get("fill", np.nan)), cells.astype(float).isna()]
     return np.column_stack(parts[: 2 if column.get("marks_gaps") else 1])
 parts = [encoded(column, table[column["name"]]) for column in columns]
-inputs = {"features": np.hstack(parts, dtype=np.float32)}"""
+inputs = dict(features=np.hstack(parts, dtype=np.float32))"""
 
 
 class Vectors(Kind):
@@ -90,18 +94,8 @@ class Vectors(Kind):
             zeros = f"np.zeros({(2, *model.input_shape)}, np.float32)"
             return about, ["", f'inputs = {{"{name}": {zeros}}}  # yours, unscaled']
         usual = {schema.NUMBER: 0, schema.DATE: "2024-01-31"}
-        row = {
-            one.name: usual[one.type] if one.type in usual else one.categories[-1]
-            for one in columns
-        }
-        table = f"table = pd.DataFrame([{row}] * 2)  # your rows"
-        return about, [
-            "import pandas as pd",
-            "",
-            table,
-            f"columns = {about['columns']}",
-            *ENCODING.split("\n"),
-        ]
+        row = {one.name: [usual.get(one.type), *one.categories][-1] for one in columns}
+        return about, ENCODING.format(row=row, columns=about["columns"]).split("\n")
 
     def shown(self, data: "Dataset", row: int, side: int = 112) -> str:
         (values,) = data.readable([row])

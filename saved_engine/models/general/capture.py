@@ -148,9 +148,7 @@ class _Translation:
             elif self._is_constant(node):
                 args, kwargs = fx.map_arg((node.args, node.kwargs), self.known.__getitem__)
                 self.known[node] = node.target(*args, **kwargs)
-                self.origins[node] = set().union(
-                    *map(self.origins.__getitem__, node.all_input_nodes)
-                )
+                self.origins[node] = {o for n in node.all_input_nodes for o in self.origins[n]}
         logits = program.graph.output_node().args[0][-1]
         needed = _ancestors(logits)
         for node in program.graph.nodes:
@@ -240,10 +238,7 @@ class _Translation:
     def _as_layer(self, node: fx.Node, args: dict[str, Any]) -> Any:
         """A linear layer or convolution with fixed weights, however it is written; else None."""
         op, target = _name(node.target), str(node.target).removeprefix("aten.")
-        if op in ("addmm", "mm", "matmul") and (args.get("alpha", 1), args.get("beta", 1)) == (
-            1,
-            1,
-        ):
+        if op in ("addmm", "mm", "matmul") and args.get("alpha", 1) == args.get("beta", 1) == 1:
             given = node.args[1:3] if op == "addmm" else node.args[:2]
             weight = self.known.get(given[1])  # type: ignore[arg-type]
             if weight is None or weight.dim() != 2:

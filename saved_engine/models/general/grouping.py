@@ -28,7 +28,7 @@ from saved_engine.models.general import nodes as graph
 from saved_engine.models.general.capture import CONSTANT, Graph
 from saved_engine.models.general.channels import Channels, compressed
 from saved_engine.models.general.nodes import Node, kind, source_of, sources
-from saved_engine.models.general.vectors import Vectors
+from saved_engine.models.general.vectors import as_runs
 from saved_engine.models.units import QUERY_KEY, RESIDUAL, VALUE
 
 Values = dict[str, Any]
@@ -108,7 +108,8 @@ def annotate(analysis: Analysis, residual: bool) -> dict[str, Any]:
 
 class _Notes:
     def __init__(self, analysis: Analysis, residual: bool) -> None:
-        self.found, self.channels, self.vectors = analysis, analysis.channels, Vectors()
+        self.found, self.channels = analysis, analysis.channels
+        self.vectors: dict[tuple[int, ...], int] = {}  # each one's place; equal ones share it
         self.nodes = {node["name"]: dict(node) for node in analysis.graph.nodes}
         self.readers = graph.readers_of(analysis.graph.nodes)
         ties, labels = torch.cat(self.channels.ties).numpy(), len(self.channels.maker)
@@ -136,11 +137,11 @@ class _Notes:
             "steps": list(self.nodes.values()),
             "groups": self.groups,
             "tensor_axes": axes,
-            "vectors": self.vectors.runs,
+            "vectors": list(map(as_runs, self.vectors)),
         }
 
     def _vector(self, labels: Tensor) -> int:
-        return self.vectors.add(self.unit[labels].flatten().numpy())
+        return self.vectors.setdefault((*self.unit[labels].flatten().tolist(),), len(self.vectors))
 
     def _marked(self, what: str) -> np.ndarray:
         """[label] whether it is tied to one with this mark."""
@@ -183,14 +184,11 @@ class _Notes:
         """The one axis, from the end, along which a value's units vary, and its labels."""
         if (labels := self.channels.labels.get(name)) is None:
             return None
-        axes = [
-            at for at, n in enumerate(compressed(self.unit[labels], exactly=True).shape) if n > 1
-        ]
+        shape = compressed(self.unit[labels], exactly=True).shape
+        axes = [at for at, size in enumerate(shape) if size > 1]
         if len(axes) != 1 or axes[0] in self.found.varying[name]:
             return None
-        return axes[0] - labels.dim(), labels.movedim(axes[0], 0).reshape(
-            labels.shape[axes[0]], -1
-        )[:, 0]
+        return axes[0] - labels.dim(), labels.movedim(axes[0], -1).flatten()[: shape[axes[0]]]
 
     def _narrowing(self, node: Node) -> dict[str, tuple[int, Tensor]]:
         """How the node's sources and output are narrowed. Empty if it needs them whole."""

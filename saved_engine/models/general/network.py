@@ -15,8 +15,7 @@ from saved_engine.models.general.capture import CONSTANT, TABLE
 from saved_engine.models.general.cutting import cut_graph
 from saved_engine.models.general.nodes import IDS, INPUT, PRESENT, Node, kind
 from saved_engine.models.general.vectors import from_runs
-from saved_engine.models.network import HEAD_WEIGHT, Axis, Batch, Network, Probe, Site
-from saved_engine.models.units import Layout, Link, UnitGroup
+from saved_engine.models.network import Axis, Batch, Network, Probe, Site
 
 UNPADDED = "unpadded"  # a config's key: padding would change the answers, so lengths run apart
 
@@ -89,37 +88,6 @@ class GeneralNetwork(Network):
         groups = enumerate(self.config["groups"])
         return [Site(layer, what, tuple(axes[at])) for at, (layer, what, _) in groups]
 
-    @cached_property
-    def layout(self) -> Layout:
-        """A matrix's rows and columns may each belong to several groups, or to none."""
-        repeats: dict[str, dict[int, dict[int, int]]] = defaultdict(lambda: defaultdict(dict))
-        for group, site in enumerate(self.sites()):
-            for axis in site.axes:
-                repeats[axis.tensor][axis.axis][group] = axis.repeat
-        counts = [count for *_, count in self.config["groups"]]
-        own, links = [0] * len(counts), []
-        for name in self.unit_tensors():
-            shape = self.weights[name].shape
-            each = shape.numel() // int(np.prod([shape[axis] for axis in repeats[name]]))
-            sides = [
-                (taken, shape[axis] - sum(counts[group] * n for group, n in taken.items()))
-                for axis, taken in repeats[name].items()
-            ]
-            (rows, free_rows), (columns, free_columns) = [*sides, ({}, 1)][:2]
-            for taken, free in ((rows, free_columns), (columns, free_rows)):
-                for group, repeat in taken.items():
-                    own[group] += each * repeat * free
-            links += [Link(a, b, each * rows[a] * columns[b]) for a in rows for b in columns]
-        groups = zip(self.config["groups"], own, strict=True)
-        made = (UnitGroup(layer, what, count, cost) for (layer, what, count), cost in groups)
-        return Layout(tuple(made), tuple(links))
-
-    def features_kept(self, mask: np.ndarray) -> np.ndarray:
-        for name, _, vector in self.config["tensor_axes"]:
-            if name == HEAD_WEIGHT:
-                return np.append(True, mask)[self._vectors[vector]]
-        return np.ones(self.weights[HEAD_WEIGHT].shape[1], dtype=bool)
-
     def cut(self, mask: np.ndarray) -> Self:
         kept = np.append(True, mask)
         steps, tensors = cut_graph(self.config, self.tensors, [kept[v] for v in self._vectors])
@@ -148,7 +116,7 @@ class GeneralNetwork(Network):
         values, inputs = self._start(batch, rows), batch.points.shape[0] * rows
         factors = {} if gates is None else self._factors(gates.flatten(0, 1))
         exact = self._in_float32 if torch.is_autocast_enabled(self.device.type) else ()
-        for node, spent in self._schedule:
+        for node, spent in graph.with_spent(self.config["steps"]):
             args = graph.arguments(node, values)
             if probe:
                 self._record(node, args, inputs, probe)
@@ -183,15 +151,6 @@ class GeneralNetwork(Network):
             for name, one in self.weights.items()
         }
         return tensors | {name: self.get_buffer(name) for name in self._constants} | given
-
-    @property
-    def _schedule(self) -> list[tuple[Node, list[str]]]:
-        """Each node, and the outputs that nothing reads after it."""
-        steps, spent = self.config["steps"], defaultdict(list)
-        last = {r["node"]: n["name"] for n in steps for r in graph.references(n) if "node" in r}
-        for source, reader in last.items():
-            spent[reader].append(source)
-        return [(node, spent[node["name"]]) for node in steps]
 
     @cached_property
     def _in_float32(self) -> set[str]:

@@ -102,12 +102,16 @@ def source_of(arg: Any) -> str | None:
 
 
 def references(node: Node) -> Iterator[dict[str, str]]:
-    for arg in node["args"].values():
+    for arg in node["args"].values() if isinstance(node["args"], dict) else node["args"]:
         yield from (item for item in (arg if isinstance(arg, list) else [arg]) if source_of(item))
 
 
 def sources(node: Node) -> list[str]:
     return [name for reference in references(node) for name in reference.values()]
+
+
+def outputs_read(node: Node) -> list[str]:
+    return [reference["node"] for reference in references(node) if "node" in reference]
 
 
 def readers_of(nodes: list[Node]) -> dict[str, list[Node]]:
@@ -116,6 +120,12 @@ def readers_of(nodes: list[Node]) -> dict[str, list[Node]]:
         for source in sources(node):
             readers[source].append(node)
     return readers
+
+
+def with_spent(nodes: list[Node]) -> list[tuple[Node, list[str]]]:
+    """Each node, and the outputs that nothing reads after it."""
+    last = {source: node["name"] for node in nodes for source in outputs_read(node)}
+    return [(n, [one for one in {*outputs_read(n)} if last[one] == n["name"]]) for n in nodes]
 
 
 def with_args(node: Node, **args: Any) -> Node:
