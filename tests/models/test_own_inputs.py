@@ -11,10 +11,10 @@ from sklearn.linear_model import LogisticRegression
 from torch import nn
 
 import saved_engine as saved
-from saved_engine import InputError, InputWarning
 from saved_engine.boundary.points import default_ball, generate
 from saved_engine.data import Dataset, image_files
 from saved_engine.data.kinds import SIGNALS
+from saved_engine.errors import InputError, InputWarning
 from saved_engine.models.inputs import Inputs
 from saved_engine.progress import silent
 from saved_engine.training import loop, references
@@ -71,7 +71,7 @@ def test_a_mixed_table_goes_from_training_to_an_export(store, tmp_path, monkeypa
     inputs, rows = Inputs(model, run.data), np.arange(40)
     search = {"tau": 1.0, "ball": default_ball(inputs, rows), "rng": np.random.default_rng(0)}
     found = generate(inputs, rows, inputs.logits(rows), progress=silent, stage="", **search)
-    is_moved = (found.batch.points != inputs.batch(found.rows).points).any(0).numpy()
+    is_moved = found.directions.any(0)
     owners = np.repeat(columns, [column.width for column in model.columns])
     assert owners[is_moved].tolist() == ["age", "fare", "booked"]
 
