@@ -16,6 +16,7 @@ from saved_engine.analysis.unit_survey import UnitSurvey
 from saved_engine.contract import Contract
 from saved_engine.data.class_names import class_indices
 from saved_engine.data.dataset import Dataset
+from saved_engine.data.reading import read_one
 from saved_engine.errors import InputError
 from saved_engine.explaining.class_card import ClassCard
 from saved_engine.explaining.explanation import Explanation
@@ -102,7 +103,7 @@ class Run:
         from saved_engine.explaining.specimen import Specimen
 
         if row is None:
-            one = Dataset.of_one(x, self.stored.kind)
+            one = read_one(x, self.stored.data)
             return Explanation.of(Specimen.of(self._loaded, one))
         at = samples.position_of(self.stored, row)
         generated = self._read(lambda run: samples.is_generated(run, at))
@@ -124,7 +125,7 @@ class Run:
     def encode(self, x: Any) -> dict[str, np.ndarray]:
         """One input, or a `Dataset`, as the arrays that a component takes, in order."""
 
-        data = x if isinstance(x, Dataset) else Dataset.of_one(x, self.stored.kind)
+        data = x if isinstance(x, Dataset) else read_one(x, self.stored.data)
         return self._loaded.model.feed(data)
 
     def units(self, name: str | int) -> "DataFrame":

@@ -96,7 +96,7 @@ def flips(run: StoredRun, everywhere: bool = False) -> pd.DataFrame:
     """The inputs on which the two disagree, the surest flips first."""
     found = table(run, chosen(run, flips=True, everywhere=everywhere))
     if isinstance(run.data.items, np.ndarray):
-        found["input"] = list(run.data.items[found.index])
+        found["input"] = list(run.data.readable(found.index.to_numpy()))
     found = found.drop(columns=["runner-up", "differs"]).reset_index(drop=True)
     return found.rename(columns={"components": "decomposed"})
 

@@ -22,6 +22,7 @@ from saved_engine.data.dataset import Dataset
 from saved_engine.data.image_sets import ImageSet
 from saved_engine.data.images import ImageSpec
 from saved_engine.data.kinds import KINDS
+from saved_engine.data.schema import NUMBER, Column
 from saved_engine.data.skipping import gaps
 from saved_engine.storage.folders import Builder, Entry, digest
 from saved_engine.storage.records import Record, to_json
@@ -43,6 +44,8 @@ class DataRecord(Record, frozen=True):
     counts: dict[str, int]  # rows, by class
     rows: int
     left_out: int = 0
+    schema: tuple[Column, ...] = ()  # if some of the features are not numbers
+    is_deep: bool = False  # its pixels are float32
 
 
 def store_data(store: Store, dataset: Dataset, spec: ImageSpec | None = None) -> str:
@@ -53,7 +56,7 @@ def store_data(store: Store, dataset: Dataset, spec: ImageSpec | None = None) ->
     rows = dataset.rows[["row", "label", "key", "text"]]
     shape = list(dataset.items.shape[1:]) if isinstance(dataset.items, np.ndarray) else []
     if dataset.kind.has_pixels:
-        spec = spec or _own_spec(dataset)
+        spec = spec or dataset.native_spec(_LARGEST_KEPT_SIDE)
         rows = rows.assign(history=pd.Series(dataset.images.history_at(spec), dtype=str))
         shape = list(spec.shape)
     content: dict[str, Any] = {
@@ -62,6 +65,10 @@ def store_data(store: Store, dataset: Dataset, spec: ImageSpec | None = None) ->
         "features": dataset.features,
         "shape": shape,
     }
+    if any(column.type != NUMBER for column in dataset.schema):
+        content["schema"] = dataset.schema
+    if dataset.kind.has_pixels and dataset.images.is_deep:
+        content["is_deep"] = True
 
     def build(folder: Path) -> DataRecord:
         table = pa.Table.from_pandas(rows, preserve_index=False).replace_schema_metadata()
@@ -69,20 +76,14 @@ def store_data(store: Store, dataset: Dataset, spec: ImageSpec | None = None) ->
         pq.write_table(table, folder / ROWS, **options)
         if dataset.columns is not None:
             dataset.columns.to_parquet(folder / COLUMNS, compression="zstd", index=False)
-        if isinstance(dataset.items, np.ndarray):
-            _write_items(folder / ITEMS, dataset.items.astype("<f4"))
-        elif dataset.items is not None and spec is not None:
-            _write_items(folder / ITEMS, dataset.pixels(spec))
-        return DataRecord(
-            **content,
-            name=dataset.name,
-            skipped=dataset.skipped,
-            counts=dataset.counts(),
-            rows=len(rows),
-            left_out=dataset.left_out,
-        )
+        if dataset.items is not None:
+            _write_items(
+                folder / ITEMS, dataset.pixels(spec) if spec else np.asarray(dataset.items)
+            )
+        own = {name: getattr(dataset, name) for name in ("name", "skipped", "left_out")}
+        return DataRecord(**content, **own, counts=dataset.counts(), rows=len(rows))
 
-    data_id = digest(KIND, content, _rows_digest(rows))
+    data_id = digest(KIND, to_json(content), _rows_digest(rows))
     if dataset.columns is not None:
         data_id = digest(data_id, dataset.columns.to_dict("list"))
     if gaps(dataset.skipped):  # they bear on a verdict
@@ -124,14 +125,6 @@ def load_example(name: str) -> Dataset:
     return _load(Store().example(KIND, name))
 
 
-def _own_spec(dataset: Dataset) -> ImageSpec:
-    shapes = dataset.images.shapes
-    channels, height, width = shapes.max(axis=0).tolist()
-    if (shapes[:, 1:] == (height, width)).all() and max(height, width) <= _LARGEST_KEPT_SIDE:
-        return ImageSpec(channels, height, width)
-    return dataset.native_spec()
-
-
 def _rows_digest(rows: pd.DataFrame) -> str:
     """Keys stand for the content, so that a stored set is found without decoding any image."""
     numbers = rows["key"].to_numpy("<u8").tobytes() + rows["row"].to_numpy("<i8").tobytes()
@@ -162,30 +155,25 @@ def _as_array(table: pa.Table, dtype: str, shape: Sequence[int]) -> np.ndarray:
 
 def _load(entry: Entry) -> Dataset:
     about = entry.record(DataRecord)
-    rows = pq.ParquetFile(entry.file(ROWS)).read().to_pandas()
+    rows, columns = (_frame(entry, file) for file in (ROWS, COLUMNS))
     items: ImageSet | np.ndarray | None = None
     if KINDS[about.kind].has_pixels:
         history = rows.pop("history").to_numpy(dtype=object)
-        items = replace(_lazy_images(entry, about.shape, len(rows)), history=history)
+        items = replace(_lazy_images(entry, about), history=history)
     elif ITEMS in entry.files:
         items = _as_array(pq.ParquetFile(entry.file(ITEMS)).read(), "<f4", about.shape)
-    columns = (
-        pq.ParquetFile(entry.file(COLUMNS)).read().to_pandas() if COLUMNS in entry.files else None
-    )
-    return Dataset(
-        about.name,
-        KINDS[about.kind],
-        rows,
-        items,
-        about.classes,
-        about.skipped,
-        about.features,
-        columns=columns,
-        left_out=about.left_out,
-    )
+    schema = about.schema or tuple(map(Column, about.features))
+    data = Dataset(about.name, KINDS[about.kind], rows, items, about.classes, about.skipped, schema)
+    return replace(data, columns=columns, left_out=about.left_out)
 
 
-def _lazy_images(entry: Entry, shape: tuple[int, ...], count: int) -> ImageSet:
+def _frame(entry: Entry, file: str) -> Any:
+    return pq.ParquetFile(entry.file(file)).read().to_pandas() if file in entry.files else None
+
+
+def _lazy_images(entry: Entry, about: DataRecord) -> ImageSet:
+    shape, dtype = about.shape, "<f4" if about.is_deep else "u1"
+
     @cache
     def checked() -> tuple[Path, pq.FileMetaData]:
         path = entry.file(ITEMS)
@@ -195,10 +183,10 @@ def _lazy_images(entry: Entry, shape: tuple[int, ...], count: int) -> ImageSet:
     def group(index: int) -> np.ndarray:
         path, metadata = checked()
         with pq.ParquetFile(path, metadata=metadata) as file:  # one a call: threads share none
-            return _as_array(file.read_row_group(index, use_threads=False), "u1", shape)
+            return _as_array(file.read_row_group(index, use_threads=False), dtype, shape)
 
     def load(position: int) -> np.ndarray:
-        index, offset = divmod(position, _group_rows(math.prod(shape)))
+        index, offset = divmod(position, _group_rows(math.prod(shape) * np.dtype(dtype).itemsize))
         return group(index)[offset]
 
-    return ImageSet.lazy(load, range(count), np.tile(shape, (count, 1)))
+    return ImageSet.lazy(load, range(about.rows), np.tile(shape, (about.rows, 1)), about.is_deep)

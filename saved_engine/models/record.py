@@ -1,10 +1,15 @@
 """What a stored model's manifest says. This file needs no torch."""
 
 from datetime import datetime
+from pathlib import Path
 from typing import Any, Literal
+
+import msgspec
 
 from saved_engine.data.headers import listed
 from saved_engine.data.images import ImageSpec
+from saved_engine.data.schema import Column
+from saved_engine.storage.folders import MANIFEST, Entry
 from saved_engine.storage.names import told_apart
 from saved_engine.storage.records import Record
 from saved_engine.storage.store import Store
@@ -17,7 +22,20 @@ class ModelRecord(Record, frozen=True):
     classes: tuple[str, ...]
     image: ImageSpec | None
     features: tuple[str, ...]
+    columns: tuple[Column, ...] = ()
+    signal: tuple[int, ...] = ()
+    aliases: dict[str, int] = msgspec.field(default_factory=dict)
     kind: Literal["model"] = "model"
+
+
+def stored_entry(name: str, store: Store) -> Entry | None:
+    """That of a model in SAVED's own format: `example:NAME`, `stored:ID` or a folder."""
+    scheme, _, rest = name.partition(":")
+    if scheme in ("example", "stored"):
+        return (store.example if scheme == "example" else store.get)("models", rest)
+    path = Path(name).expanduser()
+    is_own = (path / MANIFEST).exists() and not (path / "config.json").exists()
+    return Entry.open(path) if is_own else None
 
 
 def model_choices(store: Store) -> dict[str, str]:
