@@ -18,6 +18,8 @@ with in_view("inputs"):
     shown = lists.filters(run)
 row = session.now().selection.sample
 if row is None or not samples.find(run, row):
+    if row is not None:
+        st.warning(f"This link's sample {row} is no held-out input of this run. Here is another.")
     row = int(shown.rows[0] if len(shown) else run.evidence.rows[0])
 generated = samples.is_generated(run, row)
 

@@ -21,6 +21,8 @@ from saved_engine.errors import InputError
 from saved_engine.explaining.class_card import ClassCard
 from saved_engine.explaining.explanation import Explanation
 from saved_engine.figures.gallery import gallery
+from saved_engine.figures.plane import plane
+from saved_engine.figures.theme import on_paper
 from saved_engine.models.units import Layout
 from saved_engine.options import comma_separated, option, refuse_unused
 from saved_engine.progress import Progress, silent
@@ -39,6 +41,7 @@ if TYPE_CHECKING:
     from plotly.graph_objects import Figure
     from torch import nn
 
+    from saved_engine.explaining.specimen import Specimen
     from saved_engine.pipeline.loaded_run import LoadedRun
 
 OUT_HELP = "a folder for a copy of the run, or a .zip that also carries its model and data"
@@ -98,16 +101,13 @@ class Run:
 
     def explain(self, x: Any = None, *, row: int | None = None) -> Explanation:
         """Why they answer so on `x` (a sentence, an image or a row of numbers), or on a `row`."""
-        if (x is None) == (row is None):
-            raise InputError("Give one thing to explain: an input, or a row of the run's data.")
-        from saved_engine.explaining.specimen import Specimen
+        return Explanation.of(self._specimen(x, row))
 
-        if row is None:
-            one = read_one(x, self.stored.data)
-            return Explanation.of(Specimen.of(self._loaded, one))
-        at = samples.position_of(self.stored, row)
-        generated = self._read(lambda run: samples.is_generated(run, at))
-        return Explanation.of(Specimen.at(self._loaded, at, generated))
+    def plane(self, x: Any = None, *, row: int | None = None) -> "Figure":
+        """Both models' boundaries on a flat slice through `x`, or through a `row`."""
+        from saved_engine.explaining.plane import plane_through
+
+        return on_paper(plane(plane_through(self._specimen(x, row)), self.classes))
 
     def class_card(self, name: str | int, *, progress: Progress = silent) -> ClassCard:
         """What one class uses. A notebook draws it. Its units are measured once, and stored."""
@@ -160,6 +160,16 @@ class Run:
         from saved_engine.pipeline.loaded_run import LoadedRun
 
         return LoadedRun.of(self.stored)
+
+    def _specimen(self, x: Any, row: int | None) -> "Specimen":
+        if (x is None) == (row is None):
+            raise InputError("Give one thing to look at: an input, or a row of the run's data.")
+        from saved_engine.explaining.specimen import Specimen
+
+        if row is None:
+            return Specimen.of(self._loaded, read_one(x, self.stored.data))
+        at = samples.position_of(self.stored, row)
+        return Specimen.at(self._loaded, at, self._read(lambda run: samples.is_generated(run, at)))
 
     def _index(self, name: str | int) -> int:
         if name in range(len(self.classes)):

@@ -57,6 +57,7 @@ def stored_plane(run: StoredRun, row: int, generated: bool) -> None:
 
 def _draw(run: StoredRun, plane: Plane, key: str) -> None:
     space = "Its points are embeddings, and not sentences." * run.kind.has_tokens
+    space += "Only continuous columns move." * bool(run.data.schema)
     chart(figures.plane(plane, run.classes), space, key=key)
     if run.kind.has_pixels:
         with st.container(horizontal=True, gap="medium"):

@@ -18,7 +18,7 @@ PLANE = Part("plane", Record, "saved_engine.explaining.plane:store_plane", is_ca
 class Plane:
     """The input is at its centre. The reference's boundary crosses the first axis."""
 
-    axis: np.ndarray  # [side] L2 distances, the same both ways
+    axis: np.ndarray  # [side] L2 distances, the same both ways; all 0 if the input cannot move
     classes: np.ndarray  # [class] the reference's answer, its rival, then any other that wins
     logits: np.ndarray  # [side (second axis), side (first axis), class]
     scores: np.ndarray

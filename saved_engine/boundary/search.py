@@ -109,8 +109,7 @@ def _descend(
         passed[active[~going]] = True
         if step == ball.steps or not going.any():
             break
-        slope = torch.autograd.grad(gap, points)[0].nan_to_num() * _movable(source)
-        slope[:, list(ball.fixed)] = 0
+        slope = torch.autograd.grad(gap, points)[0].nan_to_num() * movable(source, ball.fixed)
         offset = points.detach() - source.points - _each(side[active], slope) * _stride(slope, ball)
         offset = _project(offset, source.points, ball)[going]
         active = active[going]
@@ -120,10 +119,12 @@ def _descend(
     return direction, unit, side, passed
 
 
-def _movable(batch: Batch) -> Tensor | float:
-    """Padding and the special tokens at either end of a sentence stay fixed."""
+def movable(batch: Batch, fixed: tuple[int, ...]) -> Tensor:
+    """0 for a table's `fixed` inputs, for padding, and for a sentence's first and last token."""
     if batch.present is None:
-        return 1.0
+        free = torch.ones_like(batch.points[:1])
+        free[:, list(fixed)] = 0
+        return free
     position = torch.arange(batch.present.shape[1], device=batch.present.device)
     return ((position > 0) & (position < batch.present.sum(1, keepdim=True) - 1))[..., None]
 

@@ -8,6 +8,8 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from saved_engine.analysis.plane import ARRAYS, Plane
+from saved_engine.boundary.search import movable
+from saved_engine.data.schema import fixed_inputs
 from saved_engine.explaining.specimen import Specimen
 from saved_engine.models.network import Batch
 from saved_engine.pipeline.loaded_run import LoadedRun
@@ -31,10 +33,12 @@ def store_plane(space: Workspace, row: int, generated: bool) -> Record:
 
 def plane_through(one: Specimen, progress: Progress = silent) -> Plane:
     loaded, start = one.loaded, one.batch
-    first, second = (_way_to_zero(gap, start) for gap in one.gaps.values())
+    free = movable(start, fixed_inputs(loaded.model.columns)).expand_as(start.points)
+    free = free * (free.sum() > 1)  # one number spans no plane
+    first, second = (_way_to_zero(gap, start, free) for gap in one.gaps.values())
     across = F.normalize(first, dim=0)
     # If the two ways agree, any direction at right angles will do.
-    noise = torch.randn(len(first), generator=torch.Generator().manual_seed(0))
+    noise = (free * torch.randn(free.shape, generator=torch.Generator().manual_seed(0))).flatten()
     aside = F.normalize(second, dim=0) + 1e-3 * F.normalize(noise, dim=0)
     up = F.normalize(aside - (aside @ across) * across, dim=0)
 
@@ -53,7 +57,7 @@ def plane_through(one: Specimen, progress: Progress = silent) -> Plane:
     return Plane(axis.numpy(), classes, both[0][..., classes], both[1][..., classes], ends.numpy())
 
 
-def _way_to_zero(gap: Callable[[Batch], Tensor], start: Batch) -> Tensor:
+def _way_to_zero(gap: Callable[[Batch], Tensor], start: Batch, free: Tensor) -> Tensor:
     """[number] a short displacement that closes the gap, by Newton's method, as in DeepFool."""
     points, enough = start.points, TOLERANCE * gap(start).abs()
     for _ in range(STEPS):
@@ -62,6 +66,6 @@ def _way_to_zero(gap: Callable[[Batch], Tensor], start: Batch) -> Tensor:
             value = gap(start.moved(points))
         if value.abs() <= enough or not value.requires_grad:
             break
-        slope = torch.autograd.grad(value, points)[0]
+        slope = torch.autograd.grad(value, points)[0].nan_to_num() * free
         points = points - value * slope / slope.square().sum().clamp(min=1e-12)
     return (points - start.points).detach().flatten()

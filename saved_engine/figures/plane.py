@@ -9,6 +9,7 @@ from saved_engine.figures.theme import BAD, MUTED, captioned, class_colours, fad
 
 SMOOTH_SIDE = 121
 LEAST_NAMED = 0.03  # of the area
+NO_PLANE = "There is no plane: it needs two continuous inputs that move the scores."
 LINES = {"the reference's boundary": "solid", "the components' boundary": "dash"}
 
 
@@ -18,6 +19,10 @@ LINES = {"the reference's boundary": "solid", "the components' boundary": "dash"
     "were run on a grid across it, so this is no projection.",
 )
 def plane(view: Plane, classes: list[str]) -> go.Figure:
+    if not view.axis.any():
+        note = {"text": NO_PLANE, "showarrow": False, "xref": "paper", "yref": "paper"}
+        hidden = {"xaxis_visible": False, "yaxis_visible": False}
+        return styled(go.Figure().add_annotation(**note), height=200, **hidden)
     figure, colours = go.Figure(), class_colours(len(classes))
     axis = np.linspace(view.axis[0], view.axis[-1], SMOOTH_SIDE)
     leads = np.stack([_leads(view.logits), _leads(view.scores)])  # [model, class, y, x]

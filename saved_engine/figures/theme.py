@@ -88,9 +88,13 @@ def styled(
     return figure.update_layout(**more)
 
 
-def for_paper(figures: dict[str, go.Figure]) -> dict[str, go.Figure]:
+def on_paper(figure: go.Figure) -> go.Figure:
     """Importing Streamlit swaps Plotly's default template for one that only its pages can draw."""
-    return {name: figure.update_layout(template="plotly_white") for name, figure in figures.items()}
+    return figure.update_layout(template="plotly_white")
+
+
+def for_paper(figures: dict[str, go.Figure]) -> dict[str, go.Figure]:
+    return {name: on_paper(figure) for name, figure in figures.items()}
 
 
 def as_chart(figure: go.Figure, name: str | None = None, plotly: bool = False) -> dict[str, Any]:
