@@ -217,12 +217,16 @@ def inspect(
     model: Any = None,
     contract: Contract | None = None,
     *,
+    forecast: bool = False,
     device: str | None = None,
     store: Store | None = None,
     progress: Progress = silent,
     **options: Any,
 ) -> dict[str, Any]:
-    """Rows, classes and splits; with a model, also its accuracy, its units and a run's cost."""
+    """Rows, classes and splits; with a model, also its accuracy, its units and a run's cost.
+
+    With `forecast`, the disagreement is forecast even for a model that is slow to probe.
+    """
     from saved_engine.estimates.inspection import inspect_prepared
     from saved_engine.pipeline import sources
 
@@ -231,11 +235,11 @@ def inspect(
     limits.check_batch(settings.batch)
     read = sources.prepare_data(data, of_data, store, progress, model)
     if model is None:
-        refuse_unused("without a --model", **vars(of_model))
+        refuse_unused("without a --model", forecast=forecast, **vars(of_model))
         prepared = sources.without_model(read)
     else:
         prepared = sources.with_model(read, model, of_data, of_model, store)
-    return inspect_prepared(prepared, contract, settings, device, progress)
+    return inspect_prepared(prepared, contract, settings, forecast, device, progress)
 
 
 def _executed(

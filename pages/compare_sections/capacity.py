@@ -5,6 +5,7 @@ import streamlit as st
 from pages.common import chart, plain, store
 from saved_engine.analysis.capacity import FILE, SHIPPED_CAPACITY, CapacityStudy
 from saved_engine.comparison import capacity_answers
+from saved_engine.runs.plan import FROZEN
 
 
 def draw() -> None:
@@ -20,11 +21,14 @@ def draw() -> None:
     with words.container(border=True):
         st.markdown(f":blue[**We measured**], on {len(study.results)} models")
         st.markdown("\n".join(f"- {line}" for line in capacity_answers.sentences(study)))
-    with picture:
-        chart(
-            capacity_answers.disagreement_by_capacity(study),
-            "A mark is a model; the star had decomposition-aware training. Across: how far "
-            "margins move when the less useful half of the units goes.",
-        )
+    levels = capacity_answers.levels(study) or {FROZEN: study}
+    tabs = picture.tabs([f"{weights.capitalize()} weights" for weights in levels])
+    for tab, level in zip(tabs, levels.values(), strict=True):
+        with tab:
+            chart(
+                capacity_answers.disagreement_by_capacity(level),
+                "A mark is a model; a star had decomposition-aware training. Across: how far "
+                "margins move when the less useful half of the units goes.",
+            )
     st.table(capacity_answers.results_table(study).rename(index=plain))
     st.code("saved study --capacity", language="bash")

@@ -43,6 +43,7 @@ def _answer(question: questions.Question, record: PaperStudy) -> None:
         st.markdown("\n".join(f"- {line}" for line in questions.sentences(question, record)))
     if answers:
         with picture:
-            figure = plane([answer.series for answer in answers], questions.CONTRACT)
+            both = [one for answer in answers for one in (answer.series, answer.refitted)]
+            figure = plane([one for one in both if one.results], questions.CONTRACT)
             chart(figure, HOW_TO_READ, key=question.title)
         st.table(questions.answers_table(answers))

@@ -11,6 +11,7 @@ import scipy
 from saved_engine.data.kinds import IMAGES
 from saved_engine.errors import InputError
 from saved_engine.paths import ASSETS
+from saved_engine.runs.plan import REFITTED
 from saved_engine.storage.files import write_atomically
 from saved_engine.storage.records import Record, to_json
 
@@ -35,6 +36,9 @@ class ModelResult(Record, frozen=True):
     status: str
     reference_flops: int
     component_flops: int  # of the largest
+    # With refitted weights; the two above are with frozen ones. A study of format 2 has neither.
+    refitted_disagreement: float | None = None
+    refitted_status: str | None = None
 
 
 @dataclass(frozen=True)
@@ -53,6 +57,17 @@ class CapacityStudy:
 
     def write(self, path: Path) -> None:
         write_atomically(path, msgspec.json.format(msgspec.json.encode(self), indent=1) + b"\n")
+
+    def with_weights(self, weights: str) -> "CapacityStudy":
+        """The study as if it had measured that level alone."""
+        refitted = [
+            msgspec.structs.replace(
+                one, disagreement=one.refitted_disagreement, status=one.refitted_status
+            )
+            for one in self.results
+            if one.refitted_status
+        ]
+        return CapacityStudy(refitted) if weights == REFITTED else self
 
     @property
     def table(self) -> pd.DataFrame:
@@ -92,11 +107,11 @@ class CapacityStudy:
         table = self.left_out()
         return float(table["forecast"].rank().corr(table["disagreement"].rank()))
 
-    @property
-    def forecast_range(self) -> float:
-        """The factor within which nine in ten of those forecasts lay."""
-        table = self.left_out()
-        return float(np.exp((np.log(table["forecast"]) - table["rate"]).abs().quantile(0.9)))
+    def forecast_with_range(self, halving_error: float) -> dict[str, float]:
+        """The range is as wide as nine in ten forecasts for families left out needed."""
+        table, rate = self.left_out(), self.forecast(halving_error)
+        factor = float(np.exp((np.log(table["forecast"]) - table["rate"]).abs().quantile(0.9)))
+        return {"disagreement": rate, "low": rate / factor, "high": min(1.0, rate * factor)}
 
     def aware_training_in_words(self) -> str:
         """The whole range of what it did, worst case included."""

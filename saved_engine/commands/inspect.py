@@ -20,11 +20,15 @@ def register(commands: Commands) -> None:
     arguments.add_model(parser, required=False)
     arguments.add_thresholds(parser)
     arguments.add_settings(parser)
+    parser.add_argument(
+        "--forecast", action="store_true", help="forecast the disagreement, however slow the model"
+    )
 
 
 def inspect(args: argparse.Namespace) -> None:
     contract = Contract(**given(args, Contract))
     options = given(args, DataOptions, ModelOptions, Settings)
+    options["forecast"] = args.forecast
     with console() as progress:
         report = api.inspect(
             args.data, args.model, contract, device=args.device, progress=progress, **options

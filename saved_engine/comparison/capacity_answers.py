@@ -8,31 +8,36 @@ from saved_engine.analysis.capacity import LEAST_MODELS, TRUSTED_CORRELATION, Ca
 from saved_engine.contract import Contract
 from saved_engine.data.kinds import IMAGES, TEXT
 from saved_engine.figures.theme import ACCENT, MUTED, PASSING, SECOND, label, styled
+from saved_engine.runs.plan import FROZEN, REFITTED
 
 COMPARISONS = {
-    "As they come": (),
-    "With as many parameters in units": ("units",),
-    "With as much to spare": ("error",),
+    "as they come": (),
+    "with as many parameters in units": ("units",),
+    "with as much to spare": ("error",),
 }
 
 
+def levels(study: CapacityStudy) -> dict[str, CapacityStudy]:
+    """By the level of weights, where there are enough models for an answer."""
+    each = {weights: study.with_weights(weights) for weights in (FROZEN, REFITTED)}
+    return {weights: one for weights, one in each.items() if one.can_be_fitted}
+
+
 def sentences(study: CapacityStudy) -> list[str]:
-    if not study.can_be_fitted:
-        return [f"An answer needs {LEAST_MODELS} models, of both text and images."]
     lines = []
-    for title, held_equal in COMPARISONS.items():
-        factor, low, high = study.image_penalty(*held_equal)
-        meaning = "a clear difference" if low > 1 or high < 1 else "no clear difference"
+    for weights, one in levels(study).items():
+        factors = [
+            "{:.1f} ({:.1f} to {:.1f}) {}".format(*one.image_penalty(*held_equal), title)
+            for title, held_equal in COMPARISONS.items()
+        ]
+        enough = "enough" if one.correlation >= TRUSTED_CORRELATION else "too little"
         lines.append(
-            f"{title}, image models disagree {factor:.1f} times as often as text models "
-            f"(95% interval {low:.1f} to {high:.1f}): {meaning}."
+            f"With {weights} weights, image models disagree more than text models by a factor of "
+            f"{', '.join(factors)}, each with its 95% interval. For families left out of its fit, "
+            f"the forecast has a rank correlation of {one.correlation:.2f}: {enough} for `inspect` "
+            "to show it."
         )
-    enough = "enough" if study.correlation >= TRUSTED_CORRELATION else "too little"
-    return [
-        *lines,
-        f"For families left out of its fit, the forecast has a rank correlation of "
-        f"{study.correlation:.2f}: {enough} for `inspect` to show it.",
-    ]
+    return lines or [f"An answer needs {LEAST_MODELS} models, of both text and images."]
 
 
 def results_table(study: CapacityStudy) -> pd.DataFrame:
@@ -41,9 +46,13 @@ def results_table(study: CapacityStudy) -> pd.DataFrame:
             "Parameters in units": f"{one.unit_parameters:,}",
             "Accuracy": f"{one.accuracy:.1%}",
             "Error when halved": f"{one.halving_error:.2f}",
-            "Disagreement": f"{one.disagreement:.1%}",
             "Samples": f"{one.samples:,}",
-            "Verdict": one.status.upper(),
+            "Frozen weights": f"{one.disagreement:.1%}, {one.status}",
+            "Refitted weights": (
+                f"{one.refitted_disagreement:.1%}, {one.refitted_status}"
+                if one.refitted_status
+                else "not measured"
+            ),
             "MFLOPs of a component": f"{one.component_flops / 1e6:,.1f}",
         }
         for one in study.results

@@ -17,6 +17,7 @@ from saved_engine.pipeline import sources
 from saved_engine.pipeline.execute import execute
 from saved_engine.pipeline.loaded_subject import LoadedSubject
 from saved_engine.progress import Progress, prefixed, silent
+from saved_engine.runs.methods import OBS
 from saved_engine.runs.plan import Plan, Settings, Subject
 from saved_engine.runs.run import StoredRun
 from saved_engine.storage.store import Store
@@ -56,9 +57,6 @@ def _widths(family: str, name: str, data: str, epochs: int, *widths: float) -> d
     }
 
 
-_RESNET18 = ModelCase(
-    "pretrained resnet", "ResNet-18 at 64 px", "timm:resnet18.a1_in1k", "cifar_test", 3, size=64
-)
 MODEL_CASES = {
     **_widths("resnet", "ResNet", FASHION, 6, 0.25, 0.5, 1, 2),
     **_widths("deit", "DeiT", FASHION, 8, 0.25, 0.5, 1),
@@ -76,10 +74,26 @@ MODEL_CASES = {
         max_rows=5_000,
     ),
     "ag-news-bert-128": ModelCase("pretrained bert", "BERT-tiny", "bert-tiny", "ag_news", 2),
-    "cifar-10-resnet18": _RESNET18,
-    "cifar-10-resnet18-aware": replace(
-        _RESNET18, family="aware", name="ResNet-18 at 64 px, aware", aware_steps=400
+    "cifar-10-resnet18": ModelCase(
+        "pretrained resnet", "ResNet-18 at 64 px", "timm:resnet18.a1_in1k", "cifar_test", 3, size=64
     ),
+}
+AWARE_STEPS = {
+    "fashion-mnist-resnet-0.25": AwareOptions.steps,
+    "fashion-mnist-deit-0.5": AwareOptions.steps,
+    "cifar-10-resnet-0.5": AwareOptions.steps,
+    "cifar-10-deit-0.5": AwareOptions.steps,
+    "wordnet-bert-128": AwareOptions.steps,
+    "cifar-10-resnet18": 400,
+}
+MODEL_CASES |= {
+    f"{name}-aware": replace(
+        MODEL_CASES[name],
+        family="aware",
+        name=f"{MODEL_CASES[name].name}, aware",
+        aware_steps=steps,
+    )
+    for name, steps in AWARE_STEPS.items()
 }
 
 
@@ -105,8 +119,11 @@ def run_capacity_study(
             case, given, DataOptions(max_rows=max_rows or case.max_rows), device, store, report
         )
         plan = Plan.cold(subject, settings, Contract())
-        run = execute(store, plan, device=device, progress=report, verdict_only=True)
-        result = _result(name, run, LoadedSubject.open(store, subject, device))
+        frozen, refitted = (
+            execute(store, one, device=device, progress=report, verdict_only=True)
+            for one in (plan, plan.changed(method=OBS.name))
+        )
+        result = _result(name, frozen, refitted, LoadedSubject.open(store, subject, device))
         earlier = CapacityStudy.read(out).results if out.exists() else []
         by_case = {one.case: one for one in (*earlier, result)}
         study = CapacityStudy([by_case[known] for known in MODEL_CASES if known in by_case])
@@ -137,7 +154,7 @@ def _subject(
     return sources.with_model(read, model, options, ModelOptions(), store).stored(store)
 
 
-def _result(name: str, run: StoredRun, loaded: LoadedSubject) -> ModelResult:
+def _result(name: str, run: StoredRun, refitted: StoredRun, loaded: LoadedSubject) -> ModelResult:
     case, verdict, counts = MODEL_CASES[name], run.verdict(), run.record.counts
     held_out = loaded.split.held_out
     return ModelResult(
@@ -153,4 +170,6 @@ def _result(name: str, run: StoredRun, loaded: LoadedSubject) -> ModelResult:
         status=verdict.status,
         reference_flops=counts.reference.flops,
         component_flops=max(component.flops for component in counts.components),
+        refitted_disagreement=refitted.verdict().disagreement,
+        refitted_status=refitted.verdict().status,
     )

@@ -16,7 +16,7 @@ class Case:
     steps: int
     points: int
     max_rows: int | None = None
-    methods: tuple[str, ...] = ("lbmask",)
+    methods: tuple[str, ...] = ("lbmask", "obs")
 
 
 @dataclass(frozen=True)
@@ -33,10 +33,10 @@ class StudySources:
     resnet_weights: str | None = option(None, "its weights")
 
 
-PRUNING = ("wanda", "structured-wanda")
+WITH_PRUNING = (*Case.methods, "wanda", "structured-wanda")
 CASES = {
     "dbpedia": Case(
-        "BERT-tiny on DBPedia-14", "bert-tiny", "dbpedia", 200, 128, 10_000, ("lbmask", *PRUNING)
+        "BERT-tiny on DBPedia-14", "bert-tiny", "dbpedia", 200, 128, 10_000, WITH_PRUNING
     ),
     "ag-news": Case("BERT-tiny on AG News", "bert-tiny", "ag_news", 300, 128),
     "resnet": Case("ResNet on CIFAR-10", "resnet", "cifar_test", 100, 32, 3_000),

@@ -59,7 +59,8 @@ class PaperStudy:
 
     def series(self, case: str, method: str = "lbmask", *, by_method: bool = False) -> Series:
         results = [one.result for one in self.trials if (one.case, one.method) == (case, method)]
-        return Series(METHODS[method].title if by_method else CASES[case].title, results)
+        title = CASES[case].title + ", refitted" * METHODS[method].refits
+        return Series(METHODS[method].title if by_method else title, results)
 
 
 def own_study(store: Store) -> Path:

@@ -9,6 +9,7 @@ from saved_engine.comparison.cases import CASES
 from saved_engine.comparison.paper_study import PaperStudy
 from saved_engine.comparison.results import Series
 from saved_engine.contract import Contract
+from saved_engine.runs.methods import LBMASK, OBS
 
 CONTRACT = Contract()  # the study is judged by the defaults
 
@@ -62,6 +63,7 @@ QUESTIONS = (
 class Answer:
     claim: Claim
     series: Series
+    refitted: Series  # the same case with refitted weights; empty beside the pruning methods
 
     @property
     def failing(self) -> list[str]:
@@ -94,6 +96,8 @@ class Answer:
             "differs": " This differs from the paper.",
             "unsettled": " This neither confirms nor contradicts the paper.",
         }[self.agreement]
+        if self.refitted.results:
+            remark += f" With refitted weights: {_refitted(self)}."
         return (
             f"{series.name}: {result}, with {series.mean('disagreement'):.1%} disagreement and an "
             f"overlap of {series.mean('overlap'):.2f}.{remark}"
@@ -112,9 +116,20 @@ def sentences(question: Question, record: PaperStudy) -> list[str]:
 
 def _asked(question: Question, record: PaperStudy) -> list[Answer]:
     return [
-        Answer(claim, record.series(claim.case, claim.method, by_method=question.by_method))
+        Answer(
+            claim,
+            record.series(claim.case, claim.method, by_method=question.by_method),
+            record.series(claim.case, OBS.name, by_method=question.by_method)
+            if claim.method == LBMASK.name
+            else Series("", []),
+        )
         for claim in question.claims
     ]
+
+
+def _refitted(answer: Answer) -> str:
+    series = answer.refitted
+    return f"{series.spread('disagreement', '.1%')}, {series.outcome}" if series.results else ""
 
 
 def answers_table(found: Sequence[Answer]) -> pd.DataFrame:
@@ -124,6 +139,7 @@ def answers_table(found: Sequence[Answer]) -> pd.DataFrame:
             "Measured": answer.series.outcome.upper(),
             "Seeds": str(len(answer.series.results)),
             "Disagreement": answer.series.spread("disagreement", ".1%"),
+            "With refitted weights": _refitted(answer),
             "Worst overlap": answer.series.spread("overlap", ".2f"),
             "Random masks": f"{answer.series.mean('random_masks'):.1%}",
             "Reference accuracy": f"{answer.series.mean('reference_accuracy'):.1%}",

@@ -9,14 +9,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import psutil
 
-from saved_engine.analysis.capacity import SHIPPED_CAPACITY, TRUSTED_CORRELATION, CapacityStudy
 from saved_engine.contract import Contract
 from saved_engine.data.dataset import Dataset
 from saved_engine.data.independence import Sampling
 from saved_engine.data.skipping import unjudged_rows
 from saved_engine.errors import InputWarning
 from saved_engine.estimates.class_order import require_class_order
-from saved_engine.models.options import ORIGIN
 from saved_engine.pipeline.sources import MatchedSources
 from saved_engine.progress import Progress, silent
 from saved_engine.runs.evidence import Accuracy
@@ -34,13 +32,13 @@ ACCURACY_SECONDS = 15
 GLANCE_ROWS, GLANCE_SECONDS = 200, 1
 QUICK_SECONDS = 300
 PRICED_STEPS = (1, 10, 30, 100, 200, 400, Settings.steps, 10_000, 100_000)
-PROBE_PASSES, PROBE_SECONDS = 2_500, 30  # what a forecast costs, and the most that it may
 
 
 def inspect_prepared(
     prepared: MatchedSources,
     contract: Contract,
     settings: Settings,
+    wait_for_forecast: bool,
     device: str | None,
     progress: Progress,
 ) -> dict[str, Any]:
@@ -77,7 +75,9 @@ def inspect_prepared(
         )
     if prepared.model and len(split.held_out):
         require_class_order(prepared, device)
-        accuracy, measured = _measure(prepared, verdict, settings, device, progress)
+        accuracy, measured = _measure(
+            prepared, verdict, settings, wait_for_forecast, device, progress
+        )
         if not (prepared.model.training_rows_known or prepared.is_vouched_for):
             report["warnings"] += doubts_about(Sampling(), accuracy)
         report |= measured | {"warnings": report["warnings"] + near_chance(accuracy)}
@@ -118,6 +118,7 @@ def _measure(
     prepared: MatchedSources,
     verdict: Verdict,
     settings: Settings,
+    wait_for_forecast: bool,
     device: str | None,
     progress: Progress,
 ) -> tuple[Accuracy, dict[str, Any]]:
@@ -141,24 +142,7 @@ def _measure(
         "unit_parameters": layout.total,
         "shared_parameters": network.parameter_count() - layout.total,
         "samples": _samples(model, inputs, labels),
-        **_cost(replace(prepared, model=model), verdict, settings),
-    }
-
-
-def _forecast(model: "Model", prepared: MatchedSources, contract: Contract) -> dict[str, Any]:
-    """Only if the shipped study bears it out, and only for the limits that it was fitted at."""
-    from saved_engine.estimates.spare_capacity import PROBED_ROWS, halving_error
-
-    study, rows = CapacityStudy.read(SHIPPED_CAPACITY), prepared.split.held_out
-    usual = all(
-        getattr(contract, name) == getattr(Contract, name) for name in ("kappa", "gamma", "eta")
-    )
-    fits = usual and model.kind in study.table["kind"].values and ORIGIN not in model.network.config
-    if not (fits and len(rows) >= PROBED_ROWS and study.correlation >= TRUSTED_CORRELATION):
-        return {}
-    rate, factor = study.forecast(halving_error(model, prepared.data, rows)), study.forecast_range
-    return {
-        "forecast": {"disagreement": rate, "low": rate / factor, "high": min(1.0, rate * factor)}
+        **_cost(replace(prepared, model=model), verdict, settings, wait_for_forecast),
     }
 
 
@@ -169,9 +153,12 @@ def _samples(model: "Model", inputs: "Inputs", labels: list[str]) -> list[dict[s
     return [{"label": label, column: model.kind.shown_encoded(model, raw)} for label, raw in shown]
 
 
-def _cost(prepared: MatchedSources, verdict: Verdict, settings: Settings) -> dict[str, Any]:
+def _cost(
+    prepared: MatchedSources, verdict: Verdict, settings: Settings, wait_for_forecast: bool
+) -> dict[str, Any]:
     from saved_engine.estimates.budget import expected, least_budget, within
     from saved_engine.estimates.costs import Rates, Workload, trial_pool
+    from saved_engine.estimates.spare_capacity import forecast
     from saved_engine.masks.compensation.calibration import memory_needed
     from saved_engine.masks.decomposition import RESIDENT_BYTES
     from saved_engine.masks.pool import fitting_batch
@@ -188,9 +175,8 @@ def _cost(prepared: MatchedSources, verdict: Verdict, settings: Settings) -> dic
     resident = 3 * settings.useful_points + len(data) * data.kind.has_pixels
     memory = max(activations, components) + resident * math.prod(pool.inputs.shape)
     memory += settings.refits * memory_needed(pool.network)
-    quick_to_probe = PROBE_PASSES * rates.reference < PROBE_SECONDS
     return {
-        **(_forecast(prepared.model, prepared, contract) if quick_to_probe else {}),
+        **forecast(prepared, contract, rates.reference, wait_for_forecast),
         "seconds_estimate": expected(work, rates, contract.kappa),
         "seconds_by_steps": [
             (

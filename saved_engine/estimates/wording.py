@@ -17,10 +17,13 @@ def five_minutes(report: dict[str, Any]) -> str:
 
 def forecast(report: dict[str, Any]) -> list[str]:
     sentence = (
-        "Forecast from a quick probe: a disagreement of about {disagreement:.0%}, probably between "
-        "{low:.0%} and {high:.0%}."
+        "Forecast for {} weights, from a quick probe: a disagreement of about {disagreement:.0%}, "
+        "probably between {low:.0%} and {high:.0%}."
     )
-    return [sentence.format(**report["forecast"])] if "forecast" in report else []
+    if "no_forecast" in report:
+        return [f"There is no forecast of the disagreement: {report['no_forecast']}."]
+    levels = {"forecast": "frozen", "refitted_forecast": "refitted"}
+    return [sentence.format(levels[key], **report[key]) for key in levels if key in report]
 
 
 def seconds_for(report: dict[str, Any], steps: int) -> float:
