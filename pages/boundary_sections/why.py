@@ -4,7 +4,7 @@ from typing import Any
 
 import streamlit as st
 
-from pages.common import guard, plain
+from pages.common import chart, guard, plain
 from pages.common.inputs import show_answers
 from pages.common.quick import Given, specimen
 from pages.common.services import cached
@@ -23,7 +23,11 @@ def draw(run: StoredRun, given: Given) -> None:
         return
     with panel, guard():
         found = _explained(run, given)
-        st.html(found.html(units=0))
+        if run.kind.has_pixels:
+            reading = "Each region was covered in turn, to see how the lead changes."
+            chart(found.figure().update_layout(template="streamlit"), reading, key=f"regions-{bool(place)}")
+        else:
+            st.html(found.html(units=0))
         if found.scored.differs[0] and len(found.units):
             _put_back(run, found, given, f"{run.key}-{found.input.rows['key'][0]}-{bool(place)}")
 

@@ -7,7 +7,7 @@ import pandas as pd
 import streamlit as st
 
 from pages.common import session
-from pages.common.display import bring_into_view, chart, in_view, plain
+from pages.common.display import bring_into_view, chart, in_view, plain, ticked_table
 from pages.common.quick import loaded_run, unit_survey
 from pages.common.services import cached
 from pages.common.url_controls import showing_one_of
@@ -30,6 +30,11 @@ LOSS_COLUMNS: dict[str, Any] = {
 def select_unit(unit: Any) -> None:
     session.select("unit", None if unit is None else int(unit))
     bring_into_view("unit-card")
+
+
+def unit_table(table: pd.DataFrame, key: str) -> None:
+    """Its index is of units. A tick opens one."""
+    ticked_table(table, session.now().selection.unit, select_unit, key=key)
 
 
 def unit_picker(run: StoredRun, label: str, units: Sequence[int], **more: Any) -> None:

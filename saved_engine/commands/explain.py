@@ -38,10 +38,8 @@ def explain(args: argparse.Namespace) -> None:
     lines = [] if row is None else [f"Row {row}. {found.input.rows['text'][0]}"]
     lines.append(found.in_words)
     if found.parts:
-        table = pd.DataFrame(found.attributions, found.parts)
-        strongest = np.sort(np.argsort(-table.abs().max(axis=1).to_numpy())[:PARTS_SHOWN])
         lines += ["", f"What speaks for {found.reference} (+) or {found.rival} (-):"]
-        lines.append(table.iloc[strongest].round(2).to_string())
+        lines.append(found.strongest(PARTS_SHOWN).round(2).to_string())
     if len(found.units):
         lines += ["", "Cut units, by what each would add to that lead:"]
         lines.append(found.units.head(args.units).round(3).to_string(index=False))

@@ -1,5 +1,6 @@
 """All about one class, for a notebook, a page, the report and a command. It needs no torch."""
 
+from saved_engine.data.class_names import class_indices
 from dataclasses import dataclass
 from typing import Any
 
@@ -72,8 +73,10 @@ class ClassCard:
             f"{found.without_random:.0%}."
         )
 
-    def figures(self) -> dict[str, go.Figure]:
-        figures = {"network": network(self.run, self.index)}
+    def figures(self, against: str | int | None = None) -> dict[str, go.Figure]:
+        """With a class to draw it `against`, the network shows their difference."""
+        other = None if against is None else class_indices(self.run.classes, [str(against)])[0]
+        figures = {"network": network(self.run, self.index, other)}
         if survey := self.survey:
             figures["top_units"] = top_units(self.run, self.index, survey)
         return for_paper(figures)

@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+import plotly.graph_objects as go
 
 from saved_engine.analysis.samples import who_is_right
 from saved_engine.data.dataset import Dataset
-from saved_engine.figures.attribution import attribution_html
-from saved_engine.figures.theme import ACCENT, SECOND, rendered
+from saved_engine.figures.attribution import attribution_html, bars, side_by_side
+from saved_engine.figures.theme import ACCENT, SECOND, label, on_paper, rendered
 from saved_engine.runs.evidence import Evidence
 
 if TYPE_CHECKING:
@@ -21,7 +22,7 @@ TITLES = {
     "components": "The components",
     "difference": "Their difference",
 }
-UNITS_SHOWN = 8
+UNITS_SHOWN, PARTS_DRAWN = 8, 14
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,6 +100,22 @@ class Explanation:
             TITLES[name]: attribution_html(self.seen, self.parts, values, scale)
             for name, values in self.attributions.items()
         }
+
+    def strongest(self, count: int) -> pd.DataFrame:
+        """The attributions to the words or columns that count most, in the input's order."""
+        table = pd.DataFrame(self.attributions, self.parts)
+        return table.iloc[np.sort(np.argsort(-table.abs().max(axis=1).to_numpy())[:count])]
+
+    def figure(self) -> go.Figure:
+        if self.parts:
+            table = self.strongest(PARTS_DRAWN).drop(columns="difference")
+            return on_paper(bars(table, self.reference, self.rival))
+        keys = [
+            f'<span style="color: {colour}">■</span> speaks for {label(name)}'
+            for colour, name in ((ACCENT, self.reference), (SECOND, self.rival))
+        ]
+        note = f"{'     '.join(keys)}<br>{label(self.in_words)}"
+        return on_paper(side_by_side(self.pictures(), note))
 
     def to_json(self, units: int = UNITS_SHOWN) -> dict[str, Any]:
         return {

@@ -1,5 +1,7 @@
 """How much the components have in common."""
 
+from typing import Any
+
 import numpy as np
 import plotly.graph_objects as go
 
@@ -70,6 +72,7 @@ def _colours(low: float, high: float, gamma: float | None) -> dict[str, object]:
     low, high = min(low, high - 0.01), max(high, low + 0.01)
     ticks = {value: f"{value:.2f}" for value in (low, high)}
     blue, red = ([faded(colour, 0.06), faded(colour, 0.8)] for colour in (ACCENT, BAD))
+    scale: list[Any]
     if gamma is None or high <= gamma:
         scale, title = blue, "Overlap" if gamma is None else f"All are within γ = {gamma:g}"
     elif gamma <= low:

@@ -1,5 +1,7 @@
 """Both models' boundaries on a plane through one input."""
 
+from typing import Any
+
 import numpy as np
 import plotly.graph_objects as go
 import scipy
@@ -21,8 +23,8 @@ LINES = {"the reference's boundary": "solid", "the components' boundary": "dash"
 def plane(view: Plane, classes: list[str]) -> go.Figure:
     if not view.axis.any():
         note = {"text": NO_PLANE, "showarrow": False, "xref": "paper", "yref": "paper"}
-        hidden = {"xaxis_visible": False, "yaxis_visible": False}
-        return styled(go.Figure().add_annotation(**note), height=200, **hidden)
+        empty = go.Figure().add_annotation(**note)
+        return styled(empty, height=200, xaxis_visible=False, yaxis_visible=False)
     figure, colours = go.Figure(), class_colours(len(classes))
     axis = np.linspace(view.axis[0], view.axis[-1], SMOOTH_SIDE)
     leads = np.stack([_leads(view.logits), _leads(view.scores)])  # [model, class, y, x]
@@ -66,22 +68,23 @@ def _leads(scores: np.ndarray) -> np.ndarray:
 
 def _area(axis: np.ndarray, values: np.ndarray) -> go.Scatter:
     """Where `values` are above zero."""
-    from contourpy import contour_generator
-
-    contours = contour_generator(axis, axis, values, fill_type="ChunkCombinedOffset")
-    (points,), (starts,) = contours.filled(0, np.inf)
+    (points,), (starts,) = _contours(axis, values).filled(0, np.inf)
     x, y = _joined([] if points is None else np.split(points, starts[1:-1])).T
     return go.Scatter(x=x, y=y, fill="toself", mode="none", hoverinfo="skip")
 
 
 def _borders(axis: np.ndarray, leads: np.ndarray) -> np.ndarray:
     """[point, 2] each border once, since two dashed lines would fill each other's gaps."""
-    from contourpy import contour_generator
-
     lines, top_two = [], np.argsort(leads, 0)[-2:]
     for at, lead in enumerate(leads[:-1]):
-        lines += contour_generator(axis, axis, np.ma.array(lead, mask=top_two.min(0) < at)).lines(0)
+        lines += _contours(axis, np.ma.array(lead, mask=top_two.min(0) < at)).lines(0)
     return _joined(lines)
+
+
+def _contours(axis: np.ndarray, values: np.ndarray) -> Any:
+    from contourpy import contour_generator  # the engine must import where it is not installed
+
+    return contour_generator(axis, axis, values, fill_type="ChunkCombinedOffset")
 
 
 def _joined(lines: list[np.ndarray]) -> np.ndarray:

@@ -8,7 +8,7 @@ from saved_engine.commands.parsing import Commands, command, emit
 from saved_engine.errors import InputError
 from saved_engine.feature import Feature
 from saved_engine.figures.saving import FORMATS, save_figures
-from saved_engine.options import comma_separated
+from saved_engine.options import comma_separated, natural, refuse_unused
 from saved_engine.progress import console
 from saved_engine.run import Run
 from saved_engine.runs.exchange import inside
@@ -28,6 +28,8 @@ def register(commands: Commands) -> None:
     parser.add_argument("--only", type=comma_separated(), metavar="A,B", help="default: all")
     parser.add_argument("--formats", type=comma_separated(), default=[*FORMATS], metavar="svg,png")
     parser.add_argument("--class", dest="name", help="draw its network, and its top units")
+    parser.add_argument("--against", metavar="CLASS", help="draw that network beside another's")
+    parser.add_argument("--row", type=natural, help="draw the plane through it, and explain it")
 
 
 def report(args: argparse.Namespace) -> None:
@@ -47,11 +49,15 @@ def report(args: argparse.Namespace) -> None:
 def figures(args: argparse.Namespace) -> None:
     from saved_engine.report.charts import every_figure
 
-    run = arguments.judged_run(args)
+    own = Run(run := arguments.judged_run(args))
     with console() as progress:
         found = building_parts(lambda: every_figure(run.shareable()), progress)
-        if args.name is not None:
-            found |= Run(run).class_card(args.name, progress=progress).figures()
+        if args.name is None:
+            refuse_unused("without --class", against=args.against)
+        else:
+            found |= own.class_card(args.name, progress=progress).figures(args.against)
+    if args.row is not None:
+        found |= {"plane": own.plane(row=args.row), "explanation": own.explain(row=args.row).figure()}
     if unknown := [name for name in args.only or () if name not in found]:
         raise InputError(f"There is no figure '{unknown[0]}'. Use some of: {', '.join(found)}.")
     chosen = {name: found[name] for name in args.only or found}
