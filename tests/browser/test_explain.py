@@ -1,3 +1,4 @@
+from saved_engine.explaining.specimen import Specimen
 import re
 
 from playwright.sync_api import expect
@@ -24,7 +25,7 @@ def test_from_a_flip_to_a_blamed_unit_which_is_put_back_and_opened(page, server)
         expect(box).to_contain_text(f"{unit['gain']:+.2f} {unit['name']}")
         box.locator("label").click()
         restored.append((run.classes.index(unit["class"]), unit["unit"]))
-        after = LoadedRun.of(run).what_if(found.input, restored)
+        after = Specimen.of(LoadedRun.of(run), found.input).what_if(restored)
         runner_up, top = sorted(after.scores[0])[-2:]
         expect(panel).to_contain_text(f", by {top - runner_up:.2f}.")
     expect(panel).to_contain_text(

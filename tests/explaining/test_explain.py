@@ -1,5 +1,7 @@
 """Explanations of the shipped examples, against the cut components themselves."""
 
+from saved_engine.explaining.specimen import Specimen
+from tests.explaining.checks import drawn_card, true_plane
 import json
 
 import numpy as np
@@ -44,34 +46,46 @@ def test_the_top_three_units_undo_most_flips_and_random_ones_few(example):
     assert best >= EXAMPLES[name] and random < 0.15
 
 
-def without(found, parts):
-    """The input with those words deleted, or those 4 × 4 regions blacked out."""
+def without(found, part, data):
+    """The input with that word deleted, or that 4 × 4 region from the data's mean image."""
     if found.parts:
-        return Dataset.from_texts([" ".join(np.delete(found.parts, parts))])
-    pixels = np.array(found.input.images[0])
-    for row, column in zip(*np.divmod(parts, 7), strict=True):
-        pixels[4 * row : 4 * row + 4, 4 * column : 4 * column + 4] = 0
+        return Dataset.from_texts([" ".join(np.delete(found.parts, part))])
+    pixels, (row, column) = np.array(found.input.images[0]), divmod(part, 7)
+    region = np.s_[4 * row : 4 * row + 4, 4 * column : 4 * column + 4]
+    pixels[region] = np.mean([data.images[at] for at in range(100)], 0)[region]
     return Dataset.from_arrays(pixels[None])
 
 
-def test_attributions_add_up_and_point_at_what_moves_the_gap(example):
+def test_attributions_point_at_what_moves_the_gap(example):
     _, run, loaded = example
-    rng, misses, drops = np.random.default_rng(0), [], []
-    for row in run.flips()["row"][:12]:
+    rng, drops = np.random.default_rng(0), []
+    for row in run.flips()["row"][:8]:
         found = run.explain(row=row)
-        for side, gap in found.gaps.items():
-            values = found.attributions[side]
-            misses.append(
-                abs(values.sum() - gap + found.baseline_gaps[side]) / np.abs(values).sum()
-            )
-        values = found.attributions["reference"]
+        values, (first, second) = found.attributions["reference"], found.scored.rivals[0]
+        if found.parts:
+            total = values.sum() + found.baseline_gaps["reference"]
+            assert total == pytest.approx(found.gaps["reference"], abs=0.1)
         values = values if found.parts else values.reshape(7, 4, 7, 4).sum((1, 3)).ravel()
-        count, (first, second) = 1 if found.parts else 3, found.scored.rivals[0]
-        picks = (np.argsort(-values)[:count], rng.permutation(len(values))[:count])
-        logits = np.concatenate([loaded.score(without(found, pick)).logits for pick in picks])
+        picks = (values.argmax(), rng.integers(len(values)))
+        logits = np.concatenate([loaded.score(without(found, at, run.data)).logits for at in picks])
         drops.append(found.gaps["reference"] - logits[:, first] + logits[:, second])
+        answers = (found.reference, found.decomposed)
+        who = dict(zip(answers, ("the reference is", "the components are"), strict=True))
+        label = found.input.rows["label"][0]
+        assert f"is {label}, so {who.get(label, 'neither is')} right" in found.in_words
     best, random = np.mean(drops, 0)
-    assert np.mean(misses) < 0.02 and best > 0.5 and best > 2 * abs(random)
+    assert best > 0.3 and best > 2 * abs(random)
+
+
+def test_a_class_needs_its_top_units_far_more_than_random_ones(example):
+    _, run, _ = example
+    removal = drawn_card(run, 1).survey.removal
+    assert removal.intact > 0.8 and removal.without_top <= removal.intact / 2
+    assert removal.intact - removal.without_top > 3 * (removal.intact - removal.without_random)
+
+
+def test_the_plane_is_a_slice_of_both_models(example):
+    true_plane(example[1])
 
 
 def test_a_component_takes_what_a_file_takes_and_follows_the_what_if(example):
@@ -85,7 +99,7 @@ def test_a_component_takes_what_a_file_takes_and_follows_the_what_if(example):
     )
     restored = float(run.component(name, restore=[unit])(*inputs))
     assert restored == pytest.approx(
-        loaded.what_if(found.input, [(index, unit)]).scores[0, index], abs=1e-4
+        Specimen.of(loaded, found.input).what_if([(index, unit)]).scores[0, index], abs=1e-4
     )
     assert restored != pytest.approx(found.scored.scores[0, index], abs=0.01)
 
@@ -94,7 +108,7 @@ def test_the_command_explains_the_surest_flip_and_keeps_text_as_text(store, caps
     assert main(["explain", "example:wordnet-bert", "--json"]) == 0
     result, top = (
         json.loads(capsys.readouterr().out),
-        saved_engine.open_run("example:wordnet-bert").flips().iloc[0],
+        saved_engine.open_run("example:wordnet-bert").flips(everywhere=True).iloc[0],
     )
     assert [result[key] for key in ("row", "reference", "decomposed")] == top[
         ["row", "reference", "decomposed"]

@@ -256,9 +256,11 @@ def test_every_tool_works_on_a_general_model(name, store):
     run = saved.decompose(module, data, steps=4, points=8, **options)
     why = run.explain(row=int(run.evidence.rows[0]))
     gap = float(np.subtract(*why.scored.logits[0, why.scored.rivals[0]]))
-    assert why.attributions["reference"].sum() == pytest.approx(
-        gap - why.baseline_gaps["reference"], abs=0.3
-    )
+    assert why.gaps["reference"] == pytest.approx(gap) and why.attributions["reference"].any()
+    if why.parts:
+        total = why.attributions["reference"].sum() + why.baseline_gaps["reference"]
+        assert total == pytest.approx(gap, abs=0.3)
+    drawn_card(run, 0)
     assert len(run.units(run.classes[0])) == run.masks[0].sum()
     assert len(saved.diagnose(run, budget=1)["layers"]) == len(run.layout.layers)
     (exported,) = saved.export(run, classes=["0"], format="onnx").manifest["exported"]

@@ -1,5 +1,6 @@
 """Tables, signals and modules as their owners mean them. The oracle is the module itself."""
 
+from tests.explaining.checks import drawn_card, true_plane
 import json
 from dataclasses import replace
 
@@ -53,6 +54,7 @@ def test_a_modules_columns_go_by_name_and_its_categories_get_their_share(store):
     why = run.explain(dict(table.iloc[4]))
     assert why.parts == NAMES and why.attributions["reference"][0] != 0
     assert_adds_up(why)
+    assert not np.diff(true_plane(run).ends[:, 0])
 
 
 def test_a_mixed_table_goes_from_training_to_an_export(store, tmp_path, monkeypatch):
@@ -74,6 +76,8 @@ def test_a_mixed_table_goes_from_training_to_an_export(store, tmp_path, monkeypa
     is_moved = found.directions.any(0)
     owners = np.repeat(columns, [column.width for column in model.columns])
     assert owners[is_moved].tolist() == ["age", "fare", "booked"]
+    assert np.array_equal(np.not_equal(*true_plane(run).ends), is_moved)
+    assert "<b>sex" in drawn_card(run, 1).figures()["top_units"].layout.annotations[0].text
 
     saved.export(run, classes=["yes"], out=tmp_path / "out")
     monkeypatch.chdir(tmp_path / "out")
@@ -89,6 +93,7 @@ def test_a_table_of_categories_alone_reaches_a_verdict(store):
     table["label"] = table["c0"] < "r"
     run = saved.decompose(saved.train("mlp", table, epochs=10), table, steps=3, points=16)
     assert run.summary()["reference_accuracy"] > 0.95 and run.verdict().size <= 0.5
+    assert "There is no plane" in run.plane(row=0).layout.annotations[0].text
 
 
 @pytest.mark.parametrize("steps_first", [False, True])
@@ -103,6 +108,9 @@ def test_a_signal_model_is_cut_and_explained_step_by_step(store, steps_first):
     why = run.explain(data.items[0])
     assert why.attributions["reference"].shape == data.items[0].shape
     assert_adds_up(why)
+    assert len(why.figure().layout.images) == 3
+    true_plane(run)
+    drawn_card(run, 0)
 
 
 def test_classes_in_another_order_are_refused_with_the_labels_that_fit(store, blob_model):

@@ -1,6 +1,6 @@
 """The analysis pages, run without a browser."""
 
-import base64
+from saved_engine.analysis import samples
 import json
 import re
 from dataclasses import replace
@@ -14,7 +14,7 @@ from saved_engine.figures.masks import unit_heatmap
 from saved_engine.runs.jobs import Queue
 from saved_engine.worker import run_job
 from tests import tiny
-from tests.pages.driving import charts_of, control, opened, text_of, verdict_of
+from tests.pages.driving import charts_of, control, opened, text_of, verdict_of, work
 
 PAGES = ["overview", "boundary", "masks", "overlap", "tradeoff", "setup"]
 HOSTILE = ["<img src=x>", "![a](http://x.invalid/a)", "=1+1/../$x$", ":red[%{y}]"]
@@ -39,7 +39,7 @@ def test_each_page_draws_at_the_extremes(page, url):
         assert sum(charts["How close the calls are"]["data"][0]["y"]) >= 0.9 * len(run.evidence)
     elif page == "masks":
         drawn = charts["Which units each class keeps"]["data"][0]["z"]
-        assert drawn.mean(1) == pytest.approx(run.masks.mean(1), abs=0.01)
+        assert sorted(drawn.mean(1)) == pytest.approx(sorted(run.masks.mean(1)), abs=0.01)
     elif page == "overlap":
         assert f"overlap by **{run.overlap:.2f}**" in text_of(app)
     else:
@@ -124,28 +124,30 @@ def test_class_names_stay_text(blob_model, page):
 
 
 def test_the_mask_that_is_drawn_is_the_mask_that_is_applied(blob_run):
-    drawn = json.loads(
-        opened("masks", run=blob_run.id)
-        .toggle[0]
-        .set_value(False)
-        .run()
-        .get("plotly_chart")[0]
-        .proto.spec
-    )
-    cells = np.frombuffer(
-        base64.b64decode(drawn["data"][0]["z"]["bdata"]), drawn["data"][0]["z"]["dtype"]
-    )
-    assert np.array_equal(cells.reshape(4, -1), blob_run.arrays["masks"])
-    by_use = unit_heatmap(blob_run, [0, 1]).data[0]
-    assert np.array_equal(by_use.z, blob_run.masks[:, by_use.customdata[0]])
+    charts = charts_of(opened("masks", run=blob_run.id).toggle[0].set_value(False).run())
+    assert np.array_equal(charts["Which units each class keeps"]["data"][0]["z"], blob_run.masks)
+    figure = unit_heatmap(blob_run, [0, 1], np.arange(4))
+    rows = list(map(blob_run.classes.index, figure.layout.yaxis.ticktext))
+    cells, clicks = figure.data
+    assert np.array_equal(cells.z.ravel(), blob_run.masks[rows][clicks.y, clicks.customdata])
 
 
-@pytest.mark.parametrize("example", ["wordnet-bert", "fashion-resnet"])
-def test_crossing_the_boundary_from_a_sample(example):
-    app = opened("boundary", run=f"example:{example}")
-    app.session_state["closeup-row"] = True
-    lines = [one for chart in charts_of(app.run()).values() for one in chart["data"]]
-    own, rival = (one["y"] for one in lines if one.get("name", "").endswith(", reference"))
-    assert own[0] > rival[0] and own[3] == pytest.approx(rival[3], abs=0.02)  # the boundary
-    assert not app.exception
-    assert not app.error
+def test_a_card_and_a_plane_are_measured_by_a_job_and_then_drawn(blob_run):
+    masks = opened("masks", run=blob_run.id, **{"class": "c2"})
+    boundary = opened("boundary", run=blob_run.id, sample=99_999_999)
+    assert "Measuring what this class relies on" in text_of(masks)
+    assert "sample 99999999 is no held-out input" in boundary.warning[0].value
+    work(blob_run.store)
+    card = blob_run.class_card("c2")
+    bars = charts_of(masks.run())["The units that it relies on most"]["data"][0]
+    assert bars["customdata"] == [one.unit for one in card.survey.top]
+    assert card.check in text_of(masks) and masks.metric[0].value == f"{blob_run.sizes[2]:.0%}"
+    row = samples.chosen(blob_run).rows[0]
+    drawn, wanted = charts_of(boundary.run()), blob_run.plane(row=row)
+    lines = drawn["The boundary around one input"]["data"][-2]
+    np.testing.assert_allclose(lines["x"], wanted.data[-2].x, atol=1e-4)
+
+
+def test_a_slice_selects_its_inputs_with_their_row_numbers(blob_run):
+    table = opened("boundary", run=blob_run.id, slice="c1", list="Table").dataframe[0].value
+    assert sorted(table["row"]) == sorted(blob_run.judged.rows[blob_run.judged.reference == 1])

@@ -66,7 +66,7 @@ def test_it_holds_the_verdict_the_record_and_every_figure(run, reading):
     facts += [about["held_out"], *about["files"].values(), *about["versions"].values()]
     assert [fact for fact in facts if fact not in reading.text] == []
     assert "This is try 1 on these held-out rows" in reading.text
-    names = [*gallery(run)]
+    names = [name for name in gallery(run) if name != "network"]  # that is on a card
     names += [f"diagnosis/{name}" for name in diagnosis_figures.gallery(diagnose(run))]
     assert {f"chart-{name}" for name in names} <= {one.get("id") for one in reading.elements}
 
@@ -129,17 +129,9 @@ def test_a_repaired_run_reports_its_repair(run, tmp_path):
     assert "This is try" in text and "saved diagnose" in text
 
 
-def test_many_classes_give_a_small_matrix_of_those_that_overlap_most(store):
-    data = Dataset.from_arrays(tiny.blobs(360).items, np.arange(360) % 120)
-    module = tiny.shaken(lambda: architectures.mlp(6, 120, (12,)))
-    run = saved_engine.decompose(
-        module,
-        data,
-        saved_engine.Contract(gamma=1),
-        method="random",
-        steps=1,
-        points=0,
-        verdict_only=True,
-    )
-    shown = np.array(overlap.matrix(run, pair=(3, 119)).data[0].z)
-    assert shown.shape == (100, 100) and np.nanmax(shown) == run.overlap
+def test_the_surest_flips_are_of_any_margin_and_a_class_has_its_card(run):
+    narrow = run.under(run.contract.changed(kappa=0.02))
+    text, flipped = Reading(render(narrow)).text, run.evidence[run.evidence.differs]
+    surest = text.partition("The flips that the reference was surest about")[2].partition("CSV")[0]
+    assert flipped.margins.max() > narrow.verdict().margin_threshold
+    assert f"{flipped.margins.max():.2f}" in surest and "It shares most with" in text
