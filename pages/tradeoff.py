@@ -34,18 +34,12 @@ table, preview = curve.points(siblings, run.contract), curve.refitted_curve(run)
 
 left, right = st.columns(2, gap="large")
 with left:
-    chart(
-        figures.disagreement(table, run.contract, run.id, preview),
-        "Click one to open it, or a dot on the dotted curve to have it judged.",
-        key="disagreement",
-        on_click=open_run,
-    )
+    hint = "Click one to open it, or a dot on the dotted curve to have it judged."
+    figure = figures.disagreement(table, run.contract, run.id, preview)
+    chart(figure, hint, key="disagreement", on_click=open_run)
 with right:
-    chart(
-        figures.overlap(table, run.contract, run.id, len(run.classes)),
-        key="overlap",
-        on_click=open_run,
-    )
+    figure = figures.overlap(table, run.contract, run.id, len(run.classes))
+    chart(figure, key="overlap", on_click=open_run)
 
 if len(preview) < len(curve.curve_keys(run)):
     limits = Contract(kappa=run.contract.kappa, gamma=run.contract.gamma)
@@ -64,36 +58,13 @@ st.markdown(f"{summary} Move γ or η in the sidebar to add a point.")
 with st.container(horizontal=True, vertical_alignment="center", gap="small", wrap=False):
     view.badges(run)
     st.markdown(f"**The ticked run.** {plain(run.verdict().explanation)}", width="stretch")
-shares = ["sparsity", "disagreement", "bound"]
-shown = table.set_index("run")
+shown, shares = table.set_index("run"), ["sparsity", "disagreement", "bound"]
 shown[shares] *= 100
-formats = dict.fromkeys(shares, "%.1f%%")
-formats |= dict.fromkeys(("overlap", "chance", "gamma", "eta"), "%.2f")
-titles = {"gamma": "made for γ", "eta": "made for η"}
-ticked_table(
-    shown,
-    run.id,
-    open_run,
-    column_order=(
-        "status",
-        "sparsity",
-        "disagreement",
-        "bound",
-        "overlap",
-        "chance",
-        "gamma",
-        "eta",
-        "weights",
-        "method",
-        "seed",
-        "steps",
-    ),
-    column_config={
-        name: st.column_config.NumberColumn(titles.get(name), format=form)
-        for name, form in formats.items()
-    }
-    | {"status": st.column_config.TextColumn(width=100)},
-    key="runs",
-)
+number = st.column_config.NumberColumn
+columns = dict.fromkeys(shares, number(format="%.1f%%"))
+columns |= dict.fromkeys(("overlap", "chance"), number(format="%.2f"))
+columns |= {"gamma": number("made for γ"), "eta": number("made for η")}
+order = ["status", *columns, "weights", "method", "seed", "steps"]
+ticked_table(shown, run.id, open_run, key="runs", column_order=order, column_config=columns)
 st.download_button("Download CSV", lambda: to_csv(table), "tradeoff.csv", "text/csv")
 sweep.draw(run)

@@ -19,7 +19,7 @@ def picture(pixels: np.ndarray, side: int = 192) -> Image.Image:
 
 
 def data_url(pixels: np.ndarray, side: int = 192) -> str:
-    return _url(picture(pixels, side))
+    return png_url(picture(pixels, side))
 
 
 def plot_url(signal: np.ndarray, width: int, height: int, colours: np.ndarray | None = None) -> str:
@@ -33,9 +33,9 @@ def plot_url(signal: np.ndarray, width: int, height: int, colours: np.ndarray | 
         down = (at + 0.1 + 0.8 * share) * size[1] / len(signal)
         points = np.column_stack([across, down]).ravel().tolist()
         ImageDraw.Draw(image).line(points, LINE, SMOOTHING * (1 + width // 250))
-    return _url(image.reduce(SMOOTHING))
+    return png_url(image.reduce(SMOOTHING))
 
 
-def _url(image: Image.Image) -> str:
+def png_url(image: Image.Image) -> str:
     image.save(buffer := io.BytesIO(), format="PNG")
     return "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()

@@ -1,8 +1,7 @@
 """Masks while they are learned: small enough to send often, and drawn without a chart library."""
 
-import base64
+from saved_engine.data.pictures import png_url
 import html
-import io
 import math
 
 import numpy as np
@@ -28,11 +27,9 @@ def preview_html(preview: list[list[int]], classes: list[str] | None = None) -> 
     pixels = np.empty((*kept.shape, 4), np.uint8)
     pixels[..., :3] = np.array([ImageColor.getrgb(colour) for colour in colours])[:, None]
     pixels[..., 3] = kept
-    png = io.BytesIO()
-    Image.fromarray(pixels).save(png, "PNG")
     names = "".join(f"<span>{html.escape(name)}</span>" for name in (classes or [])[: len(kept)])
     return (
         f'<div class="preview" style="--rows: {len(kept)}"><div>{names}</div>'
         f'<img alt="The units that each class keeps so far" '
-        f'src="data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}"></div>'
+        f'src="{png_url(Image.fromarray(pixels))}"></div>'
     )

@@ -1,32 +1,20 @@
 """What sparsity costs in fidelity and overlap. Each point carries its run's id."""
 
+from numpy.typing import ArrayLike
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
 from saved_engine.analysis import curve
 from saved_engine.contract import Contract
-from saved_engine.figures.theme import (
-    ACCENT,
-    GOOD,
-    MUTED,
-    PASSING,
-    STATUS,
-    captioned,
-    label,
-    styled,
-)
+from saved_engine.figures import theme
+from saved_engine.figures.theme import ACCENT, MUTED, captioned, faded, label, styled
 from saved_engine.masks.overlap import chance_overlap, overlap_floor
 from saved_engine.runs.plan import FROZEN, REFITTED
 
 SYMBOLS = {"pass": "circle", "inconclusive": "diamond", "fail": "x"}
 LEVELS = {FROZEN: MUTED, REFITTED: ACCENT}
-SHADE = {
-    "mode": "none",
-    "fill": "toself",
-    "fillcolor": "rgba(61, 127, 217, 0.14)",
-    "hoverinfo": "skip",
-}
+SHADE = faded(ACCENT, 0.14)
 SPARSITY = "Sparsity (share of unit parameters removed)"
 
 
@@ -40,8 +28,7 @@ def disagreement(
     """`preview` is the refitted curve on validation inputs. Its points carry their η."""
     figure, x = go.Figure(), preview["sparsity"]
     if len(preview):
-        band = {"x": [*x, *x[::-1]], "y": [*preview["low"], *preview["high"][::-1]]}
-        figure.add_scatter(**band, **SHADE, showlegend=False)
+        figure.add_trace(_band(x, preview["low"], preview["high"]))
         figure.add_scatter(
             x=x,
             y=preview["disagreement"],
@@ -52,15 +39,8 @@ def disagreement(
             hovertemplate="η %{customdata}: about %{y:.1%}<extra></extra>",
         )
     for weights, runs in table.groupby("weights"):
-        best, line = curve.front(runs, contract), {"color": LEVELS[weights], "width": 2}
-        figure.add_scatter(
-            x=best["sparsity"],
-            y=best["disagreement"],
-            line=line,
-            name=weights,
-            mode="lines",
-            hoverinfo="skip",
-        )
+        best = curve.front(runs, contract)
+        figure.add_trace(_line(best["sparsity"], best["disagreement"], weights, LEVELS[weights]))
     _add_runs(figure, table, "disagreement", current)
     _add_passing(figure, contract.eta, contract.epsilon)
     top = 1.15 * max(table["bound"].max(), contract.epsilon, *preview["disagreement"])
@@ -74,15 +54,9 @@ def disagreement(
 )
 def overlap(table: pd.DataFrame, contract: Contract, current: str, classes: int) -> go.Figure:
     figure, kept = go.Figure(), np.linspace(0.005, 1, 200)
-    levels = {
-        "chance": ([chance_overlap(share) for share in kept], "dash"),
-        "least possible": ([overlap_floor(share, classes) for share in kept], "dot"),
-    }
-    for name, (values, dash) in levels.items():
-        line = {"color": MUTED, "dash": dash, "width": 1.5}
-        figure.add_scatter(
-            x=1 - kept, y=values, mode="lines", name=name, line=line, hoverinfo="skip"
-        )
+    floor = [overlap_floor(share, classes) for share in kept]
+    figure.add_trace(_line(1 - kept, list(map(chance_overlap, kept)), "chance", MUTED, "dash"))
+    figure.add_trace(_line(1 - kept, floor, "least possible", MUTED, "dot"))
     _add_runs(figure, table, "overlap", current)
     _add_passing(figure, contract.eta, contract.gamma)
     figure.update_yaxes(range=[0, min(1.05, 1.25 * max(table["overlap"].max(), contract.gamma))])
@@ -90,26 +64,12 @@ def overlap(table: pd.DataFrame, contract: Contract, current: str, classes: int)
 
 
 def _add_runs(figure: go.Figure, table: pd.DataFrame, measure: str, current: str) -> None:
-    for index, (_, ranges) in enumerate(
-        curve.spread(table).groupby(["method", "weights", "gamma"])
-    ):
-        figure.add_scatter(
-            x=[*ranges["sparsity"], *ranges["sparsity"][::-1]],
-            y=[*ranges[f"{measure}_low"], *ranges[f"{measure}_high"][::-1]],
-            **SHADE | {"mode": "lines", "line": {"color": SHADE["fillcolor"], "width": 6}},
-            name="range over seeds",
-            showlegend=index == 0,
-        )
-    here = table[table["run"] == current]
+    for at, (_, ranges) in enumerate(curve.spread(table).groupby(["method", "weights", "gamma"])):
+        band = _band(ranges["sparsity"], ranges[f"{measure}_low"], ranges[f"{measure}_high"])
+        figure.add_trace(band.update(name="range over seeds", showlegend=not at, line_width=6))
+    x, y = table.loc[table["run"] == current, ["sparsity", measure]].to_numpy().T
     ring = {"size": 24, "symbol": "circle-open", "color": ACCENT, "line_width": 2}
-    figure.add_scatter(
-        x=here["sparsity"],
-        y=here[measure],
-        mode="markers",
-        marker=ring,
-        name="this run",
-        hoverinfo="skip",
-    )
+    figure.add_scatter(x=x, y=y, mode="markers", marker=ring, name="this run", hoverinfo="skip")
     for status, runs in table.groupby("status"):
         hover = [
             f"{label(run.method)}, {run.weights}, seed {run.seed}, γ {run.gamma:g}, "
@@ -124,7 +84,7 @@ def _add_runs(figure: go.Figure, table: pd.DataFrame, measure: str, current: str
             error_y=whiskers | {"thickness": 1.5, "visible": measure == "disagreement"},
             mode="markers",
             name=status,
-            marker={"size": 12, "color": STATUS[status], "symbol": SYMBOLS[status]},
+            marker={"size": 12, "color": theme.STATUS[status], "symbol": SYMBOLS[status]},
             customdata=runs["run"].tolist(),
             hovertext=hover,
             hoverinfo="text",
@@ -132,15 +92,22 @@ def _add_runs(figure: go.Figure, table: pd.DataFrame, measure: str, current: str
 
 
 def _add_passing(figure: go.Figure, eta: float, limit: float) -> None:
-    caption = {"text": "within the limits", "textposition": "bottom left", "font": {"color": GOOD}}
+    caption = {"text": "within the limits", "textposition": "bottom left", "font": {"color": theme.GOOD}}
     box = {"x0": eta, "x1": 1, "y0": 0, "y1": limit}
-    figure.add_shape(
-        type="rect", **box, fillcolor=PASSING, line_width=0, layer="below", label=caption
-    )
+    figure.add_shape(type="rect", **box, fillcolor=theme.PASSING, **theme.BEHIND, label=caption)
+
+
+def _line(x: ArrayLike, y: ArrayLike, name: str, colour: str, dash: str = "solid") -> go.Scatter:
+    line = {"color": colour, "dash": dash}
+    return go.Scatter(x=x, y=y, name=name, line=line, mode="lines", hoverinfo="skip")
+
+
+def _band(x: pd.Series, low: pd.Series, high: pd.Series) -> go.Scatter:
+    outline = _line([*x, *x[::-1]], [*low, *high[::-1]], "", SHADE)
+    return outline.update(fill="toself", fillcolor=SHADE, line_width=0, showlegend=False)
 
 
 def _framed(figure: go.Figure, table: pd.DataFrame, contract: Contract, y: str) -> go.Figure:
     left = max(-0.02, min(table["sparsity"].min(), contract.eta) - 0.08)
-    return styled(
-        figure.update_xaxes(tickformat=".0%", range=[left, 1]), x=SPARSITY, y=y, height=440
-    )
+    figure.update_xaxes(tickformat=".0%", range=[left, 1])
+    return styled(figure, x=SPARSITY, y=y, height=440)

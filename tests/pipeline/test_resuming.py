@@ -1,5 +1,6 @@
 """Whatever is interrupted resumes where it stopped, and ends as if it had not been."""
 
+from saved_engine.analysis import curve
 from collections import Counter
 
 import numpy as np
@@ -103,6 +104,7 @@ def test_stopped_masks_are_a_run_of_their_own_that_can_be_repeated(blob_run):
 
     stopped = saved_engine.refine(blob_run, eta=0.7, progress=stop)
     assert stopped.plan.settings.stopped_at == 7 and stopped.verdict().samples
+    assert curve.points([stopped], stopped.contract)["steps"].tolist() == [7]
     assert stopped.sizes.max() <= 0.3 and repeat(stopped)["same_units"] == 1
     finished = saved_engine.refine(blob_run, eta=0.7)
     assert finished.id != stopped.id and (finished.masks != stopped.masks).any()
