@@ -1,6 +1,6 @@
 """Follow the tutorial in Chromium, and take the manual's pictures: `python -m benchmarks.pictures`.
 
-It prints the seconds that each step took.
+It prints the seconds that each step took. Name `exploring`, `slider` or `tutorial` to take only those.
 """
 
 import io
@@ -11,16 +11,18 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from PIL import Image
-from playwright.sync_api import Page
+from playwright.sync_api import Page, ViewportSize
 
 from benchmarks.harness import ROOT, chromium, nudge, serve, settle
 
 IMAGES = ROOT / "docs" / "images"
 TRAINING = "train --arch resnet --width 0.5 --epochs 3 --data example:fashion"
 FRAME_MILLISECONDS = 900
+SCREEN: ViewportSize = {"width": 1280, "height": 840}
 
 
 def screen(page: Page) -> Image.Image:
@@ -45,6 +47,25 @@ def enter(page: Page, role: str, name: str, text: str) -> None:
     page.get_by_role(role, name=name).fill(text)  # type: ignore[arg-type]
     page.keyboard.press("Enter")
     settle(page)
+
+
+def explore(page: Page) -> None:
+    """Each picture runs from the top of one element to the bottom of another."""
+    page.set_viewport_size({"width": 1500, "height": 1800})
+    for name, path, first, last in (
+        ("class", "/masks?run=example:fashion-resnet&class=Sandal", "network", "top-units"),
+        ("plane", "/boundary?run=example:fashion-resnet", "plane", "plane"),
+    ):
+        page.goto(path)
+        page.locator(f".st-key-{last} .main-svg").first.wait_for()
+        settle(page)
+        page.wait_for_timeout(1000)  # for the charts
+        top, end = (page.locator(f".st-key-{key}").bounding_box() for key in (first, last))
+        assert top and end
+        top["height"] = end["y"] + end["height"] - top["y"]
+        picture = Image.open(io.BytesIO(page.screenshot(clip=top))).convert("RGB")
+        picture.quantize(256, Image.Quantize.MAXCOVERAGE).save(IMAGES / f"{name}.png", optimize=True)
+    page.set_viewport_size(SCREEN)
 
 
 def film_the_slider(page: Page) -> None:
@@ -108,11 +129,13 @@ def main() -> None:
         serve(Path(folder, "home"), folder=Path(folder)) as server,
         chromium() as browser,
     ):
-        page = browser.new_page(viewport={"width": 1280, "height": 840}, base_url=server.url)
+        page = browser.new_page(viewport=SCREEN, base_url=server.url)
         server.sign_in(page.context)
         page.set_default_timeout(600_000)
-        film_the_slider(page)
-        follow_the_tutorial(page, Path(folder, "my-model"))
+        tutorial = partial(follow_the_tutorial, model=Path(folder, "my-model"))
+        scenes = {"exploring": explore, "slider": film_the_slider, "tutorial": tutorial}
+        for name in sys.argv[1:] or scenes:
+            scenes[name](page)
 
 
 if __name__ == "__main__":

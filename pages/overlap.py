@@ -43,10 +43,10 @@ overlaps = run.overlaps if others is None else others
 matrix = figures.matrix(run, others, pair=pair, around=around)
 chart(matrix, "Click a pair.", key="matrix", on_click=select_pair)
 
-left, right = st.columns(2, gap="large")
+left, right = st.columns([4, 3], gap="large")
 with left:
     st.subheader("The pairs that share most", anchor=False)
-    top = units.top_pairs(run, overlaps, LISTED_PAIRS, around).round(2)
+    top = units.top_pairs(run, overlaps, LISTED_PAIRS, around).round(3)
     ticked_table(top, "{},{}".format(*pair), select_pair, key="pairs", height=320)
     st.caption("With the boundary inputs that each pair competes for. Tick one to select it.")
 with right:

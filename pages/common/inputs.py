@@ -31,5 +31,5 @@ def show_answers(classes: list[str], one: Evidence, key: str) -> None:
         f"The reference says **{reference}**, ahead of **{rival}** by {one.margins[0]:.2f}. "
         f"The components {outcome}, by {margins(one.scores)[0]:.2f}. {labelled}"
     )
-    reading = "Each component should reproduce the grey bar above it. The highest score wins."
+    reading = "Each dot should lie in its ring. The highest score wins."
     chart(boundary.scores(classes, one), reading, key=key)

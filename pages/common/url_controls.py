@@ -18,7 +18,7 @@ def read(name: str, options: Sequence[Option], default: Option) -> Option:
 
 def picker(label: str, options: Sequence[str], name: str, index: int | None = 0) -> Any:
     """A select box that is `name` in the URL. Without an `index` it may be left empty."""
-    hint = "Any" if index is None else None
+    hint = "None chosen" if index is None else None
     return st.selectbox(
         label, options, index, key=name, placeholder=hint, width=250, bind="query-params"
     )

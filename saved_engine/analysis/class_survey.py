@@ -16,12 +16,12 @@ class Example(Record, frozen=True):
 
 class TopUnit(Record, frozen=True):
     unit: int
-    relevance: float  # about what it adds to the score on the class's inputs, and not on others
+    relevance: float  # what it adds to the score on most of the class's inputs, and not on others
     examples: list[Example]
 
 
 class Removal(Record, frozen=True):
-    """The share of the class's inputs that its component wins. No unit was ranked on them."""
+    """The component's mean score on its class less that on others. No unit was ranked on these."""
 
     inputs: int
     units: int  # how many were removed

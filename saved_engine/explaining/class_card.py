@@ -67,10 +67,9 @@ class ClassCard:
             return f"Its units are not measured yet. Run: saved card {self.run.id} {self.index}"
         found, when = survey.removal, ", before its repair," * survey.is_repaired
         return (
-            f"Of {found.inputs} other inputs of this class, its component{when} wins "
-            f"{found.intact:.0%}. Without its top {found.units} units it wins "
-            f"{found.without_top:.0%}, and without {found.units} random ones "
-            f"{found.without_random:.0%}."
+            f"On {found.inputs} other inputs, its component{when} scores this class "
+            f"{found.intact:.1f} above the rest. Without its top {found.units} units that is "
+            f"{found.without_top:.1f}, and without as many random ones {found.without_random:.1f}."
         )
 
     def figures(self, against: str | int | None = None) -> dict[str, go.Figure]:

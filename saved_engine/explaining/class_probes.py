@@ -17,7 +17,7 @@ from saved_engine.runs.run import Workspace
 
 TOP_UNITS, EXAMPLES = 6, 5
 FLOPS, INPUTS = 2e10, (24, 100)  # each measurement takes as many inputs as that allows
-RANDOM_DRAWS, MOST_PARTS = 5, 60
+RANDOM_DRAWS, MOST_PARTS = 3, 60
 
 
 def survey_class(space: Workspace, index: int) -> ClassSurvey:
@@ -35,9 +35,11 @@ def survey_class(space: Workspace, index: int) -> ClassSurvey:
     # A class that is hardly ever the answer makes do with the inputs where it comes closest.
     leads = _leads(evidence.logits, index)
     own = rng.permutation(np.argsort(-leads)[: max(2 * EXAMPLES, (leads > 0).sum())])
+    others = rng.permutation(np.argsort(leads)[: max(2, len(leads) - len(own))])
     ranked_on, checked_on = evidence[own[::2][:count]], evidence[own[1::2][:count]]
-    slopes, elsewhere = slopes_on(ranked_on), slopes_on(evidence[rng.choice(len(leads), count)])
-    relevance = slopes.mean(0) - elsewhere.mean(0).clip(min=0)
+    slopes, elsewhere = slopes_on(ranked_on), slopes_on(evidence[others[::2][:count]])
+    # A mean would favour early layers, whose gradients are large and erratic.
+    relevance = np.quantile(slopes, 0.25, axis=0) - elsewhere.mean(0).clip(min=0)
     order = np.flatnonzero(mask)[np.argsort(-relevance[mask], kind="stable")]
 
     top = []
@@ -47,7 +49,7 @@ def survey_class(space: Workspace, index: int) -> ClassSurvey:
         examples = list(map(_example, drivers(loaded, unit, rows, (masked, mask))))
         top.append(TopUnit(unit, float(relevance[unit]), examples))
     progress("Removing them", 0, 1)
-    removal = _removal(loaded, masked, index, order, checked_on)
+    removal = _removal(loaded, masked, order, checked_on, evidence[others[1::2][:count]])
     progress("Tracing the error", 0, 1)
     return ClassSurvey(top, removal, _errors(loaded, index, count), index in found.tuned)
 
@@ -67,23 +69,24 @@ def _example(one: Driver) -> Example:
 
 
 def _removal(
-    loaded: LoadedRun, masked: Network, index: int, order: np.ndarray, own: Evidence
+    loaded: LoadedRun, masked: Network, order: np.ndarray, own: Evidence, others: Evidence
 ) -> Removal:
-    """Twice as many of the kept units in `order` go, until the class loses half of its wins."""
-    inputs, rng = Inputs(loaded.model, loaded.run.data.subset(own.rows)), np.random.default_rng(0)
-    to_beat = np.delete(own.scores, index, 1).max(1)
+    """Twice as many of the kept units in `order` go, until half of the separation is lost."""
+    both, rng = own + others, np.random.default_rng(0)
+    inputs = Inputs(loaded.model, loaded.run.data.subset(both.rows))
 
     @cache
-    def wins(count: int, draw: int = 0) -> float:
+    def separation(count: int, draw: int = 0) -> float:
         left = (rng.permutation(order) if draw else order)[count:]
         component = masked.cut(np.isin(np.arange(masked.layout.units), left))
-        return float((inputs.outputs(component, np.arange(len(own)))[:, 0] > to_beat).mean())
+        scores = inputs.outputs(component, np.arange(len(both)))[:, 0]
+        return float(scores[: len(own)].mean() - scores[len(own) :].mean())
 
-    count = 1
-    while wins(count) > wins(0) / 2 and 4 * count <= len(order):
+    count = min(TOP_UNITS, len(order) // 2)
+    while separation(count) > separation(0) / 2 and 0 < 4 * count <= len(order):
         count *= 2
-    random = np.mean([wins(count, draw + 1) for draw in range(RANDOM_DRAWS)])
-    return Removal(len(own), count, wins(0), wins(count), float(random))
+    random = np.mean([separation(count, draw + 1) for draw in range(RANDOM_DRAWS)])
+    return Removal(len(both), count, separation(0), separation(count), float(random))
 
 
 def _errors(loaded: LoadedRun, index: int, count: int) -> list[float]:

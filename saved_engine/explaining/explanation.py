@@ -1,5 +1,6 @@
 """Why the reference and the components answer as they do on one input."""
 
+import textwrap
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -114,7 +115,7 @@ class Explanation:
             f'<span style="color: {colour}">■</span> speaks for {label(name)}'
             for colour, name in ((ACCENT, self.reference), (SECOND, self.rival))
         ]
-        note = f"{'     '.join(keys)}<br>{label(self.in_words)}"
+        note = "<br>".join(["     ".join(keys), *map(label, textwrap.wrap(self.in_words, 110))])
         return on_paper(side_by_side(self.pictures(), note))
 
     def to_json(self, units: int = UNITS_SHOWN) -> dict[str, Any]:

@@ -39,7 +39,7 @@ def side_by_side(pictures: dict[str, str], note: str) -> go.Figure:
         figure.add_layout_image(source=address, sizex=1, sizey=1, **place, row=1, col=column)
     figure.add_annotation(text=note, x=0, y=0, xref="paper", yref="paper", **UNDER)
     figure.update_xaxes(visible=False).update_yaxes(visible=False)
-    return styled(figure, height=340, margin_b=64, dragmode=False, plot_bgcolor=faded(ACCENT, 0))
+    return styled(figure, height=350, margin_b=70, dragmode=False, plot_bgcolor=faded(ACCENT, 0))
 
 
 @captioned("What speaks for each class", "The parts that count most, in the input's order.")
@@ -56,7 +56,7 @@ def patch(one: Dataset, values: np.ndarray) -> str:
     side = min(*values.shape, max(LEAST_PATCH, round(PATCH_SHARE * min(values.shape))))
     peak = np.array(np.unravel_index(weights.argmax(), weights.shape))
     top, left = np.clip(peak - side // 2, 0, np.array(weights.shape) - side)
-    lit = pixels * np.clip(1.5 * weights / max(weights.max(), 1e-12), 0.4, 1)
+    lit = pixels * np.clip(1.5 * weights / max(weights.max(), 1e-12), 0.55, 1)
     return data_url(lit[:, top : top + side, left : left + side], 112)
 
 

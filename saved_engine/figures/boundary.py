@@ -65,11 +65,14 @@ def scores(classes: list[str], one: Evidence) -> go.Figure:
     order = np.argsort(-np.maximum(logits, given))[:MOST_BARS]
     order = order[np.argsort(-logits[order])]
     figure, colours = go.Figure(), np.array(class_colours(len(classes)))[order]
-    figure.add_bar(x=logits[order], name="reference (grey)", marker_color=MUTED)
-    figure.add_bar(x=given[order], name="component (colour)", marker_color=colours)
-    figure.update_traces(orientation="h", hovertemplate="%{x:.2f}")
+    for at, ends in enumerate(zip(logits[order], given[order], strict=True)):
+        figure.add_shape(type="line", x0=ends[0], x1=ends[1], y0=at, y1=at, line_color=colours[at])
+    ring = {"symbol": "circle-open", "size": 14, "color": MUTED, "line_width": 2}
+    figure.add_scatter(x=logits[order], name="reference", marker=ring)
+    figure.add_scatter(x=given[order], name="component", marker={"color": colours, "size": 10})
+    figure.update_traces(mode="markers", hovertemplate="%{x:.2f}").update_xaxes(zeroline=False)
     figure.update_yaxes(**theme.name_axis([classes[at] for at in order]), autorange="reversed")
-    return styled(figure, x="Score", height=110 + 26 * len(order), bargap=0.25)
+    return styled(figure, x="Score", height=110 + 26 * len(order))
 
 
 @captioned(
@@ -115,6 +118,7 @@ def slices(table: pd.DataFrame, epsilon: float) -> go.Figure:
         y=np.arange(len(table)),
         error_x=_ends(table),
         mode="markers",
+        cliponaxis=False,
         marker={"color": ACCENT, "size": 10},
         customdata=list(table.index),
         hovertext=table["flips"].astype(str) + " of " + table["inputs"].astype(str),

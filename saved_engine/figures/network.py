@@ -60,7 +60,8 @@ def network(run: StoredRun, index: int, other: int | None = None) -> go.Figure:
         figure.add_trace(_error_bars(errors.clip(min=0)))
         lowest = ERRORS_AT
 
-    title = f"From the input → to the score of {label(run.classes[index])}"
+    names = " and of ".join(label(run.classes[at]) for at in (index, other) if at is not None)
+    title = f"From the input → to the score of {names}"
     title += f" (a square stands for {each} units)" if each > 1 else ""
     figure.update_xaxes(range=[-0.6, len(blocks) - 0.4], tickvals=[], zeroline=False)
     figure.update_yaxes(range=[lowest, 1.12], visible=False)
@@ -73,7 +74,7 @@ def _legend(run: StoredRun, index: int, other: int | None) -> list[tuple[str, st
     colours = class_colours(len(run.classes))
     own, most = colours[index], "shared with most" if len(run.classes) > 2 else "shared"
     if other is None:
-        shared = [("shared with a few", faded(own, 0.7)), (most, faded(own, 0.42))]
+        shared = [("shared with a few", faded(own, 0.72)), (most, faded(own, 0.46))]
         return [("kept alone", own), *shared, ("cut", CUT)]
     first, second = (f"only {label(run.classes[at])}" for at in (index, other))
     theirs = colours[other] if colours[other] != own else colours[index - 1]

@@ -26,7 +26,7 @@ MOST_TICKS, TALLEST = 81, 1_000
 # Okabe and Ito's colour-blind-safe set without its black and yellow, then Paul Tol's muted set.
 _CLASSES = (
     *("#0b7fc2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#999933"),
-    *("#7a68c9", "#8a919e", "#aa4499", "#44aa99", "#cc6677", "#a6761d", "#c9b83a"),
+    *("#7a68c9", "#a5695a", "#aa4499", "#44aa99", "#cc6677", "#a6761d", "#c9b83a"),
 )
 
 

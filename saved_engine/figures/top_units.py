@@ -1,5 +1,6 @@
 """A class's most relevant units, each beside what drives it."""
 
+import re
 from collections import Counter
 from string import punctuation
 
@@ -21,8 +22,9 @@ BARS, EXAMPLES_FROM = 0.2, 0.23  # of the width
 def top_units(run: StoredRun, index: int, survey: ClassSurvey) -> go.Figure:
     """A bar's `customdata` is its unit."""
     colour, top = class_colours(len(run.classes))[index], survey.top
-    bars = go.Bar(x=[one.relevance for one in top], customdata=[one.unit for one in top], width=0.3)
+    bars = go.Bar(x=[one.relevance for one in top], customdata=[one.unit for one in top], width=0.4)
     bars.update(orientation="h", marker_color=colour, texttemplate="%{x:+.2f}", hoverinfo="none")
+    bars.update(textfont_size=12, constraintext="none")
     figure, pictures = go.Figure(bars), False
     for row, one in enumerate(top):
         place = {"y": row, "xref": "paper", "yref": "y", "xanchor": "left", "yanchor": "middle"}
@@ -61,4 +63,5 @@ def _sentence(one: Example) -> str:
         for word, strength in zip(one.parts, one.strengths, strict=True)
     ]
     end = start + WORDS_SHOWN
-    return "… " * bool(start) + " ".join(words[start:end]) + " …" * (end < len(words))
+    text = re.sub(r" (['’-]) | ([.,?!:;])", r"\1\2", " ".join(words[start:end]))
+    return "… " * bool(start) + text + " …" * (end < len(words))

@@ -80,7 +80,7 @@ def test_attributions_point_at_what_moves_the_gap(example):
 def test_a_class_needs_its_top_units_far_more_than_random_ones(example):
     _, run, _ = example
     removal = drawn_card(run, 1).survey.removal
-    assert removal.intact > 0.8 and removal.without_top <= removal.intact / 2
+    assert 0 < 2 * max(removal.without_top, 0.1) <= removal.intact
     assert removal.intact - removal.without_top > 3 * (removal.intact - removal.without_random)
 
 

@@ -104,7 +104,7 @@ def test_the_plane_draws_known_boundaries_and_the_wedge_between_them():
 
 
 def test_flips_of_any_margin_come_surest_first(blob_run):
-    run = blob_run.under(blob_run.contract.changed(kappa=0.02))
+    run = blob_run.under(blob_run.contract.changed(kappa=0.006))
     flips, flipped = run.flips(everywhere=True), run.evidence[run.evidence.differs]
     assert flips["margin"].tolist() == sorted(flipped.margins, reverse=True)
     assert set(run.flips()["row"]) < set(flips["row"]) == set(flipped.rows)

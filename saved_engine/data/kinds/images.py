@@ -89,7 +89,7 @@ class Images(Kind):
     ) -> str:
         height, width = strengths.shape
         grey = np.asarray(one.images[0].convert("L").resize((width, height))) / 255
-        weights = 0.85 * strengths[..., None]
-        pixels = (1 - weights) * (0.35 + 0.6 * grey[..., None]) + weights * tints / 255
+        weights, grey = 0.9 * strengths[..., None] ** 0.8, grey[..., None]
+        pixels = (1 - weights) * (0.1 + 0.85 * grey) + weights * (0.7 + 0.5 * grey) * tints / 255
         url = data_url(np.moveaxis(pixels, -1, 0), 224)
         return f'<img alt="What each region speaks for" style="max-width: 100%" src="{url}">'
