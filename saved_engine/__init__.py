@@ -2,6 +2,7 @@
 
 from saved_engine.api import check, decompose, inspect, predict, refine, sweep
 from saved_engine.aware.options import AwareOptions
+from saved_engine.comparison.api import compare
 from saved_engine.components.api import compact, export, repair, verify
 from saved_engine.contract import Contract
 from saved_engine.diagnosis.api import diagnose
@@ -20,6 +21,7 @@ __all__ = [
     "Verdict",
     "check",
     "compact",
+    "compare",
     "decompose",
     "diagnose",
     "export",

@@ -6,8 +6,9 @@ Each takes the thresholds of `Contract` as keywords. Other `**options` are the f
 
 import time
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -23,7 +24,9 @@ from saved_engine.options import refuse_unused, sort_options, take_options
 from saved_engine.progress import Progress, silent
 from saved_engine.run import Run, RunOutput, RunSource, opened
 from saved_engine.runs.catalogue import keep, refinement
+from saved_engine.runs.methods import GIVEN
 from saved_engine.runs.plan import Plan, Settings
+from saved_engine.runs.record import components_digest
 from saved_engine.runs.run import StoredRun
 from saved_engine.runs.searches import searched
 from saved_engine.runs.summary import run_summary
@@ -41,6 +44,7 @@ def decompose(
     data: Any,
     contract: Contract | None = None,
     *,
+    masks: str | Path | Mapping[str, Any] | None = None,
     budget: float | None = None,
     verdict_only: bool = False,
     device: str | None = None,
@@ -50,13 +54,18 @@ def decompose(
 ) -> Run:
     """Split `model` into one component per class, and gather the evidence for its verdict.
 
+    `masks`, a bool array [class, output] for each layer or a file of them, are judged as given.
     With a `budget` in seconds, it takes fewer rows and steps where it must, to end on time.
     With `verdict_only`, the rest of the evidence is gathered when it is first asked for.
     """
     started = time.monotonic()
     from saved_engine.estimates.inspection import warn_if_near_chance
+    from saved_engine.masks.given import by_unit, read_masks
     from saved_engine.pipeline import sources
 
+    if masks is not None:
+        refuse_unused("with --masks", method=options.get("method"))
+    by_layer, given = None if masks is None else read_masks(masks), None
     store, contract = store or Store(), contract_in(options, contract)
     settings, of_data, of_model, output = sort_options(
         options, Settings, DataOptions, ModelOptions, RunOutput
@@ -67,11 +76,14 @@ def decompose(
     read = sources.prepare_data(data, of_data, store, progress, model)
     prepared = sources.with_model(read, model, of_data, of_model, store)
     prepared.data.shareable(output.with_columns)  # so that a wrong name is refused now
+    if by_layer is not None and prepared.model:
+        given = by_unit(prepared.model.network, by_layer, len(prepared.model.classes))
+        settings = replace(settings, method=GIVEN.name, given=components_digest({"masks": given}))
     with store.using():
         plan = Plan.cold(prepared.stored(store), settings, contract)
         if not store.has("runs", as_shipped(store, plan)):
             warn_if_near_chance(prepared, device)
-        run = _executed(store, plan, contract, budget, started, output, device, progress)
+        run = _executed(store, plan, contract, budget, started, output, device, progress, given)
     if not verdict_only:
         run.complete(device=device, progress=progress)
     return output.deliver(replace(run, notes=[*prepared.all_notes, *run.notes]), device, progress)
@@ -251,6 +263,7 @@ def _executed(
     output: RunOutput,
     device: str | None,
     progress: Progress,
+    masks: np.ndarray | None = None,
 ) -> StoredRun:
     """A budget of `seconds` counts from `started`, and covers all the evidence."""
     from saved_engine.estimates.budget import Budget
@@ -262,7 +275,15 @@ def _executed(
             plan, notes = Budget(seconds, started, contract).fit(store, plan, device, progress)
     if output.out:
         Output.at(output.out, "run", output.force).holds(as_shipped(store, plan))
-    run = execute(store, plan, contract, device=device, progress=progress, verdict_only=not seconds)
+    run = execute(
+        store,
+        plan,
+        contract,
+        masks=masks,
+        device=device,
+        progress=progress,
+        verdict_only=not seconds,
+    )
     return replace(run, notes=notes)
 
 

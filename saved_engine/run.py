@@ -116,6 +116,16 @@ class Run:
         data = x if isinstance(x, Dataset) else read_one(x, self.stored.data)
         return self._loaded.model.feed(data)
 
+    def masks_by_layer(self) -> dict[str, np.ndarray]:
+        """In the form that `decompose` takes them: a layer's name → bool [class, output]."""
+        from saved_engine.masks.given import by_layer
+
+        if not self.stored.structured:
+            raise InputError(
+                "This run's masks are on single weights. Use a method that cuts units."
+            )
+        return by_layer(self._loaded.model.network, self.masks)
+
     def units(self, name: str | int) -> "DataFrame":
         """The units that one class keeps, the most important first."""
         index = self._index(name)

@@ -78,11 +78,13 @@ class View:
         if not (moved or switched or (self.refine_kappa and wanted.kappa != run.plan.kappa)):
             return None
         method, root = run.plan.method, run.root.plan
+        limits = wanted.kappa, wanted.gamma, wanted.eta
+        if settings.given:
+            return RefineJob(root.id, *limits, method.name, self.weights == REFITTED)
         if switched:
             method = (
                 OBS if self.weights == REFITTED else LBMASK if root.method.refits else root.method
             )
-        limits = wanted.kappa, wanted.gamma, wanted.eta
         return RefineJob(root.id, *limits, method.name, settings.compensate and not switched)
 
 

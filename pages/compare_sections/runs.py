@@ -6,6 +6,7 @@ from pages.common import chart, plain, session, sidebar, store, view
 from pages.common.url_controls import write_query
 from pages.common.view_model import contract_from_url, contract_to_url
 from saved_engine.comparison import side_by_side
+from saved_engine.comparison.api import comparison
 from saved_engine.comparison.figures import plane
 from saved_engine.contract import Contract
 from saved_engine.runs.catalogue import distinct_names
@@ -38,6 +39,11 @@ def draw() -> None:
     for one in series:
         for warning in one.results[0].warnings:
             st.caption(f":material/warning: **{plain(one.name)}.** {plain(warning)}")
+    if len(runs) == 2:
+        compared = comparison(*(run.under(contract) for run in runs))
+        st.subheader("The difference", anchor=False)
+        st.markdown(f"A is {plain(shown[0])}, and B is {plain(shown[1])}. {compared['conclusion']}")
+        st.dataframe(side_by_side.class_table(compared))
     if len(runs) > 1:
         st.subheader("Settings that differ", anchor=False)
         st.table(side_by_side.differing_settings(runs, shown).map(plain).rename(columns=plain))

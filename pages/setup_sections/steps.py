@@ -24,7 +24,7 @@ from saved_engine.pipeline.sources import content_of
 from saved_engine.progress import duration
 from saved_engine.reference_models.api import require_suited
 from saved_engine.reference_models.feature import TrainJob
-from saved_engine.runs.methods import METHODS, method_title
+from saved_engine.runs.methods import method_title, searching_methods
 from saved_engine.runs.plan import Settings
 
 SLOT = "setup"
@@ -107,7 +107,7 @@ def _next_step(check: InspectJob, report: dict[str, Any], training: TrainJob | N
 def _decompose(check: InspectJob, report: dict[str, Any]) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         settings = Settings(
-            method=st.selectbox("Method", METHODS, format_func=method_title, width=260),
+            method=st.selectbox("Method", searching_methods(), format_func=method_title, width=260),
             steps=st.number_input("Learning steps", 1, 100_000, Settings.steps, 100, width=170),
             seed=st.number_input("Seed", 0, 2**31, 0, width=140),
         )

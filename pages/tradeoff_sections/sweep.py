@@ -4,7 +4,7 @@ import streamlit as st
 
 from pages.common import is_visitor, view
 from saved_engine.core_jobs import SweepJob
-from saved_engine.runs.methods import METHODS, method_title
+from saved_engine.runs.methods import method_title, searching_methods
 from saved_engine.runs.run import StoredRun
 from saved_engine.runs.sweeps import DEFAULT_SIZES
 
@@ -18,8 +18,9 @@ def draw(run: StoredRun) -> None:
     with st.form("sweep"):
         first, second, third = st.columns([3, 3, 1])
         sizes = first.multiselect("Sizes", SIZES, DEFAULT_SIZES, format_func="{:.0%}".format)
+        known = searching_methods()
         methods = second.multiselect(
-            "Methods", METHODS, [run.plan.method.name], format_func=method_title
+            "Methods", known, {run.plan.method.name} & set(known), format_func=method_title
         )
         seeds = third.number_input("Seeds", 1, 10, 2)
         st.caption(

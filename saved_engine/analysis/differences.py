@@ -56,6 +56,9 @@ class Gain:
     def scaled(self, times: float) -> "Gain":
         return Gain(times * self.value, times * self.low, times * self.high)
 
+    def negated(self) -> "Gain":
+        return Gain(-self.value, -self.high, -self.low)
+
     def less(self, amount: float) -> "Gain":
         return Gain(self.value - amount, self.low - amount, self.high - amount)
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from saved_engine.models.options import ORIGIN
 from saved_engine.models.record import ModelRecord
-from saved_engine.runs.methods import LBMASK
+from saved_engine.runs.methods import LBMASK, OBS
 from saved_engine.runs.run import StoredRun
 
 
@@ -34,5 +34,5 @@ def _comparable(run: StoredRun, other: StoredRun) -> bool:
     return (
         other.record.held_out == run.record.held_out
         and other.plan.parent is None
-        and other.plan.method is LBMASK
+        and other.plan.method is (OBS if run.plan.settings.refits else LBMASK)
     )

@@ -8,7 +8,7 @@ from saved_engine.models.model import Model
 from saved_engine.pipeline.execute import execute
 from saved_engine.pipeline.loaded_subject import LoadedSubject
 from saved_engine.progress import Progress, silent
-from saved_engine.runs.methods import LBMASK
+from saved_engine.runs.methods import LBMASK, OBS
 from saved_engine.runs.run import StoredRun
 from saved_engine.storage.records import to_json
 
@@ -18,11 +18,12 @@ def retrained(
 ) -> StoredRun:
     """Retrain the run's model, and decompose the result from a cold start.
 
-    The held-out rows and the settings stay as they were, so the two verdicts can be compared.
+    The held-out rows, the settings and the level of weights stay, so the verdicts can be compared.
     """
     store, subject = run.store, run.plan.subject
     model = retrained_model(run, options, device=device, progress=progress)
-    plan = run.root.plan.derived(run.contract, warm=False, method=LBMASK.name)
+    method = OBS if run.plan.settings.refits else LBMASK
+    plan = run.root.plan.derived(run.contract, warm=False, method=method.name, compensate=False)
     plan = replace(plan, subject=replace(subject, model=model.store_in(store)))
     return execute(store, plan, run.contract, device=device, progress=progress)
 

@@ -17,7 +17,7 @@ from saved_engine.options import positive
 from saved_engine.progress import console
 from saved_engine.run import Run, RunOutput
 from saved_engine.runs.exchange import inside, is_zip
-from saved_engine.runs.methods import METHODS
+from saved_engine.runs.methods import searching_methods
 from saved_engine.runs.plan import Settings
 from saved_engine.storage.outputs import Output
 
@@ -28,6 +28,9 @@ def register(commands: Commands) -> None:
     arguments.add_data(parser)
     arguments.add_thresholds(parser)
     arguments.add_settings(parser)
+    parser.add_argument(
+        "--masks", metavar="FILE", help="judge these in place of a method's: .npz or .safetensors"
+    )
     arguments.add_budget(parser)
     arguments.add_run_output(parser)
 
@@ -36,7 +39,7 @@ def register(commands: Commands) -> None:
     arguments.add_run(parser)
     arguments.add_thresholds(parser)
     parser.add_argument("--steps", type=positive, help="of mask learning")
-    parser.add_argument("--method", choices=METHODS, help="default: the run's")
+    parser.add_argument("--method", choices=searching_methods(), help="default: the run's")
     add_options(parser, Settings, "compensate")
     arguments.add_budget(parser)
     parser.add_argument("--search", action="store_true", help="try several longer refinements")
@@ -64,6 +67,7 @@ def decompose(args: argparse.Namespace) -> None:
             args.model,
             args.data,
             contract,
+            masks=args.masks,
             budget=args.budget,
             verdict_only=True,
             device=args.device,

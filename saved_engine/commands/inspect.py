@@ -54,7 +54,8 @@ def describe(report: dict[str, Any]) -> str:
                 **report
             ),
         ]
-        lines += [f"  {count:>9,}  {name}" for name, count in report["units"].items()]
+        lines += ["The layers that can be cut, as --masks names them, and their widths:"]
+        lines += [f"  {width:>9,}  {name}" for name, width in report["layers"].items()]
         minutes, gigabytes = report["seconds_estimate"] / 60, report["memory_estimate"] / 2**30
         lines += [
             "Parameters: {unit_parameters:,} in units, {shared_parameters:,} shared".format(

@@ -1,6 +1,8 @@
 """`saved runs` and `saved repeat`: the runs in the store."""
 
 import argparse
+from itertools import groupby
+from typing import Any
 
 from saved_engine.commands import arguments, storage
 from saved_engine.commands.parsing import DEVICE_HELP, Commands, command, emit
@@ -27,13 +29,22 @@ def runs(args: argparse.Namespace) -> None:
     if args.rename:
         catalogue.rename(catalogue.stored_run(args.rename[0], store), args.rename[1])
     storage.delete(store, args.delete)
-    rows = [catalogue.listing(run) for run in catalogue.listed_runs(store)]
-    line = "{run}  {status:<12}  gamma {gamma:.2f}  eta {eta:.2f}  {name}"
-    emit(
-        args,
-        {"runs": rows},
-        "\n".join(line.format(**row) + "  (has warnings)" * bool(row["warnings"]) for row in rows),
-    )
+    listed = catalogue.listed_runs(store)[::-1]
+    listed.sort(key=lambda run: store.is_shipped(run.entry))
+    rows = [
+        catalogue.listing(run) | {"name": name, "shipped": store.is_shipped(run.entry)}
+        for run, name in zip(listed, catalogue.distinct_names(listed), strict=True)
+    ]
+    lines = []
+    for is_shipped, own in groupby(rows, lambda row: row["shipped"]):
+        lines += ["Shipped examples" if is_shipped else "Your runs, newest first", *map(_line, own)]
+    emit(args, {"runs": rows}, "\n".join(lines))
+
+
+def _line(row: dict[str, Any]) -> str:
+    rate = "" if row["disagreement"] is None else f"{row['disagreement']:.1%}"
+    line = "  {run}  {status:<12} {rate:>6}  gamma {gamma:.2f}  eta {eta:.2f}  {name}"
+    return line.format(rate=rate, **row) + "  (has warnings)" * bool(row["warnings"])
 
 
 def repeat(args: argparse.Namespace) -> None:

@@ -26,10 +26,10 @@ def levels(study: CapacityStudy) -> dict[str, CapacityStudy]:
 def sentences(study: CapacityStudy) -> list[str]:
     lines = []
     for weights, one in levels(study).items():
-        factors = [
-            "{:.1f} ({:.1f} to {:.1f}) {}".format(*one.image_penalty(*held_equal), title)
-            for title, held_equal in COMPARISONS.items()
-        ]
+        factors = []
+        for title, held_equal in COMPARISONS.items():
+            factor, low, high = one.image_penalty(*held_equal)
+            factors.append(f"{factor:.1f} ({low:.1f} to {high:.1f}) {title}")
         enough = "enough" if one.correlation >= TRUSTED_CORRELATION else "too little"
         lines.append(
             f"With {weights} weights, image models disagree more than text models by a factor of "

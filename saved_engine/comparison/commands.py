@@ -1,4 +1,4 @@
-"""`saved study`: the paper's three questions, measured."""
+"""`saved compare`, for two runs, and `saved study`, for the paper's questions."""
 
 import argparse
 from dataclasses import asdict
@@ -7,7 +7,9 @@ from pathlib import Path
 from saved_engine.analysis.capacity import FILE
 from saved_engine.commands import arguments
 from saved_engine.commands.parsing import Commands, add_options, command, emit, given
+from saved_engine.comparison import api
 from saved_engine.comparison.cases import CASES, SEEDS, StudySources
+from saved_engine.contract import Contract
 from saved_engine.options import comma_separated, natural, positive
 from saved_engine.progress import console
 from saved_engine.runs.plan import Settings
@@ -17,6 +19,12 @@ from saved_engine.storage.store import Store
 
 
 def register(commands: Commands) -> None:
+    summary = "Judge two runs by one contract, and say which disagrees less."
+    parser = command(commands, "compare", compare, summary, computes=False)
+    for name in "ab":
+        parser.add_argument(name, metavar=name.upper(), help="a run")
+    arguments.add_thresholds(parser)
+
     summary = "Measure the paper's three questions. Run it again to carry on where it stopped."
     parser = command(commands, "study", study, summary)
     add_options(parser, StudySources)
@@ -36,6 +44,17 @@ def register(commands: Commands) -> None:
     parser.add_argument("--points", type=natural, help="boundary inputs to make; default: by case")
     parser.add_argument("--max-rows", type=positive, metavar="N", help="default: by case")
     arguments.add_out(parser, "FILE", help="default: where the Compare page looks")
+
+
+def compare(args: argparse.Namespace) -> None:
+    from saved_engine.comparison.side_by_side import class_table, runs_table
+
+    result = api.compare(args.a, args.b, **given(args, Contract))
+    names = [f"{letter}: {run['name']}" for letter, run in zip("AB", result["runs"], strict=True)]
+    tables = [
+        table.to_string() for table in (runs_table(result), class_table(result)) if len(table)
+    ]
+    emit(args, result, "\n\n".join(["\n".join(names), *tables, result["conclusion"]]))
 
 
 def study(args: argparse.Namespace) -> None:

@@ -1,4 +1,4 @@
-"""The command of the comparison with the paper."""
+"""The commands that compare runs with each other, and with the paper."""
 
 from saved_engine.comparison import commands
 from saved_engine.feature import Feature

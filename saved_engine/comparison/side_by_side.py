@@ -21,6 +21,35 @@ def figures_table(series: Sequence[Series]) -> pd.DataFrame:
     return pd.DataFrame({one.name: _figures(one.results[0]) for one in series})
 
 
+def runs_table(compared: dict[str, Any]) -> pd.DataFrame:
+    """Of what `compare` returns."""
+    rows = {
+        "Verdict": "{status}",
+        "Disagreement": "{disagreement:.1%} of {samples:,}",
+        "Its upper bound": "{bound:.1%}",
+        "Worst overlap": "{overlap:.2f}",
+        "Largest size": "{size:.1%}",
+        "Most FLOPs": "{flops:,} ({flops_share:.0%})",
+        "Weights": "{weights}",
+    }
+    cells = [[form.format(**run) for run in compared["runs"]] for form in rows.values()]
+    return pd.DataFrame(cells, list(rows), ["A", "B"])
+
+
+def class_table(compared: dict[str, Any]) -> pd.DataFrame:
+    """Of what `compare` returns: each class's disagreement and size."""
+    rows = {
+        name: {
+            "A": "{disagreement[0]:.1%} of {samples[0]:,}".format(**own),
+            "B": "{disagreement[1]:.1%} of {samples[1]:,}".format(**own),
+            "A less B": "{value:+.1%} ({low:+.1%} to {high:+.1%})".format(**own["difference"]),
+            "Sizes": "{size[0]:.0%}, {size[1]:.0%}".format(**own),
+        }
+        for name, own in compared["by_class"].items()
+    }
+    return pd.DataFrame.from_dict(rows, orient="index")
+
+
 def differing_settings(runs: Sequence[StoredRun], names: Sequence[str]) -> pd.DataFrame:
     """The settings on which the runs do not all agree."""
     table = pd.DataFrame(dict(zip(names, map(_settings, runs), strict=True))).astype(str)

@@ -72,7 +72,7 @@ def of_split(splits: Mapping[str, Part], split: str | None, name: str) -> Part:
     if split and split not in splits:
         known = ", ".join(filter(None, splits)) or "none"
         raise InputError(f"{name} has no split {split!r}. It has: {known}.")
-    return next(splits[one] for one in (split, "train", "training", "", *splits) if one in splits)
+    return next(splits[one] for one in (split or "train", "training", "", *splits) if one in splits)
 
 
 def ambiguous(columns: Sequence[str], role: str, name: str) -> InputError:

@@ -29,7 +29,8 @@ def follow_ups(run: StoredRun) -> dict[str, FollowUp]:
         found["lbmask"] = FollowUp("LBMask", root.derived(limits, warm=False, method=LBMASK.name))
     if run.root.record.has_scores:
         found["longer"] = FollowUp(f"{steps:,} more steps", root.derived(limits, steps=steps))
-    for seed, name in enumerate(("second-seed", "third-seed"), root.settings.seed + 1):
+    seeds = () if root.settings.given else ("second-seed", "third-seed")
+    for seed, name in enumerate(seeds, root.settings.seed + 1):
         found[name] = FollowUp(f"Seed {seed}", root.derived(limits, warm=False, seed=seed))
     found["common"] = FollowUp(
         "One common mask", root.derived(limits, warm=False, method=COMMON.name)

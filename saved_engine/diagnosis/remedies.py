@@ -84,7 +84,7 @@ def remedies(diagnosis: Diagnosis) -> list[Remedy]:
         first.append(
             Remedy("compare", "Compare with the run before the edit", text, run.plan.parent)
         )
-    elif not keeps_structure(run) and not run.plan.serves(run.contract):
+    elif not (keeps_structure(run) or run.plan.serves(run.contract) or run.plan.settings.given):
         text = "These masks were learned for other limits."
         first.append(
             Remedy(

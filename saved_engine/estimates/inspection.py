@@ -123,6 +123,7 @@ def _measure(
     progress: Progress,
 ) -> tuple[Accuracy, dict[str, Any]]:
     from saved_engine.devices import pick_device
+    from saved_engine.masks.given import by_layer
 
     assert prepared.model is not None
     model = prepared.model.to(pick_device(device))
@@ -131,6 +132,7 @@ def _measure(
     accuracy, inputs = _accuracy(model, sample, ACCURACY_SECONDS, progress)
     labels = sample.rows["label"].tolist()[accuracy.rows - len(inputs.raw) :]
     network, layout = model.network, model.network.layout
+    every_unit = np.ones((1, layout.units), bool)
     return accuracy, {
         "model_name": model.name,
         "device": str(network.device),
@@ -138,6 +140,7 @@ def _measure(
         "accuracy_rows": accuracy.rows,
         "input_shape": inputs.shape,
         "units": {group.name: group.count for group in layout.groups},
+        "layers": {name: mask.shape[1] for name, mask in by_layer(network, every_unit).items()},
         "parameters": network.parameter_count(),
         "unit_parameters": layout.total,
         "shared_parameters": network.parameter_count() - layout.total,

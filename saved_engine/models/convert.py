@@ -30,6 +30,7 @@ from saved_engine.models.original import Logits, TextLogits, body_of, private_co
 from saved_engine.models.scorer import Scorer
 from saved_engine.models.text import PAIRS, are_pairs, sentences_of, token_ids
 from saved_engine.models.tracing import trace
+from saved_engine.models.transformer import Transformer
 
 MIXED_SIZE = 224  # for a model that states no size, on images of many sizes
 TRIED = 4  # of the user's inputs
@@ -201,6 +202,8 @@ def _copied(
     try:
         if (network := None if options.residual_channels else quick()) is not None:
             trial.check_copy(network)
+        if isinstance(network, Transformer):
+            network = imports.with_module_names(network, module)
     except InputError as error:
         if not isinstance(error, NotCovered):
             warnings.warn(f"{error} It runs in a slower way instead.", InputWarning, stacklevel=2)

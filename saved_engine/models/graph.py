@@ -71,6 +71,10 @@ class GraphNetwork(Network):
             sites.append(Site(first["layer"], kind, tuple(axes)))
         return sites
 
+    def layer_weights(self) -> dict[str, list[str]]:
+        layers = (node for node in self.config["nodes"] if node["op"] in ("conv", "linear"))
+        return {node["layer"]: [f"{node['name']}/weight"] for node in layers}
+
     def cut(self, mask: np.ndarray) -> Self:
         kept, tensors = self._sliced(mask)
         nodes = {node["name"]: dict(node) for node in self.config["nodes"]}

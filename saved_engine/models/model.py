@@ -27,7 +27,7 @@ from saved_engine.models.network import HEAD_BIAS, HEAD_WEIGHT, Network
 from saved_engine.models.options import ORIGIN
 from saved_engine.models.record import ModelRecord
 from saved_engine.models.text import PAIRS, token_ids, tokenise, with_places
-from saved_engine.models.transformer import Transformer
+from saved_engine.models.transformer import MODULES, Transformer
 from saved_engine.storage.folders import Entry, digest
 from saved_engine.storage.records import to_json
 from saved_engine.storage.store import Store
@@ -152,13 +152,14 @@ class Model:
 
     @cached_property
     def id(self) -> str:
-        """A digest of all that decides its predictions and its split, and not of its name."""
+        """A digest of all that decides its predictions and its split, and not of any names."""
         content = hashlib.sha256(self.tokenizer.to_str().encode() if self.tokenizer else b"")
         for name, tensor in sorted(self.network.tensors.items()):
             content.update(name.encode() + tensor.cpu().numpy().tobytes())
         if self.trained_on is not None:
             content.update(self.trained_on.tobytes())
-        return digest(self._description(), content.hexdigest())
+        config = {key: to for key, to in self.network.config.items() if key != MODULES}
+        return digest(self._description() | {"config": config}, content.hexdigest())
 
     def store_in(self, store: Store) -> str:
         return store.ensure("models", self.id, self.write).id

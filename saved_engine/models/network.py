@@ -16,6 +16,7 @@ from saved_engine.data.kinds.text import PADDING
 from saved_engine.models.units import EMBEDDING_TABLES, VALUE, Layout, Link, UnitGroup
 
 HEAD_WEIGHT, HEAD_BIAS = "head/weight", "head/bias"
+NO_UNIT = -1  # of an output that cannot be cut
 ENOUGH_IN_UNITS = 0.7  # of the weights; with less, more units are looked for
 
 
@@ -148,6 +149,21 @@ class Network(nn.Module, ABC):
     @abstractmethod
     def cut(self, mask: np.ndarray) -> Self:
         """The dense network that computes what this one does under `mask` [unit]."""
+
+    @abstractmethod
+    def layer_weights(self) -> dict[str, list[str]]:
+        """A layer's name in the user's model → the weights whose rows are its outputs."""
+
+    def units_by_layer(self) -> dict[str, np.ndarray]:
+        """A layer's name in the user's model → [output] its unit, or NO_UNIT."""
+        layers = self.layer_weights()
+        names = (name for own in layers.values() for name in own)
+        rows = {name: np.full(len(self.weights[name]), NO_UNIT) for name in names}
+        for site, span in zip(self.sites(), self.layout.spans, strict=True):
+            for axis in (axis for axis in site.axes if axis.axis == 0 and axis.tensor in rows):
+                units = np.arange(span.start, span.stop).repeat(axis.repeat)
+                rows[axis.tensor][axis.entries(self.weights[axis.tensor])] = units
+        return {layer: np.concatenate([rows[one] for one in own]) for layer, own in layers.items()}
 
     @property
     def most_tokens(self) -> int:

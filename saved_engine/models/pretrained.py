@@ -63,12 +63,14 @@ def _classifier(
     auto: Any, location: str, classes: tuple[str, ...] | None, weights: str | None
 ) -> tuple[Any, str]:
     """Also where its base model is, which for an adapter may be elsewhere."""
-    from transformers.utils import logging
+    from transformers.utils import find_adapter_config_file, logging
 
     logging.set_verbosity_error()  # its report on missing weights becomes our own message
     logging.disable_progress_bar()
     config, new_head = hub.read_config(location), _head_for(classes) if classes else {}
-    if adapter := hub.read_json(location, hub.ADAPTER_CONFIG):
+    name, revision = hub.pinned(location)
+    if find_adapter_config_file(name, **revision):  # it also takes a mirror's bare 404 for a no
+        adapter = hub.read_json(location, hub.ADAPTER_CONFIG) or {}
         if classes or weights:
             raise InputError(
                 f"{location} holds an adapter, which cannot be given other weights or be trained. "

@@ -6,6 +6,7 @@ config
     read        how many leading tokens the head reads: 1, or 2 for a distilled DeiT
     blocks      per block, the widths of its heads: {"keys": [...], "values": [...]}
     scale       of attention scores; a cut head keeps that of its original width
+    modules     if they are known, the `layer_weights` of the model that it is a copy of
     activation, pooler (an activation, or None), eps
 
 Hidden states are [input, row, token, width]. They have one row until they meet a gate.
@@ -31,6 +32,7 @@ ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "silu": F.silu,
     "tanh": torch.tanh,
 }
+MODULES = "modules"
 Gate = Callable[[Tensor], Tensor]
 
 
@@ -52,6 +54,12 @@ class Transformer(Network):
         if self.config["pooler"]:
             sites.append(Site("Pooler", "neurons", (*rows("pooler"), Axis(HEAD_WEIGHT, 1))))
         return sites
+
+    def layer_weights(self) -> dict[str, list[str]]:
+        rows = (axis.tensor for site in self.sites() for axis in site.axes if axis.axis == 0)
+        weights = (name for name in rows if name.endswith("/weight"))
+        ours = {name.removesuffix("/weight").replace("/", "."): [name] for name in weights}
+        return self.config.get(MODULES, ours)
 
     def cut(self, mask: np.ndarray) -> Self:
         (kept, tensors), blocks = self._sliced(mask), []

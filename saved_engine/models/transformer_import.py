@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from saved_engine.errors import NotCovered
 from saved_engine.models.network import HEAD_BIAS, HEAD_WEIGHT
-from saved_engine.models.transformer import ACTIVATIONS, Transformer
+from saved_engine.models.transformer import ACTIVATIONS, MODULES, Transformer
 
 TEXT_TYPES = ("bert", "distilbert", "roberta", "xlm-roberta")
 VISION_TYPES = ("vit", "deit")
@@ -157,3 +157,15 @@ def _part(name: str, parent: nn.Module, paths: str) -> dict[str, Tensor]:
             bias = found.get(f"{path}.bias", torch.zeros(len(weight)))
             return {f"{name}/weight": weight, f"{name}/bias": bias}
     return {}
+
+
+def with_module_names(network: Transformer, model: nn.Module) -> Transformer:
+    """The copy shares its weights' memory with the model, and that tells which is which."""
+    ours = {weight.data_ptr(): name for name, weight in network.weights.items()}
+    modules = {}
+    for path, layer in model.named_modules():
+        if isinstance(layer, nn.Linear):
+            rows = (ours.get(row.data_ptr()) for row in layer.weight)  # a fused layer starts three
+            if own := [name for name in rows if name and name != HEAD_WEIGHT]:
+                modules[path] = own
+    return Transformer(network.config | {MODULES: modules}, network.tensors)

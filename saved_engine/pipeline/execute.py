@@ -5,13 +5,14 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 from saved_engine.contract import Contract
 from saved_engine.pipeline.evidence import Stopwatch, write_run
 from saved_engine.pipeline.finding import MaskSearch, MethodResult, find_masks
 from saved_engine.pipeline.loaded_subject import LoadedSubject
 from saved_engine.progress import Progress, StopAndJudge, silent
 from saved_engine.runs.catalogue import stored_run
-from saved_engine.runs.edits import RefitEdit
 from saved_engine.runs.exchange import subject_entries
 from saved_engine.runs.plan import Plan
 from saved_engine.runs.record import RunRecord
@@ -30,19 +31,22 @@ def execute(
     device: str | None = None,
     progress: Progress = silent,
     find: Callable[[MaskSearch], MethodResult] | None = None,
+    masks: np.ndarray | None = None,
     verdict_only: bool = False,
 ) -> StoredRun:
     """The plan's run: from the store if it is there, and otherwise made and stored.
 
-    `contract` adds ε and δ to the plan's thresholds. `find` stands in for the plan's method, for
-    masks that were found already or that are an edit of the parent's. With `verdict_only`, the
-    evidence beyond the boundary set is left to `StoredRun.complete`.
+    `contract` adds ε and δ to the plan's thresholds. `masks` are those of a plan that was given
+    them. `find` stands in for the plan's method, for components that were found already or that
+    are an edit of the parent's. With `verdict_only`, the evidence beyond the boundary set is left
+    to `StoredRun.complete`.
     """
     judged = replace(contract or Contract(), kappa=plan.kappa, gamma=plan.gamma, eta=plan.eta)
 
     def build(plan: Plan, folder: Path) -> RunRecord:
         progress("Loading the model and the data", 0, 1)
         loaded = LoadedSubject.open(store, plan.subject, device)
+        parent = stored_run(str(plan.parent), store) if plan.keeps_parents_masks else None
         seconds = Stopwatch()
         scoring = NO_CHECKPOINT if find else checkpoint.part("scoring", plan.id)
         with seconds.timing("reference"):
@@ -53,15 +57,9 @@ def execute(
             with seconds.timing("calibration"):
                 loaded.calibration(plan, progress)
         with seconds.timing("masks"):
-            result = (find or (_refitted if isinstance(plan.edit, RefitEdit) else find_masks))(
-                search
-            )
+            result = (find or find_masks)(replace(search, masks=parent.masks if parent else masks))
+        result = replace(result, curve=parent.record.curve) if parent else result
         return write_run(folder, loaded, plan, judged, result, seconds, progress, scoring)
-
-    def _refitted(search: MaskSearch) -> MethodResult:
-        parent = stored_run(str(plan.parent), store)
-        found = search.finished(search.result(parent.masks).decomposition)
-        return MethodResult(found, search.start, parent.record.curve)
 
     with (
         store.using(plan.id, plan.parent, plan.root),

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from saved_engine.devices import halving
+from saved_engine.errors import InputError
 from saved_engine.masks import baselines
 from saved_engine.masks.compensation.calibration import Calibration
 from saved_engine.masks.compensation.refit import compensated
@@ -47,6 +48,7 @@ class MaskSearch:
     checkpoint: Checkpoint = NO_CHECKPOINT
     validation: Validation | None = None  # for an estimate of the disagreement as learning goes
     calibration: Callable[[], Calibration] | None = None  # needed if the plan refits weights
+    masks: np.ndarray | None = None  # the user's or the parent's, to be taken as they are
 
     @property
     def size(self) -> float:
@@ -82,7 +84,7 @@ class MaskSearch:
 
 
 def find_masks(search: MaskSearch) -> MethodResult:
-    result = search.plan.method.finder(search)
+    result = (given if search.masks is not None else search.plan.method.finder)(search)
     return replace(result, decomposition=search.finished(result.decomposition))
 
 
@@ -94,6 +96,12 @@ def size_budget(plan: Plan, network: Network) -> float:
     within_limit = 1 - (plan.eta * weights - other_heads) / units
     applies = units < LEAST_IN_UNITS * weights and within_limit > 0
     return min(plan.size(classes), within_limit) if applies else plan.size(classes)
+
+
+def given(search: MaskSearch) -> MethodResult:
+    if search.masks is None:
+        raise InputError("Given masks cannot be searched for again. Name a method that finds some.")
+    return replace(search.result(search.masks), state=search.start)
 
 
 def obs(search: MaskSearch) -> MethodResult:

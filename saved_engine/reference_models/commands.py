@@ -1,6 +1,7 @@
 """`saved train`."""
 
 import argparse
+from typing import Any
 
 from saved_engine import api
 from saved_engine.aware.options import AwareOptions
@@ -54,7 +55,7 @@ def train_command(args: argparse.Namespace) -> None:
             **given(args, Contract),
         )
         # The new model has its own preprocessing, and names its classes as the data does.
-        own = given(args, DataOptions) | {"labels": None, "device": args.device}
+        own: dict[str, Any] = given(args, DataOptions) | {"labels": None, "device": args.device}
         report = api.inspect(args.data, model, progress=progress, **own)
         lines = [describe(report), "", f"The model is in {args.out}."]
         if args.model:

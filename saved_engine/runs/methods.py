@@ -27,6 +27,11 @@ class Method:
         return resolve_name(self.find) if isinstance(self.find, str) else self.find
 
 
+def searching_methods() -> list[str]:
+    """Those that can be asked for by name."""
+    return [name for name, method in METHODS.items() if method is not GIVEN]
+
+
 def method_title(name: str) -> str:
     return METHODS[name].title
 
@@ -46,4 +51,5 @@ COMMON = Method("common", "One common mask", f"{_IN}common_mask", learns=True)
 WANDA = Method("wanda", "Wanda, unstructured", f"{_IN}wanda", cuts_units=False)
 STRUCTURED_WANDA = Method("structured-wanda", "Structured Wanda", f"{_IN}structured_wanda")
 MAGNITUDE = Method("magnitude", "Magnitude pruning", f"{_IN}magnitude")
+GIVEN = Method("given", "Given masks", f"{_IN}given")
 RANDOM = Method("random", "Random masks", f"{_IN}random")

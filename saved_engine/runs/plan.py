@@ -8,8 +8,8 @@ from saved_engine.contract import Contract
 from saved_engine.errors import InputError
 from saved_engine.masks.overlap import feasible_density
 from saved_engine.options import natural, option, positive
-from saved_engine.runs.edits import Edit, RepairEdit
-from saved_engine.runs.methods import LBMASK, METHODS, Method
+from saved_engine.runs.edits import Edit, RefitEdit, RepairEdit
+from saved_engine.runs.methods import GIVEN, LBMASK, METHODS, Method, searching_methods
 from saved_engine.storage.folders import digest
 from saved_engine.storage.records import identity, to_json
 
@@ -51,7 +51,7 @@ class Subject:
 class Settings:
     """How masks are found."""
 
-    method: str = option(LBMASK.name, "how to find masks", choices=METHODS)
+    method: str = option(LBMASK.name, "how to find masks", choices=searching_methods())
     seed: int = 0
     steps: int = option(COLD_STEPS, "of mask learning", type=positive)
     batch: int = option(32, "inputs a step", type=positive)
@@ -64,14 +64,18 @@ class Settings:
     compensate: bool = option(
         False, "refit the kept weights to make up for cut units", action="store_true"
     )
+    given: str | None = None  # a digest of the masks, if the user gave them
 
     def __post_init__(self) -> None:
         if self.method not in METHODS:
-            raise InputError(f"There is no method '{self.method}'. Use: {', '.join(METHODS)}.")
+            known = ", ".join(searching_methods())
+            raise InputError(f"There is no method '{self.method}'. Use: {known}.")
         if self.compensate and not METHODS[self.method].cuts_units:
             raise InputError(f"--compensate needs cut units, and {self.method} cuts none.")
         if METHODS[self.method].refits:  # one plan has one spelling
             vars(self)["compensate"] = False
+        if self.method != GIVEN.name:
+            vars(self)["given"] = None
         if self.norm not in NORMS:
             raise InputError(f"norm is '{self.norm}', and must be {' or '.join(NORMS)}.")
         for name, least in (
@@ -169,6 +173,10 @@ class Plan:
         return self.method.learns * (self.settings.steps if stopped is None else stopped)
 
     @property
+    def keeps_parents_masks(self) -> bool:
+        return bool(self.parent and self.settings.given) or isinstance(self.edit, RefitEdit)
+
+    @property
     def repair_keys(self) -> tuple[int, ...]:
         """Of the examples, beyond its data, that the run has learned from."""
         return self.edit.keys if isinstance(self.edit, RepairEdit) else ()
@@ -211,7 +219,7 @@ class Plan:
             return self
         plan, own = self.derived(contract, **settings), self.settings.steps
         usual = min(WARM_STEPS, own)
-        if plan.method.learns and not self.method.learns:
+        if plan.method is GIVEN or (plan.method.learns and not self.method.learns):
             usual = own
         elif plan.method.learns and plan.is_far_looser(self, classes):
             usual = max(usual, own // 3)

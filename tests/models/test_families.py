@@ -99,19 +99,20 @@ TEXT |= architectures.TEXT
 
 
 @functools.cache
-def build(name):
+def build(name, own=None):
     """The model, a batch, the original's logits for it, the original and its weights beforehand."""
     if name in TEXT:
-        module, tokenizer = TEXT[name](), tiny.tokenizer()
+        module, tokenizer = own or TEXT[name](), tiny.tokenizer()
         data, options = read_data(tiny.sentences(12)), ModelOptions(tokenizer=tokenizer)
         given = tokenizer(data.rows["text"].tolist(), padding=True, return_tensors="pt")
         given = {key: given[key] for key in ("input_ids", "attention_mask")}
     else:
-        module, data = tiny.shaken(VISION[name]), tiny.images(5, side=16 if name in QUICK else 64)
+        module = own or tiny.shaken(VISION[name])
+        data = tiny.images(5, side=16 if name in QUICK else 64)
         options = ModelOptions(mean=MEAN, std=STD, residual_channels=name.startswith("residual"))
         pixels = torch.tensor(data.pixels(data.native_spec())) / 255
         given = torchvision.transforms.functional.normalize(pixels, MEAN, STD)
-        if name not in QUICK:
+        if name not in QUICK and not own:
             architectures.calibrate(module, given)
     before = {key: value.clone() for key, value in module.state_dict().items()}
     model = load_model(module, data, Store(), options)

@@ -88,6 +88,16 @@ class GeneralNetwork(Network):
         groups = enumerate(self.config["groups"])
         return [Site(layer, what, tuple(axes[at])) for at, (layer, what, _) in groups]
 
+    def layer_weights(self) -> dict[str, list[str]]:
+        """A module that holds several layers, as torch's attention does, has them end to end."""
+        found = defaultdict[str, list[str]](list)
+        for node in self.config["steps"]:
+            if kind(node) in graph.LAYERS and node["name"] != "head":
+                own, weight = found[node["layer"] or node["name"]], node["args"]["weight"]
+                if weight.get("tensor") in self.weights and weight["tensor"] not in own:
+                    own.append(weight["tensor"])
+        return {layer: own for layer, own in found.items() if own}
+
     def cut(self, mask: np.ndarray) -> Self:
         kept = np.append(True, mask)
         steps, tensors = cut_graph(self.config, self.tensors, [kept[v] for v in self._vectors])
