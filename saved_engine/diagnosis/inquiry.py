@@ -165,7 +165,9 @@ def _smallest_size(
         return found.refitted
     guide, asked = found.trials[-1], round(1 - contract.eta, 6)
     failing, passing, overlap = (0.0, 1.0), (1.0, 0.0), 1.0  # each a size and its forecast
-    if found.forecast(guide) > allowed:
+    if verdict.status == "pass":
+        passing = (asked, min(allowed, verdict.disagreement))
+    elif found.forecast(guide) > allowed:
         failing = (asked, found.forecast(guide))
     else:
         passing, overlap = (asked, found.forecast(guide)), guide.overlap
@@ -186,6 +188,8 @@ def _smallest_size(
             failing = (size, rate)
     larger = [passing[0], *(size for size in SIZES if size > passing[0])]
     for size in dict.fromkeys([*larger[:CONFIRMATIONS], 1.0]):
+        if verdict.status == "pass" and size >= asked:
+            return run
         gamma = _overlap_needed(size, overlap + size - passing[0], len(run.classes))
         limits = contract.changed(gamma=gamma, eta=round(1 - size, 6))
         if (candidate := results.made(best_search(run, limits), limits)).verdict().status == "pass":

@@ -94,6 +94,9 @@ def remedies(diagnosis: Diagnosis) -> list[Remedy]:
                 seconds=learning_seconds(run, WARM_STEPS),
             )
         )
+    if doubts := run.verdict().doubts:
+        text = " ".join(["Until then, no contract can pass.", *doubts])
+        first.append(Remedy("data", "Settle the doubt about the rows", text, seconds=None))
     if not diagnosis.searched and run.verdict().samples:
         text = "They find what limits this run, and the tightest contracts that the model meets."
         first.append(Remedy("measure", "Run the trials", text, seconds=seconds_left(diagnosis)))

@@ -50,12 +50,12 @@ def data(rows=6000):
     return Dataset.from_arrays((rng.normal(size=own.shape) + 1.5 * own - 0.5).astype("f4"), labels)
 
 
-def decompose(store, entangled=None, eta=0.75, gamma=0.5, rows=6000, **settings):
+def decompose(store, entangled=None, eta=0.75, gamma=0.5, rows=6000, built=None, **settings):
     """At η = 0.75 a component has room for its own blocks and for nothing else."""
     settings = {"steps": 150, "points": 64} | settings
-    return api.decompose(
-        Planted(entangled), data(rows), Contract(eta=eta, gamma=gamma), store=store, **settings
-    )
+    settings["unseen"] = bool(built)  # its labels are its own answers, as if it had memorised them
+    subject = built(settings["seed"]) if built else (Planted(entangled), data(rows))
+    return api.decompose(*subject, Contract(eta=eta, gamma=gamma), store=store, **settings)
 
 
 def sharing(seed=0, needed=10, units=80):
@@ -69,4 +69,24 @@ def sharing(seed=0, needed=10, units=80):
         module[0].bias.zero_()
         points = torch.randn(6000, CLASSES * FEATURES)
         module[2].bias -= module(points).mean(0)
+        return module, Dataset.from_arrays(points.numpy(), module(points).argmax(1).numpy())
+
+
+def redundant(seed=0, distinct=12, copies=6):
+    """Each first-layer unit has copies, which the next layer reads with weights of their own.
+
+    One of each carries all that they know, but only for weights that are refitted.
+    """
+    torch.manual_seed(seed)
+    first, second = (
+        nn.Linear(CLASSES * FEATURES, distinct * copies),
+        nn.Linear(distinct * copies, 8),
+    )
+    module = nn.Sequential(first, nn.ReLU(), second, nn.ReLU(), nn.Linear(8, CLASSES))
+    with torch.no_grad():
+        first.weight.copy_(first.weight[:distinct].repeat(copies, 1))
+        first.bias.zero_()
+        points = torch.randn(6000, CLASSES * FEATURES)
+        second.bias -= module[:3](points).mean(0)
+        module[4].bias -= module(points).mean(0)
         return module, Dataset.from_arrays(points.numpy(), module(points).argmax(1).numpy())

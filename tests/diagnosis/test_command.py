@@ -1,5 +1,4 @@
 import json
-import shlex
 import subprocess
 import sys
 
@@ -8,6 +7,7 @@ import safetensors.numpy
 
 import saved_engine
 from saved_engine.cli import main
+from saved_engine.diagnosis.commands import describe
 from saved_engine.diagnosis.figures import gallery
 from saved_engine.diagnosis.findings import findings
 from saved_engine.diagnosis.inquiry import Diagnosis
@@ -31,14 +31,7 @@ def test_the_command_names_the_layer_and_makes_the_run(run, capsys):
     assert stored_run(result["new_runs"][0]["run"], run.store).plan.parent == run.id
     assert main(["diagnose", run.id]) == 0
     text = capsys.readouterr().out
-    assert "1. What limits it? Size" in text and f"--eta {result['passes_at'][0]['eta']}" in text
-
-
-def test_the_suggested_command_can_be_run(run, capsys):
-    main(["diagnose", run.id, "--eta", "0.9", "--json"])
-    words = shlex.split(json.loads(capsys.readouterr().out)["next_step"]["command"])
-    assert main([*words[1:], "--steps", "4", "--json"]) == 0
-    assert json.loads(capsys.readouterr().out)["size"] <= 0.1
+    assert "1. What limits it? Size" in text and result["passes_at"][0]["command"] in text
 
 
 @pytest.mark.parametrize(("flag", "known"), [("--restore", "first, second"), ("--try", "longer")])
@@ -86,6 +79,8 @@ def test_answers_come_as_they_are_found_and_a_budget_can_be_resumed(home):
     early = saved_engine.diagnose(run, budget=1e-3)
     assert (early["finished"], early["limited_by"]) == (False, "unknown")
     assert early["next_step"]["action"] == "measure"
+    assert describe(early).startswith("Unfinished") and "None was found" not in describe(early)
     result = saved_engine.diagnose(run, on_finding=said.append)
-    assert result["finished"] and "takes about" in said[0]
+    assert result["finished"] and "What is left of the diagnosis takes" in said[0]
+    assert result["seconds_left"] == 0 < early["seconds_left"]
     assert said[1].startswith("Size") and said[2].startswith("Passes with")

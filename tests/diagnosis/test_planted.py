@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import saved_engine
-from saved_engine import Contract
 from saved_engine.diagnosis.entanglement import shared_units
 from saved_engine.diagnosis.findings import findings
 from saved_engine.diagnosis.inquiry import Diagnosis
@@ -16,14 +15,15 @@ CAUSES = {
     "nothing": {},
     "samples": {"rows": 400},
     "learning": {"method": "random"},
-    "overlap": {"entangled": "second", "eta": 0.45, "gamma": 0.15},
+    "frozen_weights": {"built": planted.redundant, "eta": 0.7, "gamma": 1},
+    "overlap": {"built": planted.sharing, "eta": 0.8, "gamma": 0.05},
     "size": {"entangled": "second"},
 }
 
 
 @pytest.mark.parametrize("seed", [0, 1, 2])
 @pytest.mark.parametrize("cause", CAUSES)
-def test_each_planted_cause_is_named_and_each_promise_is_kept(home, cause, seed):
+def test_each_planted_cause_is_named_and_each_promise_is_kept(home, printed, cause, seed):
     run = planted.decompose(home, seed=seed, **CAUSES[cause])
     result = saved_engine.diagnose(run)
     assert result["limited_by"] == cause
@@ -35,8 +35,14 @@ def test_each_planted_cause_is_named_and_each_promise_is_kept(home, cause, seed)
         )
     assert len(result["passes_at"]) == (1 if cause == "samples" else 2)
     for promise in result["passes_at"]:
-        contract = Contract(*(promise[name] for name in ("epsilon", "kappa", "gamma", "eta")))
-        assert saved_engine.refine(run, contract).verdict().status == "pass"
+        kept = printed(promise["command"])
+        assert (kept["status"], kept["disagreement"]) == ("pass", promise["disagreement"])
+    if cause == "overlap":
+        assert result["passes_at"][0]["eta"] == run.contract.eta
+    if cause == "frozen_weights":
+        cured = printed(result["next_step"]["command"])
+        assert (cured["status"], cured["weights"]) == ("pass", "refitted")
+        assert cured["contract"] == run.contract.thresholds()
 
 
 def test_the_smallest_size_is_near_the_one_that_was_built_in(disjoint, entangled):
@@ -95,7 +101,7 @@ def test_a_remedy_that_was_tried_is_reported_and_not_advised_again(home):
 
 def test_a_model_with_too_little_to_spare_is_sent_to_aware_training_and_not_for_data(entangled):
     actions = [remedy.action for remedy in remedies(entangled[1])]
-    assert (actions[0], actions[-1]) == ("aware", "open") and "data" not in actions
+    assert actions == ["open", "aware", "open"]  # refitting, training, and the nearest contract
 
 
 def test_no_more_data_is_asked_for_than_anyone_has(entangled):
