@@ -53,7 +53,7 @@ def explore(page: Page) -> None:
     """Each picture runs from the top of one element to the bottom of another."""
     page.set_viewport_size({"width": 1500, "height": 1800})
     for name, path, first, last in (
-        ("class", "/masks?run=example:fashion-resnet&class=Sandal", "network", "top-units"),
+        ("class", "/masks?run=example:fashion-resnet&class=Sneaker", "network", "top-units"),
         ("plane", "/boundary?run=example:fashion-resnet", "plane", "plane"),
     ):
         page.goto(path)

@@ -41,7 +41,7 @@ def table(
     run: StoredRun, shown: Evidence, hidden: tuple[str, ...] = ("differs",), height: int = 360
 ) -> None:
     if not len(shown):
-        st.caption("There is no such boundary input.")
+        st.caption("There is no such input.")
         return
     frame = samples.table(run, shown)
     columns: dict[str, Any] = {"margin": st.column_config.NumberColumn(format="%.2f")}

@@ -59,10 +59,8 @@ def _leads(scores: np.ndarray, index: int) -> np.ndarray:
 
 
 def _example(one: Driver) -> Example:
-    if one.seen.kind.has_pixels:
-        return Example(one.row, patch(one.seen, one.attribution), [], [])
     if not one.parts:
-        return Example(one.row, one.seen.shown(0), [], [])
+        return Example(one.row, patch(one.seen, one.attribution), [], [])
     strengths = one.attribution / max(1e-12, np.abs(one.attribution).max())
     kept = np.sort(np.argsort(-strengths)[:MOST_PARTS])
     return Example(one.row, None, [one.parts[at] for at in kept], strengths[kept].tolist())

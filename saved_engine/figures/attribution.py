@@ -34,9 +34,8 @@ def side_by_side(pictures: dict[str, str], note: str) -> go.Figure:
     figure = make_subplots(1, len(pictures), subplot_titles=[*pictures], horizontal_spacing=0.015)
     place = {"xref": "x domain", "yref": "y domain", "x": 0.5, "y": 1, "xanchor": "center"}
     for column, html in enumerate(pictures.values(), 1):
-        address = html.split('src="')[1].split('"')[0]
         figure.add_scatter(row=1, col=column)
-        figure.add_layout_image(source=address, sizex=1, sizey=1, **place, row=1, col=column)
+        figure.add_layout_image(source=_address(html), sizex=1, sizey=1, **place, row=1, col=column)
     figure.add_annotation(text=note, x=0, y=0, xref="paper", yref="paper", **UNDER)
     figure.update_xaxes(visible=False).update_yaxes(visible=False)
     return styled(figure, height=350, margin_b=70, dragmode=False, plot_bgcolor=faded(ACCENT, 0))
@@ -51,13 +50,19 @@ def bars(table: pd.DataFrame, first: str, second: str) -> go.Figure:
 
 
 def patch(one: Dataset, values: np.ndarray) -> str:
-    """The address of the image's part where `values` are largest. What does not count is dim."""
+    """The address of an image's part where `values` are largest, or of a whole signal."""
+    if not one.kind.has_pixels:
+        return _address(attribution_html(one, None, values))
     weights, pixels = _smooth(np.abs(values)), to_pixels(one.images[0]) / 255
     side = min(*values.shape, max(LEAST_PATCH, round(PATCH_SHARE * min(values.shape))))
     peak = np.array(np.unravel_index(weights.argmax(), weights.shape))
     top, left = np.clip(peak - side // 2, 0, np.array(weights.shape) - side)
     lit = pixels * np.clip(1.5 * weights / max(weights.max(), 1e-12), 0.55, 1)
     return data_url(lit[:, top : top + side, left : left + side], 112)
+
+
+def _address(html: str) -> str:
+    return html.split('src="')[1].split('"')[0]
 
 
 def _smooth(values: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from saved_engine.analysis.class_survey import ClassSurvey, Example
 from saved_engine.figures.theme import captioned, class_colours, label, name_axis, styled
 from saved_engine.runs.run import StoredRun
 
-PARTS_SHOWN, WORDS_SHOWN = 4, 12
+PARTS_SHOWN, WORDS_SHOWN, SIGNALS_SHOWN = 4, 12, 2
 STRONG = 0.4  # of the strongest word
 BARS, EXAMPLES_FROM = 0.2, 0.23  # of the width
 
@@ -25,15 +25,17 @@ def top_units(run: StoredRun, index: int, survey: ClassSurvey) -> go.Figure:
     bars = go.Bar(x=[one.relevance for one in top], customdata=[one.unit for one in top], width=0.4)
     bars.update(orientation="h", marker_color=colour, texttemplate="%{x:+.2f}", hoverinfo="none")
     bars.update(textfont_size=12, constraintext="none")
-    figure, pictures = go.Figure(bars), False
+    figure = go.Figure(bars)
     for row, one in enumerate(top):
         place = {"y": row, "xref": "paper", "yref": "y", "xanchor": "left", "yanchor": "middle"}
-        step = (1 - EXAMPLES_FROM) / len(one.examples)
-        for at, picture in enumerate(filter(None, (each.picture for each in one.examples))):
-            size, pictures = {"sizex": 0.95 * step, "sizey": 0.93}, True
-            figure.add_layout_image(source=picture, x=EXAMPLES_FROM + at * step, **size, **place)
-        if not pictures:
-            text = f'<span style="color: {colour}"><b>{_strongest(one.examples)}</b></span>'
+        if run.kind.is_drawn:
+            shown = one.examples if run.kind.has_pixels else one.examples[:SIGNALS_SHOWN]
+            step = (1 - EXAMPLES_FROM) / len(shown)
+            for at, each in enumerate(shown):
+                box = {"x": EXAMPLES_FROM + at * step, "sizex": 0.95 * step, "sizey": 0.93}
+                figure.add_layout_image(source=each.picture, **box, **place)
+        else:
+            text = f"<b>{_strongest(one.examples)}</b>"
             if run.kind.has_tokens:
                 text += f'<br><span style="font-size: 12px">{_sentence(one.examples[0])}</span>'
             note = {"text": text, "x": EXAMPLES_FROM, "align": "left", "showarrow": False}
@@ -42,7 +44,7 @@ def top_units(run: StoredRun, index: int, survey: ClassSurvey) -> go.Figure:
     axis["ticktext"] = [name.replace(", no.", "<br>no.") for name in axis["ticktext"]]
     figure.update_yaxes(**axis, range=[len(top) - 0.5, -0.5])
     figure.update_xaxes(domain=[0, BARS], tickvals=[])
-    height = 70 + len(top) * (88 if pictures else 56)
+    height = 70 + len(top) * (88 if run.kind.is_drawn else 56)
     return styled(figure, x="Adds to the score", y="Unit", height=height, margin_t=10)
 
 

@@ -54,7 +54,7 @@ def test_a_deep_link_works_on_a_fresh_server(browser, tmp_path, path):
 
 
 def test_clicking_a_sample_shows_it_and_the_link_keeps_it(page):
-    visit(page, "/boundary")
+    visit(page, "/boundary?list=Map")
     click_point(page, "map", 2, 5)
     expect(page).to_have_url(re.compile(r"sample=\d+"))
     row = int(re.search(r"sample=(\d+)", page.url)[1])
@@ -66,6 +66,38 @@ def test_clicking_a_sample_shows_it_and_the_link_keeps_it(page):
     page.get_by_role("textbox", name="A sentence").fill("a small furry mammal with a long tail")
     page.keyboard.press("Enter")
     expect(page.locator(".st-key-own-card")).to_contain_text("The reference says animal")
+
+
+def test_the_network_opens_layers_and_units_and_is_saved(page, tmp_path):
+    run = saved_engine.open_run("example:fashion-resnet")
+    visit(page, "/masks?run=example:fashion-resnet")
+    page.locator(".st-key-top-units").wait_for()
+    chart = page.locator(".st-key-network .js-plotly-plot")
+    chart.hover()
+    bar, legend = (chart.locator(part).bounding_box() for part in (".modebar", ".legend"))
+    assert bar["y"] + bar["height"] <= legend["y"] + 1
+    with page.expect_download() as download:
+        chart.get_by_role("button", name="Save as SVG").click()
+    assert all(layer in download.value.path().read_text("utf-8") for layer in run.layout.layers)
+
+    traces = chart.evaluate("c => c._fullData.map(t => t.customdata?.[1] ?? null)")
+    click_point(page, "network", traces.index(run.layout.layers[1]), 1)
+    expect(page).to_have_url(re.compile(f"layer={run.layout.layers[1]}"))
+    expect(page.locator(".st-key-heatmap")).to_be_in_viewport()
+    settle(page)
+    chart.locator(".bars .point").first.scroll_into_view_if_needed()
+    chart.locator(".bars .point").first.click(force=True)
+    unit = chart.evaluate("c => c._fullData.find(t => t.type == 'bar' && t.visible === true).customdata[0]")
+    expect(page.get_by_role("heading", name=run.layout.unit_name(unit))).to_be_in_viewport()
+
+
+def test_clicking_a_slice_lists_its_inputs(page):
+    visit(page, "/boundary?list=Table")
+    value, counts = next(saved_engine.open_run("example:wordnet-bert").disagreement_by().iterrows())
+    click_point(page, "slices", 0, 0)
+    expect(page).to_have_url(re.compile(f"slice={value}"))
+    expect(page.get_by_text(f"of {counts['inputs']:.0f}, the surest")).to_be_attached()
+    expect(page.locator(".st-key-inputs")).to_be_in_viewport()
 
 
 def test_clicking_a_pair_selects_it_on_the_next_page_too(page):

@@ -37,6 +37,7 @@ def test_from_a_flip_to_a_blamed_unit_which_is_put_back_and_opened(page, server)
     expect(page.locator(".st-key-unit-card")).to_contain_text(
         f"Kept by {run.masks[:, unit].sum()} of 10"
     )
+    expect(page.locator(".st-key-unit-card h3")).to_be_in_viewport()
     settle(page)
     page.get_by_role("link", name="Masks", exact=True).click()
     expect(page).to_have_url(re.compile(rf"masks\?.*unit={unit}\b"))
