@@ -1,4 +1,5 @@
 // Gives every Plotly chart's toolbar an SVG and a PNG button, in place of Plotly's camera.
+// Streamlit drops a script that holds anything like an HTML tag.
 (() => {
   if (window.savedSaving) return;
   window.savedSaving = true;
@@ -7,7 +8,7 @@
     const layout = structuredClone(chart.layout), { width, height } = chart._fullLayout;
     const title = layout.meta?.title, heading = title ? 56 : 0;
     if (title) {
-      layout.title = { text: `<b>${title}</b>`, font: { size: 18 }, xref: "container", x: 0.01, y: 1, yanchor: "top", pad: { t: 16 } };
+      layout.title = { text: title, font: { size: 18, weight: "bold" }, xref: "container", x: 0.01, y: 1, yanchor: "top", pad: { t: 16 } };
       layout.margin = { ...layout.margin, t: chart._fullLayout._size.t + heading };
     }
     // The page's own font does not go with the file, so the labels are laid out in one that does.

@@ -118,4 +118,6 @@ def ticked_table(
                 on_tick(frame.index[at])
 
     options: dict[str, Any] = {"hide_index": True, "selection_mode": "single-row"} | more
+    if "height" in more:  # which is the most that it may have
+        options["height"] = min(more["height"], 38 + 35 * len(frame))
     st.dataframe(frame, key=key, on_select=picked, **options)

@@ -56,7 +56,6 @@ def table(
     else:
         columns["input"] = st.column_config.TextColumn(width=260)
 
-    height = min(height, 38 + 35 * len(visible))
     ticked = session.now().selection.sample
     ticked_table(
         visible, ticked, select_sample, key="samples", column_config=columns, height=height

@@ -69,7 +69,7 @@ def matrix(
 
 def _colours(low: float, high: float, gamma: float | None) -> dict[str, object]:
     """Spread over the values at hand: blue within γ, and red over it."""
-    low, high = min(low, high - 0.01), max(high, low + 0.01)
+    low = min(low, high - 0.01)
     ticks = {value: f"{value:.2f}" for value in (low, high)}
     blue, red = ([faded(colour, 0.06), faded(colour, 0.8)] for colour in (ACCENT, BAD))
     scale: list[Any]

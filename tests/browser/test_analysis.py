@@ -103,9 +103,13 @@ def test_clicking_a_slice_lists_its_inputs(page):
 def test_clicking_a_pair_selects_it_on_the_next_page_too(page):
     visit(page, "/overlap")
     click_point(page, "matrix", 1, 2)
-    expect(page.get_by_role("heading", name="animal and food")).to_be_visible()
+    run = saved_engine.open_run("example:wordnet-bert")
+    rows = run.figures()["overlap"].layout.yaxis.ticktext
+    pair = sorted(run.classes.index(rows[at]) for at in (0, 3))
+    title = " and ".join(run.classes[index] for index in pair)
+    expect(page.get_by_role("heading", name=title)).to_be_visible()
     page.get_by_role("link", name="Boundary", exact=True).click()
-    expect(page).to_have_url(re.compile(r"boundary\?.*pair=0(,|%2C)3"))
+    expect(page).to_have_url(re.compile(r"boundary\?.*pair={}(,|%2C){}".format(*pair)))
 
 
 def test_moving_eta_refines_survives_a_reload_and_adds_a_point(page, server):
