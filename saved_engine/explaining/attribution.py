@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from captum.attr import IntegratedGradients, Occlusion, ShapleyValueSampling
+from captum.attr import IntegratedGradients, Occlusion, Saliency, ShapleyValueSampling
 from torch import Tensor
 
 from saved_engine.data.dataset import Dataset
@@ -89,6 +89,12 @@ class Attributor:
             perturbations_per_eval=AT_ONCE,
         )
         return found[0, 0].cpu().numpy()
+
+    def saliency(self, value: Callable[[Batch], Tensor]) -> np.ndarray:
+        """[height, width] the size of the gradient, which favours no bright or dark pixel."""
+        points = self.batch.points.clone().requires_grad_()
+        found = Saliency(lambda moved: value(self.batch.moved(moved))).attribute(points)
+        return found[0].sum(0).cpu().numpy()
 
     def _groups(self) -> Tensor:
         """Shaped as the input: each number's part, or else its tile of a coarse grid."""

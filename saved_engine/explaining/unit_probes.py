@@ -85,7 +85,7 @@ class Driver:
 def drivers(
     loaded: LoadedRun, unit: int, rows: np.ndarray, within: tuple[Network, np.ndarray] | None = None
 ) -> list[Driver]:
-    """In the reference, or `within` a class's network and mask."""
+    """In the reference, or `within` a class's network and mask, where images get no sign."""
     from saved_engine.explaining.attribution import Attributor
 
     model, data, found = loaded.model, loaded.run.data, []
@@ -101,7 +101,9 @@ def drivers(
     for row in rows[rows >= 0].tolist():
         one = data.subset([row])
         by = Attributor.of(model, one, Inputs(model, one).batch(np.zeros(1, int)), data)
-        found.append(Driver(row, by.seen, by.parts.names, by.attribute(magnitude, DRIVER_POINTS)))
+        is_patch = within and model.kind.has_pixels
+        values = by.saliency(magnitude) if is_patch else by.attribute(magnitude, DRIVER_POINTS)
+        found.append(Driver(row, by.seen, by.parts.names, values))
     return found
 
 

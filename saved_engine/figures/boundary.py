@@ -14,7 +14,7 @@ from saved_engine.runs.evidence import Evidence
 from saved_engine.runs.run import StoredRun
 
 MOST_BARS = 10
-MOST_NAMED = 14
+MOST_NAMED, NAME_SIZE = 14, (0.12, 0.05)  # on the map; the size is in shares of its sides
 
 
 @captioned(
@@ -50,8 +50,10 @@ def input_map(
         ring = {"size": 22, "symbol": "circle-open", "color": ACCENT, "line": {"width": 3}}
         figure.add_scattergl(x=[x], y=[y], marker=ring, name="selected")
     figure.update_traces(mode="markers", hoverinfo="text", marker_colorscale=colours)
-    for index in pd.Series(others.reference).value_counts().index[:MOST_NAMED]:
-        x, y = places.loc[others.rows[others.reference == index]].median()
+    middles = places.loc[others.rows].groupby(others.reference).median()
+    middles = middles.loc[pd.Series(others.reference).value_counts().index[:MOST_NAMED]]
+    apart = np.abs(middles.values[:, None] - middles.values) / np.ptp(layout.places, 0)
+    for index, x, y in middles[~np.tril((apart < NAME_SIZE).all(2), -1).any(1)].itertuples():
         tag = {"font": {"color": "white", "size": 12}, "bgcolor": colours[index], "x": x, "y": y}
         figure.add_annotation(text=f"<b>{label(run.classes[index])}</b>", showarrow=False, **tag)
     bare = {"showticklabels": False, "showgrid": False, "zeroline": False}

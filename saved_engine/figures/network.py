@@ -53,7 +53,8 @@ def network(run: StoredRun, index: int, other: int | None = None) -> go.Figure:
     figure.add_scatter(y=heights, text=shares, textposition="top center", hoverinfo="skip", **text)
     text |= {"text": [_wrapped(name, LETTERS // (len(blocks) + 1)) for name in blocks]}
     text |= {"textposition": "bottom center", "hoverinfo": "none", "cliponaxis": False}
-    figure.add_scatter(y=[NAMES_AT] * len(blocks), customdata=list(blocks), **text)
+    places = np.arange(len(blocks))
+    figure.add_scatter(x=places, y=0 * places + NAMES_AT, customdata=list(blocks), **text)
     survey, lowest = ClassSurvey.find(run, index) if other is None else None, ERRORS_AT / 2
     errors = np.array([np.take(survey.errors, own).sum() for own in blocks.values() if survey])
     if errors.max(initial=0) > 0:

@@ -10,7 +10,7 @@ from saved_engine.analysis.plane import Plane
 from saved_engine.figures.theme import BAD, MUTED, captioned, class_colours, faded, label, styled
 
 SMOOTH_SIDE = 121
-LEAST_NAMED = 0.03  # of the area
+LEAST_ROOM = 9  # cells of the smooth grid around a region's name
 NO_PLANE = "There is no plane: it needs two continuous inputs that move the scores."
 LINES = {"the reference's boundary": "solid", "the components' boundary": "dash"}
 
@@ -32,12 +32,8 @@ def plane(view: Plane, classes: list[str]) -> go.Figure:
     for index, lead in zip(view.classes, agreed, strict=True):
         fill = faded(colours[index], 0.24)
         figure.add_trace(_area(axis, lead).update(fillcolor=fill, showlegend=False))
-        if (lead > 0).mean() > LEAST_NAMED:
-            depth = scipy.ndimage.distance_transform_edt(np.pad(lead > 0, 1))[1:-1, 1:-1]
-            y, x = axis[list(np.unravel_index(depth.argmax(), depth.shape))]
-            text = f"both say<br><b>{label(classes[index])}</b>"
-            figure.add_annotation(x=x, y=y, text=text, showarrow=False)
-    hatched = {"shape": "/", "fgcolor": faded(BAD, 0.7), "bgcolor": faded(BAD, 0.1), "size": 7}
+    _name_regions(figure, axis, np.array(classes)[view.classes][leads.argmax(1)])
+    hatched = {"shape": "/", "fgcolor": faded(BAD, 0.4), "bgcolor": faded(BAD, 0.08), "size": 8}
     figure.add_trace(_area(axis, -agreed.max(0)).update(name="they disagree", fillpattern=hatched))
     for (name, dash), own in zip(LINES.items(), leads, strict=True):
         x, y = _borders(axis, own).T
@@ -56,6 +52,19 @@ def crossing(view: Plane) -> dict[str, np.ndarray]:
     most = max(1e-12, np.abs(moved - source).max())
     change = f"The change, amplified from {255 * most:.1f}/255"
     return {"On the reference's boundary": moved, change: 0.5 + (moved - source) / most}
+
+
+def _name_regions(figure: go.Figure, axis: np.ndarray, answers: np.ndarray) -> None:
+    """`answers` is [model, y, x]. A name stands where it has most room, clear of the input."""
+    for first, second in np.unique(answers.reshape(2, -1).T, axis=0):
+        inside = (answers[0] == first) & (answers[1] == second)
+        inside[len(axis) // 2, len(axis) // 2] = False
+        room = scipy.ndimage.distance_transform_edt(np.pad(inside, 1), (1, 0.7))[1:-1, 1:-1]
+        text = f"reference: <b>{label(first)}</b><br>components: <b>{label(second)}</b>"
+        text = f"both say<br><b>{label(first)}</b>" if first == second else text
+        if room.max() >= LEAST_ROOM:
+            y, x = axis[list(np.unravel_index(room.argmax(), room.shape))]
+            figure.add_annotation(x=x, y=y, text=text, showarrow=False)
 
 
 def _leads(scores: np.ndarray) -> np.ndarray:

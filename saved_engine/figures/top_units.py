@@ -44,8 +44,9 @@ def top_units(run: StoredRun, index: int, survey: ClassSurvey) -> go.Figure:
     axis["ticktext"] = [name.replace(", no.", "<br>no.") for name in axis["ticktext"]]
     figure.update_yaxes(**axis, range=[len(top) - 0.5, -0.5])
     figure.update_xaxes(domain=[0, BARS], tickvals=[])
-    height = 70 + len(top) * (88 if run.kind.is_drawn else 56)
-    return styled(figure, x="Adds to the score", y="Unit", height=height, margin_t=10)
+    height = 86 + len(top) * (88 if run.kind.is_drawn else 56)
+    x = f"Adds to the score of<br>{label(run.classes[index])}"
+    return styled(figure, x=x, y="Unit", height=height, margin_t=10)
 
 
 def _strongest(examples: list[Example]) -> str:

@@ -100,7 +100,9 @@ def test_the_plane_draws_known_boundaries_and_the_wedge_between_them():
     np.testing.assert_allclose(x, -0.5 + 0.25 * y, atol=0.05)
     x, y = drawn["they disagree"]
     assert abs(x @ np.roll(y, 1) - y @ np.roll(x, 1)) / 2 == pytest.approx(1.5 * 4, rel=0.02)
-    assert {one.text[-5]: one.x > 0 for one in figure.layout.annotations} == {"a": False, "b": True}
+    names = [one.text for one in sorted(figure.layout.annotations, key=lambda one: one.x)]
+    between = "reference: <b>a</b><br>components: <b>b</b>"
+    assert names == ["both say<br><b>a</b>", between, "both say<br><b>b</b>"]
 
 
 def test_flips_of_any_margin_come_surest_first(blob_run):
