@@ -15,6 +15,7 @@ from saved_engine.masks.compensation.refit import changes_for, compensated
 from saved_engine.masks.decomposition import Decomposition
 from saved_engine.masks.heads import Heads, Ridge
 from tests import tiny
+from tests.diagnosis import planted
 from tests.masks.test_baselines import pool_of
 
 ROWS, WIDTH = 120, 8  # one batch
@@ -183,3 +184,11 @@ def test_too_little_memory_is_said_before_the_work(monkeypatch):
     monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=100))
     with pytest.raises(InputError, match=r"needs .* GB of memory.*--method lbmask"):
         calibrated(pool)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_last_copy_of_a_unit_is_kept(store, seed):
+    run = planted.decompose(
+        store, built=planted.redundant, seed=seed, eta=0.7, gamma=1, method="obs", steps=900
+    )
+    assert run.masks[:, :72].reshape(planted.CLASSES, 6, 12).any(1).all()

@@ -24,6 +24,7 @@ NOISE = 0.03  # sets classes apart that would otherwise choose alike
 MULTIPLIER_RATE, SOFTNESS, OVERLAP_MARGIN = 3.0, 1.0, 0.005
 DAMPING = 0.001  # blocks are narrow, so their covariances need little
 YIELDING = 0.5  # how much more a class gives way for being in contest less often
+MOST_RISE = 10  # of a price, when the others of its round are cut first
 GONE = -1e9
 
 
@@ -61,18 +62,31 @@ class Prices:
         prices = self.slopes.diagonal(0, 1, 2) / self.inverse.diagonal(0, 1, 2).clamp(min=1e-6)
         return (prices * self.scale).numpy()
 
+    def spared(self, going: np.ndarray) -> np.ndarray:
+        """Of units that are cheap only because they make up for each other, the last must stay."""
+        is_real, units = _padded(going)
+        among = self.inverse[
+            torch.arange(len(going))[:, None, None], units[..., None], units[:, None]
+        ]
+        among = among * is_real[..., None] * is_real[:, None] + torch.diag_embed(1 - is_real)
+        in_turn = torch.linalg.cholesky_ex(among).L.diagonal(0, 1, 2).square()
+        is_dearer = in_turn * MOST_RISE < among.diagonal(0, 1, 2)
+        return torch.zeros(going.shape, dtype=torch.bool).scatter(1, units, is_dearer).numpy()
+
     def cut(self, going: np.ndarray) -> None:
-        """`going` is bool [class, unit]. Classes that cut fewer are padded with no-ops."""
-        if not (most := int(going.sum(1).max())):
-            return
-        is_real, units = torch.tensor(going, dtype=torch.float32).topk(most)
-        each = torch.arange(len(going))[:, None]
+        """`going` is bool [class, unit]."""
+        (is_real, units), each = _padded(going), torch.arange(len(going))[:, None]
         rows = self.inverse[each, units] * is_real[..., None]
         among = rows.take_along_dim(units[:, None], 2) * is_real[:, None]
         shares = torch.linalg.solve(among + torch.diag_embed(1 - is_real), rows)
         self.inverse.baddbmm_(rows.mT, shares, alpha=-1)
         self.slopes.baddbmm_(self.slopes.take_along_dim(units[:, None], 2), shares, alpha=-1)
         self.slopes.baddbmm_(shares.mT, self.slopes[each, units], alpha=-1)
+
+
+def _padded(going: np.ndarray) -> tuple[torch.Tensor, torch.Tensor]:
+    """Each class's units [class, most], after a 1 for those that are real and not padding."""
+    return torch.tensor(going, dtype=torch.float32).topk(int(going.sum(1).max()))
 
 
 def choose_units(
@@ -128,7 +142,9 @@ def choose_units(
             np.fill_diagonal(multipliers, 0)
         kept = best(aim + (1 - aim) * left, values - yielding * multipliers @ expected)[0]
         for one in blocks if left else ():
-            one.cut((masks & ~kept)[:, one.block])
+            if (going := (masks & ~kept)[:, one.block]).any():
+                kept[:, one.block] |= (spared := one.spared(going))
+                one.cut(going & ~spared)
         masks, expected = kept, expected * kept
     masks = enforce_overlap_limit(masks, merit, layout, gamma)
     return use_spare_room(masks, merit, layout, size, gamma)
