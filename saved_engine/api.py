@@ -31,7 +31,6 @@ from saved_engine.runs.run import StoredRun
 from saved_engine.runs.searches import searched
 from saved_engine.runs.summary import run_summary
 from saved_engine.runs.sweeps import DEFAULT_SIZES, sweep_plans
-from saved_engine.runs.upgrade import as_shipped
 from saved_engine.storage.outputs import Output
 from saved_engine.storage.store import Store
 
@@ -81,7 +80,7 @@ def decompose(
         settings = replace(settings, method=GIVEN.name, given=components_digest({"masks": given}))
     with store.using():
         plan = Plan.cold(prepared.stored(store), settings, contract)
-        if not store.has("runs", as_shipped(store, plan)):
+        if not store.has("runs", plan.id):
             warn_if_near_chance(prepared, device)
         run = _executed(store, plan, contract, budget, started, output, device, progress, given)
     if not verdict_only:
@@ -270,11 +269,11 @@ def _executed(
     from saved_engine.pipeline.execute import execute
 
     notes = list[str]()
-    if seconds and not store.has("runs", as_shipped(store, plan)):
+    if seconds and not store.has("runs", plan.id):
         with store.using(plan.root):
             plan, notes = Budget(seconds, started, contract).fit(store, plan, device, progress)
     if output.out:
-        Output.at(output.out, "run", output.force).holds(as_shipped(store, plan))
+        Output.at(output.out, "run", output.force).holds(plan.id)
     run = execute(
         store,
         plan,

@@ -42,5 +42,4 @@ class FollowUpJob(JobRequest, frozen=True):
 FEATURE = Feature(
     add_commands=[commands.register],
     jobs=[DiagnoseJob, RestoreLayerJob, FollowUpJob],
-    examples={"diagnoses": "saved_engine.diagnosis.example"},
 )

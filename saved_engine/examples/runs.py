@@ -1,26 +1,55 @@
-"""The example runs, each with its trade-off curve and its map."""
+"""The example runs at both levels of weights, each with its curves, its map and its diagnosis."""
+
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 
 from saved_engine import api
+from saved_engine.diagnosis.api import diagnose
 from saved_engine.explaining.input_map import lay_out
 from saved_engine.progress import Progress, prefixed
+from saved_engine.run import open_run
+from saved_engine.runs.methods import OBS
 from saved_engine.storage.store import Store
 
-# Example → its data, and the (γ, η) of its refinements. The last of each is below chance overlap.
+# Example → the (γ, η) of its refinements with frozen weights. (0.15, 0.7) is below chance overlap.
 CURVES = {
-    "wordnet-bert": ("wordnet", [(0.5, 0.6), (0.5, 0.7), (0.5, 0.8), (0.5, 0.9), (0.15, 0.7)]),
-    "fashion-resnet": ("fashion", [(0.8, 0.2), (0.5, 0.7), (0.15, 0.7)]),
-    "fashion-resnet-narrow": ("fashion", []),
-    "fashion-deit": ("fashion", [(0.8, 0.2), (0.5, 0.7), (0.15, 0.7)]),
+    "wordnet-bert": [(0.5, 0.6), (0.5, 0.7), (0.5, 0.8), (0.5, 0.9), (0.15, 0.7)],
+    "fashion-resnet": [(0.8, 0.2), (0.5, 0.7), (0.15, 0.7)],
+    "fashion-resnet-narrow": [(0.8, 0.2), (0.5, 0.7)],
+    "fashion-deit": [(0.8, 0.2), (0.5, 0.7), (0.15, 0.7)],
+    "fashion-resnet-aware": [(0.5, 0.7)],
 }
 
 
 def build(store: Store, progress: Progress) -> None:
-    """A root run that is there stays, since users' runs start from it. Refinements are made for
-    today's engine, as far as their verdicts."""
-    for name, (data, points) in CURVES.items():
-        told = prefixed(progress, name)
-        root = api.decompose(f"example:{name}", f"example:{data}", store=store, progress=told)
+    """The runs of earlier engines stay, since users' runs start from them, but are not listed."""
+    for name, points in CURVES.items():
+        told, data = prefixed(progress, name), f"example:{name.split('-')[0]}"
+        with _shipping(store) as work:
+            root = api.decompose(f"example:{name}", data, store=work, progress=told)
+            lay_out(root.stored, told)
         store.mark_example("runs", name, root.id)
-        for gamma, eta in points:
-            api.refine(root, gamma=gamma, eta=eta, progress=told)
-        lay_out(root.stored, told)
+        with _shipping(store) as work:  # in which the root is the first try
+            root = open_run(f"example:{name}", work)
+            api.refine(root, method=OBS.name, progress=told).complete(progress=told)
+            root.curve(progress=told)
+            diagnose(root, progress=told)
+            for gamma, eta in points:
+                api.refine(root, gamma=gamma, eta=eta, progress=told)
+
+
+@contextmanager
+def _shipping(store: Store) -> Iterator[Store]:
+    """A store to work in. All that it gains is shipped but the calibrations, which are large."""
+    with tempfile.TemporaryDirectory() as home:
+        yield (work := Store(home))
+        for kind in ("stages", "runs", "parts"):
+            for entry in work.entries(kind):
+                if (
+                    entry.path.is_relative_to(Path(home))
+                    and entry.manifest.get("kind") != "calibration"
+                ):
+                    shutil.copytree(entry.path, store.home / kind / entry.id, dirs_exist_ok=True)

@@ -17,7 +17,6 @@ from saved_engine.runs.exchange import subject_entries
 from saved_engine.runs.plan import Plan
 from saved_engine.runs.record import RunRecord
 from saved_engine.runs.run import StoredRun, building_parts
-from saved_engine.runs.upgrade import as_shipped
 from saved_engine.storage.checkpoints import NO_CHECKPOINT
 from saved_engine.storage.folders import Builder
 from saved_engine.storage.store import Store
@@ -70,7 +69,7 @@ def execute(
             store.get("runs", ancestor)
         try:
             builder = _without_learning(store, plan) or partial(build, plan)
-            entry = store.ensure("runs", as_shipped(store, plan), builder)
+            entry = store.ensure("runs", plan.id, builder)
         except StopAndJudge as stop:  # another plan, which takes over this one's checkpoint
             stopped = plan.changed(stopped_at=stop.done)
             entry = store.ensure("runs", stopped.id, partial(build, stopped))

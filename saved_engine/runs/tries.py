@@ -123,10 +123,12 @@ def _parsed(path: Path, modified: int) -> Try:
 
 @lru_cache(maxsize=16)
 def _shipped(store: Store, model: str) -> list[Try]:
-    """An example's shipped runs were its first tries, whatever the user's clock says."""
+    """An example's listed runs were its first tries, whatever the user's clock says."""
     runs = [Entry.open(one) for one in store.folders("runs") if one.is_relative_to(SHIPPED)]
     own = [upgrade.run_manifest(run, store) for run in runs if run.manifest["model"] == model]
-    records = sorted(msgspec.convert(own, list[RunRecord]), key=lambda record: record.created)
+    roots = store.examples("runs").values()
+    listed = [run for run in own if (run["plan"]["root"] or run["id"]) in roots]
+    records = sorted(msgspec.convert(listed, list[RunRecord]), key=lambda record: record.created)
     return [
         replace(try_of(record, record.plan.kappa, "natural"), when=record.created)
         for record in records

@@ -21,7 +21,7 @@ from saved_engine.runs.plan import Plan
 from saved_engine.runs.record import MASKS, Try, components_digest
 from saved_engine.storage.arrays import read_arrays, read_columns, write_columns
 from saved_engine.storage.folders import Entry, digest
-from saved_engine.storage.store import SHIPPED, Store
+from saved_engine.storage.store import Store
 
 # Where parts were kept. An entry there names its run as "run", or as its own "id".
 EARLIER_KINDS = ("evidence", "diagnoses", "proofs", "repairs", "searches")
@@ -83,14 +83,6 @@ def format_1_tries(store: Store, held_out: str) -> Iterator[dict[str, Any]]:
         else:
             when = datetime.fromtimestamp(path.stat().st_mtime, UTC).isoformat()
             yield as_try({"held_out": held_out, "masks": path.name, "when": when})
-
-
-def as_shipped(store: Store, plan: Plan) -> str:
-    """The id of the plan's run. An example stays the answer to its plan under every engine."""
-    for engine in range(1, plan.engine if plan.parent is None else 1):
-        if (SHIPPED / "runs" / (name := plan.id_under(engine))) in store.folders("runs"):
-            return name
-    return plan.id
 
 
 def earlier_part(run: Entry, store: Store, name: str, key: tuple[Any, ...]) -> Entry | None:
