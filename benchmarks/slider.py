@@ -1,10 +1,10 @@
 """A refinement's time to its verdict, and its disagreement, beside another checkout's.
 
-    git worktree add ../first f69ab3f
-    OMP_NUM_THREADS=1 python benchmarks/slider.py --against ../first
+    git worktree add ../other 7121d91
+    python benchmarks/slider.py --against ../other [--method obs]
 
-With one thread the clock is processor time. Only seed 0, a slider's own, is timed: the first
-release searches for boundary inputs again under any other seed.
+With OMP_NUM_THREADS=1 the clock is processor time. `--method` is this checkout's alone. Each timed
+move follows an untimed one, which loads the model and, for refitted weights, calibrates it.
 """
 
 import argparse
@@ -14,14 +14,16 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 EXAMPLES = ("wordnet-bert", "fashion-resnet", "fashion-deit")
 
 
-def refinements(eta: float, seeds: int) -> None:
+def refinements(eta: float, seeds: int, **method: Any) -> None:
     """Runs with either checkout's engine, and so uses only the public interface."""
     import torch
 
@@ -31,20 +33,22 @@ def refinements(eta: float, seeds: int) -> None:
     torch.optim.Adam([torch.zeros(1)])  # a waiting worker has paid for the imports
     for example in EXAMPLES:
         for seed in range(seeds):
+            move = partial(saved.refine, f"example:{example}", seed=seed, **method)
+            move(eta=eta + 0.01)
             start = clock()
-            verdict = saved.refine(f"example:{example}", eta=eta, seed=seed).verdict()
+            verdict = move(eta=eta).verdict()
             result = {"seconds": clock() - start, "disagreement": verdict.disagreement}
             print(json.dumps({"example": example, "seed": seed} | result), flush=True)
 
 
-def measured(checkout: Path, args: argparse.Namespace) -> pd.DataFrame:
-    command = [sys.executable, __file__, f"--eta={args.eta}", f"--seeds={args.seeds}"]
+def measured(checkout: Path, args: argparse.Namespace, *flags: str) -> pd.DataFrame:
+    command = [sys.executable, __file__, f"--eta={args.eta}", f"--seeds={args.seeds}", *flags]
     with tempfile.TemporaryDirectory() as home:
         environment = os.environ | {"PYTHONPATH": str(checkout.resolve()), "SAVED_HOME": home}
         lines = subprocess.check_output(command, env=environment, text=True).splitlines()
     by_example = pd.DataFrame(map(json.loads, lines)).groupby("example")
     return by_example.agg(
-        seconds=("seconds", "first"),
+        seconds=("seconds", "median"),
         disagreement=("disagreement", "mean"),
         spread=("disagreement", "std"),
     )
@@ -57,11 +61,16 @@ def main() -> None:
     parser.add_argument("--against", type=Path, metavar="CHECKOUT")
     parser.add_argument("--eta", type=float, default=0.63)
     parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--method")
     args = parser.parse_args()
+    method = {"method": args.method} if args.method else {}
     if args.against is None:
-        refinements(args.eta, args.seeds)
+        refinements(args.eta, args.seeds, **method)
         return
-    ours, theirs = (measured(path, args) for path in (Path(__file__).parents[1], args.against))
+    ours = measured(
+        Path(__file__).parents[1], args, *(f"--method={one}" for one in method.values())
+    )
+    theirs = measured(args.against, args)
     table = pd.concat({"this": ours, "other": theirs}, axis=1)
     table["speedup", ""] = theirs["seconds"] / ours["seconds"]
     print(table.round(4).to_string())
