@@ -58,7 +58,9 @@ def importances(model: Classifier, search: MaskSearch, hessian: bool) -> list[np
     for name in model.original.layers:
         layer = model.original.get_submodule(name)
         cut = graph.get_pruner_of_module(layer).prune_out_channels
-        groups.append(graph.get_pruning_group(layer, cut, list(range(len(layer.get_parameter("weight"))))))
+        groups.append(
+            graph.get_pruning_group(layer, cut, list(range(len(layer.get_parameter("weight")))))
+        )
     count = search.plan.settings.calibration_inputs(pool.classes) // pool.classes
     for index in range(pool.classes):
         measure = (tp.importance.HessianImportance if hessian else tp.importance.TaylorImportance)()

@@ -3,6 +3,7 @@
 import streamlit as st
 
 from pages.common import setup, view
+from pages.common.display import in_view
 from pages.diagnose_sections import actions, aware, controls, layers, summary, units, where
 from saved_engine.diagnosis.inquiry import Diagnosis
 
@@ -20,11 +21,10 @@ view.header(run)
 diagnosis = Diagnosis.read(run)
 actions.watch(diagnosis)
 summary.draw(diagnosis)
-with st.container(key=actions.ANCHOR):
+with in_view(actions.ANCHOR):
     titles = list(actions.TITLES.values())
     tabs = st.tabs(titles, key=actions.TAB, on_change="rerun", bind="query-params")
 for tab, section in zip(tabs, actions.TITLES, strict=True):
     if tab.open:
         with tab:
             SECTIONS[section](diagnosis)
-actions.scroll()

@@ -11,6 +11,7 @@ setup("Can this classifier be split without moving its boundary?")
 run = view.current()
 view.header(run)
 verdict.banner(run)
+next_step.cut_short(run)
 verdict.clauses(run)
 next_step.draw(run)
 

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from pages.common import guard, is_visitor, setup
+from pages.common import guard, is_visitor, setup, unfinished
 from pages.setup_sections import choices, steps, stored
 
 setup(
@@ -20,10 +20,10 @@ else:
         model = choices.model()
     with guard():
         steps.draw(data, model)
+    unfinished.draw(steps.SLOT)
 ticked = stored.runs()
 if not is_visitor():
     if ticked:
         stored.deletion(ticked)
     stored.importing()
     stored.storage()
-    stored.jobs()

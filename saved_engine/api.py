@@ -23,6 +23,7 @@ from saved_engine.models.options import ModelOptions
 from saved_engine.options import refuse_unused, sort_options, take_options
 from saved_engine.progress import Progress, silent
 from saved_engine.run import Run, RunOutput, RunSource, opened
+from saved_engine.runs import parts
 from saved_engine.runs.catalogue import keep, refinement
 from saved_engine.runs.methods import GIVEN
 from saved_engine.runs.plan import Plan, Settings
@@ -283,6 +284,8 @@ def _executed(
         progress=progress,
         verdict_only=not seconds,
     )
+    if notes:
+        run.ensure(parts.BUDGET, build=lambda _: parts.NotesRecord(notes))
     return replace(run, notes=notes)
 
 

@@ -62,6 +62,18 @@ class RefineJob(JobRequest, frozen=True):
         return {"run": made.id}
 
 
+class FinishJob(RunJobRequest, frozen=True):
+    """The rest of the learning of a run that was stopped to be judged."""
+
+    task = "finish"
+
+    def perform(self, store: Store, progress: Progress) -> dict[str, Any]:
+        from saved_engine.pipeline.execute import execute
+
+        plan = self.judged_run(store).plan.changed(stopped_at=None)
+        return {"run": execute(store, plan, self.contract, progress=progress, verdict_only=True).id}
+
+
 class CurveJob(RunJobRequest, frozen=True):
     task, for_visitors, in_spare_time = "curve", True, True
 
@@ -141,6 +153,7 @@ FEATURE = Feature(
         InspectJob,
         DecomposeJob,
         RefineJob,
+        FinishJob,
         CurveJob,
         SearchJob,
         ConfirmJob,

@@ -1,7 +1,7 @@
 """How a feature declares its commands, jobs and shipped examples. `registry.py` lists them all."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, is_dataclass
 from typing import Any, ClassVar
 
 import msgspec
@@ -35,6 +35,16 @@ class JobRequest(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     @property
     def id(self) -> str:
         return job_id(self.task, self.params)
+
+    def choices(self) -> dict[str, Any]:
+        """What it was asked with, by name. Of a group of options, those that are not the default."""
+        found: dict[str, Any] = {}
+        for name, value in msgspec.structs.asdict(self).items():
+            if is_dataclass(value):
+                each = ((one, getattr(value, one.name)) for one in fields(value))
+                value = {one.name: to for one, to in each if to != one.default}
+            found |= value if isinstance(value, dict) else {name: value}
+        return {name: to for name, to in found.items() if to is not None and name != "content"}
 
     def perform(self, store: Store, progress: Progress) -> dict[str, Any]:
         """Do the work, and return as JSON what the page needs to find the result."""

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from pages.common import sidebar
+from pages.common import sidebar, unfinished
 from pages.common.display import guard
 from pages.common.evidence import awaited
 from pages.common.navigation import ANALYSIS, navigate
@@ -24,6 +24,9 @@ def draw() -> None:
         if is_visitor() and not is_read_only():
             st.caption(SIGN_IN)
         path = st.session_state[PAGE] = page.url_path or "overview"
+        if path != "setup" and not is_visitor():
+            with st.container():  # one fixed slot, so that nothing below is redrawn when it fills
+                unfinished.notice()
         if path not in ANALYSIS or sidebar.draw(path):
             with awaited():
                 page.run()

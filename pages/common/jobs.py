@@ -20,7 +20,7 @@ from saved_engine.runs.jobs import Job
 from saved_engine.serving.classroom import require_allowed
 
 POLL_SECONDS = 0.5
-STOPPABLE = ("decompose", "refine")
+STOPPABLE = ("decompose", "refine", "finish")
 
 
 def slot_for(name: str, root: str) -> str:
@@ -46,6 +46,11 @@ def _submit(request: JobRequest, label: str, slot: str, origin: str) -> None:
     queue().submit(
         request.task, request.params, label=label, visitor=tab(), slot=slot, origin=origin
     )
+
+
+def resume(job: Job) -> None:
+    """Ask for it again in this tab, in the place where it was first asked for."""
+    _submit(job_request(job.task, job.params), job.label, *queue().place(job.id))
 
 
 def origin_of(slot: str) -> tuple[str, dict[str, str]]:
@@ -121,7 +126,7 @@ def _watch(
         st.rerun()
     with st.container(border=True):
         with st.container(horizontal=True, vertical_alignment="center"):
-            st.markdown(f"**{plain(job.label)}** · {_status(job)}", width="stretch")
+            st.markdown(f"**{plain(job.label)}** · {status(job)}", width="stretch")
             if job.task in STOPPABLE and job.report.stage == LEARNING and not is_visitor():
                 st.button(
                     "Stop and judge",
@@ -138,7 +143,7 @@ def _watch(
             live(job)
 
 
-def _status(job: Job) -> str:
+def status(job: Job) -> str:
     if job.state == "queued":
         others = "another job" if job.ahead == 1 else f"{job.ahead} other jobs"
         return f"waiting behind {others}" if job.ahead else "starting"

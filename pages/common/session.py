@@ -95,15 +95,30 @@ def follow_url(page: str) -> None:
         held, context = st.session_state.setdefault(HELD, set()), get_script_run_ctx()
         went_there = _address(page, url) not in held or (context and context.is_history_navigation)
         opened = st.session_state.pop(OPENED, False)
+        if VIEW in st.session_state and not store().find("runs", gone := now().run):
+            del st.session_state[VIEW]
+            if url.get("run", gone) == gone:
+                url = {}
+                write_query(dict.fromkeys(URL_KEYS))
+                st.toast("The run that you last viewed has been deleted. Here is an example.")
         if VIEW not in st.session_state or (url and went_there and not opened):
             last = st.session_state.pop(VIEW, None)  # so that a bad link shows no other run
             default = last.run if last else f"example:{FIRST_EXAMPLE}"
-            dispatch(Opened(View.from_url(url, default, load)))
+            dispatch(Opened(View.from_url(url, default, _linked)))
         dispatch(Redrawn())
         wanted = now().to_url()
         held |= {_address(page, url), _address(page, wanted)}
         if url != wanted:
             write_query(dict.fromkeys(url) | wanted)
+
+
+def _linked(name: str) -> StoredRun:
+    if not (name.startswith("example:") or store().find("runs", name)):
+        raise InputError(
+            f"There is no run '{name}' here. It may have been deleted, or the link may be from "
+            "another installation. Open another run below."
+        )
+    return load(name)
 
 
 def page_link(page: str, label: str, query: dict[str, str]) -> None:

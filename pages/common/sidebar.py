@@ -1,6 +1,6 @@
 """The run picker, the contract's controls, and this tab's jobs for other runs."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
@@ -26,6 +26,7 @@ SLIDERS = {
     "eta": ("Sparsity required (η)", 0.0, 0.95),
 }
 JUDGED_ON = {"natural": "Real held-out inputs", "stress": "The generated stress set"}
+PICKER_LETTERS = 28  # about as many as it shows
 
 OnMove = Callable[[str, Any], None]  # a field of the contract, and its new value
 
@@ -72,20 +73,20 @@ def sliders(contract: Contract, move: OnMove, *names: str) -> None:
 def way_of_judging(contract: Contract, move: OnMove) -> None:
     bound = partial(_bound, contract, move)
     with st.expander("How it is judged"):
-        st.radio("Inputs", format_func=JUDGED_ON.get, **bound("judged_on", JUDGED_ON))
-        st.radio("Bound", format_func=BOUNDS.get, **bound("bound", BOUNDS))
+        st.radio("Inputs", **bound("judged_on", JUDGED_ON))
+        st.radio("Bound", **bound("bound", BOUNDS))
         risks = sorted({0.001, 0.01, 0.05, 0.1, 0.2, contract.delta})
         st.select_slider("Risk that the bound is wrong (δ)", risks, **bound("delta"))
 
 
 def _bound(
-    contract: Contract, move: OnMove, name: str, options: Iterable[str] = ()
+    contract: Contract, move: OnMove, name: str, titles: Mapping[str, str] | None = None
 ) -> dict[str, Any]:
     def changed(value: Any) -> None:
         with guard():
             move(name, round(value, 6) if isinstance(value, float) else value)
 
-    show = partial(showing_one_of, options) if options else showing
+    show = partial(showing_one_of, titles, label=titles.get) if titles else showing
     term = "stress-set" if name == "judged_on" else name
     return show(name, getattr(contract, name), changed) | {"help": explain(term)}
 
@@ -97,8 +98,14 @@ def _picker(shown: StoredRun | None, label: str) -> None:
     chosen = shown and (shown.id if shown.id in names else shown.plan.root or shown.id)
     if shown and chosen:
         names.setdefault(chosen, name_of(shown))
-    choice = showing_one_of(names, "run", chosen, lambda name: session.show(load(name)))
-    st.selectbox(label, format_func=names.__getitem__, **choice)
+    st.selectbox(label, **showing_one_of(names, "run", chosen, _open, names.get))
+    if chosen and len(names[chosen]) > PICKER_LETTERS:
+        st.caption(plain(names[chosen]))
+
+
+def _open(name: str) -> None:
+    with guard():  # another tab may have deleted it
+        session.show(load(name))
 
 
 def _other_jobs(run: StoredRun) -> None:

@@ -27,16 +27,21 @@ def write_query(values: Mapping[str, object]) -> None:
 
 
 def showing(
-    key: str, value: object, changed: Callable[[Any], None], start: str = "value"
+    key: str,
+    value: object,
+    changed: Callable[[Any], None],
+    start: str = "value",
+    look: object = None,
 ) -> dict[str, Any]:
     """The arguments that make a widget show `value`, and report what the visitor sets it to.
 
     `start` is the widget's argument for its first value. A busy browser can miss a value that is
     sent to a widget, and would then report its old one as the visitor's choice. So a value that
-    did not come from the widget gets a new widget, which starts at it.
+    did not come from the widget gets a new widget, which starts at it, as does another `look`.
     """
     held, serial = st.session_state.get(f"{key}-holds", (value, 0))
-    serial += held != value
+    serial += held != value or st.session_state.get(f"{key}-look", look) != look
+    st.session_state[f"{key}-look"] = look
     st.session_state[f"{key}-holds"], widget = (value, serial), f"{key}--{serial}"
 
     def report() -> None:
@@ -48,11 +53,19 @@ def showing(
 
 
 def showing_one_of(
-    options: Iterable[object], key: str, value: object, changed: Callable[[Any], None]
+    options: Iterable[Any],
+    key: str,
+    value: object,
+    changed: Callable[[Any], None],
+    label: Callable[[Any], Any] = str,
 ) -> dict[str, Any]:
-    """`showing`, for a radio or a select box. A value that is no option selects none."""
+    """`showing`, for a radio or a select box. A value that is no option selects none.
+
+    A browser reports its choice by the label, so other labels get a new widget too.
+    """
     index = next((at for at, option in enumerate(options) if option == value), None)
-    return showing(key, value, changed, "index") | {"options": options, "index": index}
+    look = showing(key, value, changed, "index", list(map(label, options)))
+    return look | {"options": options, "index": index, "format_func": label}
 
 
 def remembered(name: str) -> str | None:

@@ -91,6 +91,16 @@ def start(request: JobRequest, label: str, name: str) -> None:
         st.rerun()
 
 
+def button(
+    label: str, request: JobRequest, job_label: str, *, disabled: bool = False, **look: Any
+) -> None:
+    """It starts a job in the slot of its task, and is disabled while that very job runs."""
+    job = jobs.claimed(jobs.slot_for(request.task, current().root.id))
+    is_going = bool(job and job.active and job.id == request.id)
+    if st.button(label, disabled=disabled or is_going, **look):
+        start(request, job_label, request.task)
+
+
 def watch(name: str, live: Callable[[Job], None] | None = None) -> Job | None:
     """`job_panel` for a job that `start` began on this run, or on another of its line."""
     return jobs.job_panel(jobs.slot_for(name, current().root.id), live)

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from pages.common import chart, plain, session, sidebar, store, view
-from pages.common.url_controls import write_query
+from pages.common.url_controls import showing, write_query
 from pages.common.view_model import contract_from_url, contract_to_url
 from saved_engine.comparison import side_by_side
 from saved_engine.comparison.api import comparison
@@ -12,6 +12,7 @@ from saved_engine.contract import Contract
 from saved_engine.runs.catalogue import distinct_names
 from saved_engine.runs.run import StoredRun
 
+COMPARED = "compared"
 HOW_TO_READ = (
     "A marker is one run, and its whisker ends at the bound. To pass, the whole whisker has to "
     "lie in the green region, and the components have to be small enough."
@@ -70,12 +71,17 @@ def _choose(names: dict[str, str], asked: list[str]) -> list[str]:
     wanted = [examples.get(part.removeprefix("example:"), part) for part in asked]
     if missing := [part for part in wanted if part not in names]:
         st.warning(f"This store has no run {plain(', '.join(missing))}. It is left out.")
-    if "compared" not in st.session_state:
-        start = dict.fromkeys(wanted or examples.values())
-        st.session_state["compared"] = [run_id for run_id in start if run_id in names]
-    chosen = st.multiselect("Runs", list(names), format_func=names.__getitem__, key="compared")
-    write_query({"runs": ",".join(chosen)})
+    start = dict.fromkeys(wanted or st.session_state.get(COMPARED, examples.values()))
+    chosen = st.session_state[COMPARED] = [run_id for run_id in start if run_id in names]
+    choice = showing(COMPARED, chosen, _chosen, "default", names)
+    st.multiselect("Runs", list(names), format_func=names.__getitem__, **choice)
+    _chosen(chosen)
     return chosen
+
+
+def _chosen(runs: list[str]) -> None:
+    st.session_state[COMPARED] = runs
+    write_query({"runs": ",".join(runs)})
 
 
 def _links(runs: list[StoredRun], names: list[str]) -> None:

@@ -1,12 +1,12 @@
 """What the page's buttons do: open a section, start a job, lead to a comparison."""
 
+from functools import partial
 from typing import Any
 
 import streamlit as st
 
 from pages.common import is_visitor, plain, view
-from pages.common.jobs import claimed, slot_for
-from pages.common.services import run_script
+from pages.common.display import bring_into_view, in_view
 from saved_engine.aware.feature import AwareJob
 from saved_engine.diagnosis.feature import DiagnoseJob, FollowUpJob, RestoreLayerJob
 from saved_engine.diagnosis.follow_ups import follow_up, restoration
@@ -16,7 +16,7 @@ from saved_engine.runs.catalogue import made
 from saved_engine.runs.jobs import Job
 from saved_engine.runs.run import StoredRun
 
-TAB, ANCHOR = "section", "evidence"
+TAB, ANCHOR, PROGRESS = "section", "evidence", "progress"
 TITLES = {
     "where": "Where",
     "layer": "Which layer",
@@ -30,15 +30,7 @@ READ_ONLY = "Visitors make no further runs. `saved diagnose` does."
 
 def open_section(section: str) -> None:
     st.session_state[TAB] = TITLES[section]
-    st.session_state["scrolls"] = st.session_state.get("scrolls", 0) + 1
-    st.session_state["scroll"] = True
-
-
-def scroll() -> None:
-    """Bring the evidence into view, once. The count makes the browser run the script anew."""
-    if st.session_state.pop("scroll", False):
-        move = f"document.querySelector('.st-key-{ANCHOR}').scrollIntoView({{behavior: 'smooth'}})"
-        run_script(f"/* {st.session_state['scrolls']} */ {move}", "scroll")
+    bring_into_view(ANCHOR)
 
 
 def watch(diagnosis: Diagnosis) -> None:
@@ -47,7 +39,7 @@ def watch(diagnosis: Diagnosis) -> None:
         if (len(now.trials), now.searched) != (len(diagnosis.trials), diagnosis.searched):
             st.rerun()
 
-    with st.container():  # one fixed slot, so that nothing below is redrawn when it fills
+    with in_view(PROGRESS):
         view.watch(DiagnoseJob.task, show_new_results)
         for job in JOBS:
             view.watch(job.task)
@@ -97,8 +89,7 @@ def run_button(
     key: str | None = None,
     primary: bool = False,
 ) -> None:
-    kind: Any = "primary" if primary else "secondary"
-    job = claimed(slot_for(request.task, view.current().root.id))
-    barred = is_visitor() or bool(job and job.active and job.id == request.id)
-    if st.button(label, key, READ_ONLY if is_visitor() else None, type=kind, disabled=barred):
-        view.start(request, job_label, request.task)
+    look: dict[str, Any] = {"key": key, "type": "primary" if primary else "secondary"}
+    look["help"] = READ_ONLY if is_visitor() else None
+    look["on_click"] = partial(bring_into_view, PROGRESS)
+    view.button(label, request, job_label, disabled=is_visitor(), **look)

@@ -3,6 +3,7 @@
 import streamlit as st
 
 from pages.common import chart, guard, is_visitor, plain, view
+from pages.common.url_controls import KEPT
 from pages.diagnose_sections import actions
 from saved_engine.aware import lineage as aware_lineage
 from saved_engine.aware.feature import AwareJob
@@ -71,11 +72,13 @@ def _request(run: StoredRun) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         penalty = st.selectbox(
             "Penalty",
-            list(PENALTIES),
-            format_func=PENALTIES.__getitem__,
+            titles := {title: name for name, title in PENALTIES.items()},
+            key="penalty",
             width=260,
+            **KEPT,
             help="Components in the loop: each masked component has to match the model's own "
             "logit. Co-activation, which the paper suggests: no unit should fire for two classes.",
         )
-        steps = st.number_input("Training steps", 10, 100_000, AwareOptions.steps, 100, width=160)
-        train_button(run, "Train a decomposition-aware model", AwareOptions(penalty, steps))
+        usual = AwareOptions.steps
+        steps = st.number_input("Training steps", 10, 100_000, usual, 100, key="training", **KEPT)
+        train_button(run, "Train a decomposition-aware model", AwareOptions(titles[penalty], steps))

@@ -68,12 +68,10 @@ def _what_to_do(diagnosis: Diagnosis) -> None:
             st.markdown(f"{badge} **{plain(outcome.title)}.** {outcome.text}", width="stretch")
             view.compare_link("Compare", run, outcome.run.id)
     for rank, remedy in enumerate(remedies(diagnosis)):
-        with st.container(horizontal=True, vertical_alignment="center", wrap=False):
-            with st.container(width=280):
-                _button(diagnosis, remedy, primary=rank == 0)
-            st.markdown(
-                f"{plain(remedy.text)} :gray[{price(remedy.gain, remedy.seconds)}]", width="stretch"
-            )
+        action, words = st.columns([3, 8], vertical_alignment="center")  # a phone stacks them
+        with action:
+            _button(diagnosis, remedy, primary=rank == 0)
+        words.markdown(f"{plain(remedy.text)} :gray[{price(remedy.gain, remedy.seconds)}]")
 
 
 def _button(diagnosis: Diagnosis, remedy: Remedy, *, primary: bool) -> None:

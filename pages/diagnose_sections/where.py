@@ -41,10 +41,13 @@ def pick_pair(run: StoredRun) -> tuple[int, int]:
     pairs = flips.pairs_to_inspect(run)
     first, second = sorted(session.now().selection.pair or next(iter(pairs)))
     pairs.setdefault((first, second), 0)
+
+    def label(pair: tuple[int, int]) -> str:
+        return f"{run.classes[pair[0]]} and {run.classes[pair[1]]}: {pairs[pair]} flipped"
+
     st.selectbox(
         "Class pair",
-        format_func=lambda p: f"{run.classes[p[0]]} and {run.classes[p[1]]}: {pairs[p]} flipped",
-        **showing_one_of(pairs, "inspected", (first, second), _clicked),
+        **showing_one_of(pairs, "inspected", (first, second), _clicked, label),
         width=420,
     )
     return first, second

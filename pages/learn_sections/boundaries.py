@@ -100,12 +100,13 @@ def search() -> None:
         with moving:
             shown = controls.frame("Move", "move", frames)
         move = found.moves[shown]
-        chart(
-            parts.filmed(partial(walk_margins, found), frames, shown, "walk", start, radius),
-            f"**{_phase(found, shown)}.** The network says {lesson.toy.names[move.answer]}, with "
-            f"margin {move.margin:+.3f}. Below zero, the answer has flipped.",
-            key="lesson-walk",
-        )
+        with st.container(key="lesson-ending", gap="xsmall"):
+            chart(
+                parts.filmed(partial(walk_margins, found), frames, shown, "walk", start, radius),
+                f"**{_phase(found, shown)}.** The network says {lesson.toy.names[move.answer]}, "
+                f"with margin {move.margin:+.3f}. Below zero, the answer has flipped.",
+                key="lesson-walk",
+            )
         parts.ask(
             "why not just look at the picture?",
             "This network has two inputs. A small photograph has thousands, and there the "

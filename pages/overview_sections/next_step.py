@@ -6,11 +6,26 @@ from pages.common import is_visitor, plain, view
 from pages.common.jobs import result_of
 from pages.common.services import load
 from pages.common.uploads import UNSEEN, uploaded_data
+from pages.common.url_controls import KEPT
 from saved_engine.analysis import curve
-from saved_engine.core_jobs import ConfirmJob, SearchJob
+from saved_engine.core_jobs import ConfirmJob, FinishJob, SearchJob
 from saved_engine.data.skipping import skipped_in_words
 from saved_engine.runs.run import StoredRun
 from saved_engine.runs.searches import SearchRecord, find_search
+
+
+def cut_short(run: StoredRun) -> None:
+    """What a budget or a stop took from the search, which a poor verdict may be due to."""
+    settings = run.plan.settings
+    with st.container():
+        if notes := run.budget_notes:
+            st.info(" ".join(notes), icon=":material/timer:")
+        if settings.stopped_at is not None and not (run.plan.edit or is_visitor()):
+            with st.container(horizontal=True, vertical_alignment="center"):
+                stop = f"Learning was stopped after {settings.stopped_at:,} of {settings.steps:,}"
+                st.markdown(f"{stop} steps.", width="content")
+                view.button("Go on learning", FinishJob(run.id, run.contract), "Learning on")
+            view.follow(FinishJob.task, "Open the finished run")
 
 
 def draw(run: StoredRun) -> None:
@@ -23,10 +38,9 @@ def draw(run: StoredRun) -> None:
         if status == "pass":
             view.link(run, "tradeoff", "See how far it can shrink")
             view.link(run, "components", "Put the components to work")
-        elif not (searched or is_visitor()) and st.button("Search for masks that pass"):
-            view.start(
-                SearchJob(run.root.id, run.contract), "Searching for masks that pass", "search"
-            )
+        elif not (searched or is_visitor()):
+            search = SearchJob(run.root.id, run.contract)
+            view.button("Search for masks that pass", search, "Searching for masks that pass")
     with st.container():
         view.follow("search", "Open what it found")
         if searched and searched.run == run.id:
@@ -76,10 +90,9 @@ def confirm(run: StoredRun) -> None:
     with st.expander("Judge these masks on fresh data", expanded="confirm" in st.query_params):
         st.caption("Labels are optional. Rows that the run or its model has seen are left out.")
         source = uploaded_data("New inputs", key="fresh")
-        unseen = not run.record.training_rows_known and st.checkbox(UNSEEN)
+        unseen = not run.record.training_rows_known and st.checkbox(UNSEEN, key="new", **KEPT)
         request = ConfirmJob(run.id, run.contract, str(source), unseen)
-        if st.button("Judge", disabled=source is None):
-            view.start(request, "Scoring fresh data", "confirm")
+        view.button("Judge", request, "Scoring fresh data", disabled=source is None)
         view.watch("confirm")
         if result := result_of(request):
             st.markdown(

@@ -6,7 +6,6 @@ import pandas as pd
 import streamlit as st
 
 from pages.common import guard, is_visitor, plain, store, view
-from pages.common.services import queue
 from saved_engine.limits import check_upload
 from saved_engine.runs import catalogue, housekeeping
 from saved_engine.runs.exchange import import_zip
@@ -143,17 +142,3 @@ def _confirmed(items: Sequence[housekeeping.Item], key: str) -> bool:
 
 def _title(kind: str) -> str:
     return housekeeping.ABOUT.get(kind, kind.capitalize())
-
-
-def jobs() -> None:
-    if recent := queue().recent():
-        st.subheader("Jobs", anchor=False)
-        rows = [
-            {
-                "job": job.label,
-                "state": job.state,
-                "detail": job.report.stage if job.active else job.error,
-            }
-            for job in recent
-        ]
-        st.dataframe(rows, hide_index=True)

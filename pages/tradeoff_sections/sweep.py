@@ -3,6 +3,7 @@
 import streamlit as st
 
 from pages.common import is_visitor, view
+from pages.common.url_controls import KEPT
 from saved_engine.core_jobs import SweepJob
 from saved_engine.runs.methods import method_title, searching_methods
 from saved_engine.runs.run import StoredRun
@@ -15,18 +16,24 @@ def draw(run: StoredRun) -> None:
     if is_visitor():
         return
     st.subheader("Sweep", anchor=False)
-    with st.form("sweep"):
+    known = {method_title(name): name for name in searching_methods()}
+    own = [title for title, name in known.items() if name == run.plan.method.name]
+    percents = {f"{size:.0%}": size for size in SIZES}
+    usual = [text for text, size in percents.items() if size in DEFAULT_SIZES]
+    with st.container(border=True):
         first, second, third = st.columns([3, 3, 1])
-        sizes = first.multiselect("Sizes", SIZES, DEFAULT_SIZES, format_func="{:.0%}".format)
-        known = searching_methods()
-        methods = second.multiselect(
-            "Methods", known, {run.plan.method.name} & set(known), format_func=method_title
-        )
-        seeds = third.number_input("Seeds", 1, 10, 2)
+        sizes = first.multiselect("Sizes", percents, usual, key="sizes", **KEPT)
+        methods = second.multiselect("Methods", known, own, key="methods", **KEPT)
+        seeds = third.number_input("Seeds", 1, 10, 2, key="seeds", **KEPT)
         st.caption(
             "Runs that are stored are skipped, so a cancelled sweep resumes where it stopped."
         )
-        if st.form_submit_button("Run the sweep"):
-            request = SweepJob(run.root.id, run.contract.gamma, sizes, list(range(seeds)), methods)
-            view.start(request, "Sweep", "sweep")
-    view.watch("sweep")
+        request = SweepJob(
+            run.root.id,
+            run.contract.gamma,
+            [percents[text] for text in sizes],
+            list(range(seeds)),
+            [known[title] for title in methods],
+        )
+        view.button("Run the sweep", request, "Sweep", disabled=not (sizes and methods))
+    view.watch(SweepJob.task)

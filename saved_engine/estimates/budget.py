@@ -144,7 +144,8 @@ class Budget:
         final = stored(
             "steps", lambda: self._steps(store, rows.plan, plan.settings.steps, device, progress)
         )
-        return final.plan, [*notes, *self._notes(final)]
+        classes = len(store.get("models", plan.subject.model).manifest["classes"])
+        return final.plan, [*notes, *self._notes(final, plan, classes)]
 
     def _rows(
         self, store: Store, plan: Plan, device: str | None, progress: Progress
@@ -195,11 +196,20 @@ class Budget:
     def _record(self, plan: Plan, to_come: float, least: float | None = None) -> BudgetRecord:
         return BudgetRecord(plan, time.monotonic() - self.started + to_come, least)
 
-    def _notes(self, chosen: BudgetRecord) -> list[str]:
+    def _notes(self, chosen: BudgetRecord, asked: Plan, classes: int) -> list[str]:
         settings, subject = chosen.plan.settings, chosen.plan.subject
+        cuts = {
+            "steps": (asked.settings.steps, settings.steps),
+            "inputs a step": (asked.settings.batch, settings.batch),
+        }
+        if not asked.method.learns:
+            each = (one.calibration_inputs(classes) for one in (asked.settings, settings))
+            cuts = {"calibration inputs": (next(each), next(each))} if settings.refits else {}
+        cuts["generated inputs"] = (asked.settings.useful_points, settings.useful_points)
         notes = [
-            f"To fit {self.seconds:g} s, the masks learn for {settings.steps:,} steps "
-            f"of {settings.batch} inputs."
+            f"To fit {self.seconds:g} s, {wanted:,} {what} became {taken:,}."
+            for what, (wanted, taken) in cuts.items()
+            if taken != wanted
         ]
         if judged := settings.judged_rows or subject.held_out_rows:
             notes.append(f"They are judged on {judged:,} held-out rows, drawn at random.")

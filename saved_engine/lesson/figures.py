@@ -124,4 +124,4 @@ def real_models(verdicts: Mapping[str, Verdict], epsilon: float) -> go.Figure:
     reach = 1.1 * max(epsilon, *(verdict.bound for verdict in judged))
     figure.update_xaxes(tickformat=".0%", range=[0, reach])
     figure.update_yaxes(autorange="reversed")
-    return styled(figure, x="Disagreement on the boundary set", y="Model", height=260)
+    return styled(figure, x="Disagreement on the boundary set", y="Model", height=230)

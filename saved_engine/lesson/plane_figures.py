@@ -57,6 +57,7 @@ def search(lesson: Lesson, walk: Walk, shown: int) -> go.Figure:
     colour = class_colours(lesson.toy.classes)[moves[-1].answer]
     now = {"size": 15, "color": colour, "line": {"width": 2, "color": "white"}}
     _path(figure, np.array([moves[-1].point]), "", mode="markers", marker=now, showlegend=False)
+    figure.update_traces(hoverinfo="skip")  # or a click on a dot would miss the lattice
     ticks = np.linspace(-2.8, 2.8, PICKS_A_SIDE).round(1)
     picks = np.stack(np.meshgrid(ticks, ticks), -1).reshape(-1, 2)
     figure.add_scatter(

@@ -135,11 +135,12 @@ class Lesson:
     def population(self) -> np.ndarray:
         """[input] bool: where the deep cut disagrees, over the boundary set of a whole population.
 
-        Samples are drawn from this array, so its mean is their true rate exactly.
+        Samples are drawn from this array, so its mean is their true rate exactly. Its τ is that of
+        the held-out points, since a verdict's bound is about the margins under its own τ.
         """
         points = self.toy.sample(POPULATION, POPULATION_SEED).points
         logits = self.reference(points)
-        close = boundary_set(margins(logits), Contract.kappa)[0]
+        close = margins(logits) < self.tau(Contract.kappa)
         return logits[close].argmax(1) != self.deep_cut(points[close]).argmax(1)
 
     def _split(self, name: str, index: int) -> ToyComponents:

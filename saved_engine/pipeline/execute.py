@@ -1,6 +1,7 @@
 """From a plan to a stored run."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -60,19 +61,18 @@ def execute(
         result = replace(result, curve=parent.record.curve) if parent else result
         return write_run(folder, loaded, plan, judged, result, seconds, progress, scoring)
 
-    with (
-        store.using(plan.id, plan.parent, plan.root),
-        store.checkpoint("runs", plan.id) as checkpoint,
-    ):
+    with store.using(plan.id, plan.parent, plan.root):
         subject_entries(store, plan.subject)  # any of these may have been deleted a moment ago
         for ancestor in filter(None, {plan.parent, plan.root}):
             store.get("runs", ancestor)
-        try:
-            builder = _without_learning(store, plan) or partial(build, plan)
-            entry = store.ensure("runs", plan.id, builder)
-        except StopAndJudge as stop:  # another plan, which takes over this one's checkpoint
-            stopped = plan.changed(stopped_at=stop.done)
-            entry = store.ensure("runs", stopped.id, partial(build, stopped))
+        with suppress(StopAndJudge), store.checkpoint("runs", plan.id) as checkpoint:
+            try:
+                builder = _without_learning(store, plan) or partial(build, plan)
+                entry = store.ensure("runs", plan.id, builder)
+            except StopAndJudge as stop:  # another plan, which goes on from this one's checkpoint
+                stopped = plan.changed(stopped_at=stop.done)
+                entry = store.ensure("runs", stopped.id, partial(build, stopped))
+                raise  # so that the checkpoint stays, and the whole plan can go on from it too
         run = StoredRun.of(entry, store).under(judged)
         if not verdict_only:
             run.complete(device=device, progress=progress)

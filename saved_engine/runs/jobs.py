@@ -23,6 +23,7 @@ CREATE TABLE IF NOT EXISTS jobs (
     worker INTEGER, report TEXT, result TEXT, error TEXT);
 CREATE TABLE IF NOT EXISTS claims (visitor TEXT, slot TEXT, job TEXT, PRIMARY KEY (visitor, slot));
 CREATE TABLE IF NOT EXISTS origins (visitor TEXT, slot TEXT, url TEXT, PRIMARY KEY (visitor, slot));
+CREATE TABLE IF NOT EXISTS places (job TEXT PRIMARY KEY, slot TEXT, url TEXT);
 CREATE TABLE IF NOT EXISTS stops (job TEXT PRIMARY KEY);
 """
 ACTIVE = "state IN ('queued', 'running')"
@@ -100,6 +101,7 @@ class Queue:
         with self._transaction() as db:
             db.execute("REPLACE INTO claims VALUES (?, ?, ?)", (visitor, slot, name))
             db.execute("REPLACE INTO origins VALUES (?, ?, ?)", (visitor, slot, origin))
+            db.execute("REPLACE INTO places VALUES (?, ?, ?)", (name, slot, origin))
             self._cancel_unclaimed(db)
             active = [row["id"] for row in db.execute(f"SELECT id FROM jobs WHERE {ACTIVE}")]
             if name in active:
@@ -130,6 +132,12 @@ class Queue:
             query = "SELECT url FROM origins WHERE visitor = ? AND slot = ?"
             return next((row["url"] for row in db.execute(query, (visitor, slot))), "")
 
+    def place(self, name: str) -> tuple[str, str]:
+        """The slot and the origin of the latest request for a job."""
+        with self._connect() as db:
+            row = db.execute("SELECT slot, url FROM places WHERE job = ?", (name,)).fetchone()
+        return (row["slot"], row["url"]) if row else (name, "")
+
     def cancel_on(self, runs: Collection[str]) -> bool:
         """Cancel every job on these runs, whoever asked for it. True if there was one."""
         active = self._select(f"WHERE {ACTIVE} LIMIT ?", -1)
@@ -143,11 +151,20 @@ class Queue:
             db.execute("DELETE FROM claims WHERE job = ?", (name,))
             self._cancel_unclaimed(db)
 
+    def forget(self, name: str) -> None:
+        """Take a job that is over off the list."""
+        with self._transaction() as db:
+            db.execute(f"DELETE FROM jobs WHERE id = ? AND NOT {ACTIVE}", (name,))
+
     def get(self, name: str) -> Job | None:
         return next(iter(self._select("WHERE id = ?", name)), None)
 
     def recent(self, count: int = 20) -> list[Job]:
         return self._select("ORDER BY queued DESC LIMIT ?", count)
+
+    def unfinished(self) -> list[Job]:
+        """The newest first, without those for spare time, which pages ask for by themselves."""
+        return self._select(f"WHERE state != ? AND NOT {self._spare} ORDER BY queued DESC", "done")
 
     def take(self) -> Job | None:
         """Give the oldest queued job to the worker whose turn it is."""

@@ -62,6 +62,10 @@ class ControlsRecord(Record, frozen=True):
     seconds: float = 0
 
 
+class NotesRecord(Record, frozen=True):
+    notes: list[str]
+
+
 class RepeatsRecord(Record, frozen=True):
     """Its files are a random sample of the rows as they come, copies included."""
 
@@ -77,3 +81,4 @@ EVIDENCE = Part("evidence", EvidenceRecord, f"{_BUILDERS}:score_held_out", trave
 STRESS = Part("stress", StressRecord, f"{_BUILDERS}:score_stress_set", travels=True)
 CONTROLS = Part("controls", ControlsRecord, f"{_BUILDERS}:score_controls", travels=True)
 REPEATS = Part("repeats", RepeatsRecord, f"{_BUILDERS}:score_repeats", travels=True)
+BUDGET = Part("budget", NotesRecord, travels=True)  # what was cut to make the run in time

@@ -180,6 +180,11 @@ class StoredRun:
             return self.store.ensure_resumably(self.parts_kind, self.part_id(part, *key), write)
 
     @property
+    def budget_notes(self) -> list[str]:
+        entry = self.find(parts.BUDGET)
+        return entry.record(parts.NotesRecord).notes if entry else []
+
+    @property
     def evidence_parts(self) -> list[Part]:
         repeats = [parts.REPEATS] if self.record.sampling.has_repeats else []
         return [*repeats, parts.EVIDENCE, parts.STRESS, parts.CONTROLS]
