@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from saved_engine.analysis import samples, slices
+from saved_engine.analysis.class_survey import CLASS_SURVEY
 from saved_engine.analysis.curve import fill_curve
 from saved_engine.analysis.unit_survey import UnitSurvey
 from saved_engine.contract import Contract
@@ -17,8 +18,11 @@ from saved_engine.data.class_names import class_indices
 from saved_engine.data.dataset import Dataset
 from saved_engine.data.reading import read_one
 from saved_engine.errors import InputError
+from saved_engine.explaining.class_card import ClassCard
 from saved_engine.explaining.explanation import Explanation
 from saved_engine.figures.gallery import gallery
+from saved_engine.figures.plane import plane
+from saved_engine.figures.theme import on_paper
 from saved_engine.models.units import Layout
 from saved_engine.options import comma_separated, option, refuse_unused
 from saved_engine.progress import Progress, silent
@@ -37,6 +41,7 @@ if TYPE_CHECKING:
     from plotly.graph_objects import Figure
     from torch import nn
 
+    from saved_engine.explaining.specimen import Specimen
     from saved_engine.pipeline.loaded_run import LoadedRun
 
 OUT_HELP = "a folder for a copy of the run, or a .zip that also carries its model and data"
@@ -96,13 +101,20 @@ class Run:
 
     def explain(self, x: Any = None, *, row: int | None = None) -> Explanation:
         """Why they answer so on `x` (a sentence, an image or a row of numbers), or on a `row`."""
-        if (x is None) == (row is None):
-            raise InputError("Give one thing to explain: an input, or a row of the run's data.")
-        if row is None:
-            one = read_one(x, self.stored.data)
-        else:
-            one = self.stored.data.subset([samples.position_of(self.stored, row)])
-        return Explanation.of(self._loaded, one)
+        return Explanation.of(self._specimen(x, row))
+
+    def plane(self, x: Any = None, *, row: int | None = None) -> "Figure":
+        """Both models' boundaries on a flat slice through `x`, or through a `row`."""
+        from saved_engine.explaining.plane import plane_through
+
+        return on_paper(plane(plane_through(self._specimen(x, row)), self.classes))
+
+    def class_card(self, name: str | int, *, progress: Progress = silent) -> ClassCard:
+        """What one class uses. A notebook draws it. Its units are measured once, and stored."""
+        card = ClassCard(self.stored, self._index(name))
+        building_parts(card.to_json, progress)
+        self.stored.ensure(CLASS_SURVEY, card.index, device="cpu", progress=progress)
+        return card
 
     def component(self, name: str | int, restore: Sequence[int] = ()) -> "nn.Module":
         """A copy of one class's cut network, which takes what an exported file takes."""
@@ -131,9 +143,9 @@ class Run:
         index = self._index(name)
         return self._read(lambda run: UnitSurvey.of(run).ranking(run, index))
 
-    def flips(self) -> "DataFrame":
-        """The judged inputs on which the two disagree, with the data's other columns."""
-        return self._read(samples.flips)
+    def flips(self, everywhere: bool = False) -> "DataFrame":
+        """The judged inputs whose answer changes, or those of any margin. The surest is first."""
+        return self._read(lambda run: samples.flips(run, everywhere))
 
     def disagreement_by(self, column: str = slices.BY_CLASS) -> "DataFrame":
         """With intervals, by class or by any column of the data."""
@@ -158,6 +170,16 @@ class Run:
         from saved_engine.pipeline.loaded_run import LoadedRun
 
         return LoadedRun.of(self.stored)
+
+    def _specimen(self, x: Any, row: int | None) -> "Specimen":
+        if (x is None) == (row is None):
+            raise InputError("Give one thing to look at: an input, or a row of the run's data.")
+        from saved_engine.explaining.specimen import Specimen
+
+        if row is None:
+            return Specimen.of(self._loaded, read_one(x, self.stored.data))
+        at = samples.position_of(self.stored, row)
+        return Specimen.at(self._loaded, at, self._read(lambda run: samples.is_generated(run, at)))
 
     def _index(self, name: str | int) -> int:
         if name in range(len(self.classes)):

@@ -16,6 +16,14 @@ def read(name: str, options: Sequence[Option], default: Option) -> Option:
     return {str(option): option for option in options}.get(st.query_params.get(name, ""), default)
 
 
+def picker(label: str, options: Sequence[str], name: str, index: int | None = 0) -> Any:
+    """A select box that is `name` in the URL. Without an `index` it may be left empty."""
+    hint = "None chosen" if index is None else None
+    return st.selectbox(
+        label, options, index, key=name, placeholder=hint, width=250, bind="query-params"
+    )
+
+
 def write_query(values: Mapping[str, object]) -> None:
     """None takes a name out of the URL."""
     for name, value in values.items():
