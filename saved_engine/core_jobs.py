@@ -19,9 +19,11 @@ class InspectJob(JobRequest, frozen=True):
     sources: dict[str, Any]  # the data, perhaps a model, and the options for reading them
     contract: Contract = Contract()
     content: str = ""  # tells apart requests for files that have changed
+    method: str = Settings.method  # whose time and memory are estimated
 
     def perform(self, store: Store, progress: Progress) -> dict[str, Any]:
-        return api.inspect(contract=self.contract, store=store, progress=progress, **self.sources)
+        options = self.sources | {"method": self.method}
+        return api.inspect(contract=self.contract, store=store, progress=progress, **options)
 
 
 class DecomposeJob(JobRequest, frozen=True):

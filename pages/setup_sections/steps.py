@@ -5,10 +5,12 @@ So what is shown and started always belongs to the form and the files as they st
 """
 
 import math
+from functools import partial
 from typing import Any
 
 import pandas as pd
 import streamlit as st
+from msgspec.structs import replace
 
 from pages.common import guard, job_panel, plain, session, store, submit
 from pages.common.glossary import explain
@@ -24,7 +26,7 @@ from saved_engine.pipeline.sources import content_of
 from saved_engine.progress import duration
 from saved_engine.reference_models.api import require_suited
 from saved_engine.reference_models.feature import TrainJob
-from saved_engine.runs.methods import METHODS, method_title
+from saved_engine.runs.methods import LBMASK, METHODS, OBS
 from saved_engine.runs.plan import Settings
 
 SLOT = "setup"
@@ -45,7 +47,10 @@ def draw(data: dict[str, Any] | None, model: dict[str, Any] | None) -> None:
             width=300,
             **KEPT,
         )
-        check = _check(sources, Contract(kappa=kappa)) if sources else None
+        about = explain("refitted-weights")
+        refits = st.toggle("Refit the kept weights", key="refit", help=about, **KEPT)
+        asked = InspectJob({}, Contract(kappa=kappa), method=(OBS if refits else LBMASK).name)
+        check = _of(asked, sources) if sources else None
         report = result_of(check) if check else None
         kind: Any = "secondary" if report else "primary"
         if st.button("Check", type=kind, disabled=not check) and check:
@@ -61,8 +66,8 @@ def draw(data: dict[str, Any] | None, model: dict[str, Any] | None) -> None:
         st.caption("The check reads the data and tries the model. It starts no long job.")
 
 
-def _check(sources: dict[str, Any], contract: Contract) -> InspectJob:
-    return InspectJob(sources, contract, content_of(sources))
+def _of(check: InspectJob, sources: dict[str, Any]) -> InspectJob:
+    return replace(check, sources=sources, content=content_of(sources))
 
 
 def _trained(training: TrainJob) -> dict[str, Any]:
@@ -89,7 +94,7 @@ def _watch(check: InspectJob | None, training: TrainJob | None) -> None:
         session.show(load(done.result["run"]))
         st.switch_page("pages/overview.py", query_params=session.now().to_url())
     if check and training and done.id == training.id:
-        _start(_check(training.sources | done.result, check.contract), "Checking")
+        _start(_of(check, training.sources | done.result), "Checking")
     if done.task == "train":
         st.toast("The model is trained. Find it under **Use a trained one**.", duration="long")
     st.rerun()
@@ -106,16 +111,18 @@ def _next_step(check: InspectJob, report: dict[str, Any], training: TrainJob | N
 
 def _decompose(check: InspectJob, report: dict[str, Any]) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        settings = Settings(
-            method=st.selectbox("Method", METHODS, format_func=method_title, width=260),
-            steps=st.number_input("Learning steps", 1, 100_000, Settings.steps, 100, width=170),
-            seed=st.number_input("Seed", 0, 2**31, 0, width=140),
-        )
-        budget = st.number_input(
+        number = partial(st.number_input, width=180, **KEPT)
+        method, steps = check.method, Settings.steps
+        if not METHODS[method].refits:
+            frozen = {one.title: name for name, one in METHODS.items() if not one.refits}
+            method = frozen[st.selectbox("Method", frozen, key="method", width=260, **KEPT)]
+            steps = number("Learning steps", 1, 100_000, steps, 100, key="steps")
+        settings = Settings(method, number("Seed", 0, 2**31, 0, key="seed"), steps)
+        budget = number(
             "Time budget in seconds",
             *(10, None, None, 60),
             placeholder="No limit",
-            width=190,
+            key="budget",
             help="It takes fewer rows and steps where it must, to end by then.",
         )
         if st.button("Decompose", type="primary"):
@@ -152,6 +159,6 @@ def _report(report: dict[str, Any]) -> None:
         samples.dataframe(report["samples"], column_config=pictures, hide_index=True, height=250)
         samples.caption("Inputs after preprocessing, as the model sees them.")
         stages = ", ".join(f"{name} {s:,.0f} s" for name, s in report["seconds_by_stage"].items())
-        st.caption(f"At {Settings.steps} steps, by stage: {stages}. {five_minutes(report)}")
+        st.caption(f"With the usual settings, by stage: {stages}. {five_minutes(report)}")
     for note in [*forecast(report), *report["notes"]]:
         st.caption(plain(note))

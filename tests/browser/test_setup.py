@@ -45,8 +45,6 @@ def test_a_mixed_table_and_signals_go_all_the_way(page, tmp_path, arch):
     shown = why.get_by_text("sex") if arch == "mlp" else why.get_by_alt_text("each step")
     expect(shown.first).to_be_visible()
     settle(page)
-    shown.first.scroll_into_view_if_needed()
-    page.screenshot(path=f"/tmp/inp/{arch}.png")  # SHOT
     page.goto(f"/components?run={run}")
     press(page, "Export and measure")
     with page.expect_download() as pending:
