@@ -23,6 +23,7 @@ _NOTATIONS = {  # by decimal mark
     for mark, other in (".,", ",.")
 }
 _EITHER = r"[+-]?[1-9]\d?\d?[.,]\d{3}"
+_AMOUNT = r"\D{0,4}[\d.,'’ ]*\d[.,]\d+\D{0,4}"  # in an unknown notation, yet not to be left out
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DATE = (
     rf"(\d{{4}}[-/.]\d\d?[-/.]\d\d?|(\d\d?[-/.]\d\d?[-/.]|\d\d?[ -]{_MONTH}[ -]|{_MONTH} \d\d?,? )"
@@ -59,7 +60,9 @@ def type_of(cells: pd.Series) -> str:
     are_codes = len(words) > len(sample) / 10 and words.nunique() > 10  # as tickets' numbers are
     if words.isin(_TRUTHS).all() or (len(words) < len(sample) / 2 and not are_codes):
         return NUMBER
-    return CATEGORY if filled.nunique() <= len(filled) / 2 else WORDS
+    if filled.nunique() <= len(filled) / 2:
+        return CATEGORY
+    return NUMBER if sample.str.fullmatch(_AMOUNT).mean() > 0.5 else WORDS
 
 
 def read_values(
@@ -182,7 +185,7 @@ def _plain(text: pd.Series) -> pd.Series:
 def _bare(text: pd.Series) -> pd.Series:
     """Without units, and with an ordinary minus sign."""
     text = text.str.replace(_UNIT, "", regex=True).str.replace("−", "-")
-    return text.str.replace(r"^\((.*)\)$", r"-\1", regex=True)
+    return text.str.replace(r"^\((.*)\)$|^(.*\d)-$", r"-\1\2", regex=True)
 
 
 def _floats(text: pd.Series) -> np.ndarray:

@@ -18,7 +18,7 @@ MULTI_LABEL = "The labels in {} are lists, as in a multi-label task. Give each r
 def cell_text(value: Any) -> str:
     """A typed value as a spreadsheet shows it: nothing for a missing one, 1 for 1.0."""
     if isinstance(value, str):
-        if value.isascii():
+        if (value := value.rstrip("\0")).isascii():  # fixed-width exports pad with NUL
             return str(value)
         whole = value.encode(errors="replace").decode()  # JSON can hold half of an emoji
         return unicodedata.normalize("NFC", whole.replace("\N{NO-BREAK SPACE}", " "))

@@ -105,7 +105,10 @@ def _inputs(table: pd.DataFrame, others: list[str], name: str, reading: Reading)
         return {text: TEXT}
     inputs = {c: CATEGORY if of == WORDS else of for c, of in types.items() if of != WORDS or only}
     if not inputs:
-        raise headers.missing_column(list(table), "text", name)
+        raise InputError(
+            f"{name} has no input: none of {listed(list(table))} holds texts, numbers or "
+            "categories beside the label. Fill them in, or choose one with --text-column."
+        )
     return inputs
 
 
