@@ -26,7 +26,7 @@ from saved_engine.pipeline.sources import content_of
 from saved_engine.progress import duration
 from saved_engine.reference_models.api import require_suited
 from saved_engine.reference_models.feature import TrainJob
-from saved_engine.runs.methods import LBMASK, METHODS, OBS
+from saved_engine.runs.methods import LBMASK, METHODS, OBS, method_title, searching_methods
 from saved_engine.runs.plan import Settings
 
 SLOT = "setup"
@@ -114,7 +114,7 @@ def _decompose(check: InspectJob, report: dict[str, Any]) -> None:
         number = partial(st.number_input, width=180, **KEPT)
         method, steps = check.method, Settings.steps
         if not METHODS[method].refits:
-            frozen = {one.title: name for name, one in METHODS.items() if not one.refits}
+            frozen = {method_title(m): m for m in searching_methods() if not METHODS[m].refits}
             method = frozen[st.selectbox("Method", frozen, key="method", width=260, **KEPT)]
             steps = number("Learning steps", 1, 100_000, steps, 100, key="steps")
         settings = Settings(method, number("Seed", 0, 2**31, 0, key="seed"), steps)

@@ -20,11 +20,15 @@ def register(commands: Commands) -> None:
     arguments.add_model(parser, required=False)
     arguments.add_thresholds(parser)
     arguments.add_settings(parser)
+    parser.add_argument(
+        "--forecast", action="store_true", help="forecast the disagreement, however slow the model"
+    )
 
 
 def inspect(args: argparse.Namespace) -> None:
     contract = Contract(**given(args, Contract))
     options = given(args, DataOptions, ModelOptions, Settings)
+    options["forecast"] = args.forecast
     with console() as progress:
         report = api.inspect(
             args.data, args.model, contract, device=args.device, progress=progress, **options
@@ -50,7 +54,8 @@ def describe(report: dict[str, Any]) -> str:
                 **report
             ),
         ]
-        lines += [f"  {count:>9,}  {name}" for name, count in report["units"].items()]
+        lines += ["The layers that can be cut, as --masks names them, and their widths:"]
+        lines += [f"  {width:>9,}  {name}" for name, width in report["layers"].items()]
         minutes, gigabytes = report["seconds_estimate"] / 60, report["memory_estimate"] / 2**30
         lines += [
             "Parameters: {unit_parameters:,} in units, {shared_parameters:,} shared".format(

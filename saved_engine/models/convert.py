@@ -1,6 +1,5 @@
 """From a live `nn.Module` to a `Model`, in the quickest family that copies it exactly."""
 
-import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -15,7 +14,7 @@ from saved_engine.data.dataset import Dataset
 from saved_engine.data.headers import listed
 from saved_engine.data.images import ImageSpec
 from saved_engine.data.schema import NUMBER, with_discrete
-from saved_engine.errors import InputError, InputWarning, NotCovered
+from saved_engine.errors import InputError
 from saved_engine.models import transformer_import as imports
 from saved_engine.models.checks import MixesRows, Trial
 from saved_engine.models.experts import run_every_expert
@@ -30,6 +29,7 @@ from saved_engine.models.original import Logits, TextLogits, body_of, private_co
 from saved_engine.models.scorer import Scorer
 from saved_engine.models.text import PAIRS, are_pairs, sentences_of, token_ids
 from saved_engine.models.tracing import trace
+from saved_engine.models.transformer import Transformer
 
 MIXED_SIZE = 224  # for a model that states no size, on images of many sizes
 TRIED = 4  # of the user's inputs
@@ -198,13 +198,12 @@ def _copied(
     options: ModelOptions,
 ) -> Network:
     """A quick family serves if it is exact, and has enough in units or no less than the general."""
-    try:
-        if (network := None if options.residual_channels else quick()) is not None:
-            trial.check_copy(network)
-    except InputError as error:
-        if not isinstance(error, NotCovered):
-            warnings.warn(f"{error} It runs in a slower way instead.", InputWarning, stacklevel=2)
-        network = None
+    network = None
+    with suppress(InputError):  # a variant that it does not know is left to the general family
+        if not options.residual_channels and (found := quick()) is not None:
+            trial.check_copy(found)
+            is_encoder = isinstance(found, Transformer)
+            network = imports.with_module_names(found, module) if is_encoder else found
     if network is None or not network.layout.groups:
         try:
             network = _checked(trial, general())

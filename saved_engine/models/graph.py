@@ -22,7 +22,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from saved_engine.devices import safe_to_train
-from saved_engine.errors import NotCovered
+from saved_engine.errors import InputError
 from saved_engine.models.general import nodes as graph
 from saved_engine.models.general.nodes import INPUT, Node
 from saved_engine.models.network import Axis, Batch, Network, Probe, Site
@@ -70,6 +70,10 @@ class GraphNetwork(Network):
             kind = "channels" if first["op"] == "conv" else "neurons"
             sites.append(Site(first["layer"], kind, tuple(axes)))
         return sites
+
+    def layer_weights(self) -> dict[str, list[str]]:
+        layers = (node for node in self.config["nodes"] if node["op"] in ("conv", "linear"))
+        return {node["layer"]: [f"{node['name']}/weight"] for node in layers}
 
     def cut(self, mask: np.ndarray) -> Self:
         kept, tensors = self._sliced(mask)
@@ -155,10 +159,7 @@ def operator(op: str) -> Callable[..., Any]:
     """A stored graph may name only these operators, so opening one runs nobody's code."""
     name, overload = op.split(".")
     if name not in OPERATORS:
-        raise NotCovered(
-            f"The model uses the operation '{name}', which SAVED cannot store. Supported are "
-            "linear, convolution and norm layers, activations, pooling, reshaping and arithmetic."
-        )
+        raise InputError(f"The model names the operation '{name}', which SAVED does not run.")
     return getattr(getattr(torch.ops.aten, name), overload)
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from saved_engine.errors import InputError, NotCovered
+from saved_engine.errors import InputError
 from saved_engine.models.general.capture import Graph, capture_plainly
 from saved_engine.models.general.nodes import LAYERS, Node, kind, readers_of, source_of, sources
 from saved_engine.models.general.rewrites import has_own_weights, simplified
@@ -18,14 +18,11 @@ GEOMETRY = ("stride", "padding", "dilation", "groups")
 
 def trace(module: nn.Module, shape: tuple[int, ...], config: dict[str, Any]) -> GraphNetwork:
     """`shape` is that of one input. `config` carries its normalisation."""
-    try:
-        graph = simplified(capture_plainly(module, torch.rand(TRACE_BATCH, *shape)))
-    except InputError as error:
-        raise NotCovered(str(error)) from error
+    graph = simplified(capture_plainly(module, torch.rand(TRACE_BATCH, *shape)))
     *steps, features, _ = graph.nodes
     readers = readers_of(graph.nodes)
     if not steps or not all(has_own_weights(one, readers) for one in steps if kind(one) in LAYERS):
-        raise NotCovered("Its layers' weights depend on the input, or are tied.")
+        raise InputError("Its layers' weights depend on the input, or are tied.")
     graph.shapes["features"] = (TRACE_BATCH, graph.tensors[HEAD_WEIGHT].shape[1])
     if graph.shapes[sources(features)[0]] != graph.shapes["features"]:
         steps.append(features)
@@ -69,7 +66,7 @@ def _node(step: Node, graph: Graph, tensors: dict[str, Tensor]) -> Node:
         plain.pop()
     given = [args[one.name] for one in plain]
     if any(isinstance(arg, dict) and not source_of(arg) for arg in given):
-        raise NotCovered(f"An argument of '{op}' is a type, or is infinite.")
+        raise InputError(f"An argument of '{op}' is a type, or is infinite.")
     named = {one.name: args.get(one.name) for one in schema if one.kwarg_only}
     kwargs = {key: to for key, to in named.items() if isinstance(to, str | float | int)}
     tensors |= stored

@@ -23,6 +23,7 @@ from saved_engine.masks.decomposition import Decomposition
 from saved_engine.masks.heads import Heads
 from saved_engine.masks.pool import TrainingPool
 from saved_engine.models import transformer_import
+from saved_engine.models.general.network import GeneralNetwork
 from saved_engine.models.inputs import Inputs
 from saved_engine.models.loading import load_model
 from saved_engine.models.model import Model
@@ -99,19 +100,20 @@ TEXT |= architectures.TEXT
 
 
 @functools.cache
-def build(name):
+def build(name, own=None):
     """The model, a batch, the original's logits for it, the original and its weights beforehand."""
     if name in TEXT:
-        module, tokenizer = TEXT[name](), tiny.tokenizer()
+        module, tokenizer = own or TEXT[name](), tiny.tokenizer()
         data, options = read_data(tiny.sentences(12)), ModelOptions(tokenizer=tokenizer)
         given = tokenizer(data.rows["text"].tolist(), padding=True, return_tensors="pt")
         given = {key: given[key] for key in ("input_ids", "attention_mask")}
     else:
-        module, data = tiny.shaken(VISION[name]), tiny.images(5, side=16 if name in QUICK else 64)
+        module = own or tiny.shaken(VISION[name])
+        data = tiny.images(5, side=16 if name in QUICK else 64)
         options = ModelOptions(mean=MEAN, std=STD, residual_channels=name.startswith("residual"))
         pixels = torch.tensor(data.pixels(data.native_spec())) / 255
         given = torchvision.transforms.functional.normalize(pixels, MEAN, STD)
-        if name not in QUICK:
+        if name not in QUICK and not own:
             architectures.calibrate(module, given)
     before = {key: value.clone() for key, value in module.state_dict().items()}
     model = load_model(module, data, Store(), options)
@@ -124,6 +126,11 @@ def build(name):
 @pytest.fixture(params=[*TEXT, *VISION])
 def case(request):
     return build(request.param)
+
+
+@pytest.mark.parametrize("name", QUICK)
+def test_a_usual_model_runs_in_a_quick_family(name):
+    assert not isinstance(build(name)[0].network, GeneralNetwork) or name.startswith("residual")
 
 
 def gated(network, batch, masks):
@@ -185,6 +192,7 @@ def test_refitted_weights_err_less_and_are_cut_exactly(name):
     refitted, frozen = compensated(calibration, masks), Decomposition(masks, Heads.of(network))
     masked = gated(refitted.masked(network, 0), batch, masks[:1])[:, 0]
     close(refitted.component(network, 0)(batch), masked)
+    batch = inputs.batch(rows)  # so few inputs say little about others
     scores = [
         torch.cat([one(batch) for one in found.components(network)], 1)
         for found in (refitted, frozen)

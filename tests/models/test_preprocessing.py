@@ -58,7 +58,7 @@ def test_an_image_is_prepared_as_its_models_library_would(name, size):
         np.asarray(transform(image))[:: -1 if name == "blue first" else 1] * std + mean
     )
     assert np.abs(prepare(to_pixels(image), steps.spec) - expected).mean() < 0.5  # of 255
-    assert steps.notes(Dataset.from_images([image])) == []
+    assert steps.notes(Dataset.from_images([image])) == ()
 
 
 def test_a_way_of_preparing_that_we_do_not_match_is_mentioned():
