@@ -29,7 +29,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return args.handler(args) or 0
     except BrokenPipeError:  # as after `| head`
         return 141
-    except (InputError, OSError) as error:
+    except (InputError, OSError, MemoryError) as error:
         print(f"saved: {explain(error)}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:

@@ -22,7 +22,7 @@ class InspectJob(JobRequest, frozen=True):
     method: str = Settings.method  # whose time and memory are estimated
 
     def perform(self, store: Store, progress: Progress) -> dict[str, Any]:
-        options = self.sources | {"method": self.method}
+        options: dict[str, Any] = self.sources | {"method": self.method}
         return api.inspect(contract=self.contract, store=store, progress=progress, **options)
 
 

@@ -106,7 +106,7 @@ def run_job(queue: Queue, job: Job) -> None:
         queue.update(job.id, state="done", result=json.dumps(result))
     except _Cancelled:
         pass
-    except (InputError, OSError) as error:
+    except (InputError, OSError, MemoryError) as error:
         queue.update(job.id, state="failed", error=explain(error))
     except Exception as error:
         traceback.print_exc()

@@ -106,8 +106,8 @@ def _inputs(table: pd.DataFrame, others: list[str], name: str, reading: Reading)
     inputs = {c: CATEGORY if of == WORDS else of for c, of in types.items() if of != WORDS or only}
     if not inputs:
         raise InputError(
-            f"{name} has no input: none of {listed(list(table))} holds texts, numbers or "
-            "categories beside the label. Fill them in, or choose one with --text-column."
+            f"{name} has no texts, numbers or categories to read under {listed(list(table))}. "
+            "Name the columns in a header row and fill them in, or give --text-column."
         )
     return inputs
 

@@ -23,7 +23,8 @@ def copy_keys(data: Dataset, view: ModelView) -> np.ndarray:
     """[row] the smallest key among a row and its copies, near copies included."""
     keys, first, of_row = np.unique(data.rows["key"], return_index=True, return_inverse=True)
     order = np.argsort(first)  # stored images are quickest to read in their own order
-    links = order[data.kind.copies(data.subset(first[order]), view)]
+    distinct = data if len(keys) == len(data) else data.subset(first[order])
+    links = order[data.kind.copies(distinct, view)]
     graph = scipy.sparse.coo_array(
         (np.ones(len(links), bool), links.T), shape=(len(keys), len(keys))
     )

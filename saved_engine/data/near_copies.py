@@ -52,9 +52,9 @@ def vector_links(vectors: np.ndarray, spread: np.ndarray, classes: int) -> Links
     Independent rows come close too when they have few dimensions. So the radius shrinks until it
     is small beside the spacing of the clumps. A few clumps may just be the classes.
     """
-    vectors = ((vectors - vectors.mean(0)) / np.where(spread > 0, spread, 1)).astype(np.float32)
+    vectors = (vectors - vectors.mean(0)).astype(np.float32, copy=False)
+    vectors /= np.where(spread > 0, spread, 1) * np.sqrt(vectors.shape[1])
     least_distinct = max(LEAST_DISTINCT, DISTINCT_A_CLASS * classes)
-    vectors = vectors / np.float32(np.sqrt(vectors.shape[1]))
     radius, clumps = LARGEST_RADIUS, _Clumps(vectors)
     while True:
         links, leaders = clumps.within(radius)

@@ -31,6 +31,7 @@ _WORKBOOKS = (".xlsx", ".xlsm", ".ods")  # and .xls, which some programs give to
 _PACKED: dict[str, Any] = {".gz": gzip, ".bz2": bz2, ".xz": lzma}
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".xls", *_WORKBOOKS, *_JSON, *_PACKED)
 _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_BATCH_ROWS = 2**15
 _BLOCK_BYTES = 2**26  # the first such block tells the encoding
 
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
@@ -48,8 +49,6 @@ def read_cells(source: Path | bytes, name: str, reading: Reading) -> pd.DataFram
             return tidied(_frame(codec.open(file) if codec else file, name, reading), name)
         except (EOFError, lzma.LZMAError, zlib.error, pa.ArrowInvalid, OSError) as error:
             raise damaged(name) from error
-        except MemoryError as error:
-            raise InputError(f"{name} does not fit in memory. {limits.SAMPLE}") from error
 
 
 def read_table(
@@ -124,7 +123,9 @@ def _frame(file: BinaryIO, name: str, reading: Reading) -> pd.DataFrame:
         limits.check_table(file.tell(), name)
         limits.check_rows(objects := objects + block.count(b"\n{") * (suffix in _JSON), name)
     if suffix == ".parquet":
-        return _read_parquet(pq.ParquetFile(file), name, reading.max_rows)
+        return _read_parquet(
+            pq.ParquetFile(file, pre_buffer=False, buffer_size=2**16), name, reading.max_rows
+        )
     file.seek(0)
     start = file.read(_BLOCK_BYTES) + file.readline(_BLOCK_BYTES)
     file.seek(0)
@@ -147,12 +148,15 @@ def _read_parquet(file: pq.ParquetFile, name: str, max_rows: int | None) -> pd.D
     names = [one for one in flat if not one.startswith("__index_level_")]
     limits.check_rows(0 if max_rows else total, name)
     rows = np.random.default_rng(0).permutation(total)[: max_rows and limits.rows_to_read(max_rows)]
-    is_kept, done, batches = np.isin(np.arange(total), rows), 0, []
-    for batch in file.iter_batches(columns=names):
-        batches.append(batch.filter(is_kept[done : (done := done + len(batch))]))
-    table = pa.Table.from_batches(batches) if batches else pa.table({})
-    batches.clear()  # so that each column is freed once pandas has it
-    frame = table.to_pandas(ignore_metadata=True, split_blocks=True, self_destruct=True)
+    is_kept = np.isin(np.arange(total), rows)
+
+    def kept(title: str) -> pd.Series:
+        done, parts = 0, []
+        for batch in file.iter_batches(_BATCH_ROWS, columns=[title], use_threads=False):
+            parts.append(batch[0].filter(is_kept[done : (done := done + len(batch))]))
+        return pa.chunked_array(parts, schema.field(title).type).to_pandas(use_threads=False)
+
+    frame = pd.DataFrame({title: kept(title) for title in names}, range(len(rows)), copy=False)
     return of_total(frame.set_axis(np.sort(rows)), total)
 
 

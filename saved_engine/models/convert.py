@@ -202,8 +202,8 @@ def _copied(
     with suppress(InputError):  # a variant that it does not know is left to the general family
         if not options.residual_channels and (found := quick()) is not None:
             trial.check_copy(found)
-            is_encoder = isinstance(found, Transformer)
-            network = imports.with_module_names(found, module) if is_encoder else found
+            if isinstance(network := found, Transformer):
+                network = imports.with_module_names(network, module)
     if network is None or not network.layout.groups:
         try:
             network = _checked(trial, general())

@@ -1,14 +1,15 @@
 """Real tables: their numbers, encodings and roles. Each gives the right value, or names a flag."""
 
-import time
-
 import numpy as np
 import pandas as pd
 import pytest
 
 from saved_engine import InputError, limits
-from saved_engine.data import read_data
+from saved_engine.cli import main
+from saved_engine.data import columns, read_data
+from saved_engine.data.options import Reading
 from saved_engine.data.schema import FIRST_DAY
+from saved_engine.data.tables import read_cells
 
 ROWS = 60
 RNG = np.random.default_rng(0)
@@ -133,14 +134,11 @@ def test_a_role_in_doubt_is_asked_for(more, flag, column):
 
 
 def test_typed_columns_never_become_text(tmp_path):
-    values = RNG.normal(size=(10_000, 300)).astype(np.float32)
-    table = pd.DataFrame(values).add_prefix("f").assign(label=["a", "b"] * 5000)
+    values = RNG.normal(size=(40_000, 3)).astype(np.float32)
+    table = pd.DataFrame(values).add_prefix("f").assign(label=["a", "b"] * 20_000)
     table.to_parquet(tmp_path / "t.parquet")
-    start = time.process_time()
+    assert (read_cells(tmp_path / "t.parquet", "t.parquet", Reading()).dtypes[:-1] == "f4").all()
     assert np.array_equal(read_data(tmp_path / "t.parquet").items, values)
-    typed, start = time.process_time() - start, time.process_time()
-    values[:1000].astype(str)
-    assert typed < 10 * (time.process_time() - start)  # what writing them all as text would take
 
 
 @pytest.mark.parametrize("limit", ["MAX_ROWS", "MAX_UPLOAD_BYTES"])
@@ -156,6 +154,13 @@ def test_max_rows_admits_a_table_that_is_too_large(tmp_path, monkeypatch, limit,
     data = read_data(path, max_rows=20)
     assert data.classes == ("a", "b") and len(data) + sum(data.skipped.values()) == ROWS
     assert data.rows["text"].tolist() == [SENTENCES[row] for row in data.rows["row"]]
+
+
+def test_running_out_of_memory_is_one_message(tmp_path, monkeypatch, capsys):
+    MEASURES.assign(label=TWO).to_parquet(tmp_path / "t.parquet")
+    monkeypatch.setattr(columns, "read_values", lambda *_: np.empty(2**60, bool))
+    assert main(["inspect", "--data", str(tmp_path / "t.parquet")]) == 2
+    assert "--max-rows" in capsys.readouterr().err
 
 
 def test_too_many_lines_of_json_are_refused_before_any_is_parsed(tmp_path, monkeypatch):

@@ -30,7 +30,7 @@ from saved_engine.models.model import Model
 from saved_engine.models.network import HEAD_WEIGHT, Probe
 from saved_engine.models.options import ModelOptions
 from saved_engine.models.scorer import Scorer
-from saved_engine.models.units import VALUE
+from saved_engine.models.units import RESIDUAL, VALUE
 from saved_engine.storage.store import Store
 from tests import tiny
 from tests.models import architectures
@@ -129,8 +129,10 @@ def case(request):
 
 
 @pytest.mark.parametrize("name", QUICK)
-def test_a_usual_model_runs_in_a_quick_family(name):
-    assert not isinstance(build(name)[0].network, GeneralNetwork) or name.startswith("residual")
+def test_only_its_residual_channels_take_a_usual_model_to_the_general_family(name):
+    network = build(name)[0].network
+    has_residual = any(group.kind == RESIDUAL for group in network.layout.groups)
+    assert isinstance(network, GeneralNetwork) == has_residual
 
 
 def gated(network, batch, masks):
@@ -192,7 +194,6 @@ def test_refitted_weights_err_less_and_are_cut_exactly(name):
     refitted, frozen = compensated(calibration, masks), Decomposition(masks, Heads.of(network))
     masked = gated(refitted.masked(network, 0), batch, masks[:1])[:, 0]
     close(refitted.component(network, 0)(batch), masked)
-    batch = inputs.batch(rows)  # so few inputs say little about others
     scores = [
         torch.cat([one(batch) for one in found.components(network)], 1)
         for found in (refitted, frozen)

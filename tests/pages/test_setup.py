@@ -58,13 +58,11 @@ def test_decompose_is_offered_only_for_the_form_as_it_stands(store):
     assert asked["contract"]["kappa"] == 0.5
 
 
-def test_the_settings_outlive_a_reload_and_refitting_can_be_chosen(store, blob_model):
+def test_the_settings_come_from_the_address_and_refitting_can_be_chosen(store, blob_model):
     form = {"reference": "Use a trained one", "model": f"stored:{blob_model.store_in(store)}"}
+    form |= {"method": "Random masks", "steps": 400, "seed": 3, "budget": 70}
     app = done(press(upload(opened("setup", **form), "a.csv", table()), "Check"), store)
-    app.selectbox("method").set_value("Random masks")
-    for key, value in {"steps": 400, "seed": 3, "budget": 70}.items():
-        app.number_input(key).set_value(value)
-    press(reloaded(app.run(), "setup"), "Decompose")
+    press(app, "Decompose")
     job = Queue(store).recent()[0]
     asked = job.params["settings"] | job.params
     assert [asked[key] for key in ("method", "steps", "seed", "budget")] == ["random", 400, 3, 70]

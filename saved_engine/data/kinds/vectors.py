@@ -59,7 +59,8 @@ class Vectors(Kind):
         if np.isnan(vectors).any():  # a gap is near nothing but another gap
             beyond = 2 * np.fmax.reduce(vectors) - np.fmin.reduce(vectors) + 1
             vectors = np.where(np.isnan(vectors), np.nan_to_num(beyond), vectors)
-        spread = np.array([column.std(dtype=np.float64) for column in vectors.T])
+        blocks = np.array_split(vectors, 1 + vectors.shape[1] // 16, 1)  # bounds the float64 copy
+        spread = np.concatenate([block.std(0, dtype=np.float64) for block in blocks])
         return vector_links(vectors, spread, len(data.classes))
 
     def encoded(self, model: "Model", data: "Dataset") -> np.ndarray:
