@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from saved_engine.errors import NotCovered
+from saved_engine.errors import InputError
 from saved_engine.models.network import HEAD_BIAS, HEAD_WEIGHT
 from saved_engine.models.transformer import ACTIVATIONS, MODULES, Transformer
 
@@ -71,9 +71,7 @@ def from_vision_model(model: Any, normalisation: dict[str, Any]) -> Transformer:
 
 def from_timm(model: Any, normalisation: dict[str, Any]) -> Transformer:
     if not (model.global_pool == "token" and torch.is_tensor(model.pos_embed)):
-        raise NotCovered(
-            f"This ViT pools by '{model.global_pool}'. Use one that reads its class token."
-        )
+        raise InputError("This ViT does not read its class token.")
     tokens = [model.cls_token, getattr(model, "dist_token", None), model.reg_token]
     positions = model.pos_embed[0]
     if model.no_embed_class:
@@ -111,14 +109,11 @@ def _assemble(
     settings: dict[str, Any], tensors: dict[str, Tensor], blocks: Iterable[nn.Module], heads: int
 ) -> Transformer:
     if settings["activation"] not in ACTIVATIONS:
-        raise NotCovered(
-            f"The activation '{settings['activation']}' is not supported. "
-            f"Use a model with one of: {', '.join(ACTIVATIONS)}."
-        )
+        raise InputError(f"Its activation, {settings['activation']}, is not a plain transformer's.")
     blocks, widths = list(blocks), []
     weights = [id(weight) for block in blocks for weight in block.parameters()]
     if len(set(weights)) < len(weights):
-        raise NotCovered("This transformer's layers share their weights. Give each its own.")
+        raise InputError("This transformer's layers share their weights.")
     for at, block in enumerate(blocks):
         tensors |= {f"{at}/{name}": tensor for name, tensor in _block_tensors(block).items()}
         width = len(tensors[f"{at}/query/bias"]) // heads
@@ -134,7 +129,7 @@ def _block_tensors(block: nn.Module) -> dict[str, Tensor]:
     known = (*" ".join(BLOCK_PARTS.values()).split(), "ls1", "ls2")
     others = [name for name, _ in block.named_parameters() if name.rpartition(".")[0] not in known]
     if others or "norm1/weight" not in tensors:
-        raise NotCovered("Its blocks have other parts than a plain transformer's.")
+        raise InputError("Its blocks have other parts than a plain transformer's.")
     for part in ("weight", "bias"):
         if f"qkv/{part}" in tensors:
             names = (f"{name}/{part}" for name in ("query", "key", "value"))

@@ -23,13 +23,14 @@ from saved_engine.masks.decomposition import Decomposition
 from saved_engine.masks.heads import Heads
 from saved_engine.masks.pool import TrainingPool
 from saved_engine.models import transformer_import
+from saved_engine.models.general.network import GeneralNetwork
 from saved_engine.models.inputs import Inputs
 from saved_engine.models.loading import load_model
 from saved_engine.models.model import Model
 from saved_engine.models.network import HEAD_WEIGHT, Probe
 from saved_engine.models.options import ModelOptions
 from saved_engine.models.scorer import Scorer
-from saved_engine.models.units import VALUE
+from saved_engine.models.units import RESIDUAL, VALUE
 from saved_engine.storage.store import Store
 from tests import tiny
 from tests.models import architectures
@@ -125,6 +126,13 @@ def build(name, own=None):
 @pytest.fixture(params=[*TEXT, *VISION])
 def case(request):
     return build(request.param)
+
+
+@pytest.mark.parametrize("name", QUICK)
+def test_only_its_residual_channels_take_a_usual_model_to_the_general_family(name):
+    network = build(name)[0].network
+    has_residual = any(group.kind == RESIDUAL for group in network.layout.groups)
+    assert isinstance(network, GeneralNetwork) == has_residual
 
 
 def gated(network, batch, masks):

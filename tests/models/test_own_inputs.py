@@ -101,7 +101,7 @@ def test_a_signal_model_is_cut_and_explained_step_by_step(store, steps_first):
     signals, labels = tiny.waves()
     data = Dataset.from_arrays(signals.swapaxes(1, 2) if steps_first else signals, labels)
     assert data.kind == SIGNALS
-    run = saved.decompose(saved.train("cnn1d", data, epochs=6, width=0.25), data, **BRIEF)
+    run = saved.decompose(saved.train("cnn1d", data, epochs=10, width=0.25), data, **BRIEF)
     summary = run.summary()
     assert summary["reference_accuracy"] > 0.9 and summary["surgery_error"] < 1e-4
     assert run.layout.counts == [8, 16, 16] and run.verdict().size <= 0.5
@@ -199,7 +199,7 @@ def test_labels_are_matched_before_images_are_decoded(store, tmp_path, monkeypat
     synsets = {f"n0{at}": at for at in range(3)}
     named = replace(model, classes=("tench, Tinca tinca", "pug, pug-dog", "oak"), aliases=synsets)
     run = saved.decompose(named, tmp_path / "photos", classes=["tench", "pug"], **BRIEF)
-    assert run.classes == ("tench", "pug")
+    assert run.classes == ["tench", "pug"]
     assert {*saved.predict(run, tmp_path / "photos")["label"]} == {"tench", "pug", "n02"}
 
 
