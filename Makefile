@@ -6,7 +6,7 @@ unexport PYTHONDONTWRITEBYTECODE
 CORE_TESTS := $(addprefix tests/,boundary data masks pipeline runs test_contract.py)
 SLOW_TESTS := $(addprefix --ignore=tests/,data/test_hub_requests.py pipeline/test_sweep.py runs/test_jobs.py)
 
-.PHONY: run test test-fast lint assets
+.PHONY: run test test-fast gpu lint assets
 
 run: .venv/run.done
 	$(BIN)/saved app
@@ -16,6 +16,12 @@ test: .venv/dev.done
 
 test-fast: .venv/dev.done
 	HF_HUB_OFFLINE=1 OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=2 $(CORE_TESTS) $(SLOW_TESTS)
+
+# With the torch that $(PYTHON) has. It installs nothing, and needs neither Streamlit nor a network.
+gpu:
+	$(PYTHON) -c "from saved_engine.devices import pick_device; exit(pick_device().type == 'cpu' and 'There is no GPU here that torch can use.')"
+	HF_HUB_OFFLINE=1 $(PYTHON) -m pytest -rs tests/devices/test_on_a_gpu.py
+	HF_HUB_OFFLINE=1 $(PYTHON) benchmarks/scale.py gpu --steps 300
 
 lint: .venv/dev.done
 	$(BIN)/ruff check .

@@ -106,7 +106,12 @@ def on_gpu(case: str, steps: int, batch: int) -> dict[str, Any]:
             root = saved_engine.open_run(case, Store(home))
             saved_engine.refine(root, eta=0.55)  # loads the model, as a waiting worker has
             run, seconds = timed(lambda: saved_engine.refine(root, eta=0.65))
-            return {"refinement_seconds": seconds, "device": run.record.device}
+            _, refitting = timed(lambda: saved_engine.refine(root, method="obs"))
+            return {
+                "refinement_seconds": seconds,
+                "obs_seconds": refitting,
+                "device": run.record.device,
+            }
         rows = min(20_000, 25 * steps)
         if case == "bert-base":
             return decomposed(

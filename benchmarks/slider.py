@@ -19,6 +19,7 @@ from pathlib import Path
 import pandas as pd
 
 EXAMPLES = ("wordnet-bert", "fashion-resnet", "fashion-deit")
+AS_IN_THE_WORKER = {"MALLOC_TRIM_THRESHOLD_": "268435456", "MALLOC_MMAP_THRESHOLD_": "33554432"}
 
 
 def refinements(eta: float, seeds: int) -> None:
@@ -41,6 +42,7 @@ def measured(checkout: Path, args: argparse.Namespace) -> pd.DataFrame:
     command = [sys.executable, __file__, f"--eta={args.eta}", f"--seeds={args.seeds}"]
     with tempfile.TemporaryDirectory() as home:
         environment = os.environ | {"PYTHONPATH": str(checkout.resolve()), "SAVED_HOME": home}
+        environment |= AS_IN_THE_WORKER
         lines = subprocess.check_output(command, env=environment, text=True).splitlines()
     by_example = pd.DataFrame(map(json.loads, lines)).groupby("example")
     return by_example.agg(

@@ -7,11 +7,14 @@ import traceback
 import warnings
 from collections.abc import Sequence
 
+from saved_engine.allocator import keep_freed_memory
 from saved_engine.errors import InputError, explain
 from saved_engine.registry import FEATURES
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if argv is None:  # the process is our own, and not a caller's
+        keep_freed_memory()
     if isinstance(sys.stdout, io.TextIOWrapper):  # on Windows, a file's encoding may have no ε
         sys.stdout.reconfigure(errors="backslashreplace")
     parser = argparse.ArgumentParser(

@@ -12,6 +12,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from saved_engine.devices import abilities
+
 Number = float | Tensor  # a float that a recording reads from the device
 
 
@@ -21,7 +23,7 @@ def replayed(step: Callable[..., Tensor], device: torch.device) -> Callable[...,
     It must change its state in place and never read from the device. Its arguments are floats,
     tensors and dataclasses of tensors; each combination of shapes gets a recording of its own.
     """
-    return _Player(step, device) if device.type == "cuda" else step
+    return _Player(step, device) if abilities(device).records_steps else step
 
 
 def descend(optimiser: torch.optim.Optimizer, pace: Number) -> None:
@@ -50,14 +52,14 @@ class _Recording:
 
 class _Player:
     def __init__(self, step: Callable[..., Tensor], device: torch.device) -> None:
-        self.step, self.device = step, device
-        self.stream, self.memory = torch.cuda.Stream(device), torch.cuda.graph_pool_handle()
+        self.step, self.device, self.cuda = step, device, torch.get_device_module(device)
+        self.stream, self.memory = self.cuda.Stream(device), self.cuda.graph_pool_handle()
         self.recordings: dict[tuple[Any, ...], _Recording] = {}
 
     def __call__(self, *args: Any) -> Tensor:
         values = list(_numbers(args))
         shapes = tuple(getattr(value, "shape", None) for value in values)
-        with torch.cuda.device(self.device):
+        with self.cuda.device(self.device):
             if shapes in self.recordings:
                 return self.recordings[shapes].play(values)
             result = self._rehearse(args)
@@ -66,10 +68,10 @@ class _Player:
 
     def _rehearse(self, args: tuple[Any, ...]) -> Tensor:
         """A real step, in which the optimiser and the libraries set themselves up."""
-        self.stream.wait_stream(torch.cuda.current_stream())
-        with torch.cuda.stream(self.stream):
+        self.stream.wait_stream(self.cuda.current_stream())
+        with self.cuda.stream(self.stream):
             result = self.step(*args)
-        torch.cuda.current_stream().wait_stream(self.stream)
+        self.cuda.current_stream().wait_stream(self.stream)
         return result
 
     def _record(self, args: tuple[Any, ...]) -> _Recording:
@@ -78,8 +80,8 @@ class _Player:
             torch.tensor(arg, device=self.device) if isinstance(arg, float) else copy.deepcopy(arg)
             for arg in args
         )
-        graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(graph, self.memory, self.stream):
+        graph = self.cuda.CUDAGraph()
+        with self.cuda.graph(graph, self.memory, self.stream):
             result = self.step(*own)
         return _Recording(graph, list(_numbers(own)), result)
 

@@ -17,6 +17,7 @@ import numpy as np
 import psutil
 from filelock import FileLock
 
+from saved_engine.allocator import keep_freed_memory
 from saved_engine.errors import InputError, explain
 from saved_engine.figures.preview import mask_preview
 from saved_engine.paths import PACKAGE
@@ -117,6 +118,7 @@ def run_job(queue: Queue, job: Job) -> None:
 def serve(home: str, parent: int) -> None:
     threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
     queue = Queue(Store(home), spare_time=SPARE_TIME_TASKS)
+    keep_freed_memory()
     _warm_up()
     turn = FileLock(queue.store.home / f"worker-{HOST}.lock")  # servers on one store take turns
     while True:

@@ -44,8 +44,8 @@ def test_a_macs_lack_of_memory_halves_the_batch_and_other_errors_do_not():
     def work(batch, message="MPS backend out of memory (MPS allocated: 9 GB)"):
         if batch > 8:
             raise RuntimeError(message)
-        return "done"
+        return batch
 
-    assert halving(work, 32) == ("done", 8)
+    assert halving(work, 32) == 8
     with pytest.raises(RuntimeError, match="shapes"):
         halving(lambda batch: work(batch, "shapes differ"), 32)

@@ -20,7 +20,7 @@ from saved_engine.aware.trunk import split_off_trunk
 from saved_engine.contract import Contract
 from saved_engine.data.copies import known_keys
 from saved_engine.data.dataset import Dataset
-from saved_engine.devices import keep_freed_memory, learning_precision
+from saved_engine.devices import halving
 from saved_engine.masks.lbmask import Learner
 from saved_engine.masks.overlap import feasible_density
 from saved_engine.masks.pool import TrainingPool
@@ -62,14 +62,13 @@ def train_aware(
     checkpoint: Checkpoint = NO_CHECKPOINT,
 ) -> Model:
     """A new reference, trained on every row of `data`, which it records. `model` is untouched."""
-    keep_freed_memory()
-    with seeded(seed):
+    with seeded(seed, model.network.device):
         progress("Ranking the units", 0, 1)
         trainer = Trainer(model, data, options, contract, seed)
         learner = trainer.learner
         changing = trainer.network.tensors | learner.changing
         state = TrainingState([trainer.optimiser, learner.optimiser], changing)
-        take_steps(trainer.losses, options.steps, state, STAGE, progress, checkpoint)
+        take_steps(trainer.losses, options.steps, options.batch, state, STAGE, progress, checkpoint)
     return trainer.result()
 
 
@@ -93,13 +92,13 @@ class Trainer:
         self.network = self.earlier.rest.with_tensors(copies).requires_grad_()
         self.optimiser = scaled_adam(self.network.parameters(), RATE)
 
-    def losses(self, skip: int = 0) -> Iterator[Tensor]:
+    def losses(self, skip: int, size: int) -> Iterator[Tensor]:
         """Take each step in turn. The penalties grow over the first half of them."""
         device, steps = self.network.device, self.options.steps
         take_step = replayed(self._step, device) if self.network.can_be_recorded else self._step
         weight_pace = warm_up_then_decay(steps)
         labels = torch.as_tensor(self.labels, device=device)
-        for at, rows in islice(enumerate(_batches(self.rows, self.options, self.seed)), skip, None):
+        for at, rows in islice(enumerate(_batches(self.rows, steps, size, self.seed)), skip, None):
             done = (at + 1) / steps
             strength = self.options.alpha * min(1.0, 2 * done) ** 2
             mask_pace = float(np.clip(2 * (1 - done / MASKS_SETTLE), 0, 1))
@@ -112,7 +111,7 @@ class Trainer:
     ) -> Tensor:
         network, options = self.network, self.options
         activity = terms.Activity(batch.present) if options.penalty != "components" else None
-        with learning_precision(network.device):
+        with self.inputs.precision():
             batch = self.earlier.past_trunk(batch.moved(self.augment(batch.points)))
             features, earlier = network.features(batch, probe=activity), self.earlier.rest(batch)
         logits = network.linear(features[:, 0].float(), "head")
@@ -155,7 +154,7 @@ class Trainer:
         chosen = F.one_hot(terms.contenders(logits.detach()[asked]), logits.shape[1]).float()
         self.learner.scores.data[:, : self.earlier.units] = ALWAYS_KEPT
         gates = chosen @ self.learner.gates()[:, self.earlier.units :]
-        with learning_precision(self.network.device):
+        with self.inputs.precision():
             features = self.network.features(batch[asked], gates)
         errors = self.network.linear(features.float(), "head") - logits[asked, None]
         return (errors * chosen).sum(-1).square().mean()
@@ -172,15 +171,15 @@ class Trainer:
 def _learner(inputs: Inputs, size: float, contract: Contract, rng: np.random.Generator) -> Learner:
     rows = rng.permutation(len(inputs.lengths))[:START_ROWS]
     pool, recipe = TrainingPool(inputs, rows, inputs.logits(rows), contract.kappa, None), Recipe()
-    start = cold_start(pool, START_BATCH, recipe, rng)
+    start = halving(lambda batch: cold_start(pool, max(2, batch), recipe, rng), START_BATCH)
     return Learner(inputs, start, size, contract.gamma, recipe)
 
 
-def _batches(rows: int, options: AwareOptions, seed: int) -> Iterator[np.ndarray]:
+def _batches(rows: int, steps: int, size: int, seed: int) -> Iterator[np.ndarray]:
     """Every row once before any comes again."""
     rng, waiting = np.random.default_rng([seed, 1]), np.zeros(0, int)
-    for _ in range(options.steps):
-        while len(waiting) < options.batch:
+    for _ in range(steps):
+        while len(waiting) < size:
             waiting = np.concatenate([waiting, rng.permutation(rows)])
-        batch, waiting = np.split(waiting, [options.batch])
+        batch, waiting = np.split(waiting, [size])
         yield batch

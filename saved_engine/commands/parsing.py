@@ -10,7 +10,7 @@ from saved_engine.options import natural
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 Handler = Callable[[argparse.Namespace], int | None]
-DEVICE_HELP = "cuda, cuda:N, mps or cpu; default: the first present"
+DEVICE_HELP = "cuda, cuda:N, mps or cpu; default: the first that works"
 
 
 def command(

@@ -1,7 +1,7 @@
 """Fine-tuning on corrected examples. One loop serves a component and the whole model alike."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -14,9 +14,8 @@ from saved_engine.models.model import Model
 from saved_engine.models.network import Network
 from saved_engine.pipeline.loaded_subject import LoadedSubject
 from saved_engine.progress import Progress
-from saved_engine.replay import descend
-from saved_engine.training.loop import divergence, scaled_adam, take_steps, warm_up_then_decay
-from saved_engine.training.resuming import TrainingState
+from saved_engine.training.loop import divergence
+from saved_engine.training.student import Student
 
 ANCHORS = 1_024  # fit rows on which the old answers are to be kept
 BATCH = 32  # of examples, and twice as many anchors
@@ -64,33 +63,25 @@ def fine_tune(
     `before` is [row, class], the classifier's scores so far; the network supplies the
     columns `outputs`, and the others stay as they are. `frozen` marks weights that may not move.
     """
-    student = model.network.with_tensors({n: model.network.tensors[n].clone() for n in names})
-    inputs, device = Inputs(replace(model, network=student), tuning_set.data), student.device
-    old = torch.tensor(before, device=device)
-    labels = torch.tensor(tuning_set.labels, device=device)
-    held = {name: torch.tensor(keep, device=device) for name, keep in (frozen or {}).items()}
-    trained = {name: student.weights[name].requires_grad_() for name in names}
-    optimiser, steps = scaled_adam(trained.values(), RATE), tuning_set.steps
-    pace, rng = warm_up_then_decay(steps), np.random.default_rng(tuning_set.seed)
+    student, inputs = Student(model.network, names, RATE), Inputs(model, tuning_set.data)
+    device, rng = model.network.device, np.random.default_rng(tuning_set.seed)
+    old, labels = (torch.tensor(one, device=device) for one in (before, tuning_set.labels))
+    for name, trained in student.trained.items():
+        if frozen and name in frozen:
+            trained.register_hook(torch.tensor(~frozen[name], device=device).mul)
 
-    def losses(done: int) -> Iterator[Tensor]:
-        for step in range(done, steps):
-            anchors = rng.permutation(tuning_set.anchors)[: 2 * BATCH]
-            examples = rng.permutation(len(labels))[:BATCH]
+    def losses(done: int, batch: int) -> Iterator[Tensor]:
+        for _ in range(done, tuning_set.steps):
+            anchors = rng.permutation(tuning_set.anchors)[: 2 * batch]
+            examples = rng.permutation(len(labels))[:batch]
             rows = np.concatenate([anchors, tuning_set.anchors + examples])
             scores = old[rows]
-            scores[:, outputs] = student(inputs.batch(rows))
+            scores[:, outputs] = student.network(inputs.batch(rows))
             kept, taught = scores.split([len(anchors), len(examples)])
             drift = divergence(kept, old[anchors])
-            (loss := _shortfall(taught, labels[examples]) + ANCHOR_WEIGHT * drift).backward()
-            for name, still in held.items():
-                if (gradient := trained[name].grad) is not None:
-                    gradient.masked_fill_(still, 0)
-            descend(optimiser, pace(step))
-            yield loss
+            yield _shortfall(taught, labels[examples]) + ANCHOR_WEIGHT * drift
 
-    take_steps(losses, steps, TrainingState([optimiser], trained), "Fine-tuning", progress)
-    return student.with_tensors({})
+    return student.minimise(losses, tuning_set.steps, BATCH, "Fine-tuning", progress)
 
 
 def _shortfall(scores: Tensor, labels: Tensor) -> Tensor:

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from saved_engine.devices import halving
 from saved_engine.diagnosis.entanglement import layer_members
 from saved_engine.masks.decomposition import Decomposition
 from saved_engine.masks.lbmask import Learner
@@ -38,9 +39,13 @@ def restored(run: StoredRun, search: MaskSearch, layer: str) -> Decomposition:
     # Tighter limits would take units from the other layers, which would be a second change.
     limits = found.size_and_overlap(pool.network)
     start = replace(start, scores=start.scores + PINNED * in_layer, heads=found.heads)
-    learner = Learner(pool.inputs, start, *limits, Recipe(floor_below_pace=np.inf))
-    batch, _ = fitting_batch(pool.inputs, pool.sources, run.plan.settings.batch)
     reporting: dict[str, Any] = {"progress": search.progress, "checkpoint": search.checkpoint}
-    learn(learner, pool, steps=steps, batch=batch, rng=search.rng(), **reporting)
+
+    def learned(batch: int) -> Learner:
+        learner = Learner(pool.inputs, start, *limits, Recipe(floor_below_pace=np.inf))
+        learn(learner, pool, steps=steps, batch=max(2, batch), rng=search.rng(), **reporting)
+        return learner
+
+    learner = halving(learned, fitting_batch(pool.inputs, pool.sources, run.plan.settings.batch)[0])
     settled = Decomposition(learner.masks() | in_layer, learner.state().heads)
     return search.finished(settled, passes, stream=3)

@@ -3,23 +3,25 @@
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
 import torch
 
 from saved_engine.data.dataset import Dataset
-from saved_engine.devices import exact_float32
+from saved_engine.devices import abilities, exact_float32, halving
 from saved_engine.masks.compensation.calibration import flops_needed
 from saved_engine.masks.heads import Heads, inputs_a_head
 from saved_engine.masks.lbmask import Learner, LearnerState
-from saved_engine.masks.pool import TrainingPool
+from saved_engine.masks.pool import TrainingPool, fitting_batch
 from saved_engine.masks.recipe import Recipe, probe_steps
 from saved_engine.masks.selection import random_masks
 from saved_engine.models.inputs import Inputs
 from saved_engine.models.model import Model
 from saved_engine.models.network import Batch, Network
 from saved_engine.pipeline.evidence import SURGERY_INPUTS
+from saved_engine.replay import replayed
 from saved_engine.runs.methods import METHODS
 from saved_engine.runs.plan import Settings
 
@@ -69,8 +71,10 @@ class Rates:
         with exact_float32():
             passes = _pass_seconds(pool, network), _pass_seconds(pool, component)
             empty = _pass_seconds(pool, network.cut(np.zeros(network.layout.units, bool)))
-        learning, square = _learning_seconds(pool, size, batch), torch.ones(TIMED_SIDE, TIMED_SIDE)
-        a_flop = _timed([square] * 4, square.mm, lambda _: 2 * TIMED_SIDE**3)
+        batch, _ = fitting_batch(pool.inputs, pool.sources, batch)
+        learning = halving(partial(_learning_seconds, pool, size), batch)
+        square = torch.ones(TIMED_SIDE, TIMED_SIDE)
+        a_flop = _timed([square] * 4, square.mm, lambda _: 2 * TIMED_SIDE**3, square.device)
         gram, solve = (a_flop * flops for flops in flops_needed(network))
         calibration = PASSES_A_CALIBRATION * passes[0] + gram
         return cls(*passes, learning, cut, pool.classes, empty / passes[1], calibration, solve)
@@ -116,13 +120,16 @@ class Rates:
 
 def _pass_seconds(pool: TrainingPool, network: Network) -> float:
     inputs, rows = pool.inputs, pool.sources[: pool.natural]
-    chunks = list(inputs.chunks(rows))
-    batches = (
-        inputs.batch(rows[chunks[at]]) for at in np.random.default_rng(0).permutation(len(chunks))
-    )
+
+    def per_position(chunk: int) -> float:
+        inputs.chunk = chunk
+        chunks = list(inputs.chunks(rows))
+        order = np.random.default_rng(0).permutation(len(chunks))
+        batches = (inputs.batch(rows[chunks[at]]) for at in order)
+        return _timed(batches, lambda batch: network(batch).cpu(), _positions, network.device)
+
     with torch.no_grad():
-        per_position = _timed(batches, lambda batch: network(batch).cpu(), _positions)
-    return per_position * float(inputs.lengths[rows].mean())
+        return halving(per_position, inputs.chunk) * float(inputs.lengths[rows].mean())
 
 
 def _learning_seconds(pool: TrainingPool, size: float, batch: int) -> float:
@@ -130,25 +137,31 @@ def _learning_seconds(pool: TrainingPool, size: float, batch: int) -> float:
     scores = rng.uniform(0, 2, (pool.classes, network.layout.units))
     start = LearnerState(scores, Heads.of(network), np.zeros((pool.classes, pool.classes)))
     learner = Learner(pool.inputs, start, size, 1.0, Recipe())
-    draws = list(pool.draws(TIMED_STEPS, batch, rng))
+    step = replayed(learner.step, network.device) if network.can_be_recorded else learner.step
+    draws = list(pool.draws(TIMED_STEPS, max(2, batch), rng))
     per_position = _timed(
-        draws, lambda drawn: learner.step(drawn, 1.0).cpu(), lambda drawn: _positions(drawn.batch)
+        draws, lambda one: step(one, 1.0).cpu(), lambda one: _positions(one.batch), network.device
     )
-    return per_position * float(np.mean([_positions(drawn.batch) for drawn in draws])) / batch
+    return per_position * float(np.mean([_positions(one.batch) / len(one.batch) for one in draws]))
 
 
 def _timed(
-    batches: Iterable[T], work: Callable[[T], object], positions: Callable[[T], int]
+    batches: Iterable[T],
+    work: Callable[[T], object],
+    positions: Callable[[T], int],
+    device: torch.device,
 ) -> float:
-    """Seconds a position. The first batch only warms up, unless it is the only one."""
-    timings = []
+    """Seconds a position, after a warm-up. A device that records steps needs one for each shape."""
+    timings: list[tuple[float, int]] = []
     for batch in batches:
+        if not timings or abilities(device).records_steps:
+            work(batch)
         start = time.perf_counter()
         work(batch)
         timings.append((time.perf_counter() - start, positions(batch)))
-        if len(timings) > 2 and sum(seconds for seconds, _ in timings[1:]) > TIMED_SECONDS:
+        seconds, count = np.sum(timings, axis=0)
+        if len(timings) > 1 and seconds > TIMED_SECONDS:
             break
-    seconds, count = np.sum(timings[1:] or timings, axis=0)
     return float(seconds / count)
 
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from saved_engine.contract import boundary_set, margins
 from saved_engine.data.dataset import Dataset
+from saved_engine.devices import halving
 from saved_engine.masks.heads import Ridge
 from saved_engine.masks.pool import TrainingPool
 from saved_engine.masks.recipe import Recipe
@@ -31,7 +32,8 @@ def halving_error(model: Model, data: Dataset, rows: np.ndarray) -> float:
     logits = inputs.logits(every)
     near, tau = boundary_set(margins(logits), KAPPA)
     pool = TrainingPool(inputs, every[~near], logits[~near], KAPPA, None)
-    start = cold_start(pool, Settings.batch, Recipe(probe_steps=PROBE_STEPS, noise=0), rng)
+    recipe = Recipe(probe_steps=PROBE_STEPS, noise=0)
+    start = halving(lambda batch: cold_start(pool, max(2, batch), recipe, rng), Settings.batch)
     half = network.cut(best_units(start.scores.mean(0, keepdims=True), network.layout, SIZE)[0])
     features = inputs.map(lambda batch, _: half.features(batch)[:, 0], every).astype(np.float64)
     scores = features @ half.tensors[HEAD_WEIGHT].cpu().numpy().T

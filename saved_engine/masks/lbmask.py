@@ -130,5 +130,5 @@ class Learner:
 
 
 def _rows(table: Tensor, classes: Tensor) -> Tensor:
-    """`table[classes]`, by the one route whose gradient adds up in a fixed order."""
+    """`table[classes]`, by the one route whose gradient adds up in a fixed order on a CPU."""
     return table.index_select(0, classes.flatten()).unflatten(0, classes.shape)

@@ -10,6 +10,7 @@ from torch import Tensor
 from saved_engine.boundary.points import Points
 from saved_engine.boundary.search import displace
 from saved_engine.contract import boundary_set, margins
+from saved_engine.devices import abilities
 from saved_engine.models.inputs import Inputs
 from saved_engine.models.network import Batch, Network
 from saved_engine.progress import Progress, silent
@@ -27,11 +28,11 @@ PLANNED_INPUTS = 1 << 15
 def fitting_batch(inputs: Inputs, rows: np.ndarray, batch: int) -> tuple[int, int]:
     """The batch size to learn with, and the bytes of its activations.
 
-    An accelerator that runs out of memory raises, and the batch is then halved. A host that does
-    is killed, so there the batch is capped beforehand.
+    A card that runs out of memory raises, and the batch is then halved. A host that does swaps or
+    is killed, so where the memory is the host's, the batch is capped beforehand.
     """
     each = inputs.learning_bytes(rows, CLASSES_A_STEP)
-    if inputs.network.device.type == "cpu":
+    if not abilities(inputs.network.device).has_own_memory:
         batch = min(batch, max(2, HOST_ACTIVATION_BYTES // max(1, each)))
     return batch, batch * each
 

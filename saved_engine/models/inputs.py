@@ -1,28 +1,28 @@
 """A data set as one model reads it, ready to be drawn in batches."""
 
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager
+from functools import cached_property
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from saved_engine.data.dataset import Dataset
-from saved_engine.devices import halving, mask_precision
+from saved_engine.devices import abilities, halving
 from saved_engine.errors import InputError
 from saved_engine.models.model import Model
 from saved_engine.models.network import PADDING, Batch, Network
+from saved_engine.precision import TRIAL_INPUTS, learning_precision
 from saved_engine.progress import Progress, silent
 from saved_engine.storage.checkpoints import NO_CHECKPOINT, Checkpoint
 
 RESIDENT_BYTES = 4 << 30  # larger data stays on the host, memory-mapped
-CPU_CHUNK = 300_000  # numbers in a chunk's inputs; about what keeps activations in the cache
-ACCELERATOR_CHUNK = 30_000_000
-CUDA_TOKEN_STEP = 16  # each length of batch is recorded anew, so there should be few
+TOKEN_STEP = 16  # each length of batch is recorded anew, so there should be few
 
 
 class Inputs:
-    def __init__(self, model: Model, data: Dataset) -> None:
+    def __init__(self, model: Model, data: Dataset, fit_rows: np.ndarray | None = None) -> None:
+        """Without `fit_rows`, learning may look at any row."""
         self.network = model.network
         self.kind = model.kind
         raw = model.encoded(data)
@@ -33,11 +33,21 @@ class Inputs:
         self.shape = tuple(
             self.network.embed(self.raw[:1].to(self.network.device)).points.shape[1:]
         )
-        self.chunk = CPU_CHUNK if self.network.device.type == "cpu" else ACCELERATOR_CHUNK
+        self.chunk = abilities(self.network.device).chunk
+        self.fit_rows = np.arange(len(raw)) if fit_rows is None else fit_rows
 
-    def precision(self) -> AbstractContextManager[object]:
-        """To learn masks under."""
-        return mask_precision(self.network.device, self.kind.bears_low_precision)
+    @cached_property
+    def precision(self) -> Callable[[], torch.autocast]:
+        """To learn under."""
+        rows = np.random.default_rng(0).permutation(self.fit_rows)[:TRIAL_INPUTS]
+
+        def trial() -> Tensor:
+            logits = self.map(lambda batch, _: self.network(batch).float(), rows)
+            return torch.from_numpy(logits)
+
+        return learning_precision(
+            self.network.device, trial, may_gain=self.kind.bears_low_precision
+        )
 
     def batch(self, rows: np.ndarray) -> Batch:
         return self._embedded(torch.as_tensor(rows.copy()), int(self.lengths[rows].max()))
@@ -48,8 +58,8 @@ class Inputs:
 
     def take(self, rows: Tensor, tokens: int) -> Batch:
         """A batch to learn from, of rows that are on the device and whose longest is known."""
-        if self.network.device.type == "cuda":
-            tokens += -tokens % CUDA_TOKEN_STEP
+        if abilities(self.network.device).records_steps:
+            tokens += -tokens % TOKEN_STEP
         return self._embedded(rows, tokens)
 
     def _embedded(self, rows: Tensor, tokens: int) -> Batch:

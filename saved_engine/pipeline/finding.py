@@ -130,7 +130,7 @@ def lbmask(search: MaskSearch, *, free: bool = False, common: bool = False) -> M
         state = learner.state()
         return MethodResult(Decomposition(learner.masks(), state.heads), state, curve, batch)
 
-    return halving(learned, fitting_batch(pool.inputs, pool.sources, settings.batch)[0])[0]
+    return halving(learned, fitting_batch(pool.inputs, pool.sources, settings.batch)[0])
 
 
 free_overlap = partial(lbmask, free=True)

@@ -17,7 +17,7 @@ from saved_engine.data.dataset import Dataset
 from saved_engine.data.independence import SPLITS, IndependentSplit
 from saved_engine.data.splits import Split, split_rows
 from saved_engine.data.storage import load_data
-from saved_engine.devices import exact_float32, keep_freed_memory, pick_device
+from saved_engine.devices import exact_float32, pick_device
 from saved_engine.errors import DamagedError
 from saved_engine.masks.compensation.calibration import Calibration, calibrate, require_memory
 from saved_engine.masks.compensation.tuning import tuned
@@ -70,7 +70,7 @@ class LoadedSubject:
 
     @cached_property
     def inputs(self) -> Inputs:
-        return Inputs(self.model, self.data)
+        return Inputs(self.model, self.data, self.split.train)
 
     @cached_property
     def keys(self) -> np.ndarray:
@@ -269,7 +269,6 @@ def _read_points(folder: Path) -> Points:
 
 @lru_cache(maxsize=1)
 def _open(store: Store, subject: Subject, device: torch.device) -> LoadedSubject:
-    keep_freed_memory()
     model = Model.read(store.get("models", subject.model)).to(device)
     return LoadedSubject(store, subject, model, load_data(store, subject.data))
 

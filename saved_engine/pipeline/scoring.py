@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.utils.flop_counter import FlopCounterMode
 
 from saved_engine.boundary.points import Points
+from saved_engine.devices import abilities
 from saved_engine.errors import InputError
 from saved_engine.masks.decomposition import Decomposition
 from saved_engine.models.inputs import Inputs
@@ -118,7 +119,7 @@ def _difference(pair: Sequence[Network], mask: np.ndarray, batch: Batch) -> floa
 
 
 def _in_float64(pair: Sequence[Network], mask: np.ndarray, batch: Batch) -> float:
-    device = batch.points.device if batch.points.is_cuda else "cpu"  # MPS has no float64
+    device = batch.points.device if abilities(batch.points.device).has_float64 else "cpu"
     wide = [network.with_tensors({}).to(device).double() for network in pair]
     return _difference(wide, mask, batch.to(device).moved(batch.points.to(device).double()))
 

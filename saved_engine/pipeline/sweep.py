@@ -53,7 +53,7 @@ def _on_cluster(
     """Entries travel as zips inside tasks, so workers need no shared disk, and Dask can redo
     whatever a lost worker held."""
     try:
-        from distributed import Client, as_completed
+        from distributed import Client, KilledWorker, as_completed
     except ImportError as error:
         raise InputError(
             'A cluster needs Dask. In the checkout: pip install ".[cluster]"'
@@ -80,7 +80,14 @@ def _on_cluster(
                 missing[runs[plan.id]] = plan
         progress("On the cluster", 0, len(missing))
         for done, future in enumerate(as_completed(missing), 1):
-            exchange.unpack(future.result(), store)
+            try:
+                exchange.unpack(future.result(), store)
+            except KilledWorker as error:
+                raise InputError(
+                    "A run's worker was killed each time that Dask tried it, most likely for its "
+                    "memory. Start workers with --memory-limit 0, or on larger machines. The "
+                    "finished runs are stored."
+                ) from error
             progress("On the cluster", done, len(missing))
 
 

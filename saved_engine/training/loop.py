@@ -13,8 +13,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from saved_engine.devices import learning_precision, safe_to_train
+from saved_engine.devices import halving, safe_to_train
 from saved_engine.errors import InputError
+from saved_engine.precision import TRIAL_INPUTS, learning_precision
 from saved_engine.progress import Progress
 from saved_engine.replay import descend
 from saved_engine.storage.checkpoints import NO_CHECKPOINT, Checkpoint
@@ -34,10 +35,17 @@ class Schedule:
 
 
 @contextmanager
-def seeded(seed: int) -> Iterator[None]:
-    """Seed torch for the block, and give the caller's random state back afterwards."""
-    with torch.random.fork_rng(devices=range(torch.cuda.device_count())):
-        torch.manual_seed(seed)
+def seeded(seed: int, device: torch.device | None = None) -> Iterator[None]:
+    """Seed the CPU and `device` for the block, and give the caller's random state back afterwards.
+
+    `torch.manual_seed` would also seed every other card.
+    """
+    cards = [device] if device and device.type != "cpu" else []
+    with torch.random.fork_rng(cards, device_type=cards[0].type if cards else "cpu"):
+        torch.default_generator.manual_seed(seed)
+        for card in cards:
+            with torch.accelerator.device_index(card.index):
+                torch.get_device_module(card).manual_seed(seed)
         yield
 
 
@@ -68,7 +76,7 @@ def fit(
     def epoch(rng: np.random.Generator) -> Iterator[np.ndarray]:
         return batches_of_like_length(rng.permutation(len(labels)), lengths, schedule.batch, rng)
 
-    rng, device = np.random.default_rng(seed), next(module.parameters()).device
+    device = next(module.parameters()).device
     steps = schedule.epochs * sum(1 for _ in epoch(np.random.default_rng(seed)))
     optimiser = torch.optim.AdamW(
         [{"params": module.parameters(), "peak": schedule.learning_rate}],
@@ -76,39 +84,63 @@ def fit(
         fused=True,
     )
     pace = warm_up_then_decay(steps)
-    batches = (rows for _ in range(schedule.epochs) for rows in epoch(rng))
+    tried = np.random.default_rng(seed).permutation(len(labels))[:TRIAL_INPUTS]
 
-    def losses(done: int) -> Iterator[Tensor]:
+    def trial() -> Tensor:
+        with seeded(seed, device):  # both passes get the same shifts
+            return torch.cat([logits_of(np.array([row])) for row in tried])
+
+    module.eval()
+    precision = learning_precision(device, trial, may_gain=device.type != "cpu")
+
+    def losses(done: int, fitting: int) -> Iterator[Tensor]:
+        rng = np.random.default_rng(seed)
+        batches = (rows for _ in range(schedule.epochs) for rows in epoch(rng))
         for step, rows in islice(enumerate(batches), done, None):
-            wanted = torch.as_tensor(labels[rows], device=device)
-            with learning_precision(device):
-                loss = F.cross_entropy(logits_of(rows), wanted)
-            loss.backward()
+            for part in np.array_split(rows, min(schedule.batch // fitting, len(rows) // 2)):
+                wanted = torch.as_tensor(labels[part], device=device)
+                with precision():
+                    loss = F.cross_entropy(logits_of(part), wanted)
+                (loss * (len(part) / len(rows))).backward()
             nn.utils.clip_grad_norm_(module.parameters(), 1.0)
             descend(optimiser, pace(step))
             yield loss
 
     with _safe_convolutions(module.train()):
         state = TrainingState([optimiser], module.state_dict())
-        take_steps(losses, steps, state, "Training", progress, checkpoint)
+        take_steps(losses, steps, schedule.batch, state, "Training", progress, checkpoint)
     module.eval()
 
 
 def take_steps(
-    losses: Callable[[int], Iterator[Tensor]],
+    losses: Callable[[int, int], Iterator[Tensor]],
     steps: int,
+    batch: int,
     state: TrainingState,
     stage: str,
     progress: Progress,
     checkpoint: Checkpoint = NO_CHECKPOINT,
 ) -> None:
-    """`losses(done)` takes each step that is still to do, and yields its loss."""
+    """`losses(done, batch)` takes each step that is still to do, and yields its loss.
+
+    When memory runs out, it is called again with half the batch.
+    """
     done = state.resume(saved) if (saved := checkpoint.resume()) else 0
-    for step, loss in enumerate(losses(done), done + 1):
-        is_reported = step % REPORT_EVERY == 0 or step == steps
-        metrics = {"loss": finite(loss, stage, step)} if is_reported else {}
-        with checkpoint.safe_point(partial(state.arrays, step)):
-            progress(stage, step, steps, **metrics)
+
+    def go_on(fitting: int) -> None:
+        nonlocal done
+        for optimiser in state.optimisers:  # a step that ran out of memory leaves some of its work
+            optimiser.zero_grad()
+            if not done:
+                optimiser.state.clear()
+        for loss in losses(done, max(2, fitting)):
+            done += 1
+            is_reported = done % REPORT_EVERY == 0 or done == steps
+            metrics = {"loss": finite(loss, stage, done)} if is_reported else {}
+            with checkpoint.safe_point(partial(state.arrays, done)):
+                progress(stage, done, steps, **metrics)
+
+    halving(go_on, batch)
 
 
 def scaled_adam(weights: Iterable[Tensor], rate: float) -> torch.optim.Optimizer:

@@ -78,7 +78,7 @@ def train_reference(
         progress,
         checkpoint,
     )
-    with seeded(seed):
+    with seeded(seed, device):
         trained = trainer.text(arch) if data.kind.has_tokens else trainer.numeric(arch)
     name = trained.model.name if width == 1 else f"{trained.model.name} ×{width:g}"
     keys = known_keys(data)

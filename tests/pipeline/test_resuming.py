@@ -1,6 +1,7 @@
 """Whatever is interrupted resumes where it stopped, and ends as if it had not been."""
 
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,7 +9,7 @@ import torch
 
 import saved_engine
 from saved_engine import AwareOptions, Store
-from saved_engine.models import inputs
+from saved_engine.devices import ABILITIES
 from saved_engine.pipeline.repeat import repeat
 from saved_engine.progress import LEARNING, StopAndJudge
 from saved_engine.storage import checkpoints
@@ -42,7 +43,7 @@ class Interrupter:
 
 
 def test_every_stage_of_a_run_resumes_and_gives_the_same_bytes(tmp_path, blob_model, monkeypatch):
-    monkeypatch.setattr(inputs, "CPU_CHUNK", 500)
+    monkeypatch.setitem(ABILITIES, "cpu", replace(ABILITIES["cpu"], chunk=500))
 
     def whole_run(home, progress):
         run = saved_engine.decompose(

@@ -111,7 +111,7 @@ def test_the_provisional_disagreement_is_that_of_the_validation_slice(store, blo
 def test_bfloat16_learns_as_well_and_leaves_the_evidence_exact(tmp_path, monkeypatch):
     runs = []
     for precision in ("float32", "bfloat16"):
-        monkeypatch.setenv("SAVED_CPU_PRECISION", precision)
+        monkeypatch.setenv("SAVED_PRECISION", precision)
         options = {"tokenizer": tiny.tokenizer(), "store": saved_engine.Store(tmp_path / precision)}
         runs.append(
             saved_engine.decompose(

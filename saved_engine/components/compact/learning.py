@@ -12,36 +12,18 @@ from torch import Tensor
 
 from saved_engine.components.compact.request import CompactOptions
 from saved_engine.components.compact.shrinking import Shrinker
-from saved_engine.components.compact.teaching import TEMPERATURE, Teacher, answer_scores
+from saved_engine.components.compact.teaching import BATCH, TEMPERATURE, Teacher, answer_scores
 from saved_engine.models.network import HEAD_BIAS, HEAD_WEIGHT, Batch, Network
 from saved_engine.progress import Progress
-from saved_engine.replay import descend
 from saved_engine.storage.checkpoints import Checkpoint
-from saved_engine.training.loop import scaled_adam, take_steps, warm_up_then_decay
-from saved_engine.training.resuming import TrainingState
+from saved_engine.training.loop import warm_up_then_decay
+from saved_engine.training.student import Student
 
 MASK_SHARE = 0.3  # of the steps
 SHRINK_EVERY = 8  # steps
 MEMORY = 0.7  # of the Fisher information, from one shrinking to the next
 HEAD_START = 2.0  # how much more a unit counts if all the classes' components keep it
 RATE = 0.012
-
-
-class Student:
-    """A copy of a network, with the optimiser that trains it."""
-
-    def __init__(self, network: Network, teacher: Teacher, distil: bool) -> None:
-        names = [*(network.weights if distil else (HEAD_WEIGHT, HEAD_BIAS))]
-        names = [name for name in names if name != "words" and network.weights[name].numel()]
-        self.network = network.with_tensors({name: network.tensors[name].clone() for name in names})
-        trained = {name: self.network.weights[name].requires_grad_() for name in names}
-        self.optimiser, self.inputs = scaled_adam(trained.values(), RATE), teacher.pool.inputs
-        self.state = TrainingState([self.optimiser], trained)
-
-    def logits(self, batch: Batch, gates: Tensor | None = None) -> Tensor:
-        with self.inputs.precision():
-            features = self.network.features(batch, gates)[:, 0]
-        return self.network.linear(features.float(), "head")
 
 
 def learn_compact(
@@ -54,39 +36,43 @@ def learn_compact(
     checkpoint: Checkpoint,
 ) -> Network:
     """`kept_by` is [unit], the share of the chosen classes' components that keep it."""
-    student = Student(network, teacher, options.distil)
     mask, fisher = np.ones(network.layout.units, bool), np.zeros(network.layout.units, np.float32)
     all_flops, steps = shrinker.flops(mask), max(1, int(MASK_SHARE * options.steps))
 
-    def pruning(done: int) -> Iterator[Tensor]:
-        pace = warm_up_then_decay(options.steps)
-        batches = teacher.batches(steps, options.seed, done)
+    def copy_of(network: Network) -> Student:
+        names = network.weights if options.distil else (HEAD_WEIGHT, HEAD_BIAS)
+        return Student(network, [name for name in names if name != "words"], RATE)
+
+    def logits_of(batch: Batch, gates: Tensor | None = None) -> Tensor:
+        with teacher.pool.inputs.precision():
+            features = student.network.features(batch, gates)[:, 0]
+        return student.network.linear(features.float(), "head")
+
+    def pruning(done: int, size: int) -> Iterator[Tensor]:
+        batches = teacher.batches(steps, options.seed, done, size)
         for step, (batch, wanted) in enumerate(batches, done + 1):
             gates = batch.points.new_tensor(mask).repeat(len(batch), 1, 1).requires_grad_()
-            logits = student.logits(batch, gates)
+            logits = logits_of(batch, gates)
             fisher[:] += _fisher(answer_scores(logits, teacher.chosen), gates)
-            (loss := teacher.loss(logits, wanted)).backward()
-            descend(student.optimiser, pace(step))
             if step % SHRINK_EVERY == 0 or step == steps:
                 share = options.flops + (1 - options.flops) * (1 - step / steps) ** 2
                 importance = fisher * (1 + (HEAD_START - 1) * kept_by)
                 shrinker.shrink(mask, importance, share * all_flops, options.flops * all_flops)
                 fisher[:] *= MEMORY
-            yield loss
+            yield teacher.loss(logits, wanted)
 
-    def distilling(done: int) -> Iterator[Tensor]:
-        pace, batches = warm_up_then_decay(steps), teacher.batches(steps, options.seed + 1, done)
-        for step, (batch, wanted) in enumerate(batches, done):
-            (loss := teacher.loss(student.logits(batch), wanted)).backward()
-            descend(student.optimiser, pace(step))
-            yield loss
+    def distilling(done: int, size: int) -> Iterator[Tensor]:
+        for batch, wanted in teacher.batches(options.steps - steps, options.seed + 1, done, size):
+            yield teacher.loss(logits_of(batch), wanted)
 
+    student, pace = copy_of(network), warm_up_then_decay(options.steps)
     part = checkpoint.part("mask", mask=mask, fisher=fisher)
-    take_steps(pruning, steps, student.state, "Learning the mask", progress, part)
-    student = Student(student.network.cut(mask), teacher, options.distil)
-    steps, stage = options.steps - steps, "Distilling" if options.distil else "Fitting the head"
-    take_steps(distilling, steps, student.state, stage, progress, checkpoint.part("distil"))
-    return student.network.with_tensors({})
+    pruned = student.minimise(
+        pruning, steps, BATCH, "Learning the mask", progress, part, lambda step: pace(step + 1)
+    )
+    student, part = copy_of(pruned.cut(mask)), checkpoint.part("distil")
+    stage = "Distilling" if options.distil else "Fitting the head"
+    return student.minimise(distilling, options.steps - steps, BATCH, stage, progress, part)
 
 
 def _fisher(scores: Tensor, gates: Tensor) -> np.ndarray:

@@ -49,9 +49,11 @@ class Teacher:
         points = replace(points, logits=generated[near], **parts)
         return cls(TrainingPool(loaded.inputs, train, own, plan.kappa, points), chosen)
 
-    def batches(self, steps: int, seed: int, skip: int = 0) -> Iterator[tuple[Batch, Tensor]]:
+    def batches(
+        self, steps: int, seed: int, skip: int = 0, size: int = BATCH
+    ) -> Iterator[tuple[Batch, Tensor]]:
         """Batches with the reference's scores. Half the inputs are blended, so that few repeat."""
-        draws = self.pool.draws(steps, BATCH, np.random.default_rng(seed), skip)
+        draws = self.pool.draws(steps, size, np.random.default_rng(seed), skip)
         for step, drawn in enumerate(draws, skip):
             points, rng = drawn.batch.points, np.random.default_rng([seed, step])
             shares = points.new_tensor(rng.uniform(-BLEND, BLEND, len(points)).clip(0))

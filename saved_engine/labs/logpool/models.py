@@ -13,6 +13,7 @@ from safetensors import SafetensorError
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, PreTrainedConfig
 from transformers.utils import logging as transformers_logging
 
+from saved_engine.devices import abilities
 from saved_engine.errors import InputError
 from saved_engine.labs.logpool.families import Family, component_names, family_of
 from saved_engine.labs.logpool.texts import PART_OF_A_CHARACTER, Corpus, Document
@@ -144,8 +145,8 @@ def require_memory(config: Any, positions: int, longest: int, device: torch.devi
     eager = family_of(config.model_type).attention == "eager"
     attention = 3 * config.num_attention_heads * longest**2 if eager else 0
     needed = FLOAT_BYTES * (weights + components + logits + attention)
-    if device.type == "cuda":
-        free = torch.cuda.mem_get_info(device)[0]
+    if abilities(device).has_own_memory:
+        free = torch.get_device_module(device).mem_get_info(device)[0]
     else:
         free = psutil.virtual_memory().available
     if needed > free:

@@ -38,7 +38,7 @@ def run_trial(experiment: Experiment, seed: int, device: torch.device, progress:
     training = compose(training_pool, classes, trained_on, experiment.distance, rng)
     fresh = compose(test_pool, classes, every.repeat(INPUTS_PER_ITEM), experiment.distance, rng)
     probes = compose(test_pool, classes, every.repeat(PROBES_PER_ITEM), experiment.distance, rng)
-    with seeded(seed):
+    with seeded(seed, device):
         _, channels, _, width = training.pixels.shape
         network = build_network(experiment.network, channels, width).to(device)
         untrained = _geometries(network, probes, task)
