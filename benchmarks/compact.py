@@ -17,7 +17,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 import torch_pruning
 from torch import Tensor, nn
@@ -28,8 +27,9 @@ from benchmarks.measures import timed
 from benchmarks.rivals import Original
 from saved_engine.components.compact import making
 from saved_engine.components.compact.learning import RATE
-from saved_engine.components.compact.request import CompactOptions, CompactRequest
-from saved_engine.components.compact.teaching import Teacher
+from saved_engine.components.compact.request import CompactOptions
+from saved_engine.components.compact.teaching import Teacher, as_answer_scores
+from saved_engine.data.class_names import class_indices
 from saved_engine.models.graph import GraphNetwork, Node
 from saved_engine.models.model import Model
 from saved_engine.models.network import HEAD_BIAS, HEAD_WEIGHT, Batch
@@ -142,27 +142,26 @@ def measure(
     name: str, classes: list[str] | None, options: CompactOptions, rival: bool
 ) -> dict[str, Any]:
     run = saved_engine.open_run(name).complete().stored
-    request = CompactRequest.of(run, classes or run.classes[:3], replace(options, format="onnx"))
+    chosen = class_indices(run.classes, classes or run.classes[:3])
     loaded, clock = LoadedSubject.open(run.store, run.plan.subject, "cpu"), Clock()
-    teacher = Teacher.of(loaded, run.root.plan, request.chosen, silent)
+    teacher = Teacher.of(loaded, run.root.plan, chosen, silent)
     with tempfile.TemporaryDirectory() as folder:
-        made = making.write(
-            Workspace(run, Path(folder), "cpu", clock, NO_CHECKPOINT), *request.key
-        ).exported[0]
+        space = Workspace(run, Path(folder), "cpu", clock, NO_CHECKPOINT)
+        (made,) = making.write(
+            space, run.contract, chosen, replace(options, format="onnx")
+        ).exported
     shown = ("answers", "flops_share", "chosen_disagreement", "boundary_disagreement", "speed_up")
     row = {"run": name, "seconds": clock.learning} | {key: made[key] for key in shown}
     if not rival:
         return row
-    example, whole = making.typical_input(loaded), Rival(loaded.model).eval()
+    example, whole = loaded.inputs.typical(loaded.split.train), Rival(loaded.model).eval()
     cut = smallest_cut(whole, example, options.flops)
     each = timed(lambda: distilled(cut, teacher, TRIAL_STEPS))[1] / TRIAL_STEPS
     taught = distilled(cut, teacher, steps := int(clock.learning / each))
     logits = loaded.inputs.map(
         lambda batch, _: taught(batch.points, batch.present), run.evidence.rows
     )
-    found = making.judged(
-        run, request.chosen, making.on_held_out(run, request.chosen, np.asarray(logits))
-    )
+    found = making.judged(run, chosen, as_answer_scores(logits, chosen))
     theirs = {"flops_share": cut.flops(example) / whole.flops(example), "steps": steps} | found
     keys = ("flops_share", "steps", "chosen_disagreement", "boundary_disagreement")
     return row | {

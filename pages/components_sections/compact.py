@@ -4,16 +4,12 @@ import streamlit as st
 
 from pages.common import chart, view
 from pages.common.services import is_visitor
-from pages.components_sections.export import FORMAT_NAMES, download, measured
-from pages.components_sections.shared import choose_classes, class_figures
+from pages.components_sections.export import measured, offer
+from pages.components_sections.shared import choose_classes, choose_format, class_figures
 from saved_engine.components import figures
-from saved_engine.components.bundles import FORMATS, ExportRecord
-from saved_engine.components.compact.request import (
-    BUDGETS,
-    CompactOptions,
-    CompactRequest,
-    in_words,
-)
+from saved_engine.components.bundles import ExportRecord
+from saved_engine.components.compact import request
+from saved_engine.components.compact.request import BUDGETS, CompactOptions
 from saved_engine.components.feature import CompactJob
 from saved_engine.runs.run import StoredRun
 
@@ -25,9 +21,7 @@ def draw(run: StoredRun) -> None:
         "Make **one network** for the classes you need and **none of these**. It starts from their "
         "components, is cut to a budget in FLOPs, and learns the reference's answers."
     )
-    first = run.classes[: min(2, len(run.classes) - 1)]
-    if not (chosen := choose_classes(run, "Classes to keep", first, "compact")):
-        st.info("Choose at least one class.")
+    if not (chosen := choose_classes(run, "Classes to keep", "compact")):
         return
     with st.container(horizontal=True, vertical_alignment="bottom", gap="large"):
         flops = st.segmented_control(
@@ -37,33 +31,33 @@ def draw(run: StoredRun) -> None:
             required=True,
             format_func="{:.0%}".format,
         )
-        format = st.radio("Format", FORMATS, format_func=FORMAT_NAMES.__getitem__, horizontal=True)
+        format = choose_format()
         distil = st.toggle("Distil", True, help="Train all its weights, and not only its head.")
-    request = CompactRequest.of(run, chosen, CompactOptions(flops, format, distil))
+    options = CompactOptions(flops, format, distil)
     view.watch(SLOT)
-    bundle, missing = request.find(), [n for n in BUDGETS if not request.at(n).find()]
+    made = request.by_budget(run, chosen, options)
 
-    def offer(label: str, budgets: list[float], primary: bool) -> None:
+    def ask(label: str, budgets: list[float], primary: bool) -> None:
         if st.button(label, type="primary" if primary else "secondary", disabled=is_visitor()):
-            job = CompactJob(run.id, run.contract, chosen, request.options, budgets)
+            job = CompactJob(run.id, run.contract, chosen, options, budgets)
             view.start(job, "Compacting", SLOT)
 
     with st.container(horizontal=True):
-        if bundle:
-            download(bundle, f"compact-{run.id}-{format}.zip")
+        if bundle := made.get(flops):
+            offer(bundle, f"compact-{run.id}-{format}.zip")
         else:
-            offer("Make it", [flops], primary=True)
-        if missing:
-            offer("Make every budget", missing, primary=False)
+            ask("Make it", [flops], primary=True)
+        if missing := [one for one in BUDGETS if one not in made]:
+            ask("Make every budget", missing, primary=False)
     if is_visitor():
         st.caption("This takes minutes, so visitors cannot start it.")
     if bundle:
-        made = bundle.record(ExportRecord).exported[0]
-        st.success(in_words(made))
-        class_figures(made)
-    if len(curve := request.curve()):
+        about = bundle.record(ExportRecord).exported[0]
+        st.success(request.in_words(about))
+        class_figures(about)
+    if made:
         chart(
-            figures.compact_curve(curve),
+            figures.compact_curve(request.curve(made.values())),
             "Lower is more faithful, and further left is faster. A whisker reaches the bound, "
             "which holds for a budget that was chosen beforehand.",
         )

@@ -3,18 +3,20 @@
 import streamlit as st
 
 from pages.common import chart, view
-from pages.components_sections.shared import GROUPED, PERCENT, choose_classes, table
+from pages.components_sections.shared import (
+    GROUPED,
+    PERCENT,
+    choose_classes,
+    choose_format,
+    download,
+    table,
+)
 from saved_engine.components import bundles, figures
 from saved_engine.components.detectors import cost_notes, detector_table
 from saved_engine.components.feature import ExportJob
 from saved_engine.runs.exchange import inside
 from saved_engine.runs.run import StoredRun
 from saved_engine.storage.folders import Entry
-
-FORMAT_NAMES = {"pt2": "PyTorch (.pt2)", "onnx": "ONNX"}
-SHARES = ("Parameter share", "Unit share", "FLOP share", "Precision", "Recall")
-SHARES_OF_REFERENCE = ("Reference precision", "Reference recall")
-FIRST_CHOSEN = 2
 
 
 def draw(run: StoredRun) -> None:
@@ -28,15 +30,13 @@ def draw(run: StoredRun) -> None:
     with right:
         chart(figures.detection(run))
     with st.expander("Every figure, by component"):
-        formats = dict.fromkeys((*SHARES, *SHARES_OF_REFERENCE), PERCENT)
-        formats |= {"Parameters": GROUPED, "FLOPs": GROUPED, "Threshold": "%.2f"}
-        table(detector_table(run), "components", formats)
+        frame, counts = detector_table(run), {"Parameters": GROUPED, "FLOPs": GROUPED}
+        formats = dict.fromkeys(frame.columns[1:], PERCENT) | counts | {"Threshold": "%.2f"}
+        table(frame, "components", formats)
 
     st.subheader("Export", anchor=False)
-    if chosen := choose_classes(run, "Components", run.classes[:FIRST_CHOSEN], "export"):
+    if chosen := choose_classes(run, "Components", "export"):
         files(run, chosen, combined=False)
-    else:
-        st.info("Choose at least one component.")
     for note in cost_notes(run):
         st.caption(note)
 
@@ -46,13 +46,9 @@ def files(run: StoredRun, classes: list[str], *, combined: bool) -> None:
     slot = "export-combined" if combined else "export"
     view.watch(slot)
     with st.container(horizontal=True, vertical_alignment="bottom", gap="large"):
-        format = st.radio(
-            "Format", bundles.FORMATS, format_func=FORMAT_NAMES.__getitem__, horizontal=True
-        )
-        request = bundles.ExportRequest.of(run, classes, format, combined)
-        bundle = request.find()
-        if bundle:
-            download(bundle, f"{'classifier' if combined else 'components'}-{run.id}-{format}.zip")
+        format = choose_format()
+        if bundle := run.find(bundles.EXPORT, *bundles.export_key(run, classes, format, combined)):
+            offer(bundle, f"{'classifier' if combined else 'components'}-{run.id}-{format}.zip")
         elif st.button("Export and measure", type="primary"):
             job = ExportJob(run.id, run.contract, classes, format, combined)
             view.start(job, "Export", slot)
@@ -60,16 +56,8 @@ def files(run: StoredRun, classes: list[str], *, combined: bool) -> None:
         measured(bundle)
 
 
-def download(bundle: Entry, name: str) -> None:
-    st.download_button(
-        "Download the files",
-        lambda: bundles.zipped(bundle),
-        name,
-        "application/zip",
-        on_click="ignore",
-        type="primary",
-        icon=":material/download:",
-    )
+def offer(bundle: Entry, name: str) -> None:
+    download("Download the files", lambda: bundles.zipped(bundle), name)
 
 
 def measured(bundle: Entry) -> None:

@@ -1,12 +1,12 @@
 """Taking a run away: as a report, as tables, as a zip, and as a gate in CI."""
 
-from collections.abc import Callable
 from dataclasses import asdict
 from functools import partial
 
 import streamlit as st
 
 from pages.common import plain
+from pages.components_sections.shared import download
 from saved_engine.analysis import samples
 from saved_engine.commands.printing import command_line
 from saved_engine.report import tables
@@ -32,12 +32,7 @@ def draw(run: StoredRun) -> None:
             "thresholds, the five views, the diagnosis, settings, versions and digests."
         )
         st.caption(plain(inside("report", columns)))
-        _download(
-            "Download the report",
-            lambda: render(run, columns),
-            f"report-{run.id}.html",
-            "text/html",
-        )
+        download("Download the report", lambda: render(run, columns), f"report-{run.id}.html")
     with bundle:
         st.subheader("The run", anchor=False)
         st.markdown(
@@ -45,22 +40,13 @@ def draw(run: StoredRun) -> None:
             "opens it wherever a command takes a run."
         )
         st.caption(plain(inside("zip", columns)))
-        _download(
-            "Download the run", lambda: zipped(run, columns), f"run-{run.id}.zip", "application/zip"
-        )
+        download("Download the run", lambda: zipped(run, columns), f"run-{run.id}.zip")
     with sheets:
         st.subheader("Tables", anchor=False)
-        links = st.container(gap=None)
-        for name in tables.TABLES:
-            links.download_button(
-                f"{name}.csv",
-                partial(tables.download, run, name, columns),
-                f"{name}.csv",
-                "text/csv",
-                on_click="ignore",
-                type="tertiary",
-                icon=":material/download:",
-            )
+        with st.container(gap=None):
+            for name in tables.TABLES:
+                make = partial(tables.download, run, name, columns)
+                download(f"{name}.csv", make, f"{name}.csv", type="tertiary")
 
     st.subheader("A gate in your CI", anchor=False)
     st.markdown(
@@ -70,9 +56,3 @@ def draw(run: StoredRun) -> None:
     )
     gate = command_line("check", f"run-{run.id}.zip", data="FRESH_DATA", **asdict(run.contract))
     st.code(gate, "sh", wrap_lines=True)
-
-
-def _download(label: str, make: Callable[[], str | bytes], name: str, mime: str) -> None:
-    st.download_button(
-        label, make, name, mime, on_click="ignore", type="primary", icon=":material/download:"
-    )

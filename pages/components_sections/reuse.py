@@ -15,10 +15,7 @@ def draw(run: StoredRun) -> None:
         "Keep only the classes you need. Of the components above their thresholds, the highest "
         "score wins; if there is none, the answer is **none of these**. Nothing is trained."
     )
-    first = run.classes[: min(2, len(run.classes) - 1)]
-    chosen = choose_classes(run, "Classes to keep", first, "reuse")
-    if not chosen:
-        st.info("Choose at least one class.")
+    if not (chosen := choose_classes(run, "Classes to keep", "reuse")):
         return
     combination = Combination.of(run, chosen)
     (st.warning if combination.costs_more else st.success)(combination.cost_in_words)
@@ -44,9 +41,6 @@ def draw(run: StoredRun) -> None:
             key="reference",
         )
     st.subheader("What it costs", anchor=False)
-    chart(
-        figures.flops(run, combination.chosen),
-        "Components run one after another, so their costs add up.",
-    )
+    chart(figures.flops(run, combination.chosen), "Components run in turn, so their costs add up.")
     st.subheader("Export it as one file", anchor=False)
     export.files(run, chosen, combined=True)

@@ -1,6 +1,6 @@
-"""What the tabs share: tables that download, and choosing classes."""
+"""What the tabs share: tables that download, and choosing classes and a format."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import pandas as pd
@@ -11,6 +11,7 @@ from saved_engine.report.tables import csv_bytes
 from saved_engine.runs.run import StoredRun
 
 PERCENT, GROUPED = "percent", "localized"
+FORMAT_NAMES = {"pt2": "PyTorch (.pt2)", "onnx": "ONNX"}
 
 
 def table(frame: pd.DataFrame, name: str, formats: Mapping[str, str] | None = None) -> None:
@@ -19,22 +20,26 @@ def table(frame: pd.DataFrame, name: str, formats: Mapping[str, str] | None = No
         title: st.column_config.NumberColumn(format=form) for title, form in (formats or {}).items()
     }
     st.dataframe(frame, hide_index=True, column_config=columns)
-    st.download_button(
-        "CSV",
-        lambda: csv_bytes(frame),
-        f"{name}.csv",
-        "text/csv",
-        key=f"csv-{name}",
-        on_click="ignore",
-        type="tertiary",
-        icon=":material/download:",
-    )
+    download("CSV", lambda: csv_bytes(frame), f"{name}.csv", key=f"csv-{name}", type="tertiary")
 
 
-def choose_classes(run: StoredRun, label: str, default: list[str], key: str) -> list[str]:
-    return st.multiselect(
-        label, run.classes, default, key=f"{key}-{run.plan.subject.id}", persist_state="session"
-    )
+def choose_classes(run: StoredRun, label: str, key: str) -> list[str]:
+    """At first two, unless that would be all of them."""
+    first, key = run.classes[:-1][:2], f"{key}-{run.plan.subject.id}"
+    chosen = st.multiselect(label, run.classes, first, key=key, persist_state="session")
+    if not chosen:
+        st.info("Choose at least one class.")
+    return chosen
+
+
+def choose_format() -> str:
+    return st.radio("Format", list(FORMAT_NAMES), format_func=FORMAT_NAMES.get, horizontal=True)
+
+
+def download(label: str, make: Callable[[], str | bytes], name: str, **look: Any) -> None:
+    """Streamlit takes the file's type from its name."""
+    look = {"type": "primary", "icon": ":material/download:"} | look
+    st.download_button(label, make, name, on_click="ignore", **look)
 
 
 def class_figures(measured: dict[str, Any]) -> None:

@@ -1,5 +1,6 @@
 """Exact proofs for ReLU MLPs, and whether components make them cheaper."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,7 @@ def draw(run: StoredRun) -> None:
     if reason := proofs.unsupported(run):
         st.info(reason, icon=":material/block:")
         if st.button("Try it on an MLP for handwritten digits", type="primary"):
-            _ask(None, VerifyOptions(proofs.RADIUS_SHARE))
+            view.start(VerifyJob(None, VerifyOptions(proofs.RADIUS_SHARE)), "Verification", SLOT)
         st.caption(
             "This trains a small MLP on the 8 × 8 digits that come with scikit-learn, decomposes "
             f"it, opens that run and verifies {VerifyOptions.samples} inputs."
@@ -37,55 +38,27 @@ def draw(run: StoredRun) -> None:
     if entry := run.find(proofs.PROOFS, options):
         _result(run, entry.record(proofs.ProofsRecord))
     elif st.button("Verify", type="primary"):
-        _ask(run.id, options)
+        view.start(VerifyJob(run.id, options), "Verification", SLOT)
     st.caption(proofs.SCOPE)
-
-
-def _ask(run_id: str | None, options: VerifyOptions) -> None:
-    view.start(VerifyJob(run_id, options), "Verification", SLOT)
 
 
 def _options(run: StoredRun) -> VerifyOptions:
     """A shared server allows less, since one visitor's proofs hold up everybody's jobs."""
-    most_samples, most_seconds = (
-        (VerifyOptions.samples, VerifyOptions.time_limit) if is_visitor() else (500, 600.0)
-    )
+    samples, seconds = VerifyOptions.samples, VerifyOptions.time_limit
+    most_samples, most_seconds = (samples, seconds) if is_visitor() else (500, 600.0)
     radius = proofs.default_radius(run)
-    left, middle, right = st.columns(3)
+    left, middle, right = (partial(one.number_input, bind="query-params") for one in st.columns(3))
+    meaning = "How far each pixel or feature may move. Pixels run from 0 to 1."
     return VerifyOptions(
-        left.number_input(
-            "Radius (L∞)",
-            0.0,
-            value=radius,
-            step=radius / 5,
-            format="%.4g",
-            key="radius",
-            bind="query-params",
-            help="How far each pixel or feature may move. Pixels run from 0 to 1.",
-        ),
-        middle.number_input(
-            "Held-out inputs",
-            1,
-            most_samples,
-            VerifyOptions.samples,
-            key="inputs",
-            bind="query-params",
-        ),
-        right.number_input(
-            "Seconds for one proof",
-            1.0,
-            most_seconds,
-            VerifyOptions.time_limit,
-            1.0,
-            key="seconds",
-            bind="query-params",
-        ),
+        left("Radius (L∞)", 0.0, None, radius, radius / 5, "%.4g", key="radius", help=meaning),
+        middle("Held-out inputs", 1, most_samples, samples, key="inputs"),
+        right("Seconds for one proof", 1.0, most_seconds, seconds, 1.0, key="seconds"),
     )
 
 
 def _result(run: StoredRun, result: proofs.ProofsRecord) -> None:
     found = result.proofs
-    st.info(proofs.in_words(found))
+    st.info(result.finding)
     chart(
         figures.proof_times(found),
         "A mark is one input. Further left is cheaper; the leftmost needed no solver, since a "

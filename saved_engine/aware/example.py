@@ -17,10 +17,6 @@ def build(store: Store, progress: Progress) -> None:
         stored_run("example:fashion-resnet", store), AwareOptions(), progress=progress
     )
     store.mark_example("models", NAME, model.rounded().store_in(store))
-    build_run(store, progress)
-
-
-def build_run(store: Store, progress: Progress) -> None:
     run = api.decompose(f"example:{NAME}", DATA, store=store, progress=progress)
     store.mark_example("runs", NAME, run.id)
     lay_out(run.stored, progress)

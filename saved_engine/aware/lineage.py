@@ -20,7 +20,8 @@ def before_and_after(run: StoredRun, others: Sequence[StoredRun]) -> list[Stored
 
     `run` is among them, on either side. With no such pair among `others`, the list is empty.
     """
-    alike = [other for other in others if _comparable(run, other)]
+    cold = [one for one in others if one.plan.parent is None and one.plan.method is LBMASK]
+    alike = [one for one in cold if one.record.held_out == run.record.held_out]
     latest = {other.plan.subject.model: other for other in [*alike, run]}
     origins = {model: (aware_origin(other) or {}).get("model") for model, other in latest.items()}
     for start in (run.plan.subject.model, origins[run.plan.subject.model]):
@@ -28,11 +29,3 @@ def before_and_after(run: StoredRun, others: Sequence[StoredRun]) -> list[Stored
         if start in latest and after:
             return [latest[start], *after]
     return []
-
-
-def _comparable(run: StoredRun, other: StoredRun) -> bool:
-    return (
-        other.record.held_out == run.record.held_out
-        and other.plan.parent is None
-        and other.plan.method is LBMASK
-    )

@@ -34,14 +34,8 @@ def retrained_model(
     loaded = LoadedSubject.open(run.store, run.plan.subject, device)
     seed = run.root.plan.settings.seed
     rows = loaded.data.subset(loaded.split.train)
-    request = (
-        run.plan.subject.id,
-        to_json(options),
-        run.contract.thresholds(),
-        seed,
-        str(loaded.model.network.device),
-    )
-    with run.store.checkpoint("aware", *request) as checkpoint:
+    request = run.plan.subject.id, to_json(options), run.contract.thresholds(), seed
+    with run.store.checkpoint("aware", *request) as saved:
         return train_aware(
             loaded.model,
             rows,
@@ -49,5 +43,5 @@ def retrained_model(
             run.contract,
             seed=seed,
             progress=progress,
-            checkpoint=checkpoint,
+            checkpoint=saved,
         )

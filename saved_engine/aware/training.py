@@ -7,7 +7,7 @@ measures, so a plain decomposition of the new model needs nothing from here but 
 
 from collections.abc import Iterator
 from dataclasses import asdict, replace
-from itertools import islice
+from itertools import chain, count, islice
 
 import numpy as np
 import torch
@@ -33,14 +33,9 @@ from saved_engine.models.options import ORIGIN
 from saved_engine.progress import Progress, silent
 from saved_engine.replay import Number, descend, replayed
 from saved_engine.storage.checkpoints import NO_CHECKPOINT, Checkpoint
-from saved_engine.training.loop import (
-    divergence,
-    scaled_adam,
-    seeded,
-    take_steps,
-    warm_up_then_decay,
-)
+from saved_engine.training.loop import divergence, seeded, take_steps, warm_up_then_decay
 from saved_engine.training.resuming import TrainingState
+from saved_engine.training.student import Student
 
 STAGE = "Training with the components"
 RATE, TEMPERATURE = 0.02, 4.0
@@ -82,15 +77,13 @@ class Trainer:
         self.model, self.options, self.seed = model, options, seed
         self.inputs, self.labels = Inputs(model, data), data.label_indices(model.classes)
         self.keys = known_keys(data)
-        self.rows = len(data)
         self.augment = terms.harmless_augmentation(self.inputs, np.arange(len(data)), self.labels)
         size = min(1 - contract.eta, feasible_density(contract.gamma, len(model.classes)))
         self.learner = _learner(self.inputs, SIZE_USED * size, contract, rng)
         common = 2 * contract.gamma / (1 + contract.gamma) * size
         self.earlier = split_off_trunk(model.network, TRUNK_SHARE * common)
-        copies = {name: tensor.clone() for name, tensor in model.network.tensors.items()}
-        self.network = self.earlier.rest.with_tensors(copies).requires_grad_()
-        self.optimiser = scaled_adam(self.network.parameters(), RATE)
+        student = Student(self.earlier.rest, model.network.weights, RATE)
+        self.network, self.optimiser = student.network, student.optimiser
 
     def losses(self, skip: int, size: int) -> Iterator[Tensor]:
         """Take each step in turn. The penalties grow over the first half of them."""
@@ -98,8 +91,11 @@ class Trainer:
         take_step = replayed(self._step, device) if self.network.can_be_recorded else self._step
         weight_pace = warm_up_then_decay(steps)
         labels = torch.as_tensor(self.labels, device=device)
-        for at, rows in islice(enumerate(_batches(self.rows, steps, size, self.seed)), skip, None):
-            done = (at + 1) / steps
+        rng = np.random.default_rng([self.seed, 1])  # every row comes once before any comes again
+        order = chain.from_iterable(rng.permutation(len(labels)) for _ in count())
+        order_left = islice(order, skip * size, None)
+        for at in range(skip, steps):
+            rows, done = np.fromiter(order_left, int, size), (at + 1) / steps
             strength = self.options.alpha * min(1.0, 2 * done) ** 2
             mask_pace = float(np.clip(2 * (1 - done / MASKS_SETTLE), 0, 1))
             taken = torch.as_tensor(rows, device=device)
@@ -173,13 +169,3 @@ def _learner(inputs: Inputs, size: float, contract: Contract, rng: np.random.Gen
     pool, recipe = TrainingPool(inputs, rows, inputs.logits(rows), contract.kappa, None), Recipe()
     start = halving(lambda batch: cold_start(pool, max(2, batch), recipe, rng), START_BATCH)
     return Learner(inputs, start, size, contract.gamma, recipe)
-
-
-def _batches(rows: int, steps: int, size: int, seed: int) -> Iterator[np.ndarray]:
-    """Every row once before any comes again."""
-    rng, waiting = np.random.default_rng([seed, 1]), np.zeros(0, int)
-    for _ in range(steps):
-        while len(waiting) < size:
-            waiting = np.concatenate([waiting, rng.permutation(rows)])
-        batch, waiting = np.split(waiting, [size])
-        yield batch

@@ -6,13 +6,14 @@ from typing import Any
 
 from saved_engine.api import read_rows, reading_options
 from saved_engine.components import proofs
-from saved_engine.components.bundles import EXPORT, ExportRequest
-from saved_engine.components.compact.request import COMPACT, CompactOptions, CompactRequest
+from saved_engine.components.bundles import EXPORT, export_key, require_format
+from saved_engine.components.compact.request import COMPACT, CompactOptions
 from saved_engine.components.proofs import ProofsRecord, VerifyOptions
 from saved_engine.components.repairs import STEPS, Repair
 from saved_engine.contract import Contract
+from saved_engine.data.class_names import class_indices
 from saved_engine.errors import InputError
-from saved_engine.options import given_options, sort_options, take_options
+from saved_engine.options import given_options, refuse_unused, sort_options, take_options
 from saved_engine.progress import Progress, silent
 from saved_engine.run import RunOutput, RunSource, opened
 from saved_engine.storage.folders import Entry
@@ -39,9 +40,12 @@ def export(
     and its manifest holds the measurements.
     """
     output = Output.at(out, "export", force, run) if out else None
+    require_format(format)
+    if not combined:
+        refuse_unused("unless the components are combined", scores=scores)
     stored = opened(run, None, thresholds).complete(progress=progress)
-    request = ExportRequest.of(stored, classes, format, combined, scores)
-    return _written(output, stored.ensure(EXPORT, *request.key, progress=progress))
+    key = export_key(stored, classes, format, combined, scores)
+    return _written(output, stored.ensure(EXPORT, *key, progress=progress))
 
 
 def compact(
@@ -60,9 +64,11 @@ def compact(
     """
     output = Output.at(out, "export", force, run) if out else None
     stored = opened(run, None, take_options(options, Contract))
-    request = CompactRequest.of(stored, classes, *sort_options(options, CompactOptions))
+    (asked,) = sort_options(options, CompactOptions)
+    require_format(asked.format)
+    key = stored.contract, class_indices(stored.classes, classes), asked
     stored.complete(device=device, progress=progress)
-    return _written(output, stored.ensure(COMPACT, *request.key, device=device, progress=progress))
+    return _written(output, stored.ensure(COMPACT, *key, device=device, progress=progress))
 
 
 def _written(out: Output | None, made: Entry) -> Entry:
@@ -92,9 +98,7 @@ def repair(
     examples = None if data is None else read_rows(run, data, of_data, progress)
     from saved_engine.components.repairing import repair_component
 
-    done = repair_component(
-        run, name, examples, steps=steps, seed=seed, device=device, progress=progress
-    )
+    done = repair_component(run, name, examples, steps, seed, device, progress)
     output.deliver(done.run.stored)
     return done
 

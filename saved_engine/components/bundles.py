@@ -1,22 +1,22 @@
 """Exported folders: what is asked for, and reading the result. Needs no torch."""
 
+import importlib.util
 import io
 import zipfile
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
 from saved_engine.data.class_names import class_indices
 from saved_engine.errors import InputError
-from saved_engine.options import refuse_unused
 from saved_engine.runs.parts import Part
 from saved_engine.runs.run import StoredRun
 from saved_engine.storage.folders import MANIFEST, Entry
 from saved_engine.storage.records import Record
 
 FORMATS = ("pt2", "onnx")
+ONNX_PACKAGES = ("onnx", "onnxscript", "onnxruntime")
 TIMED_BATCH = 32
 
 
@@ -35,36 +35,21 @@ class ExportRecord(Record, frozen=True):
 EXPORT = Part("export", ExportRecord, "saved_engine.components.exporting:write", is_cache=True)
 
 
-@dataclass(frozen=True, eq=False)
-class ExportRequest:
-    run: StoredRun
-    chosen: list[int]
-    format: str
-    combined: bool  # one classifier over the chosen classes, in place of a file for each
-    scores: bool = False  # the combined classifier gives its components' scores, not its answer
+def require_format(name: str) -> None:
+    if name not in FORMATS:
+        raise InputError(f"There is no format '{name}'. Use {' or '.join(FORMATS)}.")
+    if name == "onnx" and not all(map(importlib.util.find_spec, ONNX_PACKAGES)):
+        raise InputError(
+            f"ONNX files need more packages: pip install {' '.join(ONNX_PACKAGES)}. "
+            "The format pt2 needs none."
+        )
 
-    @classmethod
-    def of(
-        cls,
-        run: StoredRun,
-        classes: Sequence[str] | None,
-        format: str = "pt2",
-        combined: bool = False,
-        scores: bool = False,
-    ) -> "ExportRequest":
-        if format not in FORMATS:
-            raise InputError(f"There is no format '{format}'. Use {' or '.join(FORMATS)}.")
-        if not combined:
-            refuse_unused("unless the components are combined", scores=scores)
-        return cls(run, class_indices(run.classes, classes), format, combined, scores)
 
-    @property
-    def key(self) -> tuple[Any, ...]:
-        """The contract is part of it, because the cards state the verdict."""
-        return self.run.contract, self.chosen, self.format, self.combined, self.scores
-
-    def find(self) -> Entry | None:
-        return self.run.find(EXPORT, *self.key)
+def export_key(
+    run: StoredRun, classes: Sequence[str] | None, format: str, combined: bool, scores: bool = False
+) -> tuple[Any, ...]:
+    """The contract is part of it, because the cards state the verdict."""
+    return run.contract, class_indices(run.classes, classes), format, combined, scores
 
 
 def measurements(record: ExportRecord) -> pd.DataFrame:

@@ -3,7 +3,7 @@
 import argparse
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -15,7 +15,7 @@ from saved_engine.commands.parsing import Commands, add_options, command, emit, 
 from saved_engine.components import api, proofs
 from saved_engine.components.bundles import FORMATS, ExportRecord, measurements
 from saved_engine.components.compact.request import CompactOptions, in_words
-from saved_engine.components.detectors import detector_table
+from saved_engine.components.detectors import titled
 from saved_engine.components.repairs import STEPS
 from saved_engine.components.reuse import Combination, agreement_in_words, class_table
 from saved_engine.data.options import DataOptions
@@ -24,34 +24,27 @@ from saved_engine.progress import console
 from saved_engine.run import RunOutput
 from saved_engine.runs.exchange import inside
 from saved_engine.runs.run import StoredRun
+from saved_engine.storage.folders import Entry
 from saved_engine.storage.store import Store
 
 
 def register(commands: Commands) -> None:
     summary = "Write each component as a file that runs without SAVED."
     parser = command(commands, "export", export, summary, computes=False)
-    _add_files(parser, "a folder for the files", combined=False)
+    _add_choice(parser, "a folder for the files", needs_classes=False)
+    _add_format(parser)
 
     summary = 'Combine some components into a classifier with "none of these", and judge it.'
     parser = command(commands, "reuse", reuse, summary, computes=False)
-    _add_files(parser, "a folder, to export the classifier as one file", combined=True)
-    parser.add_argument(
-        "--scores", action="store_true", help="the file gives scores, not its answer"
-    )
+    _add_choice(parser, "a folder, to export the classifier as one file", needs_out=False)
+    _add_format(parser)
+    parser.add_argument("--scores", action="store_true", help="give scores, not the answer")
 
     summary = 'Make one small network for some classes and "none of these".'
     parser = command(commands, "compact", compact, summary)
-    arguments.add_run(parser)
-    which = "by name, or by position from 0"
-    parser.add_argument(
-        "--classes", required=True, type=comma_separated(), metavar="A,B", help=which
-    )
-    arguments.add_out(parser, "DIR", required=True, help="a folder for the files")
+    _add_choice(parser, "a folder for the files")
     add_options(parser, CompactOptions)
-    parser.add_argument(
-        "--no-distil", dest="distil", action="store_false", help="train only its head"
-    )
-    arguments.add_thresholds(parser)
+    parser.add_argument("--no-distil", dest="distil", action="store_false", help="only the head")
 
     parser = command(commands, "repair", repair, "Fine-tune one component on corrected examples.")
     arguments.add_run(parser)
@@ -74,76 +67,68 @@ def register(commands: Commands) -> None:
     parser.add_argument("--device", choices=["cpu"], help="the solver runs on the CPU")
 
 
-def _add_files(parser: argparse.ArgumentParser, out: str, *, combined: bool) -> None:
+def _add_choice(
+    parser: argparse.ArgumentParser, out: str, *, needs_classes: bool = True, needs_out: bool = True
+) -> None:
     arguments.add_run(parser)
-    which = "by name, or by position from 0" + ("" if combined else "; default: all")
+    which = "by name, or by position from 0" + ("" if needs_classes else "; default: all")
     parser.add_argument(
-        "--classes", required=combined, type=comma_separated(), metavar="A,B", help=which
+        "--classes", required=needs_classes, type=comma_separated(), metavar="A,B", help=which
     )
-    arguments.add_out(parser, "DIR", required=not combined, help=out)
-    parser.add_argument("--format", choices=FORMATS, default=FORMATS[0], help="default: pt2")
-    parser.add_argument("--device", choices=["cpu"], help="files are made and timed on the CPU")
+    arguments.add_out(parser, "DIR", required=needs_out, help=out)
     arguments.add_thresholds(parser)
 
 
-def export(args: argparse.Namespace) -> None:
+def _add_format(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--format", choices=FORMATS, default=FORMATS[0], help="default: pt2")
+    parser.add_argument("--device", choices=["cpu"], help="files are made and timed on the CPU")
 
+
+def export(args: argparse.Namespace) -> None:
     run = arguments.judged_run(args)
-    result, text = _exported(args, run, combined=False)
-    table = detector_table(run)
-    table = table[table["Class"].isin([one["class"] for one in result["exported"]])]
-    shown = table[["Class", *table.columns[table.columns.get_loc("Threshold") :]]]
+    result, text = _written(args, run, api.export, format=args.format)
+    table = titled(pd.DataFrame(result["exported"])).set_index("Class")
+    alone = _table(table.loc[:, "Threshold":"Reference recall"].reset_index())
     _emit_judged(
-        args, run, result, f"{text}\n\nEach component alone, on the held-out set:\n{_table(shown)}"
+        args, run, result, f"{text}\n\nEach component alone, on the held-out set:\n{alone}"
     )
 
 
 def reuse(args: argparse.Namespace) -> None:
-
     run = arguments.judged_run(args)
     result = Combination.of(run.complete(), args.classes).to_json()
-    lines = [
-        f"Answers: {', '.join(result['answers'])}.",
-        agreement_in_words(result),
-        result["cost"],
-    ]
-    text = "\n".join([*lines, "", _table(class_table(result))])
+    text = _answers(result, f"{agreement_in_words(result)}\n{result['cost']}")
     if args.out:
-        exported, measured = _exported(args, run, combined=True)
+        options = {"format": args.format, "combined": True, "scores": args.scores}
+        exported, measured = _written(args, run, api.export, **options)
         result, text = result | exported, f"{text}\n\n{measured}"
     _emit_judged(args, run, result, text)
 
 
 def compact(args: argparse.Namespace) -> None:
+    options = given(args, CompactOptions) | {"device": args.device}
+    result, measured = _written(args, arguments.judged_run(args), api.compact, **options)
+    (made,) = result.pop("exported")
+    emit(args, made | result, f"{_answers(made, in_words(made))}\n\n{measured}")
+
+
+def _answers(result: dict[str, Any], words: str) -> str:
+    return f"Answers: {', '.join(result['answers'])}.\n{words}\n\n{_table(class_table(result))}"
+
+
+def _written(
+    args: argparse.Namespace, run: StoredRun, write: Callable[..., Entry], **options: Any
+) -> tuple[dict[str, Any], str]:
     with console() as progress:
-        run, options = arguments.judged_run(args), given(args, CompactOptions)
-        bundle = api.compact(
-            run,
-            args.out,
-            classes=args.classes,
-            force=args.force,
-            device=args.device,
-            progress=progress,
-            **options,
-        )
+        options |= {"classes": args.classes, "force": args.force}
+        bundle = write(run, args.out, progress=progress, **options)
     record = bundle.record(ExportRecord)
-    result = record.exported[0] | {"run": record.run, "reference": record.reference}
-    lines = [f"Wrote {args.out}. Answers: {', '.join(result['answers'])}.", in_words(result)]
-    result |= {"threads": record.threads, "out": args.out, "files": list(bundle.files)}
-    emit(
-        args,
-        result,
-        "\n".join(
-            [
-                *lines,
-                "",
-                _table(class_table(result)),
-                "",
-                _table(measurements(record)),
-                inside("export"),
-            ]
-        ),
-    )
+    result = {
+        key: getattr(record, key) for key in ("run", "exported", "reference", "threads", "notes")
+    }
+    heading = f"Wrote {args.out}. Times are on this CPU, with {record.threads} thread(s)."
+    lines = [heading, _table(measurements(record)), *record.notes, inside("export")]
+    return result | {"out": args.out, "files": list(bundle.files)}, "\n".join(lines)
 
 
 def _emit_judged(
@@ -155,16 +140,10 @@ def _emit_judged(
 
 
 def repair(args: argparse.Namespace) -> None:
+    options = given(args, DataOptions, RunOutput) | {"steps": args.steps, "seed": args.seed}
     with console() as progress:
         done = api.repair(
-            args.run,
-            args.name,
-            args.data,
-            steps=args.steps,
-            seed=args.seed,
-            device=args.device,
-            progress=progress,
-            **given(args, DataOptions, RunOutput),
+            args.run, args.name, args.data, device=args.device, progress=progress, **options
         )
     for note in done.notes:
         print(note, file=sys.stderr)
@@ -182,36 +161,6 @@ def verify(args: argparse.Namespace) -> None:
     tables = (proofs.proofs_table(result["proofs"]), proofs.totals_table(result["proofs"]))
     parts = [f"Run {result['run']}, radius {result['question']['radius']:g}.", *map(_table, tables)]
     emit(args, result, "\n\n".join([*parts, result["finding"], result["scope"]]))
-
-
-def _exported(
-    args: argparse.Namespace, run: StoredRun, *, combined: bool
-) -> tuple[dict[str, Any], str]:
-    with console() as progress:
-        bundle = api.export(
-            run,
-            args.out,
-            classes=args.classes,
-            format=args.format,
-            combined=combined,
-            scores=combined and args.scores,
-            force=args.force,
-            progress=progress,
-        )
-    record = bundle.record(ExportRecord)
-    result = {
-        "run": record.run,
-        "exported": record.exported,
-        "reference": record.reference,
-        "threads": record.threads,
-        "notes": record.notes,
-        "out": args.out,
-        "files": list(bundle.files),
-    }
-    lines = [f"Wrote {args.out}. Times are on this CPU, with {record.threads} thread(s)."]
-    return result, "\n".join(
-        [*lines, _table(measurements(record)), *record.notes, inside("export")]
-    )
 
 
 def _table(table: pd.DataFrame) -> str:

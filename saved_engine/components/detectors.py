@@ -1,6 +1,6 @@
 """Each component on its own: what it costs, and how well it detects its class. Needs no torch."""
 
-from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,65 +8,44 @@ import pandas as pd
 from saved_engine.runs.run import StoredRun
 
 
-@dataclass(frozen=True)
-class Detection:
-    precision: float | None  # None if it never fires
-    recall: float | None  # None if the class has no inputs
-
-    @classmethod
-    def of(cls, fires: np.ndarray, wanted: np.ndarray) -> "Detection":
-        """Both are bool [input]."""
-        return cls(share(wanted[fires]), share(fires[wanted]))
-
-
-@dataclass(frozen=True)
-class Detector:
-    """A component that says yes when its score is above `threshold`."""
-
-    name: str
-    threshold: float  # chosen on fit rows, and not on those that it is measured on
-    parameters: int
-    flops: int  # on one input of median length
-    own: Detection  # against the held-out labels
-    reference: Detection  # of the whole model, on the same class and inputs
-
-
 def share(flags: np.ndarray) -> float | None:
     return float(flags.mean()) if len(flags) else None
 
 
-def detectors(run: StoredRun) -> list[Detector]:
-    evidence, found = run.evidence, []
-    for at, name in enumerate(run.classes):
-        counts, threshold = run.record.counts.components[at], run.thresholds[at]
-        wanted = evidence.labels == at
-        own = Detection.of(evidence.scores[:, at] > threshold, wanted)
-        reference = Detection.of(evidence.reference == at, wanted)
-        found.append(
-            Detector(name, float(threshold), counts.parameters, counts.flops, own, reference)
-        )
-    return found
+def detection(fires: np.ndarray, reference: np.ndarray, wanted: np.ndarray) -> dict[str, Any]:
+    """All three are bool [input]. A share of no inputs is None."""
+    return {
+        "precision": share(wanted[fires]),
+        "recall": share(fires[wanted]),
+        "reference_precision": share(wanted[reference]),
+        "reference_recall": share(reference[wanted]),
+    }
+
+
+def detector(run: StoredRun, at: int) -> dict[str, Any]:
+    """A component says yes above its threshold. That is from fit rows, and is judged on held-out."""
+    evidence, counts, threshold = run.evidence, run.record.counts, float(run.thresholds[at])
+    own, fires = counts.components[at], evidence.scores[:, at] > threshold
+    return {
+        "class": run.classes[at],
+        "parameters": own.parameters,
+        "parameter_share": own.parameters / counts.reference.parameters,
+        "unit_share": float(run.sizes[at]),
+        "flops": own.flops,  # on one input of median length
+        "flops_share": own.flops / counts.reference.flops,
+        "threshold": threshold,
+        **detection(fires, evidence.reference == at, evidence.labels == at),
+    }
+
+
+def titled(table: pd.DataFrame) -> pd.DataFrame:
+    """With keys as words."""
+    words = {"flops": "FLOPs", "flops_share": "FLOP share"}
+    return table.rename(columns=lambda key: words.get(key, key.replace("_", " ").capitalize()))
 
 
 def detector_table(run: StoredRun) -> pd.DataFrame:
-    """A row per component. Shares are of the reference."""
-    reference = run.record.counts.reference
-    return pd.DataFrame(
-        {
-            "Class": one.name,
-            "Parameters": one.parameters,
-            "Parameter share": one.parameters / reference.parameters,
-            "Unit share": float(size),
-            "FLOPs": one.flops,
-            "FLOP share": one.flops / reference.flops,
-            "Threshold": one.threshold,
-            "Precision": one.own.precision,
-            "Recall": one.own.recall,
-            "Reference precision": one.reference.precision,
-            "Reference recall": one.reference.recall,
-        }
-        for one, size in zip(detectors(run), run.sizes, strict=True)
-    )
+    return titled(pd.DataFrame(detector(run, at) for at in range(len(run.classes))))
 
 
 def cost_notes(run: StoredRun) -> list[str]:

@@ -7,7 +7,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from saved_engine.components.bundles import TIMED_BATCH
-from saved_engine.components.detectors import detectors
+from saved_engine.components.detectors import detector
 from saved_engine.components.proofs import SUBJECTS
 from saved_engine.components.repairs import WAYS, Repair
 from saved_engine.components.reuse import Combination
@@ -17,7 +17,6 @@ from saved_engine.runs.run import StoredRun
 
 NAME_LENGTH = 22
 MOST_NUMBERED = 15  # classes, for a matrix to have counts in its cells
-MOST_DETECTORS = 50
 OUTCOMES = {
     "verified": (theme.GOOD, "circle"),
     "counterexample": (theme.BAD, "x"),
@@ -34,64 +33,44 @@ OUTCOMES = {
 def detection(run: StoredRun) -> go.Figure:
     """Each component's precision and recall, joined to the reference's on that class."""
     figure = go.Figure()
-    shown = list(zip(detectors(run), theme.class_colours(len(run.classes)), strict=True))
-    x = "Recall"
-    if len(shown) > MOST_DETECTORS:
-        shown = sorted(shown, key=lambda pair: pair[0].own.recall or 0)[:MOST_DETECTORS]
-        x = f"Recall, of the {MOST_DETECTORS} components where it is lowest"
-    for one, colour in shown:
-        name = label(one.name, NAME_LENGTH)
+    is_crowded = len(run.classes) > MOST_NUMBERED
+    for at, colour in enumerate(theme.class_colours(len(run.classes))):
+        one, name = detector(run, at), label(run.classes[at], NAME_LENGTH)
         figure.add_scatter(
-            x=[one.reference.recall, one.own.recall],
-            y=[one.reference.precision, one.own.precision],
+            x=[one["reference_recall"], one["recall"]],
+            y=[one["reference_precision"], one["precision"]],
             name=name,
-            mode="lines+markers",
-            line={"color": colour, "width": 1.5},
-            marker={"symbol": ["circle-open", "circle"], "size": 11, "line": {"width": 2}},
+            mode="markers" if is_crowded else "lines+markers",
+            line={"color": theme.ACCENT if is_crowded else colour, "width": 1.5},
+            marker={"symbol": ["circle-open", "circle"], "size": 11, "line": {"width": [2, 0]}},
             customdata=[f"{name}, the reference", f"{name}, its component"],
             hovertemplate="%{customdata}<br>recall %{x:.1%}, precision %{y:.1%}<extra></extra>",
         )
-    figure.update_traces(marker_line_width=[2, 0])
+    if is_crowded:
+        figure.update_traces(marker={"color": [theme.MUTED, theme.ACCENT], "size": 7})
     shares = {"xaxis_tickformat": ".0%", "yaxis_tickformat": ".0%"}
-    styled(figure, x=x, y="Precision", height=380, **shares)
+    styled(figure, x="Recall", y="Precision", height=380, showlegend=not is_crowded, **shares)
     return figure.update_layout(legend={"orientation": "v", "x": 1.02, "y": 1, "yanchor": "top"})
 
 
 @captioned("Cost", "A bar is a component's cost. The dotted line is the reference's.")
 def flops(run: StoredRun, chosen: list[int] | None = None) -> go.Figure:
-    """A bar per component; with `chosen`, those stacked into one."""
-    colours = theme.class_colours(len(run.classes))
-    figure, names = go.Figure(), [label(name, NAME_LENGTH) for name in run.classes]
-    shares = run.record.counts.shares("flops")
-    if chosen is None:
-        hover = "%{hovertext}: %{x:.0%}<extra></extra>"
-        figure.add_bar(
-            x=shares, orientation="h", marker_color=colours, hovertext=names, hovertemplate=hover
-        )
-    for at in chosen or ():
-        figure.add_bar(
-            x=[shares[at]],
-            y=[0],
-            name=names[at],
-            marker_color=colours[at],
-            orientation="h",
-            hovertemplate=names[at] + ": %{x:.0%}<extra></extra>",
-        )
-    rows = names if chosen is None else ["Components"]
-    place = -1 if chosen is None else 1
-    reference = {"marker_color": theme.MUTED, "hovertemplate": "The reference<extra></extra>"}
-    figure.add_bar(x=[1], y=[place], orientation="h", showlegend=False, **reference)
+    """A bar per component; with `chosen`, for those alone and for their sum."""
+    colours, shares = theme.class_colours(len(run.classes)), run.record.counts.shares("flops")
+    shown = chosen or range(len(shares))
+    bars = [(label(run.classes[at], NAME_LENGTH), shares[at], colours[at]) for at in shown]
+    together = [("Together", shares[chosen].sum(), theme.ACCENT)] if chosen else []
+    names, lengths, fills = zip(("Reference", 1, theme.MUTED), *together, *bars, strict=True)
+    figure = go.Figure(go.Bar(x=lengths, orientation="h", marker_color=fills, hovertext=names))
+    figure.update_traces(hovertemplate="%{hovertext}: %{x:.0%}<extra></extra>")
     figure.add_vline(1, line={"color": theme.MUTED, "dash": "dot"})
-    named = range(0, len(rows), 1 + len(rows) // 25)
-    ticks = {"tickvals": [*named, place], "ticktext": [*(rows[at] for at in named), "Reference"]}
+    every = 1 + len(names) // 25
+    ticks = {"tickvals": list(range(len(names)))[::every], "ticktext": names[::every]}
     return styled(
         figure,
         x="FLOPs on one input, as a share of the reference's",
         y="Network",
-        height=380 if chosen is None else 300,
-        barmode="stack",
-        showlegend=chosen is not None,
-        legend_traceorder="normal",
+        height=300 if chosen else 380,
         xaxis_tickformat=".0%",
         yaxis=ticks | {"autorange": "reversed", "zeroline": False},
     )
@@ -122,37 +101,34 @@ def confusion(combination: Combination, given: np.ndarray) -> go.Figure:
 
 
 def compact_curve(curve: pd.DataFrame) -> go.Figure:
-    """From `CompactRequest.curve`."""
-    reference, made, figure = curve[:1], curve[1:], go.Figure()
-    for rows, colour, symbol in (
-        (made, theme.ACCENT, "circle"),
-        (reference, theme.MUTED, "diamond"),
-    ):
-        up = rows["bound"] - rows["disagreement"]
-        figure.add_scatter(
-            x=rows["latency"],
-            y=rows["disagreement"],
-            error_y={
-                "array": up,
-                "arrayminus": 0 * up,
-                "color": colour,
-                "thickness": 1.5,
-                "visible": rows is made,
-            },
-            text=rows["network"],
-            textposition="middle right" if rows is reference else "bottom left",
-            mode="lines+markers+text",
-            line={"color": colour, "width": 1, "dash": "dot"},
-            marker={"color": colour, "symbol": symbol, "size": 11},
-            cliponaxis=False,
-            hovertemplate="%{text}: %{x:.1f} ms, %{y:.1%}<extra></extra>",
-        )
+    """From `request.curve`."""
+    up, of_reference = (
+        curve["chosen_bound"] - curve["chosen_disagreement"],
+        curve["reference_latency"],
+    )
+    figure = go.Figure()
+    figure.add_scatter(
+        x=curve["latency"],
+        y=curve["chosen_disagreement"],
+        error_y={"array": up, "arrayminus": 0 * up, "thickness": 1.5},
+        text=curve["flops_share"].map("{:.0%} of the FLOPs".format),
+        textposition="bottom left",
+        line={"color": theme.ACCENT, "width": 1, "dash": "dot"},
+    )
+    diamond = {"color": theme.MUTED, "symbol": "diamond"}
+    figure.add_scatter(
+        x=of_reference[:1], y=[0], text="reference", marker=diamond, textposition="middle right"
+    )
+    hover = "%{text}: %{x:.1f} ms, %{y:.1%}<extra></extra>"
+    figure.update_traces(
+        mode="lines+markers+text", marker_size=11, cliponaxis=False, hovertemplate=hover
+    )
     return styled(
         figure,
         x=f"Measured milliseconds for {TIMED_BATCH} inputs",
         y="Disagreement near the boundary",
         showlegend=False,
-        xaxis_range=[0, 1.2 * curve["latency"].max()],
+        xaxis_range=[0, 1.2 * max(*curve["latency"], *of_reference)],
         yaxis_tickformat=".0%",
     )
 

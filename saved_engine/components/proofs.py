@@ -15,7 +15,6 @@ from saved_engine.runs.parts import Part
 from saved_engine.runs.run import StoredRun
 from saved_engine.storage.records import Record
 
-KIND = "proofs"
 RESHAPES = ("flatten.using_ints", "reshape.default")
 RELU = "relu.default"
 SUBJECTS = {"reference": "Reference", "decomposed": "All components", "detector": "One component"}
@@ -119,9 +118,11 @@ def in_words(proofs: list[dict[str, Any]]) -> str:
     cost = "cheaper to verify than" if parts < of_reference else "more costly to verify than"
     if max(parts, of_reference) < ALIKE * min(parts, of_reference):
         cost = "about as cheap to verify as"
-    inputs = len(proofs) // len(SUBJECTS)
-    reference = summed["reference"]
-    together = summed["decomposed"]
+    inputs, reference, together = (
+        len(proofs) // len(SUBJECTS),
+        summed["reference"],
+        summed["decomposed"],
+    )
     said = (
         f"Of {inputs:,} inputs, the reference's answer holds on {reference['verified']:,}, "
         f"and the components' on {together['verified']:,}. "

@@ -1,6 +1,6 @@
 """Proving or refuting that a prediction holds in an L∞ ball, for the reference and its parts."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -25,15 +25,8 @@ from saved_engine.storage.store import Store
 DIGITS_WHITE = 16
 
 
-@dataclass(frozen=True, eq=False)
-class RobustnessClaim:
-    gaps: list[Mlp]  # the claim holds where each of them is below zero
-    answer: Callable[[np.ndarray], str]  # of the real network, in float32
-
-
 def prove_all(space: Workspace, options: VerifyOptions) -> ProofsRecord:
     """A proof, a counterexample or neither, for each chosen input and each of SUBJECTS."""
-
     run, progress = space.run, space.progress
     loaded_run, rows = LoadedRun.of(run), options.chosen(run)
     (points,) = loaded_run.model.feed(run.data.subset(rows)).values()
@@ -73,19 +66,29 @@ class Prover:
         return [self._matrices(component) for component in self.loaded_run.components]
 
     def prove(self, subject: str, point: np.ndarray, options: VerifyOptions) -> dict[str, Any]:
-        claim, box = getattr(self, f"_{subject}_claim")(point), self.ball(point, options.radius)
-        prediction = claim.answer(point)
+        box, run = self.ball(point, options.radius), self.loaded_run.run
+        is_whole = subject == "reference"
+        networks = [self.loaded_run.model.network] if is_whole else self.loaded_run.components
+        own = int(self._scores(networks, point).argmax())
 
-        def refutes(candidate: np.ndarray) -> bool:
-            return claim.answer(_inside(candidate, box)) != prediction
+        def answer(candidate: np.ndarray) -> str:
+            """Of the real network, in float32."""
+            if subject != "detector":
+                return run.classes[self._scores(networks, candidate).argmax()]
+            fires = self._scores([networks[own]], candidate)[0] > run.thresholds[own]
+            return run.classes[own] if fires else f"not {run.classes[own]}"
 
-        decision = decide(claim.gaps, box, refutes, options.time_limit)
+        prediction = answer(point)
+        gaps = self._gaps(subject, own, fires=prediction == run.classes[own])
+        decision = decide(
+            gaps, box, lambda other: answer(_inside(other, box)) != prediction, options.time_limit
+        )
         witness = None if decision.point is None else _inside(decision.point, box)
         return {
             "subject": subject,
             "prediction": prediction,
             "status": decision.status,
-            "becomes": None if witness is None else claim.answer(witness),
+            "becomes": None if witness is None else answer(witness),
             "seconds": decision.seconds,
             "programs": decision.programs,
             "binaries": decision.binaries,
@@ -96,39 +99,17 @@ class Prover:
         ends = (point.astype(float) + sign * radius for sign in (-1, 1))
         return Box(*(end.clip(0, 1) if self.loaded_run.model.image else end for end in ends))
 
-    def _reference_claim(self, point: np.ndarray) -> RobustnessClaim:
-        networks, eye = [self.loaded_run.model.network], np.eye(len(self.loaded_run.run.classes))
-        own = self._scores(networks, point).argmax()
-        gaps = [weighted(self.reference, row - eye[own]) for row in np.delete(eye, own, 0)]
-        return RobustnessClaim(gaps, lambda other: self._class(networks, other))
-
-    def _decomposed_claim(self, point: np.ndarray) -> RobustnessClaim:
-        """Each rival needs only two components: its own and the winner's."""
-        networks = self.loaded_run.components
-        own = self._scores(networks, point).argmax()
-        gaps = [
-            weighted(side_by_side(rival, self.components[own]), np.array([1.0, -1.0]))
-            for at, rival in enumerate(self.components)
-            if at != own
-        ]
-        return RobustnessClaim(gaps, lambda other: self._class(networks, other))
-
-    def _detector_claim(self, point: np.ndarray) -> RobustnessClaim:
-        own = int(self._scores(self.loaded_run.components, point).argmax())
-        name = self.loaded_run.run.classes[own]
-        threshold = float(self.loaded_run.run.thresholds[own])
-
-        def answer(other: np.ndarray) -> str:
-            fires = self._scores([self.loaded_run.components[own]], other)[0] > threshold
-            return name if fires else f"not {name}"
-
-        sign = -1.0 if answer(point) == name else 1.0
-        return RobustnessClaim(
-            [weighted(self.components[own], np.array([sign]), -sign * threshold)], answer
-        )
-
-    def _class(self, networks: Sequence[Network], point: np.ndarray) -> str:
-        return self.loaded_run.run.classes[self._scores(networks, point).argmax()]
+    def _gaps(self, subject: str, own: int, fires: bool) -> list[Mlp]:
+        """The prediction holds where each of them is below zero."""
+        eye = np.eye(len(self.loaded_run.run.classes))
+        rivals = [at for at in range(len(eye)) if at != own]
+        if subject == "reference":
+            return [weighted(self.reference, eye[at] - eye[own]) for at in rivals]
+        if subject == "decomposed":  # each rival needs only its own component and the winner's
+            pairs = (side_by_side(self.components[at], self.components[own]) for at in rivals)
+            return [weighted(pair, np.array([1.0, -1.0])) for pair in pairs]
+        sign, threshold = -1.0 if fires else 1.0, float(self.loaded_run.run.thresholds[own])
+        return [weighted(self.components[own], np.array([sign]), -sign * threshold)]
 
     def _scores(self, networks: Sequence[Network], point: np.ndarray) -> np.ndarray:
         return scores_of(networks, Batch(torch.tensor(point).view(1, *self.shape)))[0].numpy()

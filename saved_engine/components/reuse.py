@@ -1,7 +1,7 @@
 """A classifier for some of the classes, made of their components. Needs no torch."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from saved_engine.bounds import Rate
-from saved_engine.components.detectors import Detection, share
+from saved_engine.components.detectors import detection, share, titled
 from saved_engine.contract import boundary_set
 from saved_engine.data.class_names import class_indices
 from saved_engine.runs.record import Measure
@@ -37,24 +37,22 @@ def on_chosen_classes(run: StoredRun, chosen: list[int], given: np.ndarray) -> d
 
     Of few classes among many, nearly every input is "none of these", which says nothing.
     """
-    evidence, contract = run.evidence, run.contract
-    reference, truth = (
-        Combination(run, chosen).as_answers(one) for one in (evidence.reference, evidence.labels)
-    )
+    combination, contract = Combination(run, chosen), run.contract
+    reference, truth = combination.reference, combination.truth
     named = np.minimum(given, reference) < len(chosen)
-    rate = Rate.of((given != reference)[named], evidence[named].groups)
-
-    def detection(answer: int) -> dict[str, float | None]:
-        own, theirs = (Detection.of(one == answer, truth == answer) for one in (given, reference))
-        return asdict(own) | {f"reference_{name}": to for name, to in asdict(theirs).items()}
-
+    rate = Rate.of((given != reference)[named], run.evidence[named].groups)
     return {
         "chosen_disagreement": rate.value,
         "chosen_samples": rate.samples,
         "chosen_bound": rate.bounds(contract.delta, contract.bound)[1],
         "confidence": 1 - contract.delta,
-        "by_class": {run.classes[at]: detection(answer) for answer, at in enumerate(chosen)},
-        "samples": len(evidence),
+        "by_class": {
+            run.classes[at]: detection(given == answer, reference == answer, truth == answer)
+            for answer, at in enumerate(chosen)
+        },
+        "samples": len(given),
+        "accuracy": share(given == truth),
+        "reference_accuracy": share(reference == truth),
     }
 
 
@@ -68,8 +66,7 @@ def agreement_in_words(measured: dict[str, Any]) -> str:
 
 def class_table(measured: dict[str, Any]) -> pd.DataFrame:
     """Each class's precision and recall, beside the reference's."""
-    table = pd.DataFrame.from_dict(measured["by_class"], "index").rename_axis("class").reset_index()
-    return table.rename(columns=lambda name: name.replace("_", " ").capitalize())
+    return titled(pd.DataFrame({"class": name} | own for name, own in measured["by_class"].items()))
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,8 +142,6 @@ class Combination:
             "run": self.run.id,
             "answers": self.answers,
             **on_chosen_classes(self.run, self.chosen, self.given),
-            "accuracy": share(self.given == self.truth),
-            "reference_accuracy": share(self.reference == self.truth),
             "commonest_answer_accuracy": float(np.bincount(self.truth).max() / len(differs)),
             "disagreement": share(differs),
             "boundary_disagreement": share(differs[near]),

@@ -182,10 +182,10 @@ class Budget:
         loaded.stress_points(plan, progress)
         progress("Measuring this machine", 0, 1)
         rates = Rates.measure(pool, plan.size(pool.classes), settings.batch)
+        work = Workload(counts["fit"], counts["held_out"], settings)
 
         def cost(steps: int) -> float:
-            work = Workload(counts["fit"], counts["held_out"], replace(settings, steps=steps))
-            return expected(work, rates, plan.kappa, prepared=True)
+            return expected(work.changed(steps=steps), rates, plan.kappa, prepared=True)
 
         # Fewer steps would call for fewer boundary inputs, and so for another search.
         least = 1 if plan.parent else max(1, math.ceil(3 * settings.points / settings.batch))

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar
 
@@ -45,6 +45,9 @@ class Workload:
     def judged(self) -> int:
         return min(self.held_out, self.settings.judged_rows or self.held_out)
 
+    def changed(self, **settings: int) -> "Workload":
+        return replace(self, settings=replace(self.settings, **settings))
+
 
 @dataclass(frozen=True)
 class Rates:
@@ -64,9 +67,8 @@ class Rates:
         """`size` is the share of units that a component keeps."""
         network, rng = pool.network, np.random.default_rng(0)
         start = time.perf_counter()
-        component = (
-            Heads.of(network).on(network, 0).cut(random_masks(network.layout, 1, size, rng)[0])
-        )
+        (mask,) = random_masks(network.layout, 1, size, rng)
+        component = Heads.of(network).on(network, 0).cut(mask)
         cut = time.perf_counter() - start
         with exact_float32():
             passes = _pass_seconds(pool, network), _pass_seconds(pool, component)
@@ -87,11 +89,8 @@ class Rates:
         points = min(settings.useful_points, 4 * work.fit)
         stress = min(settings.useful_points // 2, kappa * work.held_out)
         steps = METHODS[settings.method].learns * (settings.steps + probe_steps(settings.steps))
-
-        refitting, calibrated = (
-            settings.refits * classes * self.refit,
-            settings.calibration_inputs(classes),
-        )
+        refitting = settings.refits * classes * self.refit
+        calibrated = settings.calibration_inputs(classes)
         tuning = TUNING_TRIALS * (refitting + cutting + calibrated / 6 * self.component)
 
         def refit(passes: int) -> float:

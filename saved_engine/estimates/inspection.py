@@ -190,14 +190,7 @@ def _cost(prepared: MatchedSources, verdict: Verdict, settings: Settings) -> dic
         **(_forecast(prepared.model, prepared, contract) if quick_to_probe else {}),
         "seconds_estimate": expected(work, rates, contract.kappa),
         "seconds_by_steps": [
-            (
-                steps,
-                expected(
-                    replace(work, settings=replace(work.settings, steps=steps)),
-                    rates,
-                    contract.kappa,
-                ),
-            )
+            (steps, expected(work.changed(steps=steps), rates, contract.kappa))
             for steps in PRICED_STEPS
         ],
         "least_budget": least_budget(verdict, work, rates),

@@ -9,8 +9,8 @@ from scipy.stats import beta
 
 import saved_engine
 from saved_engine.cli import main
+from saved_engine.components.compact import request
 from saved_engine.components.compact.flops import FlopCosts
-from saved_engine.components.compact.request import CompactOptions, CompactRequest
 from saved_engine.components.compact.shrinking import Shrinker
 from saved_engine.errors import InputError
 from saved_engine.models.convert import with_residual_channels
@@ -122,9 +122,11 @@ def test_the_page_shows_what_was_made_beside_the_reference(run_of):
     (made,) = saved_engine.compact(run, classes=run.classes[:2]).manifest["exported"]
     app = opened("Compact", run=run.id)
     assert f"disagree on {made['chosen_disagreement']:.1%} of" in app.success[0].value
-    curve = CompactRequest.of(run, run.classes[:2], CompactOptions()).curve()
-    assert curve["disagreement"].tolist() == [0, made["chosen_disagreement"]]
-    assert curve["latency"][0] / curve["latency"][1] == pytest.approx(made["speed_up"])
+    (row,) = request.curve(
+        request.by_budget(run, run.classes[:2], request.CompactOptions()).values()
+    ).itertuples()
+    assert row.chosen_disagreement == made["chosen_disagreement"]
+    assert row.reference_latency / row.latency == pytest.approx(made["speed_up"])
 
 
 def test_reuse_can_give_scores_and_points_to_compact(run_of, tmp_path, capsys):

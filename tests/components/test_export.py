@@ -11,11 +11,10 @@ import torch
 
 import saved_engine
 from saved_engine.cli import main
-from saved_engine.components import bundles, exporting
-from saved_engine.components.bundles import ExportRequest
+from saved_engine.components import exporting
 from saved_engine.components.names import file_stems
 from saved_engine.components.reuse import Combination
-from saved_engine.components.standalone import Packed
+from saved_engine.components.standalone import load_file, write_file
 from saved_engine.data import ImageSpec
 from saved_engine.data.class_names import class_indices
 from saved_engine.errors import InputError
@@ -66,26 +65,24 @@ def held_out_inputs(run):
 
 
 def test_files_give_the_stored_results_in_a_process_without_saved(run_of, tmp_path):
-    orders = [ExportRequest.of(run_of(family), ["1"]) for family in ("bert", "resnet", "deit")]
-    orders.append(ExportRequest.of(run_of("mlp"), ["0", "2"], combined=True))
+    orders = [(run_of(family), [1], False) for family in ("bert", "resnet", "deit")]
+    orders.append((run_of("mlp"), [0, 2], True))
     folders = [tmp_path / str(at) for at in range(len(orders))]
-    for order, folder in zip(orders, folders, strict=True):
-        classes = [str(index) for index in order.chosen]
-        bundle = saved_engine.export(
-            order.run, folder / "out", classes=classes, combined=order.combined
-        )
-        (folder / "inputs.json").write_text(json.dumps(held_out_inputs(order.run)))
+    for (run, chosen, combined), folder in zip(orders, folders, strict=True):
+        classes = [str(index) for index in chosen]
+        bundle = saved_engine.export(run, folder / "out", classes=classes, combined=combined)
+        (folder / "inputs.json").write_text(json.dumps(held_out_inputs(run)))
         (own,) = bundle.manifest["exported"]
         assert str(PACKAGE).encode() not in bundle.file(own["file"]).read_bytes()
-        assert order.combined or own["parameters"] < bundle.manifest["reference"]["parameters"]
+        assert combined or own["parameters"] < bundle.manifest["reference"]["parameters"]
 
     command = [sys.executable, "-I", "-c", STRANGER, *map(str, folders)]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    for order, line in zip(orders, done.stdout.splitlines(), strict=True):
-        expected = order.run.evidence.scores[:, 1]
-        if order.combined:
-            expected = Combination(order.run, order.chosen).given
+    for (run, chosen, combined), line in zip(orders, done.stdout.splitlines(), strict=True):
+        expected = run.evidence.scores[:, 1]
+        if combined:
+            expected = Combination(run, chosen).given
             assert set(expected) == {0, 1, 2}
         assert np.ptp(expected) > 1e-3  # or a constant would pass
         for actual, size in zip(json.loads(line), (1, 2, len(expected)), strict=True):
@@ -99,22 +96,26 @@ def test_a_large_onnx_file_keeps_its_weights_beside_it(run_of, tmp_path, monkeyp
     run = run_of("mlp")
     live = LoadedRun.of(run)
     given = live.model.feed(run.data.subset(run.evidence.rows))
-    packed = Packed.of(Scorer([live.model.network]), live.model, given, "onnx", "logits", "big")
-    packed.write(tmp_path / "big.onnx")
-    assert (tmp_path / "big.onnx.data").stat().st_size > 0
+    size = write_file(
+        tmp_path / "big.onnx", Scorer([live.model.network]), live.model, given, "logits"
+    )
+    sizes = [(tmp_path / name).stat().st_size for name in ("big.onnx", "big.onnx.data")]
+    assert min(sizes) > 0 and sum(sizes) == size
     from_disk = onnxruntime.InferenceSession(tmp_path / "big.onnx").run(None, given)[0]
-    for logits in (from_disk, packed.load()(given)):
+    for logits in (from_disk, load_file(tmp_path / "big.onnx")(given)):
         np.testing.assert_allclose(logits, run.evidence.logits, atol=1e-4)
 
 
-def test_an_onnx_text_component_takes_any_batch_and_length(run_of):
+def test_an_onnx_text_component_takes_any_batch_and_length(run_of, tmp_path):
     pytest.importorskip("onnxruntime")
     run = run_of("bert")
     live = LoadedRun.of(run)
     given = live.model.feed(run.data.subset(run.evidence.rows))
-    packed = Packed.of(Scorer(live.components[:1]), live.model, given, "onnx", "scores")
-    assert str(PACKAGE).encode() not in packed.content
-    runner = packed.load()
+    write_file(
+        path := tmp_path / "text.onnx", Scorer(live.components[:1]), live.model, given, "scores"
+    )
+    assert str(PACKAGE).encode() not in path.read_bytes()
+    runner = load_file(path)
     np.testing.assert_allclose(runner(given), run.evidence.scores[:, 0], atol=1e-4)
     for shape in ((1, 1), (5, 40)):
         ids = np.random.default_rng(0).integers(30, size=shape)
@@ -157,7 +158,7 @@ def test_bad_requests_are_refused_and_nothing_is_lost(run_of, tmp_path, capsys):
     assert "already exists" in errors and "no class 'zebra'" in errors
     assert [path.name for path in tmp_path.iterdir()] == ["notes.txt"]
     with pytest.raises(InputError, match="pt2 or onnx"):
-        bundles.ExportRequest.of(run, None, "pickle")
+        saved_engine.export(run, format="pickle")
 
 
 def test_a_name_goes_before_a_position():
@@ -183,7 +184,7 @@ def test_any_names_give_distinct_stems_that_are_one_safe_path_part(seed, tmp_pat
 
 
 @pytest.mark.parametrize("family", ["bert", "resnet"])
-def test_onnx_takes_a_component_that_lost_whole_groups(run_of, family):
+def test_onnx_takes_a_component_that_lost_whole_groups(run_of, tmp_path, family):
     """Tensors of width zero are legal in torch, and ONNX refuses to reshape them."""
     pytest.importorskip("onnxruntime")
     run = run_of(family)
@@ -196,5 +197,6 @@ def test_onnx_takes_a_component_that_lost_whole_groups(run_of, family):
     cut, rows = [model.network.cut(mask) for mask in masks], run.data.subset(np.arange(5))
     given = model.feed(rows)
     expected = Scorer(cut)(*map(torch.tensor, given.values()))
-    actual = Packed.of(Scorer(cut), model, given, "onnx", "scores").load()(given)
+    write_file(tmp_path / "cut.onnx", Scorer(cut), model, given, "scores")
+    actual = load_file(tmp_path / "cut.onnx")(given)
     np.testing.assert_allclose(actual, expected, atol=1e-4)

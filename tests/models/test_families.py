@@ -14,7 +14,7 @@ from timm.models.vision_transformer import VisionTransformer
 from torch import nn
 from torch.nn import functional as F
 
-from saved_engine.components.standalone import Packed
+from saved_engine.components.standalone import load_file, write_file
 from saved_engine.data import Dataset, read_data
 from saved_engine.errors import InputWarning
 from saved_engine.models import transformer_import
@@ -196,7 +196,8 @@ def test_most_weights_are_in_units_and_a_component_can_be_exported(name):
     cut = network.cut(np.random.default_rng(0).random(network.layout.units) < 0.5)
     data = read_data(tiny.sentences(12)) if name in TEXT else tiny.images(5, side=64)
     given = model.feed(data)
-    scores = Packed.of(Scorer([cut]), model, given, "pt2", "scores").load()(given)
+    write_file(tmp_path / "cut.pt2", Scorer([cut]), model, given, "scores")
+    scores = load_file(tmp_path / "cut.pt2")(given)
     close(torch.tensor(scores), cut(batch))
 
 

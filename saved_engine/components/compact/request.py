@@ -1,13 +1,14 @@
 """What is asked for, and the results that the store has. Needs no torch."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
 
-from saved_engine.components.bundles import FORMATS, ExportRecord, ExportRequest
-from saved_engine.components.reuse import COMPACT_FLOPS, agreement_in_words, answer_names
+from saved_engine.components.bundles import FORMATS, ExportRecord
+from saved_engine.components.reuse import COMPACT_FLOPS, agreement_in_words
+from saved_engine.data.class_names import class_indices
 from saved_engine.errors import InputError
 from saved_engine.options import option, positive
 from saved_engine.runs.parts import Part
@@ -37,53 +38,21 @@ class CompactOptions:
             raise InputError("--steps must be at least 1.")
 
 
-@dataclass(frozen=True, eq=False)
-class CompactRequest:
-    run: StoredRun
-    chosen: list[int]
-    options: CompactOptions
+def by_budget(
+    run: StoredRun, classes: Sequence[str], options: CompactOptions
+) -> dict[float, Entry]:
+    """What has been made with these options, at each of BUDGETS."""
+    key = run.contract, class_indices(run.classes, classes)
+    found = {flops: run.find(COMPACT, *key, replace(options, flops=flops)) for flops in BUDGETS}
+    return {flops: entry for flops, entry in found.items() if entry}
 
-    @classmethod
-    def of(
-        cls, run: StoredRun, classes: Sequence[str], options: CompactOptions
-    ) -> "CompactRequest":
-        return cls(run, ExportRequest.of(run, classes, options.format).chosen, options)
 
-    @property
-    def answers(self) -> list[str]:
-        return answer_names([self.run.classes[at] for at in self.chosen])
-
-    @property
-    def key(self) -> tuple[Any, ...]:
-        return self.run.contract, self.chosen, self.options
-
-    def find(self) -> Entry | None:
-        return self.run.find(COMPACT, *self.key)
-
-    def at(self, flops: float) -> "CompactRequest":
-        return replace(self, options=replace(self.options, flops=flops))
-
-    def curve(self) -> pd.DataFrame:
-        """A row for each of BUDGETS that has been made, after one for the reference if any has."""
-        entries = filter(None, (self.at(flops).find() for flops in BUDGETS))
-        made = [entry.record(ExportRecord) for entry in entries]
-        if not made:
-            return pd.DataFrame()
-        # Each was timed in turns with the reference, so speed-ups compare under any load.
-        of_reference = min(one.reference["batch_latency_ms"] for one in made)
-        rows = [
-            {"network": "reference", "latency": of_reference, "disagreement": 0.0, "bound": 0.0}
-        ]
-        for own in (one.exported[0] for one in made):
-            rows.append(
-                {
-                    "network": f"{own['flops_share']:.0%} of the FLOPs",
-                    "latency": of_reference / own["speed_up"],
-                    "disagreement": own["chosen_disagreement"],
-                    "bound": own["chosen_bound"],
-                }
-            )
-        return pd.DataFrame(rows)
+def curve(entries: Iterable[Entry]) -> pd.DataFrame:
+    """Each was timed in turns with the reference, so speed-ups compare under any load."""
+    made = [entry.record(ExportRecord) for entry in entries]
+    of_reference = min(one.reference["batch_latency_ms"] for one in made)
+    table = pd.DataFrame(one.exported[0] for one in made)
+    return table.assign(latency=of_reference / table["speed_up"], reference_latency=of_reference)
 
 
 def in_words(made: dict[str, Any]) -> str:

@@ -29,10 +29,10 @@ class Shrinker:
         return self.costs.of(self._kept(mask))
 
     @property
-    def least_flops(self) -> float:
-        mask = np.ones(self.layout.units, bool)
+    def least_share(self) -> float:
+        mask, every = np.ones((2, self.layout.units), bool)
         self.shrink(mask, np.ones(len(mask)), 0)
-        return self.flops(mask)
+        return self.flops(mask) / self.flops(every)
 
     def shrink(
         self, mask: np.ndarray, importance: np.ndarray, flops: float, budget: float = 0
@@ -62,11 +62,8 @@ class Shrinker:
         """The units that the group would lose next, down to a multiple of its block."""
         group, span = self.layout.groups[at], self.layout.spans[at]
         if group.heads >= MANY_HEADS:
-            return (
-                self._weakest_head(mask, importance, at)
-                if group.kind == QUERY_KEY
-                else np.zeros(0, int)
-            )
+            is_first = group.kind == QUERY_KEY
+            return self._weakest_head(mask, importance, at) if is_first else np.zeros(0, int)
         units = (span.start + np.flatnonzero(mask[span])).reshape(group.heads or 1, -1)
         block, width = block_of(group), units.shape[1]
         going = 0 if width <= block else width % block or block

@@ -28,6 +28,10 @@ def answer_scores(logits: Tensor, chosen: list[int]) -> Tensor:
     return torch.cat([logits[:, chosen], rest], 1)
 
 
+def as_answer_scores(logits: np.ndarray, chosen: list[int]) -> np.ndarray:
+    return answer_scores(torch.tensor(logits), chosen).numpy()
+
+
 @dataclass(frozen=True, eq=False)
 class Teacher:
     pool: TrainingPool
@@ -38,12 +42,9 @@ class Teacher:
         cls, loaded: LoadedSubject, plan: Plan, chosen: list[int], progress: Progress
     ) -> "Teacher":
         """Of the run's generated inputs, those count that lie between two of the answers."""
-
-        def scores(logits: np.ndarray) -> np.ndarray:
-            return answer_scores(torch.tensor(logits), chosen).numpy()
-
         train, points = loaded.split.train, loaded.training_points(plan, progress)
-        own, generated = scores(loaded.logits(progress)[train]), scores(points.logits)
+        own = as_answer_scores(loaded.logits(progress)[train], chosen)
+        generated = as_answer_scores(points.logits, chosen)
         near = margins(generated) < boundary_set(margins(own), plan.kappa)[1]
         parts = {name: getattr(points, name)[near] for name in ("sources", "directions", "weights")}
         points = replace(points, logits=generated[near], **parts)
