@@ -1,203 +1,172 @@
-"""A table of strings as sentences or as vectors."""
+"""The role of each column of a table, and its rows as sentences or as vectors."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
+from saved_engine.data import headers
+from saved_engine.data.cells import EMPTY, LISTS, WORDS, as_text, is_filled, read_values, type_of
 from saved_engine.data.class_names import MULTI_LABEL, sorted_classes
 from saved_engine.data.dataset import Dataset
-from saved_engine.data.headers import (
-    KNOWN_NAMES,
-    LABEL_NAMES,
-    PAIR_NAMES,
-    TEXT_NAMES,
-    find_column,
-    listed,
-    missing_column,
-    simplify,
-)
-from saved_engine.data.numbers import list_columns, spread, to_numbers, wordy_columns
-from saved_engine.data.skipping import MISSING_VALUE, NO_TEXT
+from saved_engine.data.headers import LABEL_NAMES, TEXT_NAMES, find_column, listed, simplify
+from saved_engine.data.options import Reading
+from saved_engine.data.schema import CATEGORY, NUMBER, Schema
+from saved_engine.data.skipping import MISSING_VALUE, NO_LABEL, NO_TEXT, UNREAD
+from saved_engine.data.tables import all_text
 from saved_engine.errors import InputError
 
+TEXT = "text"  # the type of a column of sentences
 PAIR_MARK = "|||"  # stands between the two sentences of a pair
 IDENTIFIER = re.compile(r"(?i:idx|index|row|unnamed: \d+|(.*[\s_.-])?(id|uuid))|.*[a-z](Id|ID)")
 # These name an identifier only if its values count the rows: NO is also a gas.
 COUNTER = re.compile(r"(.*[\s_.-])?(no|nr|num|number|#)\.?|rownumber|s\.?no|serial", re.IGNORECASE)
+SURE_NAMES = 3  # so many of the first names for a text or a label leave no doubt
+SENTENCE_WORDS, FEW_VALUES = 6, 20
 
 
-@dataclass(frozen=True)
-class ColumnChoice:
-    """What the user has said about a table's columns. The rest is found by name."""
+def from_table(table: pd.DataFrame, name: str, reading: Reading) -> Dataset:
+    """`table` is as `tidied` leaves it."""
+    label, rows, labels = label_column(table, name, reading), len(table), None
+    if label:
+        labels = labels_of(table[label], name)
+        if reading.labelled and not (labels == "").all():  # a row of totals or of units has none
+            table, labels = table[labels != ""], labels[labels != ""]
+    others = [column for column in table if column not in (label, reading.group_column)]
+    types = _known(others, reading.known, name) or _inputs(table, others, name, reading)
+    notes = [f"The input is read from {listed([*types])}."]
+    notes += [f"The label is {label!r}."] if label else []
+    if TEXT in types.values():
+        first, *second = (as_text(table[column]) for column in types)
+        texts = first
+        if second:
+            texts = first.str.replace(PAIR_MARK, "| | |") + f" {PAIR_MARK} " + second[0]
+        data, reason = Dataset.from_texts(texts.tolist(), labels), NO_TEXT
+        has_input = np.all([column != "" for column in (first, *second)], axis=0)
+    else:
+        values, schema = read_values(table, types, name, reading)
+        data, reason = Dataset.from_vectors(values, labels, schema), MISSING_VALUE
+        has_input = np.any([is_filled(table[column]) for column in types], axis=0)
+        if unused := [column for column in others if column not in types]:
+            notes.append(f"These columns are left out: {listed(unused)}.")
+    data = replace(
+        data.skipping({UNREAD: table.attrs["unread"], NO_LABEL: rows - len(table)}),
+        name=name,
+        rows=data.rows.assign(row=table.index),
+        columns=other_columns(table, [label, *types]),
+        notes=(*table.attrs["notes"], *notes * (len(table.columns) > 2)),
+    ).only(has_input, reason)
+    return replace(data, classes=sorted_classes(data.rows["label"]))
 
-    text: str | None = None  # or two names with a comma between them
-    label: str | None = None
-    group: str | None = None
-    only: Sequence[str] = ()
-    ignored: Sequence[str] = ()
-    labelled: bool = True
 
-    @property
-    def expected(self) -> tuple[str, ...]:
-        """Names that help to find the header."""
-        named = (self.label, self.group, *(self.text or "").split(","), *self.only, *self.ignored)
-        return (*KNOWN_NAMES, *filter(None, named))
-
-    def label_in(self, table: pd.DataFrame, name: str) -> str | None:
-        taken = (self.text, self.group, *self.only, *self.ignored)
-        columns = [column for column in table.columns if column not in taken]
-        # Where labels are not needed, a `y` of fractions is a coordinate and not one.
-        optional_y = "y" in columns and not (self.labelled or self.label)
-        if optional_y and table["y"].str.contains(r"[0-9][.,][0-9]*[1-9]").any():
-            columns.remove("y")
-        label = find_column(columns, "label", self.label, LABEL_NAMES, name)
-        if label is None and self.labelled:
-            raise missing_column(list(table.columns), "label", name)
-        return label
+def label_column(table: pd.DataFrame, name: str, reading: Reading) -> str | None:
+    """Names such as `class` and `y` also serve for inputs, so they count only without a rival."""
+    if reading.label_column:
+        return find_column(list(table), "label", reading.label_column, (), name)
+    taken, names = set(map(simplify, reading.named)), {simplify(one): one for one in table}
+    y = as_text(table[names["y"]]) if "y" in names else None
+    if y is not None and ("z" in names or y.str.contains(r"[.,]\d*[1-9]").any()):
+        taken.add("y")  # a coordinate
+    columns = [column for column in table if simplify(column) not in taken]
+    label = find_column(columns, "label", None, LABEL_NAMES, name)
+    if label is None and reading.labelled:
+        raise headers.missing_column(list(table), "label", name)
+    if label and reading.labelled and simplify(label) not in LABEL_NAMES[:SURE_NAMES]:
+        rivals = [column for column in columns if simplify(column) in headers.OUTCOME_NAMES]
+        if label not in (columns[0], columns[-1]) and names.keys().isdisjoint(TEXT_NAMES):
+            rivals.append(columns[-1])
+        if rivals := [one for one in rivals if 1 < as_text(table[one]).nunique() <= FEW_VALUES]:
+            raise headers.ambiguous([label, rivals[0]], "label", name)
+    return label
 
 
-def from_table(table: pd.DataFrame, name: str, choice: ColumnChoice) -> Dataset:
-    """Sentences if there is a text column; vectors if all beside the label are numbers."""
-    label = choice.label_in(table, name)
-    labels = None if label is None else labels_of(table[label], name)
-    others = [column for column in table.columns if column not in (label, choice.group)]
-    only, ignored = (
-        [str(find_column(others, "column", column, (), name)) for column in chosen]
-        for chosen in (choice.only, choice.ignored)
-    )
-    others = only or [column for column in others if column not in ignored]
-    identifiers = [] if only else [column for column in others if _identifies(table[column])]
-    inputs = [column for column in others if column not in identifiers]
-    if texts := _named_texts(table, others, inputs, choice.text, name):
-        return _sentences(table, texts, label, labels, name)
-    lists = list_columns(table[inputs])
-    wordy = wordy_columns(table[[column for column in inputs if column not in lists]])
-    unused = [c for c in lists if table[c].head(100).str.contains(r"[\"'{]").any()]
-    if len(wordy) < len(inputs):
-        unused += [column for column in wordy if _is_mostly_empty(table[column])]
-    inputs, wordy = ([c for c in some if c not in unused] for some in (inputs, wordy))
-    if inputs and not wordy:
-        data = _vectors(table, inputs, lists, label, labels, name)
-        notes = [f"The identifier column {column!r} is left out." for column in identifiers]
-        notes += [f"The column {column!r} holds no numbers, and is left out." for column in unused]
-        return replace(data, notes=(*data.notes, *notes))
-    if len(wordy) < len(inputs) / 2:
+def _inputs(table: pd.DataFrame, others: list[str], name: str, reading: Reading) -> dict[str, str]:
+    """The type of each column that is part of the input."""
+
+    def found(names: Sequence[str] | None) -> list[str]:
+        return [str(find_column(others, "column", one.strip(), (), name)) for one in names or ()]
+
+    if chosen := reading.text_column:
+        return dict.fromkeys(found([chosen] if chosen in others else chosen.split(",", 1)), TEXT)
+    only, ignored = found(reading.columns), found(reading.ignore_columns)
+    offered = only or [one for one in others if one not in ignored and not _identifies(table[one])]
+    by_name = {simplify(column): column for column in offered}
+    if pair := next((pair for pair in headers.PAIR_NAMES if by_name.keys() >= set(pair)), None):
+        return {by_name[part]: TEXT for part in pair}
+    forced = dict.fromkeys(found(reading.categories), CATEGORY)
+    types = {one: of for one in offered if (of := type_of(table[one])) != EMPTY} | forced
+    wordy = [one for one, of in types.items() if of in (WORDS, CATEGORY) and one not in forced]
+    for column in wordy if len(types) > 1 and not only else ():
+        if is_filled(table[column]).mean() < 0.5:  # a comment on a few rows is no input
+            del types[column]
+    if text := _text_column(table, types, [one for one in wordy if one in types], name):
+        return {text: TEXT}
+    inputs = {c: CATEGORY if of == WORDS else of for c, of in types.items() if of != WORDS or only}
+    if not inputs:
+        raise headers.missing_column(list(table), "text", name)
+    return inputs
+
+
+def _text_column(
+    table: pd.DataFrame, types: dict[str, str], wordy: list[str], name: str
+) -> str | None:
+    """Of the `wordy` columns, the one that is the input; None if the others are."""
+    numbers = sum(of in (NUMBER, LISTS) for of in types.values())
+    lengths = {one: as_text(table[one].head(1000)).str.count(r"\S+").mean() for one in wordy}
+    prose = [column for column in wordy if lengths[column] >= SENTENCE_WORDS]
+    free = [column for column in wordy if types[column] == WORDS or column in prose]
+    sure = [c for c in (wordy or types) if simplify(c) in TEXT_NAMES[:SURE_NAMES]]
+    text = find_column(sure or free or wordy * (len(types) == 1), "text", None, TEXT_NAMES, name)
+    if text and (numbers < 2 or (sure and wordy)):
+        return text
+    # Without a label beside it, a lone column's first row may be no header at all.
+    if wordy and len(types) == 1 and len(table.columns) > 1:
+        return wordy[0]
+    if len(types) > 1 and (doubtful := [text] if text in wordy else prose or free * (not numbers)):
         raise InputError(
-            f"{name} holds numbers, but words under {listed(wordy)}. Leave those out with "
-            "--ignore-columns to use the rows as vectors, or choose the text column."
+            f"The input of {name} may be the text under {listed(doubtful)}, or its other columns. "
+            f"Give --text-column '{doubtful[0]}', or --ignore-columns '{','.join(doubtful)}'."
         )
-    # With no label found, the first row may be no header at all, and would be lost.
-    if len(inputs) != 1 or label is None:
-        raise missing_column(list(table.columns), "text", name)
-    return _sentences(table, inputs, label, labels, name)
+    return None
 
 
-def _named_texts(
-    table: pd.DataFrame, columns: list[str], inputs: list[str], chosen: str | None, name: str
-) -> list[str]:
-    """The text column, or the two of a pair, that the user or their names point to."""
-    if chosen:
-        parts = [chosen] if chosen in columns else chosen.split(",", 1)
-        return [str(find_column(columns, "text", part.strip(), (), name)) for part in parts]
-    by_name = {simplify(column): column for column in columns}
-    for pair in PAIR_NAMES:
-        if by_name.keys() >= set(pair):
-            return [by_name[part] for part in pair]
-    named = [column for column in inputs if simplify(column) in TEXT_NAMES]
-    words = [c for c in wordy_columns(table[named]) if not _is_mostly_empty(table[c])]
-    if not words and len(inputs) > 1 and set(wordy_columns(table[inputs])) <= set(named):
-        return []  # a table of numbers, with a `body` that is one or a `comment` on a few rows
-    text = find_column(words or columns, "text", None, TEXT_NAMES, name)
-    return [text] if text else []
-
-
-def _sentences(
-    table: pd.DataFrame, texts: list[str], label: str | None, labels: pd.Series | None, name: str
-) -> Dataset:
-    joined = table[texts[0]]
-    if len(texts) == 2:
-        joined = joined.str.replace(PAIR_MARK, "| | |") + f" {PAIR_MARK} " + table[texts[1]]
-    data = replace(
-        Dataset.from_texts(joined.tolist(), labels),
-        name=name,
-        columns=other_columns(table, [label, *texts, *list_columns(table)]),
-        notes=_columns_note(table, texts, label),
-    )
-    return _complete_rows(data, (table[texts] != "").all(axis=1).to_numpy(), NO_TEXT)
-
-
-def _vectors(
-    table: pd.DataFrame,
-    inputs: list[str],
-    lists: list[str],
-    label: str | None,
-    labels: pd.Series | None,
-    name: str,
-) -> Dataset:
-    cells = table[[column for column in inputs if column not in lists]]
-    cells = pd.concat([cells, *(spread(table[c], name) for c in lists if c in inputs)], axis=1)
-    values = to_numbers(cells, name)
-    used = ~np.isnan(values).all(axis=0)
-    values = values[:, used]
-    data = replace(
-        Dataset.from_arrays(np.where(np.isnan(values), 0, values), labels),
-        name=name,
-        features=tuple(cells.columns[used]),
-        columns=other_columns(table, [label, *inputs, *lists]),
-        notes=_columns_note(table, inputs, label),
-    )
-    return _complete_rows(data, ~np.isnan(values).any(axis=1), MISSING_VALUE)
-
-
-def _columns_note(table: pd.DataFrame, inputs: list[str], label: str | None) -> tuple[str, ...]:
-    """Only where there was anything to choose."""
-    if len(table.columns) <= 2:
-        return ()
-    labels = f" The label is {label!r}." if label else ""
-    return (f"The input is read from {listed(inputs)}.{labels}",)
-
-
-def keep_rows(data: Dataset, keep: np.ndarray, reason: str) -> Dataset:
-    """The rows under a boolean mask, with the others counted as skipped for a reason."""
-    if keep.all():
-        return data
-    skipped = Counter(data.skipped) + Counter({reason: int((~keep).sum())})
-    return replace(data.subset(keep), skipped=dict(skipped))
+def _known(others: list[str], known: Schema, name: str) -> dict[str, str]:
+    """By the table's own names, the columns that a model or other data has settled."""
+    own = {simplify(column): column for column in others} | {column: column for column in others}
+    types, absent = {}, []
+    for column in known:
+        if title := own.get(column.name) or own.get(simplify(column.name)):
+            types[title] = column.type
+        elif title := own.get(column.name.rpartition("[")[0]):
+            types[title] = LISTS
+        else:
+            absent.append(column.name)
+    if absent:
+        raise InputError(
+            f"{name} lacks the input columns {listed(absent)}. It has {listed(others)}."
+        )
+    return types
 
 
 def other_columns(table: pd.DataFrame, used: list[str | None]) -> pd.DataFrame | None:
-    others = table.drop(columns=[column for column in used if column is not None])
-    return others if len(others.columns) else None
+    """As text, and without typed lists, which may be long."""
+    others = [c for c in table if c not in used and type_of(table[c]) != LISTS]
+    return all_text(table[others]).reset_index(drop=True) if others else None
 
 
-def labels_of(cells: pd.Series, name: str) -> pd.Series:
+def labels_of(given: pd.Series, name: str) -> pd.Series:
     """One label a row. Whole numbers lose the ".0" that a column with gaps gives them."""
-    if (
-        cells.str.fullmatch(r"(\[.*\])?").all()
-        and cells.str.fullmatch(r"\[.*\w[, ].*\]|\[.*,.*\]").any()
-    ):
+    text = as_text(given)
+    if text.str.fullmatch(r"(\[.*\])?").all() and text.str.contains(r"\w |,").any():
         raise InputError(MULTI_LABEL.format(name))
-    if cells.str.fullmatch(r"(-?[0-9]+([.,]0+)?)?").all():
-        return cells.str.replace(r"[.,]0+$", "", regex=True)
-    return cells
+    if text.str.fullmatch(r"(-?[0-9]+([.,]0+)?)?").all():
+        return text.str.replace(r"[.,]0+$", "", regex=True)
+    return text
 
 
 def _identifies(cells: pd.Series) -> bool:
-    if IDENTIFIER.fullmatch(str(cells.name)):
-        return True
-    counts = COUNTER.fullmatch(str(cells.name)) and cells.str.fullmatch(r"[0-9]*").all()
-    return bool(counts and cells[cells != ""].is_unique)
-
-
-def _is_mostly_empty(cells: pd.Series) -> bool:
-    return bool((cells == "").mean() > 0.5)
-
-
-def _complete_rows(data: Dataset, complete: np.ndarray, reason: str) -> Dataset:
-    """A note under the table, such as "Total", must not be left behind as an empty class."""
-    data = keep_rows(data, complete, reason)
-    return replace(data, classes=sorted_classes(data.rows["label"]))
+    numbers = as_text(cells[is_filled(cells)]) if COUNTER.fullmatch(str(cells.name)) else None
+    counts = numbers is not None and numbers.str.fullmatch("[0-9]+").all() and numbers.is_unique
+    return bool(counts or IDENTIFIER.fullmatch(str(cells.name)))

@@ -2,14 +2,17 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from typing import TypeVar
 
 from saved_engine.errors import InputError
 
+Part = TypeVar("Part")
 # The first name of each list wins over the others; two of the others are ambiguous.
 _TEXT = "text texts sentence content review comment message description body document tweet"
-_LABEL = "label labels class category target y sentiment topic intent classname labelname"
-TEXT_NAMES, LABEL_NAMES = tuple(_TEXT.split()), tuple(_LABEL.split())
+_LABEL = "label labels target class category y sentiment topic intent classname labelname"
+_OUTCOME = "survived outcome churn diagnosis activity species result fraud default response output"
+TEXT_NAMES, LABEL_NAMES, OUTCOME_NAMES = (tuple(own.split()) for own in (_TEXT, _LABEL, _OUTCOME))
 _PAIRS = "premise+hypothesis sentence1+sentence2 question1+question2 question+sentence text1+text2"
 _PAIRS += " text+textpair texta+textb query+passage query+document"
 PAIR_NAMES = tuple(tuple(pair.split("+")) for pair in _PAIRS.split())
@@ -55,22 +58,32 @@ def find_column(
         return chosen
     for names in ([simplify(chosen)],) if chosen else (known[:1], known):
         found = [column for column in columns if simplify(column) in names]
-        if len(found) == 1:
-            return found[0]
+        if len(found) > 1:
+            raise ambiguous(found, role, name)
         if found:
-            raise InputError(
-                f"In {name}, {listed(found)} could each be the {role}. Choose the {role} column."
-            )
+            return found[0]
     if chosen:
         raise InputError(f"{name} has no column {chosen!r}. Its columns are {listed(columns)}.")
     return None
 
 
+def of_split(splits: Mapping[str, Part], split: str | None, name: str) -> Part:
+    """By default the one for training, else the one without a name, else the first."""
+    if split and split not in splits:
+        known = ", ".join(filter(None, splits)) or "none"
+        raise InputError(f"{name} has no split {split!r}. It has: {known}.")
+    return next(splits[one] for one in (split, "train", "training", "", *splits) if one in splits)
+
+
+def ambiguous(columns: Sequence[str], role: str, name: str) -> InputError:
+    fix = "Rename all but one" if role == "column" else f"Choose one with --{role}-column"
+    return InputError(f"In {name}, {listed(columns)} could each be the {role}. {fix}.")
+
+
 def missing_column(columns: Sequence[str], role: str, name: str) -> InputError:
-    """The error for a table in which no column is known to have a role."""
     return InputError(
         f"{name} has no column named {role!r}; its header reads {listed(columns)}. "
-        f"Choose the {role} column, or name it {role!r} in a header row."
+        f"Choose one with --{role}-column, or name it {role!r} in a header row."
     )
 
 

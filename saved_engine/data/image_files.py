@@ -3,21 +3,23 @@
 import os
 import re
 import zipfile
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 import numpy as np
 
 from saved_engine import limits
-from saved_engine.data.class_names import label_text, sorted_classes
-from saved_engine.data.dataset import Dataset, make_rows
+from saved_engine.data.class_names import label_text
+from saved_engine.data.dataset import Dataset, built
+from saved_engine.data.headers import of_split
 from saved_engine.data.image_sets import DECODERS, ImageSet
 from saved_engine.data.images import IMAGE_SUFFIXES, open_image, to_pixels
-from saved_engine.data.keys import image_key
+from saved_engine.data.keys import image_key, text_key
 from saved_engine.data.kinds import IMAGES
 from saved_engine.data.skipping import DAMAGED_IMAGE
 from saved_engine.errors import InputError
@@ -38,39 +40,32 @@ class File:
     size: int
     read: Callable[[], bytes]
 
+    @classmethod
+    def at(cls, path: Path, name: PurePosixPath) -> "File":
+        return cls(name, path.stat().st_size if path.is_file() else 0, path.absolute().read_bytes)
+
 
 def folder_files(folder: Path) -> list[File]:
     """Every visible file under `folder`. Links are followed, each folder once."""
     files, seen = [], set()
     for parent, children, names in os.walk(folder, followlinks=True):
         seen.add(os.path.realpath(parent))
-        children[:] = [
-            child
-            for child in sorted(children)
-            if _visible(child) and os.path.realpath(Path(parent, child)) not in seen
-        ]
-        for path in (Path(parent, name).absolute() for name in names if _visible(name)):
-            relative = os.fsencode(path.relative_to(folder.absolute()).as_posix())
-            size = path.stat().st_size if path.is_file() else 0
-            files.append(
-                File(PurePosixPath(relative.decode(errors="replace")), size, path.read_bytes)
-            )
-        limits.check_rows(len(files), folder.name)
+        visible = sorted(filter(_visible, children))
+        children[:] = [one for one in visible if os.path.realpath(Path(parent, one)) not in seen]
+        for path in (Path(parent, name) for name in names if _visible(name)):
+            relative = os.fsencode(path.relative_to(folder).as_posix()).decode(errors="replace")
+            files.append(File.at(path, PurePosixPath(relative)))
     return files
 
 
 def zip_files(archive: zipfile.ZipFile, name: str) -> list[File]:
     """Every visible file in a zip, which stays open for as long as they are kept."""
-    members = [
-        (PurePosixPath(member.filename.replace("\\", "/")), member)
-        for member in archive.infolist()
-        if not member.filename.endswith(("/", "\\"))
-    ]
-    return [
-        File(path, member.file_size, partial(read_member, archive, member, name))
-        for path, member in members
-        if all(map(_visible, path.parts))
-    ]
+    files = []
+    for member in archive.infolist():
+        path = PurePosixPath(written := member.filename.replace("\\", "/"))
+        if not written.endswith("/") and all(map(_visible, path.parts)):
+            files.append(File(path, member.file_size, partial(read_member, archive, member, name)))
+    return files
 
 
 def is_image(file: File) -> bool:
@@ -83,45 +78,27 @@ def has_class_folders(files: list[File]) -> bool:
     return len(tops) > 1 and not all(_NO_CLASS.fullmatch(top) for top in tops)
 
 
-def read_image_files(
-    files: list[File], name: str, progress: Progress, split: str | None = None
-) -> Dataset:
+def in_class_folders(files: list[File], name: str, split: str | None) -> Dataset:
     """Each image is labelled with the top subfolder that it lies in, if any."""
     images = sorted(filter(is_image, files), key=lambda file: file.path.parts)
     if not images:
-        raise InputError(
-            f"{name} holds no images. Put PNG or JPEG files in one subfolder for each class."
-        )
+        raise InputError(f"{name} holds no images. Put them in one subfolder for each class.")
     chosen = _of_split(_unwrap(images), split)
-    skipped = Counter(
-        {
-            "not an image file": len(files) - len(images),
-            f"outside the {split or 'train'} folder": len(images) - len(chosen),
-        }
-    )
     labels = [label_text(file.path.parts[0]) if file.path.parent.name else "" for file in chosen]
-    data = scan_files(chosen, labels, name, progress)
-    return replace(data, skipped=dict(skipped + Counter(data.skipped)))
+    skipped = {"not an image file": len(files) - len(images)}
+    skipped[f"outside the {split or 'train'} folder"] = len(images) - len(chosen)
+    return of_files(chosen, labels, name).skipping(skipped)
 
 
-def scan_files(files: list[File], labels: list[str], name: str, progress: Progress) -> Dataset:
-    limits.check_classes(len(set(labels) - {""}), name)
-
+def of_files(files: list[File], labels: Any, name: str) -> Dataset:
     def read(position: int) -> bytes:
-        file = files[position]
-        return file.read() if 0 < file.size <= limits.MAX_IMAGE_BYTES else b""
+        return files[position].read() if 0 < files[position].size <= limits.MAX_IMAGE_BYTES else b""
 
-    return scan_images(read, labels, [str(file.path) for file in files], name, progress)
+    return undecoded(read, labels, [str(file.path) for file in files], name)
 
 
-def scan_images(
-    read: Callable[[int], bytes],
-    labels: Sequence[str],
-    names: Sequence[str],
-    name: str,
-    progress: Progress,
-) -> Dataset:
-    """Decode each image once, for its key and shape, and keep only the means to read it again."""
+def undecoded(read: Callable[[int], bytes], labels: Any, names: list[str], name: str) -> Dataset:
+    """Enough to match labels and to choose rows. Until `decoded`, a key is that of the name."""
 
     def load(position: int) -> np.ndarray:
         try:
@@ -129,26 +106,35 @@ def scan_images(
         except (InputError, OSError) as error:
             raise InputError(f"Cannot read {names[position]} in {name}: {error}") from error
 
-    def describe(position: int) -> tuple[int, tuple[int, ...]] | None:
-        try:
-            pixels = load(position)
-        except InputError:
-            return None
-        return image_key(pixels), pixels.shape
+    keys = (text_key(own or str(at)) for at, own in enumerate(names))
+    images = ImageSet.lazy(load, range(len(names)), np.zeros((len(names), 3)))
+    return replace(built(IMAGES, labels, keys, images, names), name=name)
 
-    found = {}
+
+def is_undecoded(data: Dataset) -> bool:
+    return data.kind.has_pixels and not data.images.shapes.all()
+
+
+def decoded(data: Dataset, progress: Progress) -> Dataset:
+    """Decode each image once, for its key and shape, and keep only the means to read it again."""
+    if not is_undecoded(data):
+        return data
+
+    def describe(position: int) -> tuple[int, tuple[int, ...], bool]:
+        with suppress(InputError):
+            pixels = data.images.load(position)
+            return image_key(pixels), pixels.shape, pixels.dtype != np.uint8
+        return 0, (0, 0, 0), False
+
+    found, positions = list[Any](), data.images.positions.tolist()
     with ThreadPoolExecutor(DECODERS) as pool:
-        for start in range(0, len(labels), _BATCH):
-            batch = range(start, min(start + _BATCH, len(labels)))
-            described = zip(batch, pool.map(describe, batch), strict=True)
-            found.update({position: facts for position, facts in described if facts})
-            progress("Reading images", batch.stop, len(labels))
-    kept = list(found)
-    keys, shapes = [key for key, _ in found.values()], [shape for _, shape in found.values()]
-    rows = make_rows([labels[i] for i in kept], keys, [names[i] for i in kept], kept)
-    images = ImageSet.lazy(load, kept, np.array(shapes, dtype=np.int64))
-    skipped = +Counter({DAMAGED_IMAGE: len(labels) - len(kept)})
-    return Dataset(name, IMAGES, rows, images, sorted_classes(rows["label"]), dict(skipped))
+        for start in range(0, len(data), _BATCH):
+            found += pool.map(describe, positions[start : start + _BATCH])
+            progress("Reading images", len(found), len(data))
+    keys, shapes, deep = zip(*found, strict=True)
+    images = ImageSet.lazy(data.images.load, positions, shapes, any(deep))
+    data = replace(data, rows=data.rows.assign(key=np.array(keys, np.uint64)), items=images)
+    return data.only(images.shapes[:, 0] > 0, DAMAGED_IMAGE).with_rows()
 
 
 def _visible(name: str) -> bool:
@@ -158,23 +144,22 @@ def _visible(name: str) -> bool:
 def _unwrap(images: list[File]) -> list[File]:
     """Drop the folders that only wrap the class folders, as zipping a folder leaves them."""
     while len(_top_folders(images)) == 1 and any(len(file.path.parts) > 2 for file in images):
-        images = [
-            replace(file, path=PurePosixPath(*file.path.parts[1:] or file.path.parts))
-            for file in images
-        ]
+        images = list(map(_inner, images))
     return images
 
 
 def _of_split(images: list[File], split: str | None) -> list[File]:
     """Of train/ beside test/, the first unless another is named: these are not classes."""
-    tops = sorted(folder.lower() for folder in _top_folders(images))
+    tops = {folder.lower(): folder for folder in sorted(_top_folders(images))}
     if not split and (len(tops) < 2 or not set(tops) <= _SPLITS):
         return images
-    wanted = split or next((top for top in tops if top.startswith("train")), tops[0])
-    if wanted.lower() not in tops:
-        raise InputError(f"There is no split {wanted!r}. The folders are: {', '.join(tops)}.")
-    own = [file for file in images if file.path.parts[0].lower() == wanted.lower()]
-    return _unwrap([replace(file, path=PurePosixPath(*file.path.parts[1:])) for file in own])
+    wanted = of_split(tops, split and split.lower(), "The folder")
+    own = [file for file in images if file.path.parts[0] == wanted]
+    return _unwrap(list(map(_inner, own)))
+
+
+def _inner(file: File) -> File:
+    return replace(file, path=PurePosixPath(*file.path.parts[1:] or file.path.parts))
 
 
 def _top_folders(images: list[File]) -> set[str]:

@@ -47,6 +47,9 @@ UNDERSTOOD = {
 # Pure, though neither understood nor among torch's core operators.
 OTHERS = {"im2col", "_fft_r2c", "_fft_c2c", "_fft_c2r", "view_as_real", "view_as_complex", "lstm"}
 OTHERS |= {"gru", "_upsample_bicubic2d_aa", "_upsample_bilinear2d_aa", "polar", "unfold"}
+OTHERS |= {"prelu", "expand_as", "zeros_like", "adaptive_max_pool1d", "adaptive_max_pool2d"}
+# Lower precision would crash these, and turn a rotary embedding's angles by whole radians.
+IN_FLOAT32 = {"view_as_complex", "polar", "_fft_r2c", "sin", "cos", "pow", "rsqrt"}
 ON_SIZES: dict[str, Callable[..., Any]] = {
     **{name: getattr(python, name) for name in ("add", "sub", "mul", "floordiv", "truediv", "mod")},
     **{name: getattr(python, name) for name in ("neg", "eq", "ne", "lt", "le", "gt", "ge")},
@@ -99,12 +102,16 @@ def source_of(arg: Any) -> str | None:
 
 
 def references(node: Node) -> Iterator[dict[str, str]]:
-    for arg in node["args"].values():
+    for arg in node["args"].values() if isinstance(node["args"], dict) else node["args"]:
         yield from (item for item in (arg if isinstance(arg, list) else [arg]) if source_of(item))
 
 
 def sources(node: Node) -> list[str]:
     return [name for reference in references(node) for name in reference.values()]
+
+
+def outputs_read(node: Node) -> list[str]:
+    return [reference["node"] for reference in references(node) if "node" in reference]
 
 
 def readers_of(nodes: list[Node]) -> dict[str, list[Node]]:
@@ -113,6 +120,12 @@ def readers_of(nodes: list[Node]) -> dict[str, list[Node]]:
         for source in sources(node):
             readers[source].append(node)
     return readers
+
+
+def with_spent(nodes: list[Node]) -> list[tuple[Node, list[str]]]:
+    """Each node, and the outputs that nothing reads after it."""
+    last = {source: node["name"] for node in nodes for source in outputs_read(node)}
+    return [(n, [one for one in {*outputs_read(n)} if last[one] == n["name"]]) for n in nodes]
 
 
 def with_args(node: Node, **args: Any) -> Node:
@@ -179,6 +192,20 @@ def apply(node: Node, args: dict[str, Any]) -> Any:
     if kind(node) == "conv2d":
         args = args | {"input": safe_to_train(args["input"], args["weight"], args.get("stride", 1))}
     return operator(node["op"])(**args)
+
+
+def apply_in_float32(node: Node, args: dict[str, Any], device: torch.device) -> Any:
+    """As the original does where it casts to float32, which a traced graph no longer shows."""
+    low = (torch.bfloat16, torch.float16)
+    exact = {key: arg.float() for key, arg in args.items() if getattr(arg, "dtype", None) in low}
+    with torch.autocast(device.type, enabled=False):
+        return apply(node, args | exact)
+
+
+def apply_on_any_device(node: Node, args: dict[str, Any], like: Tensor) -> Tensor:
+    """For an exported file: the result follows `like`, where a named device would be kept."""
+    made = apply(node, args | {"device": None})
+    return made.type_as(like.new_zeros((), dtype=made.dtype))
 
 
 def gated(values: Tensor, factors: Tensor, axis: int, last: bool) -> Tensor:
