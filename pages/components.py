@@ -17,13 +17,7 @@ TOOLS = {
 setup("Put the components to work")
 run = view.current()
 view.header(run)
-linked = st.query_params.get("tool")
-tabs = st.tabs(
-    list(TOOLS),
-    default=linked if linked in TOOLS else None,
-    key="tool-tabs",
-    on_change=lambda: st.query_params.update(tool=st.session_state["tool-tabs"]),
-)
+tabs = st.tabs(list(TOOLS), key="tool", on_change="rerun", bind="query-params")
 for tab, draw in zip(tabs, TOOLS.values(), strict=True):
     if tab.open:
         with tab, guard():

@@ -3,20 +3,23 @@
 import hashlib
 from collections.abc import Sequence
 from pathlib import Path, PureWindowsPath
+from typing import Any
 
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from pages.common.display import guard, plain
-from pages.common.services import store
-from pages.common.url_controls import remember, remembered
+from pages.common.services import is_visitor, store
+from pages.common.url_controls import KEPT, remember, remembered, showing
 from saved_engine.data.reading import DATA_SUFFIXES
 from saved_engine.limits import check_upload
 from saved_engine.runs.housekeeping import UPLOADS
 from saved_engine.storage.files import write_atomically
+from saved_engine.storage.folders import digest
 from saved_engine.storage.store import ENTRY_ID
 
 UNSEEN = "The model was not trained on these rows `--unseen`"
+VISITORS_CHARACTERS = 2_000
 
 
 def uploaded_data(label: str, key: str) -> str | None:
@@ -46,6 +49,27 @@ def kept_upload(label: str, key: str, suffixes: Sequence[str] | None = None) -> 
                 st.caption(f"Using **{plain(path.name)}**, which you uploaded earlier.")
                 st.button("Remove", key=f"{key}-remove", on_click=remember, args=(name, None))
     return path
+
+
+def kept_text(label: str, key: str, **look: Any) -> str:
+    """Typed text, kept like an upload because it may be long or private: the URL holds a digest.
+
+    Visitors may store no files, so theirs is short, and stands in the URL itself.
+    """
+    if is_visitor():
+        return st.text_area(label, max_chars=VISITORS_CHARACTERS, key=key, **look | KEPT)
+
+    def file(name: str) -> Path:
+        return store().home / UPLOADS / digest(name) / "pasted.txt"
+
+    def changed(text: str) -> None:
+        write_atomically(file(digest(text)), text.encode())
+        remember(key, digest(text))
+
+    path = file(remembered(key) or "")
+    text = path.read_text("utf-8") if path.is_file() else ""
+    st.text_area(label, **look | showing(key, text, changed))
+    return text
 
 
 def keep(upload: UploadedFile) -> Path:

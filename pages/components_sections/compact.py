@@ -4,6 +4,7 @@ import streamlit as st
 
 from pages.common import chart, view
 from pages.common.services import is_visitor
+from pages.common.url_controls import KEPT
 from pages.components_sections.export import measured, offer
 from pages.components_sections.shared import choose_classes, choose_format, class_figures
 from saved_engine.components import figures
@@ -13,7 +14,7 @@ from saved_engine.components.compact.request import BUDGETS, CompactOptions
 from saved_engine.components.feature import CompactJob
 from saved_engine.runs.run import StoredRun
 
-SLOT = "compact"
+SLOT, FLOPS_TITLE = "compact", "FLOPs, of the reference's"
 
 
 def draw(run: StoredRun) -> None:
@@ -24,15 +25,10 @@ def draw(run: StoredRun) -> None:
     if not (chosen := choose_classes(run, "Classes to keep", "compact")):
         return
     with st.container(horizontal=True, vertical_alignment="bottom", gap="large"):
-        flops = st.segmented_control(
-            "FLOPs, of the reference's",
-            BUDGETS,
-            default=CompactOptions.flops,
-            required=True,
-            format_func="{:.0%}".format,
-        )
-        format = choose_format()
-        distil = st.toggle("Distil", True, help="Train all its weights, and not only its head.")
+        look = {"default": CompactOptions.flops, "required": True, "format_func": "{:.0%}".format}
+        flops = st.segmented_control(FLOPS_TITLE, BUDGETS, key="flops", **look | KEPT)
+        format, meaning = choose_format(), "Train all its weights, and not only its head."
+        distil = st.toggle("Distil", True, "distil", meaning, **KEPT)
     options = CompactOptions(flops, format, distil)
     view.watch(SLOT)
     made = request.by_budget(run, chosen, options)

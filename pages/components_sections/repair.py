@@ -5,8 +5,9 @@ import streamlit as st
 from pages.common import chart, is_visitor, plain, store, view
 from pages.common.inputs import show_input
 from pages.common.services import load
-from pages.common.uploads import uploaded_data
-from pages.components_sections.shared import table
+from pages.common.uploads import kept_text, uploaded_data
+from pages.common.url_controls import KEPT
+from pages.components_sections.shared import kept_for, table
 from saved_engine.components import figures
 from saved_engine.components.feature import RepairFromFileJob, RepairJob
 from saved_engine.components.repairs import STEPS, Repair, weakest_class
@@ -15,7 +16,6 @@ from saved_engine.runs.run import StoredRun
 
 SLOT = "repair"
 OWN, TYPED, UPLOADED = "Its own mistakes", "Typed sentences", "A file"
-MOST_CHARACTERS = 20_000
 INPUTS_SHOWN = 4
 
 
@@ -34,13 +34,10 @@ def draw(run: StoredRun) -> None:
 def _request(run: StoredRun) -> None:
     left, right = st.columns(2, gap="large")
     with left:
-        name = st.selectbox(
-            "Component to repair",
-            run.classes,
-            weakest_class(run),
-            help="It starts on the class with the lowest recall.",
-        )
-        steps = st.slider("Steps of fine-tuning", 20, 200 if is_visitor() else 600, STEPS, 20)
+        own = kept_for(run, "repair") | {"help": "It starts on the class with the lowest recall."}
+        name = st.selectbox("Component to repair", run.classes, weakest_class(run), **own)
+        most = 200 if is_visitor() else 600
+        steps = st.slider("Steps of fine-tuning", 20, most, STEPS, 20, key="tuning", **KEPT)
     with right:
         request = _with_examples(run, name, steps)
     if st.button("Repair", type="primary"):
@@ -52,9 +49,10 @@ def _request(run: StoredRun) -> None:
 def _with_examples(run: StoredRun, name: str, steps: int) -> RepairJob | None:
     """None while the chosen source of examples is empty."""
     offered = {OWN: True, TYPED: run.kind.has_tokens, UPLOADED: not is_visitor()}
-    source = st.radio("Corrected examples", filter(offered.get, offered), horizontal=True)
+    sources = [source for source in offered if offered[source]]
+    source = st.radio("Corrected examples", sources, horizontal=True, key="examples", **KEPT)
     if source == TYPED:
-        typed = st.text_area("Sentences of this class, one a line", max_chars=MOST_CHARACTERS)
+        typed = kept_text("Sentences of this class, one a line", "corrected")
         texts = [line for line in typed.splitlines() if line.strip()]
         return RepairJob(run.id, run.contract, name, steps, texts) if texts else None
     if source == UPLOADED:

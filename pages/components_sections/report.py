@@ -6,7 +6,7 @@ from functools import partial
 import streamlit as st
 
 from pages.common import plain
-from pages.components_sections.shared import download
+from pages.components_sections.shared import download, kept_for
 from saved_engine.analysis import samples
 from saved_engine.commands.printing import command_line
 from saved_engine.report import tables
@@ -21,9 +21,8 @@ def draw(run: StoredRun) -> None:
     columns = []
     if others := list(samples.other_columns(run.data)):
         title = "Other columns that may go into these files `--with-columns`"
-        columns = st.multiselect(
-            title, others, placeholder="None: only inputs and labels", width=520
-        )
+        look = {"placeholder": "None: only inputs and labels", "width": 520}
+        columns = st.multiselect(title, others, **look | kept_for(run, "columns"))
     report, bundle, sheets = st.columns(3, border=True)
     with report:
         st.subheader("Report", anchor=False)

@@ -6,12 +6,14 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
+from pages.common.url_controls import KEPT
+from saved_engine.components.bundles import FORMATS
 from saved_engine.components.reuse import class_table
 from saved_engine.report.tables import csv_bytes
 from saved_engine.runs.run import StoredRun
 
 PERCENT, GROUPED = "percent", "localized"
-FORMAT_NAMES = {"pt2": "PyTorch (.pt2)", "onnx": "ONNX"}
+FORMAT_HELP = "A `.pt2` file runs with PyTorch alone, and an `.onnx` file with any ONNX runtime."
 
 
 def table(frame: pd.DataFrame, name: str, formats: Mapping[str, str] | None = None) -> None:
@@ -23,17 +25,21 @@ def table(frame: pd.DataFrame, name: str, formats: Mapping[str, str] | None = No
     download("CSV", lambda: csv_bytes(frame), f"{name}.csv", key=f"csv-{name}", type="tertiary")
 
 
+def kept_for(run: StoredRun, name: str) -> dict[str, Any]:
+    """Keeps a choice that makes sense only for this run's model and data."""
+    return {"key": f"{name}-{run.plan.subject.id}", **KEPT}
+
+
 def choose_classes(run: StoredRun, label: str, key: str) -> list[str]:
     """At first two, unless that would be all of them."""
-    first, key = run.classes[:-1][:2], f"{key}-{run.plan.subject.id}"
-    chosen = st.multiselect(label, run.classes, first, key=key, persist_state="session")
+    chosen = st.multiselect(label, run.classes, run.classes[:-1][:2], **kept_for(run, key))
     if not chosen:
         st.info("Choose at least one class.")
     return chosen
 
 
 def choose_format() -> str:
-    return st.radio("Format", list(FORMAT_NAMES), format_func=FORMAT_NAMES.get, horizontal=True)
+    return st.radio("Format", FORMATS, horizontal=True, key="format", help=FORMAT_HELP, **KEPT)
 
 
 def download(label: str, make: Callable[[], str | bytes], name: str, **look: Any) -> None:

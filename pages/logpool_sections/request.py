@@ -5,18 +5,15 @@ from pathlib import Path
 
 import streamlit as st
 
-from pages.common import claimed, guard, is_visitor, store, submit
+from pages.common import claimed, guard, is_visitor, submit
 from pages.common.jobs import release
-from pages.common.uploads import kept_upload
-from pages.common.url_controls import KEPT, remember, remembered, showing
+from pages.common.uploads import kept_text, kept_upload
+from pages.common.url_controls import KEPT
 from saved_engine.data.text_files import decode
 from saved_engine.errors import InputError
 from saved_engine.labs.logpool.feature import LogpoolJob
 from saved_engine.labs.logpool.settings import CONVENTIONS, GROUP_RANGE, PRESETS, LogpoolSettings
 from saved_engine.labs.logpool.texts import UNITS, Corpus, parse_corpus, shipped_corpora
-from saved_engine.runs.housekeeping import UPLOADS
-from saved_engine.storage.files import write_atomically
-from saved_engine.storage.folders import digest
 
 SLOT = "logpool"
 MODELS = ("distilbert/distilgpt2", "EleutherAI/pythia-70m", "HuggingFaceTB/SmolLM2-135M-Instruct")
@@ -45,7 +42,8 @@ def draw() -> None:
 
 
 def _corpora() -> list[Corpus]:
-    pasted, files = _pasted_text(), list[Path]()
+    hint = "One text per line. Half are held out, so give 20 or more."
+    pasted, files = kept_text("Paste texts", "pasted", placeholder=hint, height=150), list[Path]()
     while path := kept_upload(f"Text file {len(files) + 1}, as a corpus", f"corpus{len(files)}"):
         files.append(path)
     shipped = {corpus.name: corpus for corpus in shipped_corpora()}
@@ -58,23 +56,6 @@ def _corpora() -> list[Corpus]:
     if not corpora:
         st.caption("With no texts given, the study uses the shipped prose.")
     return corpora or [shipped["prose"]]
-
-
-def _pasted_text() -> str:
-    """It is kept like an upload, because it may be long or private: the URL holds only a digest."""
-
-    def file(name: str) -> Path:
-        return store().home / UPLOADS / digest(name) / "pasted.txt"
-
-    def keep(text: str) -> None:
-        write_atomically(file(digest(text)), text.encode())
-        remember("pasted", digest(text))
-
-    path = file(remembered("pasted") or "")
-    text = path.read_text("utf-8") if path.is_file() else ""
-    hint = "One text per line. Half are held out, so give 20 or more."
-    st.text_area("Paste texts", placeholder=hint, height=150, **showing("pasted", text, keep))
-    return text
 
 
 def _settings() -> LogpoolSettings:

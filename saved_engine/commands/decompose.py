@@ -7,15 +7,12 @@ from typing import Any
 
 from saved_engine import api
 from saved_engine.commands import arguments
-from saved_engine.commands.parsing import Commands, add_options, command, emit, given
-from saved_engine.contract import Contract
-from saved_engine.data.options import DataOptions
+from saved_engine.commands.parsing import Commands, add_options, call, command, emit
 from saved_engine.data.skipping import skipped_in_words
 from saved_engine.data.tables import to_csv
-from saved_engine.models.options import ModelOptions
 from saved_engine.options import positive
 from saved_engine.progress import console
-from saved_engine.run import Run, RunOutput
+from saved_engine.run import Run
 from saved_engine.runs.exchange import inside, is_zip
 from saved_engine.runs.methods import METHODS
 from saved_engine.runs.plan import Settings
@@ -48,78 +45,43 @@ def register(commands: Commands) -> None:
     arguments.add_data(parser, required=False, split=False, judges=True)
     parser.add_argument("--strict", action="store_true", help="exit with 1 on any warning too")
 
-    parser = command(
-        commands, "predict", predict, "Classify with the reference and the components."
-    )
+    parser = command(commands, "predict", predict, "Classify by the reference and the components.")
     arguments.add_run(parser)
     arguments.add_data(parser, split=False)
     arguments.add_out(parser, "FILE.csv", "with_columns", required=True)
 
 
 def decompose(args: argparse.Namespace) -> None:
-    contract = Contract(**given(args, Contract))
-    options = given(args, DataOptions, ModelOptions, Settings, RunOutput)
-    with console() as progress:
-        run = api.decompose(
-            args.model,
-            args.data,
-            contract,
-            budget=args.budget,
-            verdict_only=True,
-            device=args.device,
-            progress=progress,
-            **options,
-        )
-    emit_run(args, run)
+    emit_run(args, call(api.decompose, args, verdict_only=True))
 
 
 def refine(args: argparse.Namespace) -> None:
-    with console() as progress:
-        run = api.refine(
-            arguments.judged_run(args),
-            steps=args.steps,
-            seed=args.seed,
-            method=args.method,
-            compensate=args.compensate,
-            search=args.search,
-            budget=args.budget,
-            device=args.device,
-            progress=progress,
-            **given(args, RunOutput),
-        )
-    emit_run(args, run)
+    emit_run(args, call(api.refine, args))
 
 
 def check(args: argparse.Namespace) -> int:
-    run, options = arguments.judged_run(args), given(args, DataOptions)
-    with console() as progress:
-        result = api.check(run, data=args.data, device=args.device, progress=progress, **options)
+    result = call(api.check, args, "strict", "seed")
     emit(args, result, describe(result))
     return 0 if result["status"] == "pass" and not (args.strict and result["warnings"]) else 1
 
 
 def predict(args: argparse.Namespace) -> None:
-
     out = Output.at(args.out, "predictions", args.force, args.run, args.data)
-    options = given(args, DataOptions) | {"with_columns": args.with_columns}
-    with console() as progress:
-        table = api.predict(args.run, args.data, device=args.device, progress=progress, **options)
+    table = call(api.predict, args, "out", "force", "seed")
     out.write(to_csv(table).encode())
     print(inside("predictions", args.with_columns), file=sys.stderr)
     agreement = float((table["reference"] == table["decomposed"]).mean())
     result = {"rows": len(table), **table.attrs, "agreement": agreement, "out": str(args.out)}
-    emit(
-        args, result, f"Wrote {len(table):,} rows to {args.out}; the two agree on {agreement:.1%}."
-    )
+    text = f"Wrote {len(table):,} rows to {args.out}; the two agree on {agreement:.1%}."
+    emit(args, result, text)
 
 
 def emit_run(args: argparse.Namespace, run: Run) -> None:
     for note in run.stored.notes:
         print(note, file=sys.stderr)
     if not run.stored.is_complete:
-        print(
-            f"{run.verdict().status.capitalize()}. Now the rest of the evidence.", file=sys.stderr
-        )
+        status = run.verdict().status.capitalize()
+        print(f"{status}. Now the rest of the evidence.", file=sys.stderr)
     with console() as progress:
         summary = run.complete(device=args.device, progress=progress).summary()
     emit(args, summary, describe(summary))
@@ -139,11 +101,8 @@ def status_text(verdict: dict[str, Any]) -> str:
 
 def _worst_class(by_class: dict[str, dict[str, Any]]) -> str:
     name, worst = max(by_class.items(), key=lambda item: item[1]["low"])
-    if not worst["low"]:
-        return "none has a flip"
-    return "{name}, {disagreement:.1%} of {samples:,} ({low:.1%} to {high:.1%})".format(
-        name=name, **worst
-    )
+    line = "{name}, {disagreement:.1%} of {samples:,} ({low:.1%} to {high:.1%})"
+    return line.format(name=name, **worst) if worst["low"] else "none has a flip"
 
 
 def describe(summary: dict[str, Any]) -> str:
@@ -171,8 +130,6 @@ def describe(summary: dict[str, Any]) -> str:
     lines = [status_text(summary), ""]
     lines += [f"  {name:<18}{value}" for name, value in rows.items()]
     if "fresh_rows" in summary:
-        lines += [
-            "",
-            "Judged on {fresh_rows:,} new rows; {seen_rows:,} were not new.".format(**summary),
-        ]
+        fresh = "\nJudged on {fresh_rows:,} new rows; {seen_rows:,} were not new."
+        lines.append(fresh.format(**summary))
     return "\n".join([*lines, *skipped_in_words(summary["skipped"])])

@@ -5,13 +5,17 @@ from typing import Any
 
 from saved_engine import api
 from saved_engine.commands import arguments
-from saved_engine.commands.parsing import Commands, command, emit, given
-from saved_engine.contract import Contract
-from saved_engine.data.options import DataOptions
+from saved_engine.commands.parsing import Commands, call, command, emit
 from saved_engine.estimates.wording import five_minutes, forecast
-from saved_engine.models.options import ModelOptions
-from saved_engine.progress import console
-from saved_engine.runs.plan import Settings
+
+OF_DATA = """{data_name}: {rows:,} rows of {kind} data
+{each_class}
+Split: {split[fit]:,} fit ({split[validation]:,} of them validation), {split[held_out]:,} held out
+Boundary set: {boundary_samples:,} samples, so the bound adds {bound_slack:.1%}"""
+OF_MODEL = """
+{model_name}: {accuracy:.1%} correct on {accuracy_rows:,} held-out rows
+{each_group}
+Parameters: {unit_parameters:,} in units, {shared_parameters:,} shared"""
 
 
 def register(commands: Commands) -> None:
@@ -23,44 +27,21 @@ def register(commands: Commands) -> None:
 
 
 def inspect(args: argparse.Namespace) -> None:
-    contract = Contract(**given(args, Contract))
-    options = given(args, DataOptions, ModelOptions, Settings)
-    with console() as progress:
-        report = api.inspect(
-            args.data, args.model, contract, device=args.device, progress=progress, **options
-        )
+    report = call(api.inspect, args)
     emit(args, report, describe(report))
 
 
 def describe(report: dict[str, Any]) -> str:
-    lines = ["{data_name}: {rows:,} rows of {kind} data".format(**report)]
-    lines += [f"  {count:>9,}  {name}" for name, count in report["classes"].items()]
-    lines += [
-        "Split: {fit:,} fit ({validation:,} of them validation), {held_out:,} held out".format(
-            **report["split"]
-        ),
-        "Boundary set: {boundary_samples:,} samples, so the bound adds {bound_slack:.1%}".format(
-            **report
-        ),
-    ]
+    def listed(key: str, unit: str = "") -> str:
+        return "\n".join(f"  {number:>9,.0f}{unit}  {name}" for name, number in report[key].items())
+
+    lines = [OF_DATA.format(**report, each_class=listed("classes"))]
     if "accuracy" in report:
-        lines += [
-            "",
-            "{model_name}: {accuracy:.1%} correct on {accuracy_rows:,} held-out rows".format(
-                **report
-            ),
-        ]
-        lines += [f"  {count:>9,}  {name}" for name, count in report["units"].items()]
         minutes, gigabytes = report["seconds_estimate"] / 60, report["memory_estimate"] / 2**30
         lines += [
-            "Parameters: {unit_parameters:,} in units, {shared_parameters:,} shared".format(
-                **report
-            ),
+            OF_MODEL.format(**report, each_group=listed("units")),
             f"A run on {report['device']} takes ≈ {minutes:.1f} min and {gigabytes:.1f} GB",
-            *(
-                f"  {seconds:>7,.0f} s  {stage}"
-                for stage, seconds in report["seconds_by_stage"].items()
-            ),
+            listed("seconds_by_stage", " s"),
             five_minutes(report),
             *forecast(report),
         ]

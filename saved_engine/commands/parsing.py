@@ -4,10 +4,12 @@ import argparse
 import json
 from collections.abc import Callable, Mapping
 from dataclasses import fields
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 from saved_engine.options import natural
+from saved_engine.progress import console
 
+T = TypeVar("T")
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 Handler = Callable[[argparse.Namespace], int | None]
 DEVICE_HELP = "cuda, cuda:N, mps or cpu; default: the first that works"
@@ -40,6 +42,14 @@ def given(args: argparse.Namespace, *kinds: type) -> dict[str, Any]:
     """The fields of the dataclasses `kinds` that the command has and the user set."""
     names = [field.name for kind in kinds for field in fields(kind)]
     return {name: vars(args)[name] for name in names if vars(args).get(name) is not None}
+
+
+def call(function: Callable[..., T], args: argparse.Namespace, *own: str, **more: Any) -> T:
+    """A library function with the command's flags as its keywords, except the command's `own`."""
+    names = vars(args).keys() - {"handler", "json", *own}
+    flags = {name: value for name in names if (value := vars(args)[name]) is not None}
+    with console() as progress:
+        return function(**flags | more, progress=progress)
 
 
 def emit(args: argparse.Namespace, result: Mapping[str, Any], text: str) -> None:

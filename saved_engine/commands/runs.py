@@ -3,8 +3,7 @@
 import argparse
 
 from saved_engine.commands import arguments, storage
-from saved_engine.commands.parsing import DEVICE_HELP, Commands, command, emit
-from saved_engine.progress import console
+from saved_engine.commands.parsing import DEVICE_HELP, Commands, call, command, emit
 from saved_engine.run import opened
 from saved_engine.runs import catalogue
 from saved_engine.storage.store import Store
@@ -29,18 +28,14 @@ def runs(args: argparse.Namespace) -> None:
     storage.delete(store, args.delete)
     rows = [catalogue.listing(run) for run in catalogue.listed_runs(store)]
     line = "{run}  {status:<12}  gamma {gamma:.2f}  eta {eta:.2f}  {name}"
-    emit(
-        args,
-        {"runs": rows},
-        "\n".join(line.format(**row) + "  (has warnings)" * bool(row["warnings"]) for row in rows),
-    )
+    lines = (line.format(**row) + "  (has warnings)" * bool(row["warnings"]) for row in rows)
+    emit(args, {"runs": rows}, "\n".join(lines))
 
 
 def repeat(args: argparse.Namespace) -> None:
     from saved_engine.pipeline.repeat import repeat
 
-    with console() as progress:
-        result = repeat(opened(args.run), device=args.device, progress=progress)
+    result = call(repeat, args, run=opened(args.run))
     line = "{status}, with {disagreement:.1%} disagreement"
     text = "\n".join(f"{name}: {line.format(**result[name])}" for name in ("stored", "repeated"))
     emit(args, result, f"{text}\n{result['same_units']:.1%} of the masks' entries are the same.")

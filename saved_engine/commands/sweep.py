@@ -5,7 +5,7 @@ import argparse
 from saved_engine import api
 from saved_engine.analysis import curve
 from saved_engine.commands import arguments
-from saved_engine.commands.parsing import Commands, add_options, command, emit
+from saved_engine.commands.parsing import Commands, add_options, call, command, emit
 from saved_engine.options import comma_separated, natural, refuse_unused
 from saved_engine.progress import console
 from saved_engine.run import Run
@@ -33,32 +33,17 @@ def register(commands: Commands) -> None:
 
 
 def sweep(args: argparse.Namespace) -> None:
-
     run = arguments.judged_run(args)
     if args.preview:
-        chosen = {
-            name: vars(args)[name] for name in ("sizes", "seeds", "seed", "methods", "scheduler")
-        }
-        refuse_unused("with --preview", **chosen)
+        unused = ("sizes", "seeds", "seed", "methods", "scheduler")
+        refuse_unused("with --preview", **{name: vars(args)[name] for name in unused})
         with console() as progress:
             table = Run(run).curve(device=args.device, progress=progress)
-        emit(args, {"curve": table.to_dict("records")}, table.round(3).to_string(index=False))
-        return
-    seeds = args.seeds or (None if args.seed is None else [args.seed])
-    with console() as progress:
-        runs = api.sweep(
-            run,
-            sizes=args.sizes or DEFAULT_SIZES,
-            seeds=seeds,
-            methods=args.methods,
-            compensate=args.compensate,
-            scheduler=args.scheduler,
-            device=args.device,
-            progress=progress,
-        )
-    table = curve.points([one.stored for one in runs], run.contract)
-    result = {
-        "runs": table.drop(columns="excess").to_dict("records"),
-        "front": curve.front(table, run.contract)["run"].tolist(),
-    }
-    emit(args, result, table.drop(columns="excess").round(3).to_string(index=False))
+        result = {"curve": table.to_dict("records")}
+    else:
+        seeds = args.seeds or (None if args.seed is None else [args.seed])
+        runs = call(api.sweep, args, "seed", "preview", run=run, seeds=seeds)
+        points = curve.points([one.stored for one in runs], run.contract)
+        table, front = points.drop(columns="excess"), curve.front(points, run.contract)
+        result = {"runs": table.to_dict("records"), "front": front["run"].tolist()}
+    emit(args, result, table.round(3).to_string(index=False))

@@ -3,7 +3,7 @@
 import argparse
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -11,19 +11,16 @@ import pandas as pd
 
 from saved_engine.commands import arguments
 from saved_engine.commands.decompose import describe, say_what_is_inside, status_text
-from saved_engine.commands.parsing import Commands, add_options, command, emit, given
+from saved_engine.commands.parsing import Commands, add_options, call, command, emit
 from saved_engine.components import api, proofs
 from saved_engine.components.bundles import FORMATS, ExportRecord, measurements
 from saved_engine.components.compact.request import CompactOptions, in_words
 from saved_engine.components.detectors import titled
 from saved_engine.components.repairs import STEPS
 from saved_engine.components.reuse import Combination, agreement_in_words, class_table
-from saved_engine.data.options import DataOptions
 from saved_engine.options import comma_separated, positive
 from saved_engine.progress import console
-from saved_engine.run import RunOutput
 from saved_engine.runs.exchange import inside
-from saved_engine.runs.run import StoredRun
 from saved_engine.storage.folders import Entry
 from saved_engine.storage.store import Store
 
@@ -85,29 +82,23 @@ def _add_format(parser: argparse.ArgumentParser) -> None:
 
 
 def export(args: argparse.Namespace) -> None:
-    run = arguments.judged_run(args)
-    result, text = _written(args, run, api.export, format=args.format)
+    result, text = _written(args, call(api.export, args, "device"))
     table = titled(pd.DataFrame(result["exported"])).set_index("Class")
     alone = _table(table.loc[:, "Threshold":"Reference recall"].reset_index())
-    _emit_judged(
-        args, run, result, f"{text}\n\nEach component alone, on the held-out set:\n{alone}"
-    )
+    _emit_judged(args, result, f"{text}\n\nEach component alone, on the held-out set:\n{alone}")
 
 
 def reuse(args: argparse.Namespace) -> None:
-    run = arguments.judged_run(args)
-    result = Combination.of(run.complete(), args.classes).to_json()
+    result = Combination.of(arguments.judged_run(args).complete(), args.classes).to_json()
     text = _answers(result, f"{agreement_in_words(result)}\n{result['cost']}")
     if args.out:
-        options = {"format": args.format, "combined": True, "scores": args.scores}
-        exported, measured = _written(args, run, api.export, **options)
+        exported, measured = _written(args, call(api.export, args, "device", combined=True))
         result, text = result | exported, f"{text}\n\n{measured}"
-    _emit_judged(args, run, result, text)
+    _emit_judged(args, result, text)
 
 
 def compact(args: argparse.Namespace) -> None:
-    options = given(args, CompactOptions) | {"device": args.device}
-    result, measured = _written(args, arguments.judged_run(args), api.compact, **options)
+    result, measured = _written(args, call(api.compact, args))
     (made,) = result.pop("exported")
     emit(args, made | result, f"{_answers(made, in_words(made))}\n\n{measured}")
 
@@ -116,35 +107,22 @@ def _answers(result: dict[str, Any], words: str) -> str:
     return f"Answers: {', '.join(result['answers'])}.\n{words}\n\n{_table(class_table(result))}"
 
 
-def _written(
-    args: argparse.Namespace, run: StoredRun, write: Callable[..., Entry], **options: Any
-) -> tuple[dict[str, Any], str]:
-    with console() as progress:
-        options |= {"classes": args.classes, "force": args.force}
-        bundle = write(run, args.out, progress=progress, **options)
-    record = bundle.record(ExportRecord)
-    result = {
-        key: getattr(record, key) for key in ("run", "exported", "reference", "threads", "notes")
-    }
+def _written(args: argparse.Namespace, bundle: Entry) -> tuple[dict[str, Any], str]:
+    record, keys = bundle.record(ExportRecord), ("run", "exported", "reference", "threads", "notes")
     heading = f"Wrote {args.out}. Times are on this CPU, with {record.threads} thread(s)."
     lines = [heading, _table(measurements(record)), *record.notes, inside("export")]
+    result = {key: getattr(record, key) for key in keys}
     return result | {"out": args.out, "files": list(bundle.files)}, "\n".join(lines)
 
 
-def _emit_judged(
-    args: argparse.Namespace, run: StoredRun, result: dict[str, Any], text: str
-) -> None:
-    verdict = run.verdict().to_json()
+def _emit_judged(args: argparse.Namespace, result: dict[str, Any], text: str) -> None:
+    verdict = arguments.judged_run(args).verdict().to_json()
     judged = {"status": verdict["status"], "warnings": verdict["warnings"], "verdict": verdict}
     emit(args, result | judged, f"{text}\n\nThe run's verdict: {status_text(verdict)}")
 
 
 def repair(args: argparse.Namespace) -> None:
-    options = given(args, DataOptions, RunOutput) | {"steps": args.steps, "seed": args.seed}
-    with console() as progress:
-        done = api.repair(
-            args.run, args.name, args.data, device=args.device, progress=progress, **options
-        )
+    done = call(api.repair, args)
     for note in done.notes:
         print(note, file=sys.stderr)
     result = done.to_json()
@@ -155,9 +133,10 @@ def repair(args: argparse.Namespace) -> None:
 def verify(args: argparse.Namespace) -> None:
     from saved_engine.components.proving import digits_run
 
-    with console() as progress, _stdout_to_stderr():
+    with console() as progress:
         run = digits_run(Store(), progress) if args.digits else args.run
-        result = api.verify(run, progress=progress, **given(args, proofs.VerifyOptions))
+    with _stdout_to_stderr():
+        result = call(api.verify, args, "digits", "device", run=run)
     tables = (proofs.proofs_table(result["proofs"]), proofs.totals_table(result["proofs"]))
     parts = [f"Run {result['run']}, radius {result['question']['radius']:g}.", *map(_table, tables)]
     emit(args, result, "\n\n".join([*parts, result["finding"], result["scope"]]))

@@ -23,7 +23,7 @@ def detection(fires: np.ndarray, reference: np.ndarray, wanted: np.ndarray) -> d
 
 
 def detector(run: StoredRun, at: int) -> dict[str, Any]:
-    """A component says yes above its threshold. That is from fit rows, and is judged on held-out."""
+    """A component says yes above its threshold, which is chosen on fit rows only."""
     evidence, counts, threshold = run.evidence, run.record.counts, float(run.thresholds[at])
     own, fires = counts.components[at], evidence.scores[:, at] > threshold
     return {

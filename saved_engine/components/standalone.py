@@ -43,7 +43,7 @@ class Columns(Scorer):
 
 
 def write_file(path: Path, module: Scorer, model: Model, like: Feed, output: str) -> int:
-    """Returns its bytes. `like` gives names, types and shapes, and its values stay out of the file."""
+    """Returns its size. `like` gives names, types and shapes; its values stay out of the file."""
     if UNPADDED in model.network.config:
         raise InputError(
             f"Padding changes the answers of {model.name}, so one file cannot take batches of "
@@ -66,9 +66,9 @@ def write_file(path: Path, module: Scorer, model: Model, like: Feed, output: str
                 torch.export.save(program, file)
         else:
             is_large = 4 * sum(one.numel() for one in module.parameters()) >= LARGEST_ONNX_BYTES
-            names: dict[str, Any] = {"input_names": list(like), "output_names": [output]}
-            options = {"dynamic_shapes": shapes, "external_data": is_large, "verbose": False}
-            torch.onnx.export(program, f=path, **names | options)
+            options: dict[str, Any] = {"input_names": list(like), "output_names": [output]}
+            options |= {"dynamic_shapes": shapes, "external_data": is_large, "verbose": False}
+            torch.onnx.export(program, f=path, **options)
     return sum(one.stat().st_size for one in path.parent.glob(f"{path.name}*"))
 
 

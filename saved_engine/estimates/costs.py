@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -45,7 +45,7 @@ class Workload:
     def judged(self) -> int:
         return min(self.held_out, self.settings.judged_rows or self.held_out)
 
-    def changed(self, **settings: int) -> "Workload":
+    def changed(self, **settings: Any) -> "Workload":
         return replace(self, settings=replace(self.settings, **settings))
 
 

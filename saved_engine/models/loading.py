@@ -146,7 +146,7 @@ def _call(file: Path, function: str) -> nn.Module:
     sys.path.insert(0, str(file.parent))
     try:
         with torch.random.fork_rng(devices=[]):
-            torch.manual_seed(0)
+            torch.default_generator.manual_seed(0)  # and no card's
             build = runpy.run_path(str(file), run_name=file.stem).get(function)
             module = build() if build else None
     except Exception as error:

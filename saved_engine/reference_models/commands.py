@@ -6,7 +6,7 @@ from saved_engine import api
 from saved_engine.aware.options import AwareOptions
 from saved_engine.commands import arguments
 from saved_engine.commands.inspect import describe
-from saved_engine.commands.parsing import Commands, add_options, command, emit, given
+from saved_engine.commands.parsing import Commands, add_options, call, command, emit, given
 from saved_engine.contract import Contract
 from saved_engine.data.options import DataOptions
 from saved_engine.errors import InputError
@@ -37,27 +37,16 @@ def register(commands: Commands) -> None:
 def train_command(args: argparse.Namespace) -> None:
     if (of_aware := given(args, AwareOptions, Contract)) and not args.aware:
         raise InputError(f"--{next(iter(of_aware))} belongs to aware training. Add --aware.")
-    options = given(args, DataOptions, ModelOptions) | {"device": args.device}
+    of_aware = given(args, AwareOptions)
+    aware = args.aware and AwareOptions(**of_aware)
+    model = call(train, args, *of_aware, arch=args.arch, aware=aware)
+    options = given(args, DataOptions) | {"device": args.device}
     with console() as progress:
-        model = train(
-            args.arch,
-            args.data,
-            model=args.model,
-            aware=args.aware and AwareOptions(**given(args, AwareOptions)),
-            out=args.out,
-            force=args.force,
-            epochs=args.epochs,
-            width=args.width,
-            seed=args.seed,
-            progress=progress,
-            **options,
-            **given(args, Contract),
-        )
         # The new model has its own preprocessing, and names its classes as the data does.
-        own = given(args, DataOptions) | {"labels": None, "device": args.device}
-        report = api.inspect(args.data, model, progress=progress, **own)
+        report = api.inspect(args.data, model, progress=progress, **options | {"labels": None})
         lines = [describe(report), "", f"The model is in {args.out}."]
         if args.model:
+            options |= given(args, ModelOptions)
             earlier = api.inspect(args.data, args.model, progress=progress, **options)
             report["earlier_accuracy"] = earlier["accuracy"]
             lines.append(

@@ -213,7 +213,7 @@ def test_a_probe_sees_every_unit_and_every_matrix(case):
 
 
 @pytest.mark.parametrize("name", [*architectures.TEXT, *architectures.VISION])
-def test_most_weights_are_in_units_and_a_component_can_be_exported(name):
+def test_most_weights_are_in_units_and_a_component_can_be_exported(name, tmp_path):
     model, batch, *_ = build(name)
     network = model.network
     assert network.layout.total >= 0.7 * (

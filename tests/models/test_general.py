@@ -1,7 +1,5 @@
 """What only the general family can do, and what any model is checked for."""
 
-import io
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,7 +8,7 @@ from torch import nn
 from torch.nn.utils import parametrizations, prune
 
 import saved_engine as saved
-from saved_engine.components.standalone import Packed
+from saved_engine.components.standalone import write_file
 from saved_engine.data import Dataset, read_data
 from saved_engine.errors import InputError
 from saved_engine.models.general import nodes
@@ -183,11 +181,11 @@ def test_rotary_angles_stay_in_float32_under_low_precision(is_complex):
     torch.testing.assert_close(found.float(), module(POINTS).detach(), rtol=0, atol=0.05)
 
 
-def test_an_exported_file_names_no_device():
+def test_an_exported_file_names_no_device(tmp_path):
     data = read_data(tiny.sentences(4))
     model = loaded(architectures.TEXT["electra"](), data, tokenizer=tiny.tokenizer())
-    packed = Packed.of(Scorer([model.network]), model, model.feed(data), "pt2", "scores")
-    module = torch.export.load(io.BytesIO(packed.content)).module()
+    write_file(tmp_path / "own.pt2", Scorer([model.network]), model, model.feed(data), "scores")
+    module = torch.export.load(tmp_path / "own.pt2").module()
     given = [torch.tensor(one) for one in model.feed(data).values()]
     close(module(*given), logits(model, data))
     assert module.to("meta")(*(one.to("meta") for one in given)).is_meta
