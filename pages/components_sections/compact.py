@@ -6,7 +6,7 @@ from pages.common import chart, view
 from pages.common.services import is_visitor
 from pages.common.url_controls import KEPT
 from pages.components_sections.export import measured, offer
-from pages.components_sections.shared import choose_classes, choose_format, class_figures
+from pages.components_sections.shared import choose_classes, choose_format, class_figures, kept_for
 from saved_engine.components import figures
 from saved_engine.components.bundles import ExportRecord
 from saved_engine.components.compact import request
@@ -14,7 +14,7 @@ from saved_engine.components.compact.request import BUDGETS, CompactOptions
 from saved_engine.components.feature import CompactJob
 from saved_engine.runs.run import StoredRun
 
-SLOT, FLOPS_TITLE = "compact", "FLOPs, of the reference's"
+SLOT = "compact"
 
 
 def draw(run: StoredRun) -> None:
@@ -25,8 +25,9 @@ def draw(run: StoredRun) -> None:
     if not (chosen := choose_classes(run, "Classes to keep", "compact")):
         return
     with st.container(horizontal=True, vertical_alignment="bottom", gap="large"):
-        look = {"default": CompactOptions.flops, "required": True, "format_func": "{:.0%}".format}
-        flops = st.segmented_control(FLOPS_TITLE, BUDGETS, key="flops", **look | KEPT)
+        title, usual = "FLOPs, of the reference's", CompactOptions.flops
+        look = kept_for(run, "flops", format_func="{:.0%}".format)
+        flops = st.segmented_control(title, BUDGETS, default=usual, required=True, **look)
         format, meaning = choose_format(), "Train all its weights, and not only its head."
         distil = st.toggle("Distil", True, "distil", meaning, **KEPT)
     options = CompactOptions(flops, format, distil)

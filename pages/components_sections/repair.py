@@ -34,7 +34,7 @@ def draw(run: StoredRun) -> None:
 def _request(run: StoredRun) -> None:
     left, right = st.columns(2, gap="large")
     with left:
-        own = kept_for(run, "repair") | {"help": "It starts on the class with the lowest recall."}
+        own = kept_for(run, "repair", help="It starts on the class with the lowest recall.")
         name = st.selectbox("Component to repair", run.classes, weakest_class(run), **own)
         most = 200 if is_visitor() else 600
         steps = st.slider("Steps of fine-tuning", 20, most, STEPS, 20, key="tuning", **KEPT)

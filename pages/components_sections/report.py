@@ -21,8 +21,8 @@ def draw(run: StoredRun) -> None:
     columns = []
     if others := list(samples.other_columns(run.data)):
         title = "Other columns that may go into these files `--with-columns`"
-        look = {"placeholder": "None: only inputs and labels", "width": 520}
-        columns = st.multiselect(title, others, **look | kept_for(run, "columns"))
+        look = kept_for(run, "columns", placeholder="None: only inputs and labels", width=520)
+        columns = st.multiselect(title, others, **look)
     report, bundle, sheets = st.columns(3, border=True)
     with report:
         st.subheader("Report", anchor=False)

@@ -25,9 +25,9 @@ def table(frame: pd.DataFrame, name: str, formats: Mapping[str, str] | None = No
     download("CSV", lambda: csv_bytes(frame), f"{name}.csv", key=f"csv-{name}", type="tertiary")
 
 
-def kept_for(run: StoredRun, name: str) -> dict[str, Any]:
+def kept_for(run: StoredRun, name: str, **look: Any) -> dict[str, Any]:
     """Keeps a choice that makes sense only for this run's model and data."""
-    return {"key": f"{name}-{run.plan.subject.id}", **KEPT}
+    return {"key": f"{name}-{run.plan.subject.id}", **KEPT, **look}
 
 
 def choose_classes(run: StoredRun, label: str, key: str) -> list[str]:

@@ -48,7 +48,7 @@ def _options(run: StoredRun) -> VerifyOptions:
     most_samples, most_seconds = (samples, seconds) if is_visitor() else (500, 600.0)
     radius = proofs.default_radius(run)
     left, middle, right = (one.number_input for one in st.columns(3))
-    own = kept_for(run, "radius") | {"help": "How far each feature, or pixel of 0 to 1, may move."}
+    own = kept_for(run, "radius", help="How far a feature may move. Pixels run from 0 to 1.")
     return VerifyOptions(
         left("Radius (L∞)", 0.0, None, radius, radius / 5, "%.4g", **own),
         middle("Held-out inputs", 1, most_samples, samples, key="inputs", **KEPT),

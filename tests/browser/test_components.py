@@ -89,13 +89,27 @@ def test_the_downloaded_report_draws_with_no_network(page, browser, server, tmp_
         assert faults == []
 
 
-def test_a_compact_network_is_made_drawn_and_downloaded(page, run):
+def test_a_compact_network_is_made_kept_through_a_reload_and_downloaded(page, run):
     page.goto(f"/components?run={run.id}&tool=Compact")
+    page.get_by_role("combobox", name="Classes to keep").click()
+    page.keyboard.press("Backspace")
+    page.keyboard.press("Escape")
+    for choice in ("75%", "Distil"):
+        settle(page)
+        page.get_by_text(choice, exact=True).click()
+    settle(page)
     page.get_by_role("button", name="Make it").click()
+    expect(page.get_by_role("button", name="Download the files")).to_be_visible()
+    page.reload()
     with zipfile.ZipFile(downloaded(page, "Download the files").path()) as archive:
         (made,) = json.loads(archive.read("manifest.json"))["exported"]
         assert "classifier.pt2" in archive.namelist()
-    expect(page.get_by_text(in_words(made))).to_be_visible()
+    assert made["answers"][:-1] == run.classes[:1]
+    assert (made["options"]["flops"], made["options"]["distil"]) == (0.75, False)
     expect(page.locator(".main-svg").first).to_contain_text(
         f"{made['flops_share']:.0%} of the FLOPs"
     )
+    open_tab(page, "Reuse")
+    page.reload()
+    open_tab(page, "Compact")
+    expect(page.get_by_text(in_words(made))).to_be_visible()

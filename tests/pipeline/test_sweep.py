@@ -73,6 +73,11 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(blob_run, tmp_pat
         address = client.scheduler.address
         runs = saved_engine.sweep(remote, scheduler=address, progress=kill_one, **GRID)
         assert len(alive) == 1
+        refitted = {"sizes": [0.5, 0.3], "methods": ["obs"], "device": "cpu"}
+        runs += saved_engine.sweep(remote, scheduler=address, **refitted)
+    assert not [stage for stage in remote.store.entries("stages") if "calibration" in stage.files]
+    local += saved_engine.sweep(blob_run, **refitted)
+    assert runs[-1].plan.weights == "refitted"
     assert [run.id for run in runs] == [run.id for run in local]
     for there, here in zip(runs, local, strict=True):
         assert np.array_equal(there.masks, here.masks)
