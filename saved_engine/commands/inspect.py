@@ -6,7 +6,7 @@ from typing import Any
 from saved_engine import api
 from saved_engine.commands import arguments
 from saved_engine.commands.parsing import Commands, call, command, emit
-from saved_engine.estimates.wording import five_minutes, forecast
+from saved_engine.estimates.wording import five_minutes
 
 OF_DATA = """{data_name}: {rows:,} rows of {kind} data
 {each_class}
@@ -43,6 +43,5 @@ def describe(report: dict[str, Any]) -> str:
             f"A run on {report['device']} takes ≈ {minutes:.1f} min and {gigabytes:.1f} GB",
             listed("seconds_by_stage", " s"),
             five_minutes(report),
-            *forecast(report),
         ]
     return "\n".join(lines + report["notes"] + [f"Warning: {text}" for text in report["warnings"]])
