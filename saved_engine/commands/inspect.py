@@ -6,7 +6,7 @@ from typing import Any
 from saved_engine import api
 from saved_engine.commands import arguments
 from saved_engine.commands.parsing import Commands, call, command, emit
-from saved_engine.estimates.wording import five_minutes
+from saved_engine.estimates.wording import five_minutes, forecast
 
 OF_DATA = """{data_name}: {rows:,} rows of {kind} data
 {each_class}
@@ -24,6 +24,9 @@ def register(commands: Commands) -> None:
     arguments.add_model(parser, required=False)
     arguments.add_thresholds(parser)
     arguments.add_settings(parser)
+    parser.add_argument(
+        "--forecast", action="store_true", help="forecast the disagreement, however slow the model"
+    )
 
 
 def inspect(args: argparse.Namespace) -> None:
@@ -43,5 +46,6 @@ def describe(report: dict[str, Any]) -> str:
             f"A run on {report['device']} takes ≈ {minutes:.1f} min and {gigabytes:.1f} GB",
             listed("seconds_by_stage", " s"),
             five_minutes(report),
+            *forecast(report),
         ]
     return "\n".join(lines + report["notes"] + [f"Warning: {text}" for text in report["warnings"]])

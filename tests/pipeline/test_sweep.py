@@ -13,6 +13,7 @@ import pytest
 import saved_engine
 from saved_engine import InputError, Store
 from saved_engine.analysis import curve
+from saved_engine.pipeline.loaded_subject import SUMS
 
 GRID = {"sizes": [0.7, 0.5, 0.3, 0.2], "seeds": [0, 1], "device": "cpu"}
 
@@ -75,7 +76,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(blob_run, tmp_pat
         assert len(alive) == 1
         refitted = {"sizes": [0.5, 0.3], "methods": ["obs"], "device": "cpu"}
         runs += saved_engine.sweep(remote, scheduler=address, **refitted)
-    assert not [stage for stage in remote.store.entries("stages") if "calibration" in stage.files]
+    assert not [one for one in remote.store.entries("stages") if SUMS in one.files]  # made there
     local += saved_engine.sweep(blob_run, **refitted)
     assert runs[-1].plan.weights == "refitted"
     assert [run.id for run in runs] == [run.id for run in local]
