@@ -35,7 +35,7 @@ class Corrections:
 
 def given(loaded_run: LoadedRun, data: Dataset, name: str | None) -> Corrections:
     """A row without a label belongs to class `name`. Without a name, the labels must agree."""
-    loaded_run.model.require_readable(data)
+    loaded_run.model.encoded(data)  # which refuses what the model cannot read
     run, data = loaded_run.run, loaded_run.model.in_own_order(data)
     present = sorted(set(data.rows["label"]) - {""})
     if unknown := [label for label in present if label not in run.classes]:

@@ -167,8 +167,8 @@ def reshaped(held):
     """After an operation in place, such as `squeeze_`."""
     inner = unwrapped(held)
     if (held.shape, held.stride()) != (inner.shape, inner.stride()):
-        meta = torch._C._IncludeDispatchKeyGuard(torch._C.DispatchKey.Meta)
-        with torch._C._DisableTorchDispatch(), meta:
+        with torch._C._DisableTorchDispatch(), torch._C._PreserveDispatchKeyGuard():
+            torch._C._set_meta_in_tls_dispatch_include(True)
             held.as_strided_(inner.shape, inner.stride(), inner.storage_offset())
     return held
 
