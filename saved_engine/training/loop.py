@@ -85,7 +85,7 @@ def fit(
         return batches_of_like_length(rng.permutation(learned), lengths, schedule.batch, rng)
 
     device = next(module.parameters()).device
-    each, wanted = len(list(epoch(np.random.default_rng(seed)))), torch.tensor(labels).to(device)
+    each, wanted = len(list(epoch(np.random.default_rng(seed)))), torch.tensor(labels)
     usual, most = schedule.epochs, schedule.epochs * (LONGEST if validation else 1)
     patience = math.ceil(usual / 3)  # epochs; and as many again for the rate to decay
     optimiser = torch.optim.AdamW(
@@ -103,10 +103,10 @@ def fit(
     @torch.no_grad()
     def validate(done: int, batch: int) -> None:
         module.eval()
-        logits = torch.cat([*map(logits_of, np.array_split(watched, 1 + validation // batch))])
+        logits = torch.cat([*map(logits_of, np.array_split(watched, 1 + validation // batch))]).cpu()
         module.train()
         right = (logits.argmax(1) == wanted[watched]).float().mean()
-        scores = torch.stack([right, -F.cross_entropy(logits, wanted[watched])]).cpu()
+        scores = torch.stack([right, -F.cross_entropy(logits, wanted[watched])])
         if (gains := scores > best + torch.tensor(LEAST_GAINS)).any():
             best[gains] = scores[gains]
             improved.fill_(done)
@@ -129,7 +129,7 @@ def fit(
                 return
             for part in np.array_split(rows, min(schedule.batch // fitting, len(rows) // 2)):
                 with precision():
-                    loss = F.cross_entropy(logits_of(part), wanted[part])
+                    loss = F.cross_entropy(logits_of(part), wanted[part].to(device))
                 (loss * (len(part) / len(rows))).backward()
             nn.utils.clip_grad_norm_(module.parameters(), 1.0)
             descend(optimiser, pace(step))
