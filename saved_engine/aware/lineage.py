@@ -5,7 +5,7 @@ from typing import Any
 
 from saved_engine.models.options import ORIGIN
 from saved_engine.models.record import ModelRecord
-from saved_engine.runs.methods import LBMASK
+from saved_engine.runs.methods import LBMASK, OBS
 from saved_engine.runs.run import StoredRun
 
 
@@ -20,7 +20,8 @@ def before_and_after(run: StoredRun, others: Sequence[StoredRun]) -> list[Stored
 
     `run` is among them, on either side. With no such pair among `others`, the list is empty.
     """
-    cold = [one for one in others if one.plan.parent is None and one.plan.method is LBMASK]
+    method = OBS if run.plan.settings.refits else LBMASK
+    cold = [one for one in others if one.plan.parent is None and one.plan.method is method]
     alike = [one for one in cold if one.record.held_out == run.record.held_out]
     latest = {other.plan.subject.model: other for other in [*alike, run]}
     origins = {model: (aware_origin(other) or {}).get("model") for model, other in latest.items()}

@@ -14,7 +14,8 @@ Split: {split[fit]:,} fit ({split[validation]:,} of them validation), {split[hel
 Boundary set: {boundary_samples:,} samples, so the bound adds {bound_slack:.1%}"""
 OF_MODEL = """
 {model_name}: {accuracy:.1%} correct on {accuracy_rows:,} held-out rows
-{each_group}
+The layers that can be cut, as --masks names them, and their widths:
+{each_layer}
 Parameters: {unit_parameters:,} in units, {shared_parameters:,} shared"""
 
 
@@ -42,7 +43,7 @@ def describe(report: dict[str, Any]) -> str:
     if "accuracy" in report:
         minutes, gigabytes = report["seconds_estimate"] / 60, report["memory_estimate"] / 2**30
         lines += [
-            OF_MODEL.format(**report, each_group=listed("units")),
+            OF_MODEL.format(**report, each_layer=listed("layers")),
             f"A run on {report['device']} takes ≈ {minutes:.1f} min and {gigabytes:.1f} GB",
             listed("seconds_by_stage", " s"),
             five_minutes(report),

@@ -1,6 +1,7 @@
 """`saved train`."""
 
 import argparse
+from typing import Any
 
 from saved_engine import api
 from saved_engine.aware.options import AwareOptions
@@ -40,7 +41,7 @@ def train_command(args: argparse.Namespace) -> None:
     of_aware = given(args, AwareOptions)
     aware = args.aware and AwareOptions(**of_aware)
     model = call(train, args, *of_aware, arch=args.arch, aware=aware)
-    options = given(args, DataOptions) | {"device": args.device}
+    options: dict[str, Any] = given(args, DataOptions) | {"device": args.device}
     with console() as progress:
         # The new model has its own preprocessing, and names its classes as the data does.
         report = api.inspect(args.data, model, progress=progress, **options | {"labels": None})
