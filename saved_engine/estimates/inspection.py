@@ -23,7 +23,6 @@ from saved_engine.runs.plan import Plan, Settings, Subject
 from saved_engine.verdict import Verdict, flawless
 
 if TYPE_CHECKING:
-    from saved_engine.models.inputs import Inputs
     from saved_engine.models.model import Model
 
 SAMPLES = 6
@@ -92,26 +91,22 @@ def warn_if_near_chance(prepared: MatchedSources, device: str | None) -> None:
     require_class_order(prepared, device)
     rows = np.random.default_rng(0).permutation(prepared.split.train)[:GLANCE_ROWS]
     sample = prepared.data.subset(rows)
-    accuracy, _ = _accuracy(prepared.model.to(pick_device(device)), sample, GLANCE_SECONDS, silent)
+    accuracy = _accuracy(prepared.model.to(pick_device(device)), sample, GLANCE_SECONDS, silent)
     for warning in near_chance(accuracy):
         warnings.warn(warning, InputWarning, stacklevel=3)
 
 
-def _accuracy(
-    model: "Model", sample: Dataset, seconds: float, progress: Progress
-) -> tuple[Accuracy, "Inputs"]:
-    """On as many rows as the time allows; and the last of them as inputs."""
+def _accuracy(model: "Model", sample: Dataset, seconds: float, progress: Progress) -> Accuracy:
+    """On as many rows as the time allows."""
     from saved_engine.models.inputs import Inputs
 
     answers, start = list[int](), time.perf_counter()
     for part in np.array_split(np.arange(len(sample)), math.ceil(len(sample) / 50)):
         progress("Checking accuracy", len(answers), len(sample))
-        inputs = Inputs(model, sample.subset(part))
-        answers += inputs.logits(np.arange(len(part))).argmax(1).tolist()
+        answers += Inputs(model, sample.subset(part)).logits(np.arange(len(part))).argmax(1).tolist()
         if time.perf_counter() - start > seconds:
             break
-    labels = sample.label_indices(model.classes)[: len(answers)]
-    return Accuracy.of(np.array(answers), labels), inputs
+    return Accuracy.of(np.array(answers), sample.label_indices(model.classes)[: len(answers)])
 
 
 def _measure(
@@ -128,9 +123,9 @@ def _measure(
     assert prepared.model is not None
     model = prepared.model.to(pick_device(device))
     rows = np.random.default_rng(0).permutation(prepared.split.held_out)[:ACCURACY_ROWS]
-    sample = prepared.data.subset(rows)
-    accuracy, inputs = _accuracy(model, sample, ACCURACY_SECONDS, progress)
-    labels = sample.rows["label"].tolist()[accuracy.rows - len(inputs.raw) :]
+    accuracy = _accuracy(model, prepared.data.subset(rows), ACCURACY_SECONDS, progress)
+    shown, column = prepared.data.subset(rows[:SAMPLES]), "image" if model.kind.is_drawn else "text"
+    as_read = (model.kind.shown_encoded(model, raw) for raw in model.encoded(shown))
     network, layout = model.network, model.network.layout
     every_unit = np.ones((1, layout.units), bool)
     return accuracy, {
@@ -138,22 +133,14 @@ def _measure(
         "device": str(network.device),
         "accuracy": accuracy.share,
         "accuracy_rows": accuracy.rows,
-        "input_shape": inputs.shape,
         "units": {group.name: group.count for group in layout.groups},
         "layers": {name: mask.shape[1] for name, mask in by_layer(network, every_unit).items()},
         "parameters": network.parameter_count(),
         "unit_parameters": layout.total,
         "shared_parameters": network.parameter_count() - layout.total,
-        "samples": _samples(model, inputs, labels),
+        "samples": [{"label": label, column: next(as_read)} for label in shown.rows["label"]],
         **_cost(replace(prepared, model=model), verdict, settings, wait_for_forecast),
     }
-
-
-def _samples(model: "Model", inputs: "Inputs", labels: list[str]) -> list[dict[str, Any]]:
-    """A few inputs as the model sees them."""
-    column = "image" if model.kind.is_drawn else "text"
-    shown = zip(labels, inputs.raw[:SAMPLES].cpu().numpy(), strict=False)
-    return [{"label": label, column: model.kind.shown_encoded(model, raw)} for label, raw in shown]
 
 
 def _cost(
@@ -180,6 +167,7 @@ def _cost(
     memory += settings.refits * memory_needed(pool.network)
     return {
         **forecast(prepared, contract, rates.reference, wait_for_forecast),
+        "input_shape": pool.inputs.shape,
         "seconds_estimate": expected(work, rates, contract.kappa),
         "seconds_by_steps": [
             (steps, expected(work.changed(steps=steps), rates, contract.kappa))
