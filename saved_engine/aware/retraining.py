@@ -37,12 +37,4 @@ def retrained_model(
     rows = loaded.data.subset(loaded.split.train)
     request = run.plan.subject.id, to_json(options), run.contract.thresholds(), seed
     with run.store.checkpoint("aware", *request) as saved:
-        return train_aware(
-            loaded.model,
-            rows,
-            options,
-            run.contract,
-            seed=seed,
-            progress=progress,
-            checkpoint=saved,
-        )
+        return train_aware(loaded.model, rows, options, run.contract, seed, progress, saved)

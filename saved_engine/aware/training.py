@@ -51,7 +51,6 @@ def train_aware(
     data: Dataset,
     options: AwareOptions,
     contract: Contract,
-    *,
     seed: int = 0,
     progress: Progress = silent,
     checkpoint: Checkpoint = NO_CHECKPOINT,

@@ -20,13 +20,8 @@ class ExportJob(RunJobRequest, frozen=True):
     combined: bool
 
     def perform(self, store: Store, progress: Progress) -> dict[str, Any]:
-        api.export(
-            self.judged_run(store),
-            classes=self.classes,
-            format=self.format,
-            combined=self.combined,
-            progress=progress,
-        )
+        options: dict[str, Any] = {"format": self.format, "combined": self.combined}
+        api.export(self.judged_run(store), classes=self.classes, progress=progress, **options)
         return {}
 
 

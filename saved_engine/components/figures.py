@@ -102,10 +102,8 @@ def confusion(combination: Combination, given: np.ndarray) -> go.Figure:
 
 def compact_curve(curve: pd.DataFrame) -> go.Figure:
     """From `request.curve`."""
-    up, of_reference = (
-        curve["chosen_bound"] - curve["chosen_disagreement"],
-        curve["reference_latency"],
-    )
+    up = curve["chosen_bound"] - curve["chosen_disagreement"]
+    of_reference = curve["reference_latency"]
     figure = go.Figure()
     figure.add_scatter(
         x=curve["latency"],

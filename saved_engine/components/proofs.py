@@ -119,11 +119,7 @@ def in_words(proofs: list[dict[str, Any]]) -> str:
     cost = "cheaper to verify than" if parts < of_reference else "more costly to verify than"
     if max(parts, of_reference) < ALIKE * min(parts, of_reference):
         cost = "about as cheap to verify as"
-    inputs, reference, together = (
-        len(proofs) // len(SUBJECTS),
-        summed["reference"],
-        summed["decomposed"],
-    )
+    inputs, (reference, together, _) = len(proofs) // len(SUBJECTS), summed.values()
     said = (
         f"Of {inputs:,} inputs, the reference's answer holds on {reference['verified']:,}, "
         f"and the components' on {together['verified']:,}. "

@@ -43,11 +43,6 @@ class Change:
             elsewhere=int(((before != after) & (before != index) & (after != index)).sum()),
         )
 
-    def accuracy(self) -> tuple[float, float]:
-        """Before and after."""
-        right = self.inputs - self.wrong_before
-        return right / self.inputs, (right + self.fixed - self.regressed) / self.inputs
-
 
 class FineTuning(Record, frozen=True):
     """What one of WAYS did."""
@@ -151,13 +146,15 @@ class Repair:
     def _column(self, way: FineTuning) -> dict[str, str]:
         examples, held_out = way.examples, way.held_out
         recalls = (held_out.recall_before, held_out.recall_after)
+        before = 1 - held_out.wrong_before / held_out.inputs
+        after = before + (held_out.fixed - held_out.regressed) / held_out.inputs
         return {
             "Examples fixed": f"{examples.fixed:,} of {examples.wrong_before:,}",
             "Examples broken": f"{examples.regressed:,}",
             "Held-out inputs fixed": f"{held_out.fixed:,}",
             "Held-out inputs regressed": f"{held_out.regressed:,}",
             "Answers moved between other classes": f"{held_out.elsewhere:,}",
-            "Held-out accuracy": "{:.2%} → {:.2%}".format(*held_out.accuracy()),
+            "Held-out accuracy": f"{before:.2%} → {after:.2%}",
             "Recall of the class": "–" if None in recalls else "{:.1%} → {:.1%}".format(*recalls),
             "Parameters changed": f"{way.parameters_changed:,}",
             "Seconds of fine-tuning": f"{way.seconds:.1f}",

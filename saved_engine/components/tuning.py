@@ -47,11 +47,8 @@ class Tuner:
 
     def component(self) -> dict[str, np.ndarray]:
         """Its new tensors. Only units and head move: its stem is still the one that all share."""
-        at, names = (
-            self.taught.index,
-            [*self.old.model.network.unit_tensors(), HEAD_WEIGHT, HEAD_BIAS],
-        )
-        student = Student(self.old.components[at], names, RATE)
+        at, in_units = self.taught.index, self.old.model.network.unit_tensors()
+        student = Student(self.old.components[at], [*in_units, HEAD_WEIGHT, HEAD_BIAS], RATE)
         for name, kept in self.old.decomposition.weight_masks.items():
             if (weight := student.trained.get(name)) is not None:  # what was zeroed stays zero
                 weight.register_hook(torch.tensor(kept[at], device=weight.device).mul)

@@ -135,9 +135,7 @@ def train(
         if aware:
             wanted = AwareOptions() if aware is True else aware
             moved, own = trained.model.to(chosen), checkpoint.part("aware")
-            tuned = train_aware(
-                moved, rows, wanted, contract, seed=seed, progress=progress, checkpoint=own
-            )
+            tuned = train_aware(moved, rows, wanted, contract, seed, progress, own)
             trained = references.Trained(tuned.to(pick_device("cpu")))
     if output:
         output.publish(trained.model.id, trained.write)

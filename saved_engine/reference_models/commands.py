@@ -44,7 +44,8 @@ def train_command(args: argparse.Namespace) -> None:
     options: dict[str, Any] = given(args, DataOptions) | {"device": args.device}
     with console() as progress:
         # The new model has its own preprocessing, and names its classes as the data does.
-        report = api.inspect(args.data, model, progress=progress, **options | {"labels": None})
+        own = {name: value for name, value in options.items() if name != "labels"}
+        report = api.inspect(args.data, model, progress=progress, **own)
         lines = [describe(report), "", f"The model is in {args.out}."]
         if args.model:
             options |= given(args, ModelOptions)

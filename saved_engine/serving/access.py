@@ -83,10 +83,8 @@ def _signed_in(scope: Scope) -> RedirectResponse:
 
 def _cookie(host: str) -> tuple[str, str]:
     """Its name has the port, so that two servers on one host do not sign each other out."""
-    port = host.rpartition(":")[2]
-    return f"saved_owner_{port if port.isdecimal() else ''}", hashlib.sha256(
-        token().encode()
-    ).hexdigest()
+    port, value = host.rpartition(":")[2], hashlib.sha256(token().encode()).hexdigest()
+    return f"saved_owner_{port if port.isdecimal() else ''}", value
 
 
 def _same(given: str, wanted: str) -> bool:

@@ -82,8 +82,6 @@ class Room:
                     del sizes[folder]
 
     def _folders(self) -> list[Path]:
-        found = (
-            *self.store.home.glob("*/*/manifest.json"),
-            *self.store.home.glob("parts/*/*/manifest.json"),
-        )
+        home = self.store.home
+        found = (*home.glob("*/*/manifest.json"), *home.glob("parts/*/*/manifest.json"))
         return [path.parent for path in found if ENTRY_ID.fullmatch(path.parent.name)]

@@ -103,9 +103,8 @@ def fit(
     @torch.no_grad()
     def validate(done: int, batch: int) -> None:
         module.eval()
-        logits = torch.cat(
-            [*map(logits_of, np.array_split(watched, 1 + validation // batch))]
-        ).cpu()
+        parts = np.array_split(watched, 1 + validation // batch)
+        logits = torch.cat([*map(logits_of, parts)]).cpu()
         module.train()
         right = (logits.argmax(1) == wanted[watched]).float().mean()
         scores = torch.stack([right, -F.cross_entropy(logits, wanted[watched])])
