@@ -10,7 +10,7 @@ from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from pages.common.display import guard, plain
 from pages.common.services import is_visitor, store
-from pages.common.url_controls import KEPT, remember, remembered, showing
+from pages.common.url_controls import remember, remembered, showing
 from saved_engine.data.reading import DATA_SUFFIXES
 from saved_engine.limits import check_upload
 from saved_engine.runs.housekeeping import UPLOADS
@@ -57,7 +57,9 @@ def kept_text(label: str, key: str, **look: Any) -> str:
     Visitors may store no files, so theirs is short, and stands in the URL itself.
     """
     if is_visitor():
-        return st.text_area(label, max_chars=VISITORS_CHARACTERS, key=key, **look | KEPT)
+        text, look["max_chars"] = (remembered(key) or "")[:VISITORS_CHARACTERS], VISITORS_CHARACTERS
+        st.text_area(label, **look | showing(key, text, lambda new: remember(key, new)))
+        return text
 
     def file(name: str) -> Path:
         return store().home / UPLOADS / digest(name) / "pasted.txt"

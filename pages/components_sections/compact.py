@@ -2,11 +2,10 @@
 
 import streamlit as st
 
-from pages.common import chart, view
+from pages.common import chart, view, widgets
 from pages.common.services import is_visitor
-from pages.common.url_controls import KEPT
 from pages.components_sections.export import measured, offer
-from pages.components_sections.shared import choose_classes, choose_format, class_figures, kept_for
+from pages.components_sections.shared import choose_classes, choose_format, class_figures
 from saved_engine.components import figures
 from saved_engine.components.bundles import ExportRecord
 from saved_engine.components.compact import request
@@ -15,6 +14,7 @@ from saved_engine.components.feature import CompactJob
 from saved_engine.runs.run import StoredRun
 
 SLOT = "compact"
+LEARNERS = {True: "All weights", False: "Only the head"}
 
 
 def draw(run: StoredRun) -> None:
@@ -25,11 +25,10 @@ def draw(run: StoredRun) -> None:
     if not (chosen := choose_classes(run, "Classes to keep", "compact")):
         return
     with st.container(horizontal=True, vertical_alignment="bottom", gap="large"):
-        title, usual = "FLOPs, of the reference's", CompactOptions.flops
-        look = kept_for(run, "flops", format_func="{:.0%}".format)
-        flops = st.segmented_control(title, BUDGETS, default=usual, required=True, **look)
-        format, meaning = choose_format(), "Train all its weights, and not only its head."
-        distil = st.toggle("Distil", True, "distil", meaning, **KEPT)
+        title, share = "FLOPs, of the reference's", "{:.0%}".format
+        flops = widgets.choice(title, BUDGETS, "flops", CompactOptions.flops, share)
+        distil = widgets.choice("What learns", LEARNERS, "learns", title=LEARNERS.__getitem__)
+        format = choose_format()
     options = CompactOptions(flops, format, distil)
     view.watch(SLOT)
     made = request.by_budget(run, chosen, options)

@@ -2,12 +2,11 @@
 
 import streamlit as st
 
-from pages.common import chart, is_visitor, plain, store, view
+from pages.common import chart, is_visitor, plain, store, view, widgets
 from pages.common.inputs import show_input
 from pages.common.services import load
 from pages.common.uploads import kept_text, uploaded_data
-from pages.common.url_controls import KEPT
-from pages.components_sections.shared import kept_for, table
+from pages.components_sections.shared import key_for, table
 from saved_engine.components import figures
 from saved_engine.components.feature import RepairFromFileJob, RepairJob
 from saved_engine.components.repairs import STEPS, Repair, weakest_class
@@ -34,10 +33,9 @@ def draw(run: StoredRun) -> None:
 def _request(run: StoredRun) -> None:
     left, right = st.columns(2, gap="large")
     with left:
-        own = kept_for(run, "repair", help="It starts on the class with the lowest recall.")
-        name = st.selectbox("Component to repair", run.classes, weakest_class(run), **own)
-        most = 200 if is_visitor() else 600
-        steps = st.slider("Steps of fine-tuning", 20, most, STEPS, 20, key="tuning", **KEPT)
+        weakest, steps_range = run.classes[weakest_class(run)], (20, 200 if is_visitor() else 600)
+        name = widgets.select("Component to repair", run.classes, key_for(run, "repair"), weakest)
+        steps = widgets.number(st.slider, "Steps of fine-tuning", steps_range, "tuning", STEPS)
     with right:
         request = _with_examples(run, name, steps)
     if st.button("Repair", type="primary"):
@@ -49,8 +47,7 @@ def _request(run: StoredRun) -> None:
 def _with_examples(run: StoredRun, name: str, steps: int) -> RepairJob | None:
     """None while the chosen source of examples is empty."""
     offered = {OWN: True, TYPED: run.kind.has_tokens, UPLOADED: not is_visitor()}
-    sources = [source for source in offered if offered[source]]
-    source = st.radio("Corrected examples", sources, horizontal=True, key="examples", **KEPT)
+    source = widgets.choice("Corrected examples", [*filter(offered.get, offered)], "examples")
     if source == TYPED:
         typed = kept_text("Sentences of this class, one a line", "corrected")
         texts = [line for line in typed.splitlines() if line.strip()]

@@ -5,8 +5,8 @@ from functools import partial
 
 import streamlit as st
 
-from pages.common import plain
-from pages.components_sections.shared import download, kept_for
+from pages.common import plain, widgets
+from pages.components_sections.shared import download, key_for
 from saved_engine.analysis import samples
 from saved_engine.commands.printing import command_line
 from saved_engine.report import tables
@@ -21,8 +21,7 @@ def draw(run: StoredRun) -> None:
     columns = []
     if others := list(samples.other_columns(run.data)):
         title = "Other columns that may go into these files `--with-columns`"
-        look = kept_for(run, "columns", placeholder="None: only inputs and labels", width=520)
-        columns = st.multiselect(title, others, **look)
+        columns = widgets.select_many(title, others, key_for(run, "columns"), [])
     report, bundle, sheets = st.columns(3, border=True)
     with report:
         st.subheader("Report", anchor=False)

@@ -6,14 +6,13 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from pages.common.url_controls import KEPT
-from saved_engine.components.bundles import FORMATS
+from pages.common import widgets
 from saved_engine.components.reuse import class_table
 from saved_engine.report.tables import csv_bytes
 from saved_engine.runs.run import StoredRun
 
 PERCENT, GROUPED = "percent", "localized"
-FORMAT_HELP = "A `.pt2` file runs with PyTorch alone, and an `.onnx` file with any ONNX runtime."
+FORMAT_NAMES = {"pt2": "PyTorch (.pt2)", "onnx": "ONNX"}
 
 
 def table(frame: pd.DataFrame, name: str, formats: Mapping[str, str] | None = None) -> None:
@@ -25,21 +24,21 @@ def table(frame: pd.DataFrame, name: str, formats: Mapping[str, str] | None = No
     download("CSV", lambda: csv_bytes(frame), f"{name}.csv", key=f"csv-{name}", type="tertiary")
 
 
-def kept_for(run: StoredRun, name: str, **look: Any) -> dict[str, Any]:
-    """Keeps a choice that makes sense only for this run's model and data."""
-    return {"key": f"{name}-{run.plan.subject.id}", **KEPT, **look}
+def key_for(run: StoredRun, name: str) -> str:
+    """Of a choice that makes sense only for this run's model and data."""
+    return f"{name}-{run.plan.subject.id}"
 
 
-def choose_classes(run: StoredRun, label: str, key: str) -> list[str]:
+def choose_classes(run: StoredRun, label: str, name: str) -> list[str]:
     """At first two, unless that would be all of them."""
-    chosen = st.multiselect(label, run.classes, run.classes[:-1][:2], **kept_for(run, key))
+    chosen = widgets.select_many(label, run.classes, key_for(run, name), run.classes[:-1][:2])
     if not chosen:
         st.info("Choose at least one class.")
     return chosen
 
 
 def choose_format() -> str:
-    return st.radio("Format", FORMATS, horizontal=True, key="format", help=FORMAT_HELP, **KEPT)
+    return widgets.choice("Format", FORMAT_NAMES, "format", title=FORMAT_NAMES.__getitem__)
 
 
 def download(label: str, make: Callable[[], str | bytes], name: str, **look: Any) -> None:

@@ -1,14 +1,14 @@
 """Exact proofs for ReLU MLPs, and whether components make them cheaper."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 import streamlit as st
 
-from pages.common import chart, is_visitor, plain, view
+from pages.common import chart, is_visitor, plain, view, widgets
 from pages.common.inputs import show_input
-from pages.common.url_controls import KEPT
-from pages.components_sections.shared import kept_for, table
+from pages.components_sections.shared import key_for, table
 from saved_engine.components import figures, proofs
 from saved_engine.components.feature import VerifyJob
 from saved_engine.components.proofs import VerifyOptions
@@ -47,12 +47,13 @@ def _options(run: StoredRun) -> VerifyOptions:
     samples, seconds = VerifyOptions.samples, VerifyOptions.time_limit
     most_samples, most_seconds = (samples, seconds) if is_visitor() else (500, 600.0)
     radius = proofs.default_radius(run)
+    number, meaning = widgets.number, "How far a feature may move. Pixels run from 0 to 1."
     left, middle, right = (one.number_input for one in st.columns(3))
-    own = kept_for(run, "radius", help="How far a feature may move. Pixels run from 0 to 1.")
+    field = partial(left, step=radius / 5, format="%.4g", help=meaning)
     return VerifyOptions(
-        left("Radius (L∞)", 0.0, None, radius, radius / 5, "%.4g", **own),
-        middle("Held-out inputs", 1, most_samples, samples, key="inputs", **KEPT),
-        right("Seconds for one proof", 1.0, most_seconds, seconds, 1.0, key="seconds", **KEPT),
+        number(field, "Radius (L∞)", (0.0, 1e6 * radius), key_for(run, "radius"), radius),
+        number(middle, "Held-out inputs", (1, most_samples), "inputs", samples),
+        number(right, "Seconds for one proof", (1.0, most_seconds), "seconds", seconds, step=1.0),
     )
 
 
@@ -75,8 +76,9 @@ def _counterexample(run: StoredRun, refuted: list[dict[str, Any]]) -> None:
     st.subheader("Counterexamples", anchor=False)
     names = [f"Row {one['row']}, {proofs.SUBJECTS[one['subject']].lower()}" for one in refuted]
     choice, before, after = st.columns([2, 1, 1], gap="large")
-    proof = refuted[names.index(choice.selectbox("Counterexample", names, key="refuted", **KEPT))]
-    choice.caption("It lies within the radius, and the network itself was asked about it.")
+    with choice:
+        proof = refuted[names.index(widgets.select("Counterexample", names, "refuted"))]
+        st.caption("It lies within the radius, and the network itself was asked about it.")
     with before:
         st.markdown(f"The input: **{plain(proof['prediction'])}**")
         show_input(run.data, proof["row"], 128)

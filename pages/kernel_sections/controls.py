@@ -10,10 +10,9 @@ from typing import Any, Literal
 import pandas as pd
 import streamlit as st
 
-from pages.common import chart
+from pages.common import chart, widgets
 from pages.common.uploads import kept_upload
 from pages.common.url_controls import remember, remembered, showing
-from pages.kernel_sections import widgets
 from saved_engine.data.tables import to_csv
 from saved_engine.labs.kernel import item_figures, maps, salience
 from saved_engine.labs.kernel.readouts import Fit

@@ -2,10 +2,10 @@
 
 import streamlit as st
 
-from pages.common import chart, guard, is_visitor, job_panel, store, submit
+from pages.common import chart, guard, is_visitor, job_panel, store, submit, widgets
 from pages.common.services import may_see, note_as_own
 from pages.common.url_controls import remember
-from pages.kernel_sections import controls, widgets
+from pages.kernel_sections import controls
 from saved_engine.labs.kernel import KIND, tasks
 from saved_engine.labs.kernel.deep import figures, sweeps
 from saved_engine.labs.kernel.deep.experiment import LIMITS, NETWORKS, TASKS, Experiment

@@ -3,8 +3,8 @@
 import numpy as np
 import streamlit as st
 
-from pages.common import chart, is_visitor, job_panel, plain, store, submit
-from pages.kernel_sections import controls, widgets
+from pages.common import chart, is_visitor, job_panel, plain, store, submit, widgets
+from pages.kernel_sections import controls
 from pages.kernel_sections.deep import pick_result
 from saved_engine.labs.kernel import KIND, figures, model_layers, representation
 from saved_engine.labs.kernel.columns import named

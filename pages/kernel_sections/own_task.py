@@ -5,9 +5,9 @@ from itertools import product
 
 import streamlit as st
 
-from pages.common import chart, is_visitor, plain
+from pages.common import chart, is_visitor, plain, widgets
 from pages.common.url_controls import remember, remembered
-from pages.kernel_sections import controls, widgets
+from pages.kernel_sections import controls
 from saved_engine.labs.kernel import (
     analysis,
     conjunctions,

@@ -2,8 +2,8 @@
 
 import streamlit as st
 
-from pages.common import chart, store
-from pages.kernel_sections import controls, widgets
+from pages.common import chart, store, widgets
+from pages.kernel_sections import controls
 from saved_engine.labs.kernel import conjunctions, figures, maps, readouts, salience, tasks, theory
 
 CLASS_DESIGNS = {

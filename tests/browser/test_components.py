@@ -94,7 +94,7 @@ def test_a_compact_network_is_made_kept_through_a_reload_and_downloaded(page, ru
     page.get_by_role("combobox", name="Classes to keep").click()
     page.keyboard.press("Backspace")
     page.keyboard.press("Escape")
-    for choice in ("75%", "Distil"):
+    for choice in ("75%", "Only the head"):
         settle(page)
         page.get_by_text(choice, exact=True).click()
     settle(page)

@@ -25,7 +25,7 @@ def opened(tool, **query):
 @pytest.mark.parametrize("classroom", ["0", "1"])
 def test_a_classroom_is_offered_no_upload(store, monkeypatch, classroom):
     monkeypatch.setenv("SAVED_READ_ONLY", classroom)
-    (source,) = (radio for radio in opened("Repair").radio if radio.label == "Corrected examples")
+    (source,) = opened("Repair").segmented_control
     assert "Typed sentences" in source.options
     assert ("A file" in source.options) == (classroom == "0")
 
@@ -38,3 +38,18 @@ def test_a_repair_draws_and_its_class_names_stay_text(run_of):
     shown = [one.value for one in (*app.subheader, *app.caption, *app.markdown)]
     assert any("\\<img" in text for text in shown)
     assert not any("<img" in text.replace("\\<", "") for text in shown)
+
+
+@pytest.mark.parametrize("classroom", ["0", "1"])
+def test_a_form_is_kept_through_another_tab_and_a_reload(store, monkeypatch, classroom):
+    monkeypatch.setenv("SAVED_READ_ONLY", classroom)
+    app = opened("Repair", examples="Typed sentences")
+    app.main.selectbox[0].select("plant")
+    app.main.slider[0].set_value(40)
+    app.text_area[0].input("a tall oak").run()
+    assert ("a tall oak" in app.query_params.values()) == (classroom == "1")
+    app.session_state["tool"] = "Verify"
+    assert not app.run().text_area
+    again = opened(**dict(app.query_params) | {"tool": "Repair"}).main
+    shown = again.selectbox[0], again.slider[0], again.text_area[0]
+    assert [one.value for one in shown] == ["plant", 40, "a tall oak"]

@@ -4,12 +4,14 @@ Streamlit's own binding takes a hidden control out of the URL, so a reload would
 """
 
 from collections.abc import Callable, Collection
-from typing import Any
+from contextlib import suppress
+from typing import Any, TypeVar
 
 import streamlit as st
 
 from pages.common.url_controls import remember, remembered, showing, showing_one_of
 
+N = TypeVar("N", int, float)
 Options = Collection[Any]
 Title = Callable[[Any], str]  # an option's name on the page and in the URL
 
@@ -50,10 +52,12 @@ def select_many(
 
 
 def number(
-    widget: Callable[..., Any], label: str, bounds: tuple[int, int], key: str, default: int
-) -> int:
+    widget: Callable[..., Any], label: str, bounds: tuple[N, N], key: str, default: N, **look: Any
+) -> N:
     """`widget` is `st.slider` or `st.number_input`."""
-    value = int(written) if (written := remembered(key) or "").isdecimal() else default
-    value = value if bounds[0] <= value <= bounds[1] else default
-    widget(label, *bounds, **showing(key, value, lambda new: remember(key, str(new))))
+    value = default
+    with suppress(ValueError):
+        written = type(default)(remembered(key) or "")
+        value = written if bounds[0] <= written <= bounds[1] else default
+    widget(label, *bounds, **look | showing(key, value, lambda new: remember(key, str(new))))
     return value
