@@ -33,9 +33,9 @@ def draw(run: StoredRun) -> None:
 def _request(run: StoredRun) -> None:
     left, right = st.columns(2, gap="large")
     with left:
-        weakest, steps_range = run.classes[weakest_class(run)], (20, 200 if is_visitor() else 600)
+        weakest, limits = run.classes[weakest_class(run)], (20, 200 if is_visitor() else 600)
         name = widgets.select("Component to repair", run.classes, key_for(run, "repair"), weakest)
-        steps = widgets.number(st.slider, "Steps of fine-tuning", steps_range, "tuning", STEPS)
+        steps = widgets.number(st.slider, "Steps of fine-tuning", limits, "tuning", STEPS, step=20)
     with right:
         request = _with_examples(run, name, steps)
     if st.button("Repair", type="primary"):

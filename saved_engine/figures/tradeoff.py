@@ -65,7 +65,8 @@ def disagreement(
     _add_passing(figure, contract.eta, contract.epsilon)
     top = 1.15 * max(table["bound"].max(), contract.epsilon, *preview["disagreement"])
     figure.update_yaxes(tickformat=".0%", range=[0, top])
-    return _framed(figure, pd.concat([table, preview]), contract, "Disagreement near the boundary")
+    both = pd.concat([table, preview]) if len(preview) else table
+    return _framed(figure, both, contract, "Disagreement near the boundary")
 
 
 @captioned(
