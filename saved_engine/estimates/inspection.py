@@ -103,9 +103,8 @@ def _accuracy(model: "Model", sample: Dataset, seconds: float, progress: Progres
     answers, start = list[int](), time.perf_counter()
     for part in np.array_split(np.arange(len(sample)), math.ceil(len(sample) / 50)):
         progress("Checking accuracy", len(answers), len(sample))
-        answers += (
-            Inputs(model, sample.subset(part)).logits(np.arange(len(part))).argmax(1).tolist()
-        )
+        logits = Inputs(model, sample.subset(part)).logits(np.arange(len(part)))
+        answers += logits.argmax(1).tolist()
         if time.perf_counter() - start > seconds:
             break
     return Accuracy.of(np.array(answers), sample.label_indices(model.classes)[: len(answers)])

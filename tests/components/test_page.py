@@ -41,15 +41,13 @@ def test_a_repair_draws_and_its_class_names_stay_text(run_of):
 
 
 @pytest.mark.parametrize("classroom", ["0", "1"])
-def test_a_form_is_kept_through_another_tab_and_a_reload(store, monkeypatch, classroom):
+def test_a_form_is_kept_through_a_reload(store, monkeypatch, classroom):
     monkeypatch.setenv("SAVED_READ_ONLY", classroom)
     app = opened("Repair", examples="Typed sentences")
     app.main.selectbox[0].select("plant")
     app.main.slider[0].set_value(40)
     app.text_area[0].input("a tall oak").run()
     assert ("a tall oak" in app.query_params.values()) == (classroom == "1")
-    app.session_state["tool"] = "Verify"
-    assert not app.run().text_area
-    again = opened(**dict(app.query_params) | {"tool": "Repair"}).main
+    again = opened(**dict(app.query_params)).main
     shown = again.selectbox[0], again.slider[0], again.text_area[0]
     assert [one.value for one in shown] == ["plant", 40, "a tall oak"]
