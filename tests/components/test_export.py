@@ -106,7 +106,7 @@ def test_a_large_onnx_file_keeps_its_weights_beside_it(run_of, tmp_path, monkeyp
         np.testing.assert_allclose(logits, run.evidence.logits, atol=1e-4)
 
 
-def test_an_onnx_text_component_takes_any_batch_and_length(run_of, tmp_path):
+def test_an_onnx_text_component_takes_any_batch_and_length(run_of, tmp_path, capsys):
     pytest.importorskip("onnxruntime")
     run = run_of("bert")
     live = LoadedRun.of(run)
@@ -115,6 +115,7 @@ def test_an_onnx_text_component_takes_any_batch_and_length(run_of, tmp_path):
         path := tmp_path / "text.onnx", Scorer(live.components[:1]), live.model, given, "scores"
     )
     assert str(PACKAGE).encode() not in path.read_bytes()
+    assert not capsys.readouterr().out  # which would spoil `--json`
     runner = load_file(path)
     np.testing.assert_allclose(runner(given), run.evidence.scores[:, 0], atol=1e-4)
     for shape in ((1, 1), (5, 40)):

@@ -70,7 +70,7 @@ def test_a_planted_fault_in_the_learning_step_is_caught(run, monkeypatch, fault,
     ids=["refine", "budget", "inspect", "compact", "repair", "aware"],
 )
 def test_a_batch_that_does_not_fit_is_halved(run, store, work):
-    with cramped(24 * AN_IMAGE):
+    with cramped(12 * AN_IMAGE):
         work(run)
 
 
