@@ -21,6 +21,7 @@ from typing import Any
 import pandas as pd
 
 EXAMPLES = ("wordnet-bert", "fashion-resnet", "fashion-deit")
+AS_IN_THE_WORKER = {"MALLOC_TRIM_THRESHOLD_": "268435456", "MALLOC_MMAP_THRESHOLD_": "33554432"}
 
 
 def refinements(eta: float, seeds: int, **method: Any) -> None:
@@ -45,6 +46,7 @@ def measured(checkout: Path, args: argparse.Namespace, *flags: str) -> pd.DataFr
     command = [sys.executable, __file__, f"--eta={args.eta}", f"--seeds={args.seeds}", *flags]
     with tempfile.TemporaryDirectory() as home:
         environment = os.environ | {"PYTHONPATH": str(checkout.resolve()), "SAVED_HOME": home}
+        environment |= AS_IN_THE_WORKER
         lines = subprocess.check_output(command, env=environment, text=True).splitlines()
     by_example = pd.DataFrame(map(json.loads, lines)).groupby("example")
     return by_example.agg(

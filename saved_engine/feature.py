@@ -37,7 +37,7 @@ class JobRequest(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return job_id(self.task, self.params)
 
     def choices(self) -> dict[str, Any]:
-        """What it was asked with, by name. Of a group of options, those that are not the default."""
+        """Its fields by name. A group of options gives those that are not at their defaults."""
         found: dict[str, Any] = {}
         for name, value in msgspec.structs.asdict(self).items():
             if is_dataclass(value):

@@ -33,8 +33,8 @@ def pair_picker(run: StoredRun, *, optional: bool, default: tuple[int, int] | No
     def named(pair: tuple[int, int] | None) -> str:
         return " and ".join(run.classes[index] for index in pair) if pair else "All"
 
-    choice = showing_one_of(options, "pair-picker", chosen, partial(session.select, "pair"))
-    st.selectbox("Competing classes", format_func=named, placeholder="Any", width=250, **choice)
+    choice = showing_one_of(options, "pair-picker", chosen, partial(session.select, "pair"), named)
+    st.selectbox("Competing classes", placeholder="Any", width=250, **choice)
 
 
 def table(

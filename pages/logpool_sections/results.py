@@ -112,8 +112,8 @@ def tokens(shown: Shown) -> None:
     left, right = st.columns(2, gap="large")
     texts = study.half(shown.corpus, HELD_OUT) + study.half(shown.corpus, SEARCH)
     document = read("text", texts, texts[0])
-    arguments = showing_one_of(texts, "text", document, partial(remember, "text"))
-    left.selectbox("Text", format_func=title, **arguments)
+    arguments = showing_one_of(texts, "text", document, partial(remember, "text"), title)
+    left.selectbox("Text", **arguments)
     words = documents[document].tokens
     position = read("position", range(1, len(words)), len(words) // 2)
     if len(words) > 2:
