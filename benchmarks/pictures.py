@@ -64,7 +64,9 @@ def explore(page: Page) -> None:
         assert top and end
         top["height"] = end["y"] + end["height"] - top["y"]
         picture = Image.open(io.BytesIO(page.screenshot(clip=top))).convert("RGB")
-        picture.quantize(256, Image.Quantize.MAXCOVERAGE).save(IMAGES / f"{name}.png", optimize=True)
+        picture.quantize(256, Image.Quantize.MAXCOVERAGE).save(
+            IMAGES / f"{name}.png", optimize=True
+        )
     page.set_viewport_size(SCREEN)
 
 

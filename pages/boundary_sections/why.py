@@ -25,7 +25,11 @@ def draw(run: StoredRun, given: Given) -> None:
         found = _explained(run, given)
         if run.kind.has_pixels:
             reading = "Each region was covered in turn, to see how the lead changes."
-            chart(found.figure().update_layout(template="streamlit"), reading, key=f"regions-{bool(place)}")
+            chart(
+                found.figure().update_layout(template="streamlit"),
+                reading,
+                key=f"regions-{bool(place)}",
+            )
         else:
             st.html(found.html(units=0))
         if found.scored.differs[0] and len(found.units):
@@ -40,7 +44,7 @@ def _put_back(run: StoredRun, found: Explanation, given: Given, key: str) -> Non
     for unit in found.units.head(LISTED_UNITS).to_dict("records"):
         owner, own_key = run.classes.index(unit["class"]), f"{key}-{unit['class']}-{unit['unit']}"
         with left.container(horizontal=True, vertical_alignment="center", wrap=False):
-            title = f"**{unit['gain']:+.2f}** {plain(unit['name'])}, for {plain(unit['class'])}"
+            title = f"**{unit['gain']:+.2f}** {plain(unit['class'])}: {plain(unit['name'])}"
             if st.checkbox(title, key=f"restore-{own_key}", width="stretch"):
                 restore.append((owner, unit["unit"]))
             if st.button("Open", key=f"open-{own_key}", type="tertiary"):

@@ -39,7 +39,9 @@ def unit_table(table: pd.DataFrame, key: str) -> None:
 
 def unit_picker(run: StoredRun, label: str, units: Sequence[int], **more: Any) -> None:
     chosen = session.now().selection.unit
-    choice = showing_one_of(units, "picked-unit", chosen if chosen in units else None, select_unit, run.layout.unit_name)
+    choice = showing_one_of(
+        units, "picked-unit", chosen if chosen in units else None, select_unit, run.layout.unit_name
+    )
     st.selectbox(label, **choice, **more)
 
 

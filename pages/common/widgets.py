@@ -24,10 +24,12 @@ def choice(label: str, options: Options, key: str, default: Any = None, title: T
     return value
 
 
-def select(label: str, options: Options, key: str, default: Any = None, title: Title = str) -> Any:
+def select(
+    label: str, options: Options, key: str, default: Any = None, title: Title = str, **look: Any
+) -> Any:
     value = _chosen(options, key, default, title)
-    arguments = showing_one_of(options, key, value, lambda new: remember(key, title(new)))
-    st.selectbox(label, format_func=title, **arguments)
+    arguments = showing_one_of(options, key, value, lambda new: remember(key, title(new)), title)
+    st.selectbox(label, **arguments, **look)
     return value
 
 

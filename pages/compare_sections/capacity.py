@@ -2,8 +2,7 @@
 
 import streamlit as st
 
-from pages.common import chart, plain, store
-from pages.common.url_controls import KEPT
+from pages.common import chart, plain, store, widgets
 from saved_engine.analysis.capacity import FILE, SHIPPED_CAPACITY, CapacityStudy
 from saved_engine.comparison import capacity_answers
 from saved_engine.runs.plan import FROZEN
@@ -11,7 +10,7 @@ from saved_engine.runs.plan import FROZEN
 
 def draw() -> None:
     path, own = SHIPPED_CAPACITY, store().home / FILE
-    if own.exists() and not st.toggle("Show the shipped study", key="shipped", **KEPT):
+    if own.exists() and widgets.choice("Study", ["Yours", "Shipped"], "whose") == "Yours":
         path = own
     study = CapacityStudy.read(path)
     words, picture = st.columns([2, 3], gap="large")

@@ -2,8 +2,7 @@
 
 import streamlit as st
 
-from pages.common import chart, plain, store
-from pages.common.url_controls import KEPT
+from pages.common import chart, plain, store, widgets
 from saved_engine.comparison import questions
 from saved_engine.comparison.figures import plane
 from saved_engine.comparison.paper_study import SHIPPED_STUDY, PaperStudy, own_study
@@ -17,7 +16,7 @@ HOW_TO_READ = (
 def draw() -> None:
     st.query_params.pop("runs", None)
     path, own = SHIPPED_STUDY, own_study(store())
-    if own.exists() and not st.toggle("Show the shipped study", key="shipped", **KEPT):
+    if own.exists() and widgets.choice("Study", ["Yours", "Shipped"], "whose") == "Yours":
         path = own
     record = PaperStudy.read(path)
     st.caption(

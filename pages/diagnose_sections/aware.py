@@ -2,8 +2,7 @@
 
 import streamlit as st
 
-from pages.common import chart, guard, is_visitor, plain, view
-from pages.common.url_controls import KEPT
+from pages.common import chart, guard, is_visitor, plain, view, widgets
 from pages.diagnose_sections import actions
 from saved_engine.aware import lineage as aware_lineage
 from saved_engine.aware.feature import AwareJob
@@ -70,15 +69,21 @@ def _request(run: StoredRun) -> None:
         st.caption("Visitors train no models. `saved train --aware` does.")
         return
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        penalty = st.selectbox(
+        penalty = widgets.select(
             "Penalty",
-            titles := {title: name for name, title in PENALTIES.items()},
-            key="penalty",
+            PENALTIES,
+            "penalty",
+            title=PENALTIES.__getitem__,
             width=260,
-            **KEPT,
             help="Components in the loop: each masked component has to match the model's own "
             "logit. Co-activation, which the paper suggests: no unit should fire for two classes.",
         )
-        usual = AwareOptions.steps
-        steps = st.number_input("Training steps", 10, 100_000, usual, 100, key="training", **KEPT)
-        train_button(run, "Train a decomposition-aware model", AwareOptions(titles[penalty], steps))
+        steps = widgets.number(
+            st.number_input,
+            "Training steps",
+            (10, 100_000),
+            "training",
+            AwareOptions.steps,
+            width=160,
+        )
+        train_button(run, "Train a decomposition-aware model", AwareOptions(penalty, steps))

@@ -142,13 +142,10 @@ def _typed_or_picked(
     """`known` is what may be picked, with its titles. The choice survives a reload."""
     value = remembered(name) or default
     options = known | ({value: value} if value and value not in known else {})
-    choice = showing_one_of(options, f"setup-{name}", value, partial(remember, name), options.get)
-    st.selectbox(
-        label,
-        accept_new_options=True,
-        placeholder="Type or pick one",
-        **choice,
+    choice = showing_one_of(
+        options, f"setup-{name}", value, partial(remember, name), lambda one: options.get(one, one)
     )
+    st.selectbox(label, accept_new_options=True, placeholder="Type or pick one", **choice)
     return value
 
 

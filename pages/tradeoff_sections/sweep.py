@@ -2,8 +2,7 @@
 
 import streamlit as st
 
-from pages.common import is_visitor, view
-from pages.common.url_controls import KEPT
+from pages.common import is_visitor, view, widgets
 from saved_engine.core_jobs import SweepJob
 from saved_engine.runs.methods import method_title, searching_methods
 from saved_engine.runs.run import StoredRun
@@ -16,24 +15,18 @@ def draw(run: StoredRun) -> None:
     if is_visitor():
         return
     st.subheader("Sweep", anchor=False)
-    known = {method_title(name): name for name in searching_methods()}
-    own = [title for title, name in known.items() if name == run.plan.method.name]
-    percents = {f"{size:.0%}": size for size in SIZES}
-    usual = [text for text, size in percents.items() if size in DEFAULT_SIZES]
+    known, percent = searching_methods(), "{:.0%}".format
+    own = [name for name in known if name == run.plan.method.name]
     with st.container(border=True):
         first, second, third = st.columns([3, 3, 1])
-        sizes = first.multiselect("Sizes", percents, usual, key="sizes", **KEPT)
-        methods = second.multiselect("Methods", known, own, key="methods", **KEPT)
-        seeds = third.number_input("Seeds", 1, 10, 2, key="seeds", **KEPT)
+        with first:
+            sizes = widgets.select_many("Sizes", SIZES, "sizes", list(DEFAULT_SIZES), percent)
+        with second:
+            methods = widgets.select_many("Methods", known, "methods", own, method_title)
+        seeds = widgets.number(third.number_input, "Seeds", (1, 10), "seeds", 2)
         st.caption(
             "Runs that are stored are skipped, so a cancelled sweep resumes where it stopped."
         )
-        request = SweepJob(
-            run.root.id,
-            run.contract.gamma,
-            [percents[text] for text in sizes],
-            list(range(seeds)),
-            [known[title] for title in methods],
-        )
+        request = SweepJob(run.root.id, run.contract.gamma, sizes, list(range(seeds)), methods)
         view.button("Run the sweep", request, "Sweep", disabled=not (sizes and methods))
     view.watch(SweepJob.task)

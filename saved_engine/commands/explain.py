@@ -3,9 +3,6 @@
 import argparse
 from pathlib import Path
 
-import numpy as np
-import pandas as pd
-
 from saved_engine.analysis import samples
 from saved_engine.commands import arguments
 from saved_engine.commands.parsing import Commands, command, emit

@@ -1,6 +1,5 @@
 """All about one class, for a notebook, a page, the report and a command. It needs no torch."""
 
-from saved_engine.data.class_names import class_indices
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +8,7 @@ import plotly.graph_objects as go
 
 from saved_engine.analysis import samples, units
 from saved_engine.analysis.class_survey import ClassSurvey
+from saved_engine.data.class_names import class_indices
 from saved_engine.figures.network import network
 from saved_engine.figures.theme import as_chart, for_paper, rendered
 from saved_engine.figures.top_units import top_units

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 import scipy
-from plotly.subplots import make_subplots
 from PIL import ImageColor
+from plotly.subplots import make_subplots
 
 from saved_engine.data.dataset import Dataset
 from saved_engine.data.images import to_pixels
@@ -46,7 +46,9 @@ def bars(table: pd.DataFrame, first: str, second: str) -> go.Figure:
     """`table` has a row for each word or column, and a column for each model."""
     figure = go.Figure([go.Bar(y=table[name].to_numpy(), name=name) for name in table])
     figure.update_xaxes(**name_axis(list(table.index)))
-    return styled(figure, x="Part of the input", y=f"← {label(second)} · {label(first)} →", height=420)
+    return styled(
+        figure, x="Part of the input", y=f"← {label(second)} · {label(first)} →", height=420
+    )
 
 
 def patch(one: Dataset, values: np.ndarray) -> str:

@@ -1,12 +1,12 @@
 """Masks while they are learned: small enough to send often, and drawn without a chart library."""
 
-from saved_engine.data.pictures import png_url
 import html
 import math
 
 import numpy as np
 from PIL import Image, ImageColor
 
+from saved_engine.data.pictures import png_url
 from saved_engine.figures.theme import class_colours
 
 COLUMNS, MOST_CLASSES = 256, 16

@@ -1,9 +1,9 @@
 """What sparsity costs in fidelity and overlap. Each point carries its run's id."""
 
-from numpy.typing import ArrayLike
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
+from numpy.typing import ArrayLike
 
 from saved_engine.analysis import curve
 from saved_engine.contract import Contract
@@ -93,7 +93,11 @@ def _add_runs(figure: go.Figure, table: pd.DataFrame, measure: str, current: str
 
 
 def _add_passing(figure: go.Figure, eta: float, limit: float) -> None:
-    caption = {"text": "within the limits", "textposition": "bottom left", "font": {"color": theme.GOOD}}
+    caption = {
+        "text": "within the limits",
+        "textposition": "bottom left",
+        "font": {"color": theme.GOOD},
+    }
     box = {"x0": eta, "x1": 1, "y0": 0, "y1": limit}
     figure.add_shape(type="rect", **box, fillcolor=theme.PASSING, **theme.BEHIND, label=caption)
 

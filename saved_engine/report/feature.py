@@ -57,7 +57,10 @@ def figures(args: argparse.Namespace) -> None:
         else:
             found |= own.class_card(args.name, progress=progress).figures(args.against)
     if args.row is not None:
-        found |= {"plane": own.plane(row=args.row), "explanation": own.explain(row=args.row).figure()}
+        found |= {
+            "plane": own.plane(row=args.row),
+            "explanation": own.explain(row=args.row).figure(),
+        }
     if unknown := [name for name in args.only or () if name not in found]:
         raise InputError(f"There is no figure '{unknown[0]}'. Use some of: {', '.join(found)}.")
     chosen = {name: found[name] for name in args.only or found}

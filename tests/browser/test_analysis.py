@@ -87,7 +87,9 @@ def test_the_network_opens_layers_and_units_and_is_saved(page, tmp_path):
     settle(page)
     chart.locator(".bars .point").first.scroll_into_view_if_needed()
     chart.locator(".bars .point").first.click(force=True)
-    unit = chart.evaluate("c => c._fullData.find(t => t.type == 'bar' && t.visible === true).customdata[0]")
+    unit = chart.evaluate(
+        "c => c._fullData.find(t => t.type == 'bar' && t.visible === true).customdata[0]"
+    )
     expect(page.get_by_role("heading", name=run.layout.unit_name(unit))).to_be_in_viewport()
 
 

@@ -1,10 +1,10 @@
-from saved_engine.explaining.specimen import Specimen
 import re
 
 from playwright.sync_api import expect
 
 import saved_engine
 from benchmarks.harness import settle
+from saved_engine.explaining.specimen import Specimen
 from saved_engine.pipeline.loaded_run import LoadedRun
 from tests.browser.test_analysis import click_point
 

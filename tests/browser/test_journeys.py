@@ -102,7 +102,7 @@ def test_one_click_changes_a_tab_of_compare(slow_page):
     slow_page.goto("/compare")
     for tab, text in (
         ("Runs side by side", "Settings that differ"),
-        ("Why vision?", "as often as"),
+        ("Why vision?", "by a factor of"),
     ):
         slow_page.get_by_role("tab", name=tab).click()
         expect(slow_page.get_by_text(text).first).to_be_visible()

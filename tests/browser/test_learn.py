@@ -77,6 +77,7 @@ def test_the_whole_lesson(page, server):
     settle(page)
     press(page, "Play")
     expect(page.locator(".film-caption")).to_contain_text("PGD")
+    assert page.get_by_text("Below zero, the answer has flipped").is_hidden()
     page.get_by_role("slider", name="Radius").press("Home")
     expect(page.get_by_text("Out of reach")).to_be_visible()
 

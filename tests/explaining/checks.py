@@ -16,7 +16,10 @@ def stored_plane(run, row, generated=False):
 def true_plane(run):
     """Through a held-out input, and checked against the networks at its centre and its edge."""
     one = run.nearest[len(run.nearest) // 2 :][:1]
-    plane, start = stored_plane(run, int(one.rows[0])), Specimen.at(LoadedRun.of(run), one.rows[0], False)
+    plane, start = (
+        stored_plane(run, int(one.rows[0])),
+        Specimen.at(LoadedRun.of(run), one.rows[0], False),
+    )
     middle, way = len(plane.axis) // 2, plane.ends[1] - plane.ends[0]
     for drawn, stored in ((plane.logits, one.logits), (plane.scores, one.scores)):
         np.testing.assert_allclose(drawn[middle, middle], stored[0, plane.classes], atol=2e-3)

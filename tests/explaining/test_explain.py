@@ -1,7 +1,5 @@
 """Explanations of the shipped examples, against the cut components themselves."""
 
-from saved_engine.explaining.specimen import Specimen
-from tests.explaining.checks import drawn_card, true_plane
 import json
 
 import numpy as np
@@ -14,8 +12,10 @@ from saved_engine import InputError
 from saved_engine.cli import main
 from saved_engine.data import Dataset
 from saved_engine.explaining.blame import blamed_units
+from saved_engine.explaining.specimen import Specimen
 from saved_engine.models.inputs import Inputs
 from saved_engine.pipeline.loaded_run import LoadedRun
+from tests.explaining.checks import drawn_card, true_plane
 
 EXAMPLES = {"wordnet-bert": 0.6, "fashion-resnet": 0.7, "fashion-deit": 0.7}  # flips to be undone
 

@@ -37,7 +37,11 @@ def run(request, tmp_path_factory, blob_home):
 
 def squares(figure):
     """Legend entry → its units."""
-    return {one.name: set(one.customdata) for one in figure.data if one.type == "bar" and one.x is not None}
+    return {
+        one.name: set(one.customdata)
+        for one in figure.data
+        if one.type == "bar" and one.x is not None
+    }
 
 
 def test_the_network_shows_who_keeps_each_unit(run):
@@ -77,11 +81,19 @@ def test_a_classs_error_is_what_its_cut_units_would_add(run):
 def test_a_card_has_the_numbers_of_its_class(run):
     card, flips = drawn_card(run, 2), run.flips(everywhere=True)
     found, own = card.to_json(), run.judged[run.judged.reference == 2]
-    assert (found["samples"], found["disagreement"]) == (len(own), pytest.approx(own.differs.mean()))
+    assert (found["samples"], found["disagreement"]) == (
+        len(own),
+        pytest.approx(own.differs.mean()),
+    )
     assert found["size"] == run.layout.parameters(run.masks[2]) / run.layout.total
     nearest = sorted((0, 1, 3), key=lambda other: -run.overlaps[2, other])
-    assert list(found["shares_most_with"].items()) == [(f"c{k}", run.overlaps[2, k]) for k in nearest]
-    assert found["flipped_rows"] == flips.query("reference == 'c2' or decomposed == 'c2'")["row"].tolist()
+    assert list(found["shares_most_with"].items()) == [
+        (f"c{k}", run.overlaps[2, k]) for k in nearest
+    ]
+    assert (
+        found["flipped_rows"]
+        == flips.query("reference == 'c2' or decomposed == 'c2'")["row"].tolist()
+    )
     assert f"{own.differs.sum()} of its {len(own)} boundary inputs" in card._repr_html_()
 
 
@@ -94,7 +106,9 @@ def test_the_plane_draws_known_boundaries_and_the_wedge_between_them():
     x, y = np.meshgrid(axis, axis)
     logits, scores = (np.dstack([gap, 0 * gap]) for gap in (1 - x, -0.5 - x + 0.25 * y))
     figure = plane(Plane(axis, np.array([1, 0]), logits, scores, np.zeros(2)), ["b", "a"])
-    drawn = {one.name: (one.x[np.isfinite(one.x)], one.y[np.isfinite(one.y)]) for one in figure.data[2:5]}
+    drawn = {
+        one.name: (one.x[np.isfinite(one.x)], one.y[np.isfinite(one.y)]) for one in figure.data[2:5]
+    }
     np.testing.assert_allclose(drawn["the reference's boundary"][0], 1, atol=0.02)
     x, y = drawn["the components' boundary"]
     np.testing.assert_allclose(x, -0.5 + 0.25 * y, atol=0.05)
@@ -131,7 +145,9 @@ def test_judged_on_stress_the_moved_input_is_explained(blob_run):
     assert total == pytest.approx(gap, abs=0.05)
     moved = stored_plane(run, int(one.rows[0]), generated=True)
     middle = len(moved.axis) // 2
-    np.testing.assert_allclose(moved.logits[middle, middle], one.logits[0, moved.classes], atol=1e-3)
+    np.testing.assert_allclose(
+        moved.logits[middle, middle], one.logits[0, moved.classes], atol=1e-3
+    )
 
 
 def synthetic(count):
@@ -155,7 +171,9 @@ def test_any_number_of_classes_is_drawn_in_order_of_similarity(count):
     wanted = np.where(np.eye(len(order)), np.nan, run.overlaps[np.ix_(order, order)])
     np.testing.assert_array_equal(heatmap.z, wanted)
     assert len(order) == min(count, 80) and np.count_nonzero(np.diff(np.mod(order, 2))) == 1
-    assert (heatmap.zmin, heatmap.zmax) == pytest.approx((np.nanmin(wanted), others.max()), abs=0.011)
+    assert (heatmap.zmin, heatmap.zmax) == pytest.approx(
+        (np.nanmin(wanted), others.max()), abs=0.011
+    )
     assert "γ = 0.5" in str(heatmap.colorbar.to_plotly_json())
     kept, classes = unit_heatmap(run, [0], np.arange(count)).data[0].z, np.arange(count)
     rows = units.by_similarity(run.overlaps, classes)

@@ -94,8 +94,13 @@ def test_drawing_again_keeps_the_earlier_draws(lesson):
         for count in (3, 8)
     )
     np.testing.assert_array_equal(few.measured, more.measured[:3])
-    held_out = lesson.verdict(lesson.deep_cut, Contract(delta=0.001))
-    assert held_out.interval[0] <= few.truth <= held_out.interval[1]
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_the_bound_of_step_7_covers_the_true_rate_of_step_6(store, shape):
+    lesson = lesson_of(store, Toy(shape))
+    low, high = lesson.verdict(lesson.deep_cut, DEEP_CUT).interval
+    assert low <= lesson.population.mean() <= high
 
 
 def test_the_sliders_start_at_a_fail_and_can_reach_a_pass(lesson):

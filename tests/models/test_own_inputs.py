@@ -1,6 +1,5 @@
 """Tables, signals and modules as their owners mean them. The oracle is the module itself."""
 
-from tests.explaining.checks import drawn_card, true_plane
 import json
 from dataclasses import replace
 
@@ -20,6 +19,7 @@ from saved_engine.models.inputs import Inputs
 from saved_engine.progress import silent
 from saved_engine.training import loop, references
 from tests import tiny
+from tests.explaining.checks import drawn_card, true_plane
 from tests.models.test_general import POINTS, close, custom, loaded, logits, plain
 from tests.models.test_loading import TEXTS, assert_same
 

@@ -1,6 +1,5 @@
 """The analysis pages, run without a browser."""
 
-from saved_engine.analysis import samples
 import json
 import re
 from dataclasses import replace
@@ -10,6 +9,7 @@ import pytest
 
 import saved_engine
 from pages.common.display import plain
+from saved_engine.analysis import samples
 from saved_engine.figures.masks import unit_heatmap
 from saved_engine.runs.jobs import Queue
 from saved_engine.worker import run_job

@@ -1,6 +1,5 @@
 """Whatever is interrupted resumes where it stopped, and ends as if it had not been."""
 
-from saved_engine.analysis import curve
 from collections import Counter
 from dataclasses import replace
 
@@ -10,6 +9,7 @@ import torch
 
 import saved_engine
 from saved_engine import AwareOptions, Store
+from saved_engine.analysis import curve
 from saved_engine.devices import ABILITIES
 from saved_engine.pipeline.repeat import repeat
 from saved_engine.progress import LEARNING, StopAndJudge

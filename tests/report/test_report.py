@@ -16,15 +16,12 @@ import pytest
 import saved_engine
 from saved_engine import repair
 from saved_engine.cli import main
-from saved_engine.data.dataset import Dataset
 from saved_engine.diagnosis import figures as diagnosis_figures
 from saved_engine.diagnosis.measure import diagnose
-from saved_engine.figures import overlap
 from saved_engine.figures.gallery import gallery
 from saved_engine.report import tables
 from saved_engine.report.document import commands, render
 from saved_engine.storage.store import Store
-from saved_engine.training import architectures
 from tests import tiny
 from tests.components.conftest import AWKWARD, make_run
 
