@@ -21,9 +21,11 @@ class InspectJob(JobRequest, frozen=True):
     sources: dict[str, Any]  # the data, perhaps a model, and the options for reading them
     contract: Contract = Contract()
     content: str = ""  # tells apart requests for files that have changed
+    method: str = Settings.method  # whose time and memory are estimated
 
     def perform(self, store: Store, progress: Progress) -> dict[str, Any]:
-        return api.inspect(contract=self.contract, store=store, progress=progress, **self.sources)
+        options: dict[str, Any] = self.sources | {"method": self.method}
+        return api.inspect(contract=self.contract, store=store, progress=progress, **options)
 
 
 class DecomposeJob(JobRequest, frozen=True):
@@ -62,6 +64,18 @@ class RefineJob(JobRequest, frozen=True):
         chosen: dict[str, Any] = {"method": self.method, "compensate": self.compensate}
         made = api.refine(stored_run(self.run, store), contract, progress=progress, **chosen)
         return {"run": made.id}
+
+
+class FinishJob(RunJobRequest, frozen=True):
+    """The rest of the learning of a run that was stopped to be judged."""
+
+    task = "finish"
+
+    def perform(self, store: Store, progress: Progress) -> dict[str, Any]:
+        from saved_engine.pipeline.execute import execute
+
+        plan = self.judged_run(store).plan.changed(stopped_at=None)
+        return {"run": execute(store, plan, self.contract, progress=progress, verdict_only=True).id}
 
 
 class CurveJob(RunJobRequest, frozen=True):
@@ -157,6 +171,7 @@ FEATURE = Feature(
         InspectJob,
         DecomposeJob,
         RefineJob,
+        FinishJob,
         CurveJob,
         SearchJob,
         ConfirmJob,

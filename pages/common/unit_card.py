@@ -39,8 +39,10 @@ def unit_table(table: pd.DataFrame, key: str) -> None:
 
 def unit_picker(run: StoredRun, label: str, units: Sequence[int], **more: Any) -> None:
     chosen = session.now().selection.unit
-    choice = showing_one_of(units, "picked-unit", chosen if chosen in units else None, select_unit)
-    st.selectbox(label, format_func=run.layout.unit_name, **choice, **more)
+    choice = showing_one_of(
+        units, "picked-unit", chosen if chosen in units else None, select_unit, run.layout.unit_name
+    )
+    st.selectbox(label, **choice, **more)
 
 
 def unit_card(run: StoredRun) -> None:

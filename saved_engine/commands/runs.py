@@ -5,8 +5,7 @@ from itertools import groupby
 from typing import Any
 
 from saved_engine.commands import arguments, storage
-from saved_engine.commands.parsing import DEVICE_HELP, Commands, command, emit
-from saved_engine.progress import console
+from saved_engine.commands.parsing import DEVICE_HELP, Commands, call, command, emit
 from saved_engine.run import opened
 from saved_engine.runs import catalogue
 from saved_engine.storage.store import Store
@@ -50,8 +49,7 @@ def _line(row: dict[str, Any]) -> str:
 def repeat(args: argparse.Namespace) -> None:
     from saved_engine.pipeline.repeat import repeat
 
-    with console() as progress:
-        result = repeat(opened(args.run), device=args.device, progress=progress)
+    result = call(repeat, args, run=opened(args.run))
     line = "{status}, with {disagreement:.1%} disagreement"
     text = "\n".join(f"{name}: {line.format(**result[name])}" for name in ("stored", "repeated"))
     emit(args, result, f"{text}\n{result['same_units']:.1%} of the masks' entries are the same.")

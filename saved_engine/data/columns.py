@@ -105,7 +105,10 @@ def _inputs(table: pd.DataFrame, others: list[str], name: str, reading: Reading)
         return {text: TEXT}
     inputs = {c: CATEGORY if of == WORDS else of for c, of in types.items() if of != WORDS or only}
     if not inputs:
-        raise headers.missing_column(list(table), "text", name)
+        raise InputError(
+            f"{name} has no texts, numbers or categories to read under {listed(list(table))}. "
+            "Name the columns in a header row and fill them in, or give --text-column."
+        )
     return inputs
 
 

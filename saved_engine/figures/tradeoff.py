@@ -1,9 +1,9 @@
 """What sparsity costs in fidelity and overlap. Each point carries its run's id."""
 
-from numpy.typing import ArrayLike
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
+from numpy.typing import ArrayLike
 
 from saved_engine.analysis import curve
 from saved_engine.contract import Contract
@@ -45,7 +45,8 @@ def disagreement(
     _add_passing(figure, contract.eta, contract.epsilon)
     top = 1.15 * max(table["bound"].max(), contract.epsilon, *preview["disagreement"])
     figure.update_yaxes(tickformat=".0%", range=[0, top])
-    return _framed(figure, pd.concat([table, preview]), contract, "Disagreement near the boundary")
+    both = pd.concat([table, preview]) if len(preview) else table
+    return _framed(figure, both, contract, "Disagreement near the boundary")
 
 
 @captioned(
@@ -92,7 +93,11 @@ def _add_runs(figure: go.Figure, table: pd.DataFrame, measure: str, current: str
 
 
 def _add_passing(figure: go.Figure, eta: float, limit: float) -> None:
-    caption = {"text": "within the limits", "textposition": "bottom left", "font": {"color": theme.GOOD}}
+    caption = {
+        "text": "within the limits",
+        "textposition": "bottom left",
+        "font": {"color": theme.GOOD},
+    }
     box = {"x0": eta, "x1": 1, "y0": 0, "y1": limit}
     figure.add_shape(type="rect", **box, fillcolor=theme.PASSING, **theme.BEHIND, label=caption)
 

@@ -22,7 +22,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from saved_engine.devices import safe_to_train
-from saved_engine.errors import NotCovered
+from saved_engine.errors import InputError
 from saved_engine.models.general import nodes as graph
 from saved_engine.models.general.nodes import INPUT, Node
 from saved_engine.models.network import Axis, Batch, Network, Probe, Site
@@ -159,10 +159,7 @@ def operator(op: str) -> Callable[..., Any]:
     """A stored graph may name only these operators, so opening one runs nobody's code."""
     name, overload = op.split(".")
     if name not in OPERATORS:
-        raise NotCovered(
-            f"The model uses the operation '{name}', which SAVED cannot store. Supported are "
-            "linear, convolution and norm layers, activations, pooling, reshaping and arithmetic."
-        )
+        raise InputError(f"The model names the operation '{name}', which SAVED does not run.")
     return getattr(getattr(torch.ops.aten, name), overload)
 
 

@@ -126,7 +126,7 @@ def train(
         if prepared.model:
             trained = references.Trained(prepared.model)
         else:
-            with loop.seeded(seed):
+            with loop.seeded(seed, chosen):
                 build = references.on_text if rows.kind.has_tokens else references.on_numbers
                 trained = build(str(arch), both, width, of_model, fit)
             name = str(arch) if width == 1 else f"{arch} ×{width:g}"
@@ -135,9 +135,7 @@ def train(
         if aware:
             wanted = AwareOptions() if aware is True else aware
             moved, own = trained.model.to(chosen), checkpoint.part("aware")
-            tuned = train_aware(
-                moved, rows, wanted, contract, seed=seed, progress=progress, checkpoint=own
-            )
+            tuned = train_aware(moved, rows, wanted, contract, seed, progress, own)
             trained = references.Trained(tuned.to(pick_device("cpu")))
     if output:
         output.publish(trained.model.id, trained.write)

@@ -13,8 +13,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from saved_engine.devices import learning_precision, safe_to_train
+from saved_engine.devices import halving, safe_to_train
 from saved_engine.errors import InputError
+from saved_engine.precision import TRIAL_INPUTS, learning_precision
 from saved_engine.progress import Progress
 from saved_engine.replay import descend
 from saved_engine.storage.checkpoints import NO_CHECKPOINT, Checkpoint
@@ -36,10 +37,17 @@ class Schedule:
 
 
 @contextmanager
-def seeded(seed: int) -> Iterator[None]:
-    """Seed torch for the block, and give the caller's random state back afterwards."""
-    with torch.random.fork_rng(devices=range(torch.cuda.device_count())):
-        torch.manual_seed(seed)
+def seeded(seed: int, device: torch.device | None = None) -> Iterator[None]:
+    """Seed the CPU and `device` for the block, and give the caller's random state back afterwards.
+
+    `torch.manual_seed` would also seed every other card.
+    """
+    cards = [device] if device and device.type != "cpu" else []
+    with torch.random.fork_rng(cards, device_type=cards[0].type if cards else "cpu"):
+        torch.default_generator.manual_seed(seed)
+        for card in cards:
+            with torch.accelerator.device_index(card.index):
+                torch.get_device_module(card).manual_seed(seed)
         yield
 
 
@@ -76,8 +84,8 @@ def fit(
     def epoch(rng: np.random.Generator) -> Iterator[np.ndarray]:
         return batches_of_like_length(rng.permutation(learned), lengths, schedule.batch, rng)
 
-    rng, device = np.random.default_rng(seed), next(module.parameters()).device
-    each, wanted = len(list(epoch(np.random.default_rng(seed)))), torch.tensor(labels).to(device)
+    device = next(module.parameters()).device
+    each, wanted = len(list(epoch(np.random.default_rng(seed)))), torch.tensor(labels)
     usual, most = schedule.epochs, schedule.epochs * (LONGEST if validation else 1)
     patience = math.ceil(usual / 3)  # epochs; and as many again for the rate to decay
     optimiser = torch.optim.AdamW(
@@ -93,55 +101,80 @@ def fit(
         return min((step + 1) / (0.1 * usual * each + 1), 1, (int(last) - step / each) / patience)
 
     @torch.no_grad()
-    def validate(done: int) -> None:
+    def validate(done: int, batch: int) -> None:
         module.eval()
-        logits = torch.cat([*map(logits_of, np.array_split(watched, 1 + validation // 64))])
+        parts = np.array_split(watched, 1 + validation // batch)
+        logits = torch.cat([*map(logits_of, parts)]).cpu()
         module.train()
         right = (logits.argmax(1) == wanted[watched]).float().mean()
-        scores = torch.stack([right, -F.cross_entropy(logits, wanted[watched])]).cpu()
+        scores = torch.stack([right, -F.cross_entropy(logits, wanted[watched])])
         if (gains := scores > best + torch.tensor(LEAST_GAINS)).any():
             best[gains] = scores[gains]
             improved.fill_(done)
         elif done >= max(int(improved) + patience, usual - patience):
             last.fill_(done + patience)
 
-    def losses(done: int) -> Iterator[Tensor]:
+    def trial() -> Tensor:
+        module.eval()
+        rows = np.random.default_rng(seed).permutation(learned)[:TRIAL_INPUTS]
+        return torch.cat([*map(logits_of, rows[:, None])])
+
+    precision = learning_precision(device, trial, may_gain=device.type != "cpu")
+
+    def losses(done: int, fitting: int) -> Iterator[Tensor]:
+        module.train()
+        rng = np.random.default_rng(seed)
         batches = (rows for _ in range(most) for rows in epoch(rng))
         for step, rows in islice(enumerate(batches), done, None):
             if step >= last * each:
                 return
-            with learning_precision(device):
-                loss = F.cross_entropy(logits_of(rows), wanted[rows])
-            loss.backward()
+            for part in np.array_split(rows, min(schedule.batch // fitting, len(rows) // 2)):
+                with precision():
+                    loss = F.cross_entropy(logits_of(part), wanted[part].to(device))
+                (loss * (len(part) / len(rows))).backward()
             nn.utils.clip_grad_norm_(module.parameters(), 1.0)
             descend(optimiser, pace(step))
             if validation and (step + 1) % each == 0 and (step + 1) // each <= last - patience:
-                validate((step + 1) // each)
+                validate((step + 1) // each, fitting)
             yield loss
 
-    with _safe_convolutions(module.train()):
+    with _safe_convolutions(module):
         watch = {"best scores": best, "improved epoch": improved, "last epoch": last}
         state = TrainingState([optimiser], module.state_dict() | watch)
-        take_steps(losses, most * each, state, "Training", progress, checkpoint)
+        take_steps(losses, most * each, schedule.batch, state, "Training", progress, checkpoint)
     module.eval()
     return int(last)
 
 
 def take_steps(
-    losses: Callable[[int], Iterator[Tensor]],
+    losses: Callable[[int, int], Iterator[Tensor]],
     steps: int,
+    batch: int,
     state: TrainingState,
     stage: str,
     progress: Progress,
     checkpoint: Checkpoint = NO_CHECKPOINT,
 ) -> None:
-    """`losses(done)` takes each step that is still to do, and yields its loss."""
+    """`losses(done, batch)` takes each step that is still to do, and yields its loss.
+
+    When memory runs out, it is called again with half the batch.
+    """
     done = state.resume(saved) if (saved := checkpoint.resume()) else 0
-    for step, loss in enumerate(losses(done), done + 1):
-        is_reported = step % REPORT_EVERY == 0 or step == steps
-        metrics = {"loss": finite(loss, stage, step)} if is_reported else {}
-        with checkpoint.safe_point(partial(state.arrays, step)):
-            progress(stage, step, steps, **metrics)
+
+    def go_on(fitting: int) -> None:
+        nonlocal done
+        for optimiser in state.optimisers:  # a step that ran out of memory leaves some of its work
+            optimiser.zero_grad()
+            if not done:
+                optimiser.state.clear()
+        for loss in losses(done, max(2, fitting)):
+            done += 1
+            is_reported = done % REPORT_EVERY == 0 or done == steps
+            metrics = {"loss": finite(loss, stage, done)} if is_reported else {}
+            with checkpoint.safe_point(partial(state.arrays, done)):
+                progress(stage, done, steps, **metrics)
+
+    halving(go_on, batch)
 
 
 def scaled_adam(weights: Iterable[Tensor], rate: float) -> torch.optim.Optimizer:

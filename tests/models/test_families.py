@@ -14,7 +14,7 @@ from timm.models.vision_transformer import VisionTransformer
 from torch import nn
 from torch.nn import functional as F
 
-from saved_engine.components.standalone import Packed
+from saved_engine.components.standalone import load_file, write_file
 from saved_engine.data import Dataset, read_data
 from saved_engine.errors import InputWarning
 from saved_engine.masks.compensation.calibration import calibrate
@@ -23,13 +23,14 @@ from saved_engine.masks.decomposition import Decomposition
 from saved_engine.masks.heads import Heads
 from saved_engine.masks.pool import TrainingPool
 from saved_engine.models import transformer_import
+from saved_engine.models.general.network import GeneralNetwork
 from saved_engine.models.inputs import Inputs
 from saved_engine.models.loading import load_model
 from saved_engine.models.model import Model
 from saved_engine.models.network import HEAD_WEIGHT, Probe
 from saved_engine.models.options import ModelOptions
 from saved_engine.models.scorer import Scorer
-from saved_engine.models.units import VALUE
+from saved_engine.models.units import RESIDUAL, VALUE
 from saved_engine.storage.store import Store
 from tests import tiny
 from tests.models import architectures
@@ -127,6 +128,13 @@ def case(request):
     return build(request.param)
 
 
+@pytest.mark.parametrize("name", QUICK)
+def test_only_its_residual_channels_take_a_usual_model_to_the_general_family(name):
+    network = build(name)[0].network
+    has_residual = any(group.kind == RESIDUAL for group in network.layout.groups)
+    assert isinstance(network, GeneralNetwork) == has_residual
+
+
 def gated(network, batch, masks):
     gates = torch.tensor(masks, dtype=torch.float32).expand(len(batch), -1, -1)
     return network.linear(network.features(batch, gates), "head")
@@ -214,7 +222,7 @@ def test_a_probe_sees_every_unit_and_every_matrix(case):
 
 
 @pytest.mark.parametrize("name", [*architectures.TEXT, *architectures.VISION])
-def test_most_weights_are_in_units_and_a_component_can_be_exported(name):
+def test_most_weights_are_in_units_and_a_component_can_be_exported(name, tmp_path):
     model, batch, *_ = build(name)
     network = model.network
     assert network.layout.total >= 0.7 * (
@@ -223,7 +231,8 @@ def test_most_weights_are_in_units_and_a_component_can_be_exported(name):
     cut = network.cut(np.random.default_rng(0).random(network.layout.units) < 0.5)
     data = read_data(tiny.sentences(12)) if name in TEXT else tiny.images(5, side=64)
     given = model.feed(data)
-    scores = Packed.of(Scorer([cut]), model, given, "pt2", "scores").load()(given)
+    write_file(tmp_path / "cut.pt2", Scorer([cut]), model, given, "scores")
+    scores = load_file(tmp_path / "cut.pt2")(given)
     close(torch.tensor(scores), cut(batch))
 
 

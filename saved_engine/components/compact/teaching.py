@@ -28,6 +28,10 @@ def answer_scores(logits: Tensor, chosen: list[int]) -> Tensor:
     return torch.cat([logits[:, chosen], rest], 1)
 
 
+def as_answer_scores(logits: np.ndarray, chosen: list[int]) -> np.ndarray:
+    return answer_scores(torch.tensor(logits), chosen).numpy()
+
+
 @dataclass(frozen=True, eq=False)
 class Teacher:
     pool: TrainingPool
@@ -38,20 +42,19 @@ class Teacher:
         cls, loaded: LoadedSubject, plan: Plan, chosen: list[int], progress: Progress
     ) -> "Teacher":
         """Of the run's generated inputs, those count that lie between two of the answers."""
-
-        def scores(logits: np.ndarray) -> np.ndarray:
-            return answer_scores(torch.tensor(logits), chosen).numpy()
-
         train, points = loaded.split.train, loaded.training_points(plan, progress)
-        own, generated = scores(loaded.logits(progress)[train]), scores(points.logits)
+        own = as_answer_scores(loaded.logits(progress)[train], chosen)
+        generated = as_answer_scores(points.logits, chosen)
         near = margins(generated) < boundary_set(margins(own), plan.kappa)[1]
         parts = {name: getattr(points, name)[near] for name in ("sources", "directions", "weights")}
         points = replace(points, logits=generated[near], **parts)
         return cls(TrainingPool(loaded.inputs, train, own, plan.kappa, points), chosen)
 
-    def batches(self, steps: int, seed: int, skip: int = 0) -> Iterator[tuple[Batch, Tensor]]:
+    def batches(
+        self, steps: int, seed: int, skip: int = 0, size: int = BATCH
+    ) -> Iterator[tuple[Batch, Tensor]]:
         """Batches with the reference's scores. Half the inputs are blended, so that few repeat."""
-        draws = self.pool.draws(steps, BATCH, np.random.default_rng(seed), skip)
+        draws = self.pool.draws(steps, size, np.random.default_rng(seed), skip)
         for step, drawn in enumerate(draws, skip):
             points, rng = drawn.batch.points, np.random.default_rng([seed, step])
             shares = points.new_tensor(rng.uniform(-BLEND, BLEND, len(points)).clip(0))
