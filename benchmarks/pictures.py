@@ -1,6 +1,7 @@
 """Follow the tutorial in Chromium, and take the manual's pictures: `python -m benchmarks.pictures`.
 
-It prints the seconds that each step took. Name `exploring`, `slider` or `tutorial` to take only those.
+It prints the seconds that each step took. To take only some, name `exploring`, `slider` or
+`tutorial`.
 """
 
 import io
@@ -9,7 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -135,6 +136,7 @@ def main() -> None:
         server.sign_in(page.context)
         page.set_default_timeout(600_000)
         tutorial = partial(follow_the_tutorial, model=Path(folder, "my-model"))
+        scenes: dict[str, Callable[[Page], None]]
         scenes = {"exploring": explore, "slider": film_the_slider, "tutorial": tutorial}
         for name in sys.argv[1:] or scenes:
             scenes[name](page)

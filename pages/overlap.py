@@ -4,7 +4,6 @@ import streamlit as st
 
 from pages.common import chart, plain, sample_list, session, setup, view
 from pages.common.display import ticked_table
-from pages.common.inputs import show_input
 from pages.common.quick import unit_survey
 from pages.common.unit_card import select_unit, unit_card, unit_picker
 from pages.common.url_controls import picker
@@ -65,7 +64,6 @@ both = units.kept_by_both(run, pair, chosen)
 unit_picker(run, f"Open one of the {len(both):,} shared units", both, width=420)
 unit_card(run)
 sample_list.table(run, flipped if len(flipped) else contested, hidden=("differs", "runner-up"))
-if (row := session.now().selection.sample) is not None and samples.find(run, row):
-    with st.container(border=True):
-        show_input(run.data, row)
-view.link(run, "boundary", "See them at the boundary", pair="{},{}".format(*pair))
+view.link(
+    run, "boundary", "See them, or the ticked one, at the boundary", pair="{},{}".format(*pair)
+)

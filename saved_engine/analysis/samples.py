@@ -13,6 +13,11 @@ from saved_engine.runs.run import StoredRun
 MARGIN_BINS = 24
 
 
+def leads_of(scores: np.ndarray, index: int) -> np.ndarray:
+    """[input] how far that class is ahead of all others."""
+    return scores[:, index] - np.delete(scores, index, 1).max(1)
+
+
 def between(evidence: Evidence, pair: tuple[int, int]) -> np.ndarray:
     """[input] whether the two classes compete for it, or it flips from one to the other."""
     return np.isin(evidence.rivals, pair).sum(1) == 2

@@ -44,9 +44,8 @@ def unit_gains(
     with torch.enable_grad():
         for step in range(midpoints):
             gates = masks.lerp(torch.ones_like(masks), (step + 0.5) / midpoints).requires_grad_()
-            slopes += torch.autograd.grad(gaps(network, found, batch, classes, gates).sum(), gates)[
-                0
-            ]
+            total = gaps(network, found, batch, classes, gates).sum()
+            slopes += torch.autograd.grad(total, gates)[0]
     return (1 - masks) * slopes / midpoints
 
 
@@ -90,6 +89,4 @@ def blamed_units(loaded: LoadedRun, batch: Batch, classes: np.ndarray) -> pd.Dat
         "gain": gains[sides, units].astype(float),
         "name": [network.layout.unit_name(unit) for unit in units.tolist()],
     }
-    return pd.DataFrame(table).sort_values(
-        "gain", ascending=False, kind="stable", ignore_index=True
-    )
+    return pd.DataFrame(table).nlargest(len(units), "gain").reset_index(drop=True)

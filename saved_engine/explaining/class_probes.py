@@ -5,6 +5,7 @@ from functools import cache, partial
 import numpy as np
 
 from saved_engine.analysis.class_survey import ClassSurvey, Example, Removal, TopUnit
+from saved_engine.analysis.samples import leads_of
 from saved_engine.explaining.blame import gains_of
 from saved_engine.explaining.unit_probes import Driver, affordable, drivers, gate_slopes
 from saved_engine.figures.attribution import patch
@@ -33,7 +34,7 @@ def survey_class(space: Workspace, index: int) -> ClassSurvey:
         return mask * inputs.map(partial(gate_slopes, masked, mask), np.arange(len(some)))
 
     # A class that is hardly ever the answer makes do with the inputs where it comes closest.
-    leads = _leads(evidence.logits, index)
+    leads = leads_of(evidence.logits, index)
     own = rng.permutation(np.argsort(-leads)[: max(2 * EXAMPLES, (leads > 0).sum())])
     others = rng.permutation(np.argsort(leads)[: max(2, len(leads) - len(own))])
     ranked_on, checked_on = evidence[own[::2][:count]], evidence[own[1::2][:count]]
@@ -52,10 +53,6 @@ def survey_class(space: Workspace, index: int) -> ClassSurvey:
     removal = _removal(loaded, masked, order, checked_on, evidence[others[1::2][:count]])
     progress("Tracing the error", 0, 1)
     return ClassSurvey(top, removal, _errors(loaded, index, count), index in found.tuned)
-
-
-def _leads(scores: np.ndarray, index: int) -> np.ndarray:
-    return scores[:, index] - np.delete(scores, index, 1).max(1)
 
 
 def _example(one: Driver) -> Example:
@@ -90,8 +87,8 @@ def _removal(
 def _errors(loaded: LoadedRun, index: int, count: int) -> list[float]:
     """On the inputs nearest to the class's boundary. The error is that of its lead there."""
     run = loaded.run
-    near = run.evidence[np.argsort(np.abs(_leads(run.evidence.logits, index)))[:count]]
-    errors = _leads(near.logits, index) - _leads(near.scores, index)
+    near = run.evidence[np.argsort(np.abs(leads_of(run.evidence.logits, index)))[:count]]
+    errors = leads_of(near.logits, index) - leads_of(near.scores, index)
     weights = (errors - errors.mean()) / max(1e-12, len(errors) * errors.var())
     inputs = Inputs(loaded.model, run.data.subset(near.rows))
     chunks = [(inputs.batch(rows), weights[rows]) for rows in inputs.chunks(np.arange(len(near)))]

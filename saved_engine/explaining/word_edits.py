@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from torch.nn import functional as F
 
+from saved_engine.analysis.samples import leads_of
 from saved_engine.data import Dataset
 from saved_engine.models.inputs import Inputs
 from saved_engine.models.model import Model
@@ -36,13 +37,11 @@ def word_edits(model: Model, sentence: str) -> list[WordEdit]:
     """Edits that each narrow the reference's lead, until it flips or MOST_EDITS are spent."""
     logits = _logits(model, [sentence])
     own = int(logits.argmax())
-    lead, edits = _leads(logits, own)[0], list[WordEdit]()
+    lead, edits = leads_of(logits, own)[0], list[WordEdit]()
     while lead > 0 and len(edits) < MOST_EDITS and (tries := _candidates(model, sentence, own)):
-        leads = _leads(_logits(model, [edit.sentence for edit in tries]), own)
+        leads = leads_of(_logits(model, [edit.sentence for edit in tries]), own)
         # Of the edits that flip it, the gentlest ends nearest the boundary.
-        best = int(
-            np.where(leads < 0, leads, -np.inf).argmax() if leads.min() < 0 else leads.argmin()
-        )
+        best = np.where(leads < 0, leads, -np.inf).argmax() if leads.min() < 0 else leads.argmin()
         if leads[best] >= lead:
             break
         edits.append(tries[best])
@@ -54,10 +53,6 @@ def _logits(model: Model, sentences: list[str]) -> np.ndarray:
     return Inputs(model, Dataset.from_texts(sentences)).logits(np.arange(len(sentences)))
 
 
-def _leads(logits: np.ndarray, own: int) -> np.ndarray:
-    return logits[:, own] - np.delete(logits, own, axis=1).max(1)
-
-
 def _candidates(model: Model, sentence: str, own: int) -> list[WordEdit]:
     assert model.tokenizer is not None
     network = model.network
@@ -67,15 +62,9 @@ def _candidates(model: Model, sentence: str, own: int) -> list[WordEdit]:
     logits = network(batch)[0]
     lead = logits[own] - torch.cat([logits[:own], logits[own + 1 :]]).max()
     slopes, table = torch.autograd.grad(lead, points)[0][0], network.weights["words"]
-    words = [
-        (match, tokens[0])
-        for match in re.finditer(r"\w+", sentence)
-        if (
-            tokens := [
-                at for at, span in enumerate(places) if span and match.start() in range(*span)
-            ]
-        )
-    ]
+    token_at = {place: at for at, span in enumerate(places) if span for place in range(*span)}
+    matches = re.finditer(r"\w+", sentence)
+    words = [(match, token_at[match.start()]) for match in matches if match.start() in token_at]
     words.sort(key=lambda word: -float(slopes[word[1]].norm()))
     directions, edits = F.normalize(table), []
     for match, token in words[:WORDS_TRIED]:
