@@ -95,12 +95,9 @@ def follow_url(page: str) -> None:
         held, context = st.session_state.setdefault(HELD, set()), get_script_run_ctx()
         went_there = _address(page, url) not in held or (context and context.is_history_navigation)
         opened = st.session_state.pop(OPENED, False)
-        if VIEW in st.session_state and not store().find("runs", gone := now().run):
+        if VIEW in st.session_state and "run" not in url and not store().find("runs", now().run):
             del st.session_state[VIEW]
-            if url.get("run", gone) == gone:
-                url = {}
-                write_query(dict.fromkeys(URL_KEYS))
-                st.toast("The run that you last viewed has been deleted. Here is an example.")
+            st.toast("The run that you last viewed has been deleted. Here is an example.")
         if VIEW not in st.session_state or (url and went_there and not opened):
             last = st.session_state.pop(VIEW, None)  # so that a bad link shows no other run
             default = last.run if last else f"example:{FIRST_EXAMPLE}"

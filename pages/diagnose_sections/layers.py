@@ -3,9 +3,8 @@
 import pandas as pd
 import streamlit as st
 
-from pages.common import chart
+from pages.common import chart, widgets
 from pages.common.unit_card import unit_card, unit_table
-from pages.common.url_controls import KEPT
 from pages.diagnose_sections import actions
 from saved_engine.diagnosis import figures
 from saved_engine.diagnosis.inquiry import Diagnosis
@@ -42,8 +41,8 @@ def draw(diagnosis: Diagnosis) -> None:
         unit_card(run)
     worst = int(blame.layer_shares()[:, 0].argmax()) if blame else 0
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        layer = st.selectbox(
-            "Test it on held-out inputs", layers, worst, key="restore", width=260, **KEPT
+        layer = widgets.select(
+            "Test it on held-out inputs", layers, "restore", layers[worst], width=260
         )
         actions.restore_button(run, layer)
     if maps := find_maps(run):

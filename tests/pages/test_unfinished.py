@@ -40,7 +40,8 @@ def test_a_restart_is_told_of_on_every_page_until_it_is_dismissed(store, asked):
     queue.take()
     queue.take()  # by the next server's worker, which finds the job of the last
     assert link(opened(), "was interrupted") == {}
-    assert "The worker stopped" in text_of(app := opened("setup"))
+    app = opened("setup")
+    assert "The worker stopped" in text_of(app)
     press(app, "Dismiss")
     assert queue.get(job) is None
     assert not [one for one in opened().get("page_link") if "interrupted" in one.proto.label]
@@ -83,4 +84,4 @@ def test_the_menu_leads_to_an_example_once_the_last_run_is_deleted(blob_run):
     app.switch_page("pages/overview.py").run()
     assert not app.error and "has been deleted" in app.toast[0].value
     assert app.query_params["run"] == blob_run.store.examples("runs")["wordnet-bert"]
-    assert "saved runs" not in (text := text_of(opened(run=blob_run.id))) and "deleted" in text
+    assert "It may have been deleted" in text_of(opened(run=blob_run.id))
