@@ -46,10 +46,9 @@ def _shipping(store: Store) -> Iterator[Store]:
     """A store to work in. All that it gains is shipped but the calibrations, which are large."""
     with tempfile.TemporaryDirectory() as home:
         yield (work := Store(home))
-        for kind in ("stages", "runs", "parts"):
-            for entry in work.entries(kind):
-                if (
-                    entry.path.is_relative_to(Path(home))
-                    and entry.manifest.get("kind") != "calibration"
-                ):
-                    shutil.copytree(entry.path, store.home / kind / entry.id, dirs_exist_ok=True)
+        for entry in work.entries("stages"):
+            if entry.manifest.get("kind") == "calibration":
+                work.delete("stages", entry.id)
+        for folder in Path(home).iterdir():
+            if folder.name in ("stages", "runs", "parts"):
+                shutil.copytree(folder, store.home / folder.name, dirs_exist_ok=True)
