@@ -31,7 +31,7 @@ def runs(args: argparse.Namespace) -> None:
     listed = catalogue.listed_runs(store)[::-1]
     listed.sort(key=lambda run: store.is_shipped(run.entry))
     rows = [
-        catalogue.listing(run) | {"name": name, "shipped": store.is_shipped(run.entry)}
+        catalogue.listing(run) | {"distinct_name": name, "shipped": store.is_shipped(run.entry)}
         for run, name in zip(listed, catalogue.distinct_names(listed), strict=True)
     ]
     lines = []
@@ -42,7 +42,7 @@ def runs(args: argparse.Namespace) -> None:
 
 def _line(row: dict[str, Any]) -> str:
     rate = "" if row["disagreement"] is None else f"{row['disagreement']:.1%}"
-    line = "  {run}  {status:<12} {rate:>6}  gamma {gamma:.2f}  eta {eta:.2f}  {name}"
+    line = "  {run}  {status:<12} {rate:>6}  gamma {gamma:.2f}  eta {eta:.2f}  {distinct_name}"
     return line.format(rate=rate, **row) + "  (has warnings)" * bool(row["warnings"])
 
 
