@@ -33,7 +33,8 @@ def by_slice(run: StoredRun) -> None:
     st.subheader("Which inputs flip", anchor=False)
     table = slices.disagreement_by(run, picker("Disagreement by", slices.ways(run), "by"))
     figure = boundary.slices(table, run.contract.epsilon)
-    chart(figure, "Click a dot to list its inputs.", key="slices", on_click=_select_slice)
+    hint = "Click a dot to list its inputs."
+    chart(figure, hint, key="slices", on_click=lambda at: _select_slice(table.index[at]))
 
 
 def _select_slice(value: str) -> None:

@@ -114,7 +114,7 @@ def disagreement_by_margin(run: StoredRun) -> go.Figure:
     "The commonest values among the judged inputs, with exact intervals. Green is within ε.",
 )
 def slices(table: pd.DataFrame, epsilon: float) -> go.Figure:
-    """Of a table from `analysis.slices`. A click gives the value."""
+    """Of a table from `analysis.slices`. A click gives a position in it."""
     dots = go.Scatter(
         x=table["disagreement"],
         y=np.arange(len(table)),
@@ -122,7 +122,7 @@ def slices(table: pd.DataFrame, epsilon: float) -> go.Figure:
         mode="markers",
         cliponaxis=False,
         marker={"color": ACCENT, "size": 10},
-        customdata=list(table.index),
+        customdata=list(range(len(table))),
         hovertext=table["flips"].astype(str) + " of " + table["inputs"].astype(str),
         hovertemplate="%{x:.1%}: %{hovertext}<extra></extra>",
     )

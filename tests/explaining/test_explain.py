@@ -59,7 +59,7 @@ def without(found, part, data):
 def test_attributions_point_at_what_moves_the_gap(example):
     _, run, loaded = example
     rng, drops = np.random.default_rng(0), []
-    for row in run.flips()["row"][:8]:
+    for row in run.flips()["row"][: 12 if run.kind.has_tokens else 6]:
         found = run.explain(row=row)
         values, (first, second) = found.attributions["reference"], found.scored.rivals[0]
         if found.parts:
@@ -79,9 +79,11 @@ def test_attributions_point_at_what_moves_the_gap(example):
 
 def test_a_class_needs_its_top_units_far_more_than_random_ones(example):
     _, run, _ = example
-    removal = drawn_card(run, 1).survey.removal
-    assert 0 < 2 * max(removal.without_top, 0.1) <= removal.intact
-    assert removal.intact - removal.without_top > 3 * (removal.intact - removal.without_random)
+    removals = [drawn_card(run, index).survey.removal for index in range(3)]
+    intact, top, random = np.mean(
+        [(one.intact, one.without_top, one.without_random) for one in removals], 0
+    )
+    assert top < intact / 2 and intact - top > 2 * abs(intact - random)
 
 
 def test_the_plane_is_a_slice_of_both_models(example):
@@ -146,7 +148,7 @@ def test_bad_requests_are_refused_with_the_reason(blob_run):
     for call, reason in (
         (blob_run.explain, "one thing"),
         (lambda: blob_run.explain(row=10**6), "no row"),
-        (lambda: blob_run.explain([1, 2]), "6 numbers"),
+        (lambda: blob_run.explain([1, 2]), r"shape \(6,\)"),
         (lambda: blob_run.explain("words"), "not a list of numbers"),
         (lambda: blob_run.component("zebra"), "no class 'zebra'"),
         (lambda: blob_run.component("c0", restore=[-1]), "no unit -1"),

@@ -119,11 +119,11 @@ def test_the_plane_draws_known_boundaries_and_the_wedge_between_them():
     assert names == ["both say<br><b>a</b>", between, "both say<br><b>b</b>"]
 
 
-def test_flips_of_any_margin_come_surest_first(blob_run):
-    run = blob_run.under(blob_run.contract.changed(kappa=0.006))
+def test_flips_of_any_margin_come_surest_first(store):
+    run = saved.open_run("example:wordnet-bert", kappa=0.02)
     flips, flipped = run.flips(everywhere=True), run.evidence[run.evidence.differs]
     assert flips["margin"].tolist() == sorted(flipped.margins, reverse=True)
-    assert set(run.flips()["row"]) < set(flips["row"]) == set(flipped.rows)
+    assert set(run.flips()["row"]) < set(flips["row"]) == set(run.data.rows["row"][flipped.rows])
 
 
 def test_pairs_are_counted_alike_everywhere(run):
