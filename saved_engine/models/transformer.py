@@ -12,7 +12,7 @@ config
 Hidden states are [input, row, token, width]. They have one row until they meet a gate.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from typing import Self
 
@@ -22,7 +22,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from saved_engine.models.network import HEAD_WEIGHT, Axis, Batch, Network, Probe, Site
-from saved_engine.models.units import QUERY_KEY, VALUE
+from saved_engine.models.units import QUERY_KEY, VALUE, spans_of
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "gelu": F.gelu,
@@ -34,6 +34,7 @@ ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
 }
 MODULES = "modules"
 Gate = Callable[[Tensor], Tensor]
+Bundle = tuple[slice, slice, int]  # heads that run as one product: their keys, values and number
 
 
 class Transformer(Network):
@@ -152,7 +153,7 @@ class Transformer(Network):
             probe.record(("input", f"{at}/value/weight"), source)
         attend = self._attend_from_few if self._is_last(at) else self._attend
         mixed = [
-            attend(at, queries, source, blocked, key_span, value_span, heads)
+            attend(at, queries, source, blocked, (key_span, value_span, heads))
             if key_span.stop > key_span.start
             else self._average(at, source, blocked, value_span).expand(*queries.shape[:3], -1)
             for key_span, value_span, heads in self._bundles(at)
@@ -162,29 +163,17 @@ class Transformer(Network):
         values = mixed[0] if len(mixed) == 1 else torch.cat(mixed, -1)
         return self.linear(gate(values), f"{at}/out", probe)
 
-    def _bundles(self, at: int) -> Iterator[tuple[slice, slice, int]]:
-        """Heads that can run as one product: (key channels, value channels, heads)."""
+    def _bundles(self, at: int) -> list[Bundle]:
         keys, values = (self.config["blocks"][at][part] for part in ("keys", "values"))
         if len(set(keys)) == len(set(values)) == 1:
-            yield slice(0, sum(keys)), slice(0, sum(values)), len(keys)
-            return
-        for head in range(len(keys)):
-            key_span, value_span = (
-                slice(sum(w[:head]), sum(w[: head + 1])) for w in (keys, values)
-            )
-            yield key_span, value_span, 1
+            return [(slice(0, sum(keys)), slice(0, sum(values)), len(keys))]
+        return [(*spans, 1) for spans in zip(spans_of(keys), spans_of(values), strict=True)]
 
     def _attend(
-        self,
-        at: int,
-        queries: Tensor,
-        source: Tensor,
-        blocked: Tensor | None,
-        keys: slice,
-        values: slice,
-        heads: int,
+        self, at: int, queries: Tensor, source: Tensor, blocked: Tensor | None, bundle: Bundle
     ) -> Tensor:
         """Rows that share their source share its keys and values too."""
+        keys, values, heads = bundle
 
         def project(name: str, span: slice) -> Tensor:
             weight, bias = self.weights[f"{at}/{name}/weight"], self.weights[f"{at}/{name}/bias"]
@@ -205,20 +194,14 @@ class Transformer(Network):
         return F.linear(shares @ source, weight[values], bias[values])
 
     def _attend_from_few(
-        self,
-        at: int,
-        queries: Tensor,
-        source: Tensor,
-        blocked: Tensor | None,
-        keys: slice,
-        values: slice,
-        heads: int,
+        self, at: int, queries: Tensor, source: Tensor, blocked: Tensor | None, bundle: Bundle
     ) -> Tensor:
         """The same result for one or two queries, without projecting any token.
 
         The query goes back through the key weights, and the value weights are applied after the
         tokens are mixed. The key bias adds the same to every score, which softmax ignores.
         """
+        keys, values, heads = bundle
         key_weight = _by_head(self.weights[f"{at}/key/weight"][keys].T, heads)
         value_weight = _by_head(self.weights[f"{at}/value/weight"][values].T, heads)
         asking = _by_head(_regroup(queries[..., keys], source.shape[1]), heads)

@@ -15,6 +15,10 @@ RESIDUAL = "residual channels"
 EMBEDDING_TABLES = ("words", "positions")  # tensors that are looked up, and never cut
 
 
+def spans_of(counts: list[int]) -> list[slice]:
+    return [slice(*pair) for pair in itertools.pairwise(itertools.accumulate(counts, initial=0))]
+
+
 @dataclass(frozen=True)
 class UnitGroup:
     """The units of one kind in one layer."""
@@ -56,8 +60,7 @@ class Layout:
 
     @cached_property
     def spans(self) -> list[slice]:
-        edges = itertools.accumulate(self.counts, initial=0)
-        return [slice(*pair) for pair in itertools.pairwise(edges)]
+        return spans_of(self.counts)
 
     @cached_property
     def layers(self) -> list[str]:

@@ -34,6 +34,8 @@ def test_a_mixed_table_and_signals_go_all_the_way(page, tmp_path, arch):
     press(page, "Check")
     press(page, "Train")
     fill(page, "spinbutton", "Learning steps", "10")
+    page.reload()
+    expect(page.get_by_role("spinbutton", name="Learning steps")).to_have_value("10")
     press(page, "Decompose")
     expect(page.locator(".verdict")).to_be_visible()
     settle(page)
