@@ -1,11 +1,13 @@
 """The commands and jobs of the core: all that the five views need."""
 
 from dataclasses import asdict
-from typing import Any
+from typing import Any, Literal
 
 from saved_engine import api
+from saved_engine.analysis.class_survey import CLASS_SURVEY
 from saved_engine.analysis.curve import fill_curve
-from saved_engine.commands import app, decompose, explain, inspect, runs, storage, sweep
+from saved_engine.analysis.plane import PLANE
+from saved_engine.commands import app, card, decompose, explain, inspect, runs, storage, sweep
 from saved_engine.contract import Contract
 from saved_engine.feature import Feature, JobRequest, RunJobRequest
 from saved_engine.progress import Progress
@@ -62,6 +64,18 @@ class RefineJob(JobRequest, frozen=True):
         chosen: dict[str, Any] = {"method": self.method, "compensate": self.compensate}
         made = api.refine(stored_run(self.run, store), contract, progress=progress, **chosen)
         return {"run": made.id}
+
+
+class FinishJob(RunJobRequest, frozen=True):
+    """The rest of the learning of a run that was stopped to be judged."""
+
+    task = "finish"
+
+    def perform(self, store: Store, progress: Progress) -> dict[str, Any]:
+        from saved_engine.pipeline.execute import execute
+
+        plan = self.judged_run(store).plan.changed(stopped_at=None)
+        return {"run": execute(store, plan, self.contract, progress=progress, verdict_only=True).id}
 
 
 class CurveJob(RunJobRequest, frozen=True):
@@ -135,19 +149,35 @@ class MapJob(JobRequest, frozen=True):
         return {}
 
 
+class PartJob(JobRequest, frozen=True):
+    """A small part that a page is waiting to draw."""
+
+    task, for_visitors = "part", True
+    run: str
+    part: Literal["class", "plane"]
+    key: tuple[int | bool, ...]
+
+    def perform(self, store: Store, progress: Progress) -> dict[str, Any]:
+        part = {one.name: one for one in (CLASS_SURVEY, PLANE)}[self.part]
+        stored_run(self.run, store).ensure(part, *self.key, progress=progress)
+        return {}
+
+
 FEATURE = Feature(
     add_commands=[
-        module.register for module in (app, inspect, decompose, explain, sweep, runs, storage)
+        module.register for module in (app, inspect, decompose, explain, card, sweep, runs, storage)
     ],
     jobs=[
         InspectJob,
         DecomposeJob,
         RefineJob,
+        FinishJob,
         CurveJob,
         SearchJob,
         ConfirmJob,
         SweepJob,
         EvidenceJob,
         MapJob,
+        PartJob,
     ],
 )

@@ -1,13 +1,14 @@
 """Exact proofs for ReLU MLPs, and whether components make them cheaper."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 import streamlit as st
 
-from pages.common import chart, is_visitor, plain, view
+from pages.common import chart, is_visitor, plain, view, widgets
 from pages.common.inputs import show_input
-from pages.components_sections.shared import table
+from pages.components_sections.shared import key_for, table
 from saved_engine.components import figures, proofs
 from saved_engine.components.feature import VerifyJob
 from saved_engine.components.proofs import VerifyOptions
@@ -27,7 +28,7 @@ def draw(run: StoredRun) -> None:
     if reason := proofs.unsupported(run):
         st.info(reason, icon=":material/block:")
         if st.button("Try it on an MLP for handwritten digits", type="primary"):
-            _ask(None, VerifyOptions(proofs.RADIUS_SHARE))
+            view.start(VerifyJob(None, VerifyOptions(proofs.RADIUS_SHARE)), "Verification", SLOT)
         st.caption(
             "This trains a small MLP on the 8 × 8 digits that come with scikit-learn, decomposes "
             f"it, opens that run and verifies {VerifyOptions.samples} inputs."
@@ -37,55 +38,28 @@ def draw(run: StoredRun) -> None:
     if entry := run.find(proofs.PROOFS, options):
         _result(run, entry.record(proofs.ProofsRecord))
     elif st.button("Verify", type="primary"):
-        _ask(run.id, options)
+        view.start(VerifyJob(run.id, options), "Verification", SLOT)
     st.caption(proofs.SCOPE)
-
-
-def _ask(run_id: str | None, options: VerifyOptions) -> None:
-    view.start(VerifyJob(run_id, options), "Verification", SLOT)
 
 
 def _options(run: StoredRun) -> VerifyOptions:
     """A shared server allows less, since one visitor's proofs hold up everybody's jobs."""
-    most_samples, most_seconds = (
-        (VerifyOptions.samples, VerifyOptions.time_limit) if is_visitor() else (500, 600.0)
-    )
+    samples, seconds = VerifyOptions.samples, VerifyOptions.time_limit
+    most_samples, most_seconds = (samples, seconds) if is_visitor() else (500, 600.0)
     radius = proofs.default_radius(run)
-    left, middle, right = st.columns(3)
+    number, meaning = widgets.number, "How far a feature may move. Pixels run from 0 to 1."
+    left, middle, right = (one.number_input for one in st.columns(3))
+    field = partial(left, step=radius / 5, format="%.4g", help=meaning)
     return VerifyOptions(
-        left.number_input(
-            "Radius (L∞)",
-            0.0,
-            value=radius,
-            step=radius / 5,
-            format="%.4g",
-            key="radius",
-            bind="query-params",
-            help="How far each pixel or feature may move. Pixels run from 0 to 1.",
-        ),
-        middle.number_input(
-            "Held-out inputs",
-            1,
-            most_samples,
-            VerifyOptions.samples,
-            key="inputs",
-            bind="query-params",
-        ),
-        right.number_input(
-            "Seconds for one proof",
-            1.0,
-            most_seconds,
-            VerifyOptions.time_limit,
-            1.0,
-            key="seconds",
-            bind="query-params",
-        ),
+        number(field, "Radius (L∞)", (0.0, 1e6 * radius), key_for(run, "radius"), radius),
+        number(middle, "Held-out inputs", (1, most_samples), "inputs", samples),
+        number(right, "Seconds for one proof", (1.0, most_seconds), "seconds", seconds, step=1.0),
     )
 
 
 def _result(run: StoredRun, result: proofs.ProofsRecord) -> None:
     found = result.proofs
-    st.info(proofs.in_words(found))
+    st.info(result.finding)
     chart(
         figures.proof_times(found),
         "A mark is one input. Further left is cheaper; the leftmost needed no solver, since a "
@@ -102,8 +76,9 @@ def _counterexample(run: StoredRun, refuted: list[dict[str, Any]]) -> None:
     st.subheader("Counterexamples", anchor=False)
     names = [f"Row {one['row']}, {proofs.SUBJECTS[one['subject']].lower()}" for one in refuted]
     choice, before, after = st.columns([2, 1, 1], gap="large")
-    proof = refuted[names.index(choice.selectbox("Counterexample", names))]
-    choice.caption("It lies within the radius, and the network itself was asked about it.")
+    with choice:
+        proof = refuted[names.index(widgets.select("Counterexample", names, "refuted"))]
+        st.caption("It lies within the radius, and the network itself was asked about it.")
     with before:
         st.markdown(f"The input: **{plain(proof['prediction'])}**")
         show_input(run.data, proof["row"], 128)

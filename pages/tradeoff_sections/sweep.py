@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from pages.common import is_visitor, view
+from pages.common import is_visitor, view, widgets
 from saved_engine.core_jobs import SweepJob
 from saved_engine.runs.methods import method_title, searching_methods
 from saved_engine.runs.run import StoredRun
@@ -15,18 +15,18 @@ def draw(run: StoredRun) -> None:
     if is_visitor():
         return
     st.subheader("Sweep", anchor=False)
-    with st.form("sweep"):
+    known, percent = searching_methods(), "{:.0%}".format
+    own = [name for name in known if name == run.plan.method.name]
+    with st.container(border=True):
         first, second, third = st.columns([3, 3, 1])
-        sizes = first.multiselect("Sizes", SIZES, DEFAULT_SIZES, format_func="{:.0%}".format)
-        known = searching_methods()
-        methods = second.multiselect(
-            "Methods", known, {run.plan.method.name} & set(known), format_func=method_title
-        )
-        seeds = third.number_input("Seeds", 1, 10, 2)
+        with first:
+            sizes = widgets.select_many("Sizes", SIZES, "sizes", list(DEFAULT_SIZES), percent)
+        with second:
+            methods = widgets.select_many("Methods", known, "methods", own, method_title)
+        seeds = widgets.number(third.number_input, "Seeds", (1, 10), "seeds", 2)
         st.caption(
             "Runs that are stored are skipped, so a cancelled sweep resumes where it stopped."
         )
-        if st.form_submit_button("Run the sweep"):
-            request = SweepJob(run.root.id, run.contract.gamma, sizes, list(range(seeds)), methods)
-            view.start(request, "Sweep", "sweep")
-    view.watch("sweep")
+        request = SweepJob(run.root.id, run.contract.gamma, sizes, list(range(seeds)), methods)
+        view.button("Run the sweep", request, "Sweep", disabled=not (sizes and methods))
+    view.watch(SweepJob.task)

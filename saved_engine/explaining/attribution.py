@@ -1,4 +1,4 @@
-"""What each word, pixel or feature adds to a number, by Captum.
+"""What each word, column, step or region of an image adds to a number, by Captum.
 
 Integrated gradients miss a jump on their path, as at an embedding table's index or where a norm
 meets a zero baseline. Sampled Shapley values, which need no gradient, then take their place.
@@ -9,40 +9,42 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from captum.attr import IntegratedGradients, ShapleyValueSampling
+from captum.attr import IntegratedGradients, Occlusion, ShapleyValueSampling
 from torch import Tensor
 
 from saved_engine.data.dataset import Dataset
-from saved_engine.data.kinds.kind import InputParts, Kind
-from saved_engine.models.inputs import Inputs
+from saved_engine.data.images import to_image
+from saved_engine.data.kinds.kind import InputParts
 from saved_engine.models.model import Model
 from saved_engine.models.network import Batch
 from saved_engine.training.loop import seeded
 
 POINTS = 48  # along the path from the baseline
 AT_ONCE = 16
-ORDERS, TILES = 12, 8  # for Shapley values: orders of the parts, and tiles along an axis
+ORDERS = 12  # of the parts, for Shapley values
+TILES = 8  # along an axis, for those and for occlusion, which covers two by two
 MOST_ERROR = 0.03  # as a share of the sum, or of 1 if that is more
 
 
 @dataclass(frozen=True, eq=False)
 class Attributor:
-    """The baseline is a black image, a sentence of zero embeddings, or the data's mean row."""
+    """The baseline is a sentence of zero embeddings, or the data's mean row, signal or image."""
 
     batch: Batch  # of one input
     baseline: Tensor
-    kind: Kind
+    seen: Dataset  # the input; an image is scaled and cropped as for the model
     parts: InputParts
 
     @classmethod
-    def of(cls, model: Model, one: Dataset, data: Dataset) -> "Attributor":
-        """`data` is the run's, and `one` the input."""
-        batch = Inputs(model, one).batch(np.zeros(1, int))
+    def of(cls, model: Model, one: Dataset, batch: Batch, data: Dataset) -> "Attributor":
+        """`data` is the run's, and `batch` the input `one`."""
         parts = model.kind.parts(model, one, data)
         baseline = torch.zeros_like(batch.points) + batch.points.new_tensor(parts.baseline)
         fixed = [] if parts.owners is None else np.flatnonzero(parts.owners < 0).tolist()
         baseline[0, fixed] = batch.points[0, fixed]
-        return cls(batch, baseline, model.kind, parts)
+        if model.kind.has_pixels:
+            one = Dataset.from_images([to_image(model.encoded(one)[0])])
+        return cls(batch, baseline, one, parts)
 
     def attribute(self, value: Callable[[Batch], Tensor], points: int = POINTS) -> np.ndarray:
         """For each word, pixel, step or column. They add up to the value less the baseline's.
@@ -54,7 +56,7 @@ class Attributor:
             return value(self.batch.moved(moved))
 
         def by_part(found: Tensor) -> np.ndarray:
-            return self.kind.by_part(found[0].detach().float().cpu().numpy(), self.parts)
+            return self.seen.kind.by_part(found[0].detach().float().cpu().numpy(), self.parts)
 
         ends = self.batch.points, self.baseline
         wanted = float(value(self.batch)) - self.at_baseline(value)
@@ -73,6 +75,20 @@ class Attributor:
                 *ends, feature_mask=groups, n_samples=ORDERS, perturbations_per_eval=AT_ONCE
             )
         return by_part(shares / groups.flatten().bincount()[groups])
+
+    def occlude(self, value: Callable[[Batch], Tensor]) -> np.ndarray:
+        """[height, width] how far the value falls when a square there shows the baseline."""
+        channels, *sides = self.batch.points.shape[1:]
+        strides = [-(-side // TILES) for side in sides]
+        window = [min(side, 2 * stride) for side, stride in zip(sides, strides, strict=True)]
+        found = Occlusion(lambda covered: value(self.batch.moved(covered))).attribute(
+            self.batch.points,
+            (channels, *window),
+            (channels, *strides),
+            self.baseline,
+            perturbations_per_eval=AT_ONCE,
+        )
+        return found[0, 0].cpu().numpy()
 
     def _groups(self) -> Tensor:
         """Shaped as the input: each number's part, or else its tile of a coarse grid."""

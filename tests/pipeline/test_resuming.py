@@ -1,6 +1,7 @@
 """Whatever is interrupted resumes where it stopped, and ends as if it had not been."""
 
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,7 +9,8 @@ import torch
 
 import saved_engine
 from saved_engine import AwareOptions, Store
-from saved_engine.models import inputs
+from saved_engine.analysis import curve
+from saved_engine.devices import ABILITIES
 from saved_engine.pipeline.repeat import repeat
 from saved_engine.progress import LEARNING, StopAndJudge
 from saved_engine.storage import checkpoints
@@ -42,7 +44,7 @@ class Interrupter:
 
 
 def test_every_stage_of_a_run_resumes_and_gives_the_same_bytes(tmp_path, blob_model, monkeypatch):
-    monkeypatch.setattr(inputs, "CPU_CHUNK", 500)
+    monkeypatch.setitem(ABILITIES, "cpu", replace(ABILITIES["cpu"], chunk=500))
 
     def whole_run(home, progress):
         run = saved_engine.decompose(
@@ -103,6 +105,7 @@ def test_stopped_masks_are_a_run_of_their_own_that_can_be_repeated(blob_run):
 
     stopped = saved_engine.refine(blob_run, eta=0.7, progress=stop)
     assert stopped.plan.settings.stopped_at == 7 and stopped.verdict().samples
+    assert curve.points([stopped], stopped.contract)["steps"].tolist() == [7]
     assert stopped.sizes.max() <= 0.3 and repeat(stopped)["same_units"] == 1
     finished = saved_engine.refine(blob_run, eta=0.7)
     assert finished.id != stopped.id and (finished.masks != stopped.masks).any()
