@@ -22,6 +22,19 @@ def fill(page, role, name, text):
     settle(page)
 
 
+def test_the_label_map_and_the_pixel_mean_outlive_a_reload(page):
+    typed = {"Label to class": "0=NEGATIVE, 1=POSITIVE", "Pixel mean": "0.5, 0.4, 0.3"}
+    page.goto("/setup")
+    page.get_by_role("radio", name="Use a trained one").click()
+    page.get_by_text("Weights, preprocessing and labels").click()
+    for name, text in typed.items():
+        fill(page, "textbox", name, text)
+    page.reload()
+    page.get_by_text("Weights, preprocessing and labels").click()
+    for name, text in typed.items():
+        expect(page.get_by_role("textbox", name=name)).to_have_value(text)
+
+
 @pytest.mark.parametrize("arch", ["mlp", "cnn1d"])
 def test_a_mixed_table_and_signals_go_all_the_way(page, tmp_path, arch):
     signals, labels = tiny.waves()
@@ -41,12 +54,6 @@ def test_a_mixed_table_and_signals_go_all_the_way(page, tmp_path, arch):
     settle(page)
     run = page.evaluate("new URLSearchParams(location.search).get('run')")
 
-    page.goto(f"/boundary?run={run}")
-    page.get_by_text("Why this answer?").click()
-    why = page.locator(".st-key-why")
-    shown = why.get_by_text("sex") if arch == "mlp" else why.get_by_alt_text("each step")
-    expect(shown.first).to_be_visible()
-    settle(page)
     page.goto(f"/components?run={run}")
     press(page, "Export and measure")
     with page.expect_download() as pending:
@@ -54,15 +61,8 @@ def test_a_mixed_table_and_signals_go_all_the_way(page, tmp_path, arch):
     with zipfile.ZipFile(pending.value.path()) as archive:
         assert any(name.endswith(".pt2") for name in archive.namelist())
 
-
-def test_the_label_map_and_the_pixel_mean_outlive_a_reload(page):
-    typed = {"Label to class": "0=NEGATIVE, 1=POSITIVE", "Pixel mean": "0.5, 0.4, 0.3"}
-    page.goto("/setup")
-    page.get_by_role("radio", name="Use a trained one").click()
-    page.get_by_text("Weights, preprocessing and labels").click()
-    for name, text in typed.items():
-        fill(page, "textbox", name, text)
-    page.reload()
-    page.get_by_text("Weights, preprocessing and labels").click()
-    for name, text in typed.items():
-        expect(page.get_by_role("textbox", name=name)).to_have_value(text)
+    page.goto(f"/boundary?run={run}")  # last, since its map keeps the worker busy
+    page.get_by_text("Why this answer?").click()
+    why = page.locator(".st-key-why")
+    shown = why.get_by_text("sex") if arch == "mlp" else why.get_by_alt_text("each step")
+    expect(shown.first).to_be_visible()

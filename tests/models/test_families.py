@@ -129,10 +129,9 @@ def case(request):
 
 
 @pytest.mark.parametrize("name", QUICK)
-def test_only_its_residual_channels_take_a_usual_model_to_the_general_family(name):
-    network = build(name)[0].network
-    has_residual = any(group.kind == RESIDUAL for group in network.layout.groups)
-    assert isinstance(network, GeneralNetwork) == has_residual
+def test_a_usual_model_runs_in_a_quick_family_unless_that_has_too_little_in_units(name):
+    too_little = name in ("timm-basic", "timm-bottleneck", "torchvision-bottleneck", "hf-resnet")
+    assert isinstance(build(name)[0].network, GeneralNetwork) == too_little
 
 
 def gated(network, batch, masks):
