@@ -30,7 +30,7 @@ from saved_engine.models.model import Model
 from saved_engine.models.network import HEAD_WEIGHT, Probe
 from saved_engine.models.options import ModelOptions
 from saved_engine.models.scorer import Scorer
-from saved_engine.models.units import RESIDUAL, VALUE
+from saved_engine.models.units import VALUE
 from saved_engine.storage.store import Store
 from tests import tiny
 from tests.models import architectures

@@ -20,6 +20,7 @@ from saved_engine.models.options import ModelOptions
 from saved_engine.models.scorer import Scorer
 from saved_engine.storage.store import Store
 from tests import tiny
+from tests.explaining.checks import drawn_card
 from tests.models import architectures
 
 DATA = tiny.blobs(40)
