@@ -15,7 +15,7 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
-from PIL import Image
+from PIL import Image, ImageOps
 from playwright.sync_api import Page, ViewportSize
 
 from benchmarks.harness import ROOT, chromium, nudge, serve, settle
@@ -54,7 +54,7 @@ def explore(page: Page) -> None:
     """Each picture runs from the top of one element to the bottom of another."""
     page.set_viewport_size({"width": 1500, "height": 1800})
     for name, path, first, last in (
-        ("class", "/masks?run=example:fashion-resnet&class=Sneaker", "network", "top-units"),
+        ("class", "/masks?run=example:fashion-resnet&class=Ankle boot", "network", "top-units"),
         ("plane", "/boundary?run=example:fashion-resnet", "plane", "plane"),
     ):
         page.goto(path)
@@ -65,6 +65,7 @@ def explore(page: Page) -> None:
         assert top and end
         top["height"] = end["y"] + end["height"] - top["y"]
         picture = Image.open(io.BytesIO(page.screenshot(clip=top))).convert("RGB")
+        picture = ImageOps.expand(picture, 16, "white")
         picture.quantize(256, Image.Quantize.MAXCOVERAGE).save(
             IMAGES / f"{name}.png", optimize=True
         )

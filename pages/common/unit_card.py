@@ -63,7 +63,7 @@ def unit_card(run: StoredRun) -> None:
             reading = "How strongly it fires in the reference, on the inputs given to each class."
             chart(unit_activity(run, survey.activity[:, unit], unit), reading, key="unit-activity")
         if len(losses):
-            right.dataframe(losses, column_config=LOSS_COLUMNS, hide_index=True, height=260)
+            right.dataframe(losses, column_config=LOSS_COLUMNS, hide_index=True)
             right.caption("Without it, on a sample of the boundary inputs that each competes for.")
         _strongest_inputs(run, strongest)
 

@@ -58,7 +58,7 @@ def network(run: StoredRun, index: int, other: int | None = None) -> go.Figure:
     survey, lowest = ClassSurvey.find(run, index) if other is None else None, ERRORS_AT / 2
     errors = np.array([np.take(survey.errors, own).sum() for own in blocks.values() if survey])
     if errors.max(initial=0) > 0:
-        figure.add_trace(_error_bars(errors.clip(min=0)).update(width=width / 2))
+        figure.add_trace(_error_bars(errors).update(width=width / 2))
         lowest = ERRORS_AT
 
     names = " and of ".join(label(run.classes[at]) for at in (index, other) if at is not None)
@@ -101,10 +101,12 @@ def _ribbon(widths: np.ndarray, heights: np.ndarray, colour: str) -> go.Scatter:
 
 
 def _error_bars(errors: np.ndarray) -> go.Bar:
-    bars = go.Bar(y=ERRORS_HEIGHT * errors / errors.max(), base=ERRORS_AT)
-    bars.update(text=[f"{share:.0%}" for share in errors / errors.sum()], textposition="outside")
+    """What they leave of 100% lies in the refitted head and in the rivals' components."""
+    bars = go.Bar(y=ERRORS_HEIGHT * errors.clip(min=0) / errors.max(), base=ERRORS_AT)
+    bars.update(text=[f"{share:z.0%}" for share in errors], textposition="outside")
     bars.update(marker={"color": faded(BAD, 0.85), "line_width": 0}, textfont_size=12)
-    return bars.update(name="where its error arises", hoverinfo="skip")
+    name = f"share of its error; head and rivals have {1 - errors.sum():z.0%}"
+    return bars.update(name=name, hoverinfo="skip")
 
 
 def _wrapped(name: str, letters: int) -> str:

@@ -10,7 +10,7 @@ from saved_engine.analysis.class_survey import ClassSurvey, Example
 from saved_engine.figures.theme import captioned, class_colours, label, name_axis, styled
 from saved_engine.runs.run import StoredRun
 
-PARTS_SHOWN, WORDS_SHOWN, SIGNALS_SHOWN = 4, 12, 2
+PARTS_SHOWN, WORDS_SHOWN, SIGNALS_SHOWN = 4, 9, 2
 STRONG = 0.4  # of the strongest word
 BARS, EXAMPLES_FROM = 0.2, 0.23  # of the width
 

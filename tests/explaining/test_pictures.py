@@ -73,9 +73,8 @@ def test_a_classs_error_is_what_its_cut_units_would_add(run):
     added = Inputs(loaded.model, run.data).outputs(whole, near.rows)[:, 0] - near.scores[:, 1]
     slope = np.polyfit(lead(near.logits) - lead(near.scores), added, 1)[0]
     assert sum(card.survey.errors) == pytest.approx(slope, rel=0.05, abs=0.02)
-    errors = np.clip(card.survey.errors, 0, None)
     bars = card.figures()["network"].data[-1]
-    assert bars.text == tuple(f"{share:.0%}" for share in errors / errors.sum())
+    assert bars.text == tuple(f"{share:z.0%}" for share in card.survey.errors)
 
 
 def test_a_card_has_the_numbers_of_its_class(run):
