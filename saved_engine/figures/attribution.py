@@ -46,9 +46,8 @@ def bars(table: pd.DataFrame, first: str, second: str) -> go.Figure:
     """`table` has a row for each word or column, and a column for each model."""
     figure = go.Figure([go.Bar(y=table[name].to_numpy(), name=name) for name in table])
     figure.update_xaxes(**name_axis(list(table.index)))
-    return styled(
-        figure, x="Part of the input", y=f"← {label(second)} · {label(first)} →", height=420
-    )
+    x = f"Above zero speaks for {label(first)}, and below for {label(second)}"
+    return styled(figure, x=x, y="Adds to the lead", height=420)
 
 
 def patch(one: Dataset, values: np.ndarray) -> str:

@@ -63,9 +63,14 @@ def test_clicking_a_sample_shows_it_and_the_link_keeps_it(page):
     page.reload()
     expect(page.locator(".st-key-sample-card")).to_contain_text(text)
 
-    page.get_by_role("textbox", name="A sentence").fill("a small furry mammal with a long tail")
+    flip = saved_engine.open_run("example:wordnet-bert").flips().iloc[0]
+    page.get_by_role("textbox", name="A sentence").fill(flip["input"])
     page.keyboard.press("Enter")
-    expect(page.locator(".st-key-own-card")).to_contain_text("The reference says animal")
+    expect(page.locator(".st-key-own-card")).to_contain_text(f"reference says {flip['reference']}")
+    settle(page)
+    page.locator(".st-key-why-own summary").click()
+    page.locator(".st-key-why-own").get_by_role("button", name="Open").first.click()
+    expect(page.locator(".st-key-unit-card h3")).to_be_in_viewport()
 
 
 def test_the_network_opens_layers_and_units_and_is_saved(page, tmp_path):
