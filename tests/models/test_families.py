@@ -189,7 +189,9 @@ def test_refitted_weights_err_less_and_are_cut_exactly(name):
     network, inputs, rows = model.network, Inputs(model, data), np.arange(len(data))
     pool = TrainingPool(inputs, rows, inputs.logits(rows), 0.2, None)
     calibration = calibrate(pool, 100, np.random.default_rng(0))
-    masks = np.random.default_rng(0).random((3, network.layout.units)) < 0.7
+    # A deep untrained network loses all its signal to many cuts, refitted or not.
+    share_cut = min(0.3, 30 / network.layout.units)
+    masks = np.random.default_rng(0).random((3, network.layout.units)) > share_cut
     refitted, frozen = compensated(calibration, masks), Decomposition(masks, Heads.of(network))
     masked = gated(refitted.masked(network, 0), batch, masks[:1])[:, 0]
     close(refitted.component(network, 0)(batch), masked)

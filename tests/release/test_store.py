@@ -109,7 +109,7 @@ def test_pages_find_what_was_derived_and_start_no_job(release, store):
         assert "Every unit kept" in trials["Trial"].tolist()
     assert "decomposed model was" in page("components?run={mlp}&tool=Verify").info[0].value
     assert "The repair fixed" in page("components?run={repaired}&tool=Repair").info[0].value
-    assert page("compare").radio[0].value == "Yours"
+    assert page("compare").button_group[0].value == "Yours"
     assert Queue(store).recent() == []
 
 
