@@ -17,7 +17,7 @@ import numpy as np
 from saved_engine.labs.logpool.components import Splitter
 from saved_engine.labs.logpool.examine import partition_scores
 from saved_engine.labs.logpool.gaps import GapScorer
-from saved_engine.labs.logpool.models import open_model
+from saved_engine.labs.logpool.models import ModelSource
 from saved_engine.labs.logpool.partitions import Floats, Labels
 from saved_engine.labs.logpool.score import score_documents
 from saved_engine.labs.logpool.search import evolve
@@ -30,7 +30,7 @@ SAMPLE = 4  # partitions timed afresh; each costs the same, so the rest are extr
 
 def search_speed(preset: str, texts: int) -> None:
     """Time a whole search, then some of the partitions it met, scored afresh in two ways."""
-    source = open_model(MODEL)
+    source = ModelSource(MODEL)
     model, settings = source.load("cpu"), PRESETS[preset]
     documents = source.tokenise(shipped_corpora()[0], 0, max_tokens=13)[:texts]
     met: list[tuple[Labels, float]] = []
@@ -49,11 +49,9 @@ def search_speed(preset: str, texts: int) -> None:
     start = time.process_time()
     components = Splitter(model).split([document.ids for document in documents])
     scorer = GapScorer(components)
-    list(evolve(score, len(source.components), settings, np.random.default_rng(0)))
+    evolve(score, len(source.components), settings, np.random.default_rng(0))
     batched = time.process_time() - start
-    whole = afresh(
-        lambda labels: score_documents(model, documents, labels, settings).estimate.score
-    )
+    whole = afresh(lambda labels: score_documents(model, documents, labels, settings).score)
     kept = afresh(lambda labels: partition_scores(GapScorer(components), "unit", labels[None])[0])
     print(
         f"{preset} search, {len(met)} partitions, {len(components.vectors)} positions: "

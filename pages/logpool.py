@@ -3,6 +3,7 @@
 import streamlit as st
 
 from pages.common import guard, job_panel, setup
+from pages.common.url_controls import remember
 from pages.logpool_sections import about, request, results
 
 SECTIONS = {
@@ -20,8 +21,8 @@ setup(
     "group is a small predictor. Its **gap** is what it gains when the whole model picks the next "
     "token in its place. A partition's **score** is its lowest gap; from 0 up it is **feasible**.",
 )
-if study := st.session_state.pop("finished-study", None):  # before these widgets are drawn
-    st.session_state.update(study=study, section="Reference partition")
+if st.session_state.pop("study-finished", False):  # before the tabs are drawn
+    st.session_state["section"] = "Reference partition"
 top = st.container()
 shown = None
 with guard():
@@ -38,5 +39,6 @@ with own:  # drawn even when hidden, so that its settings stay in the URL
 with own if own.open else top:
     job = job_panel(request.SLOT)
 if job:
-    st.session_state["finished-study"] = job.result["study"]
+    remember("study", job.result["study"])
+    st.session_state["study-finished"] = True
     st.rerun()

@@ -43,8 +43,10 @@ def pick_result(label: str) -> ExperimentResult:
     return ExperimentResult.read(store().get(KIND, chosen.id))
 
 
-def _title(experiment: Experiment) -> str:
-    return f"{experiment.title} ({experiment.budget})"
+def _title(one: Experiment) -> str:
+    last = one.seed + one.repeats - 1
+    seeds = f"seeds {one.seed}–{last}" if one.repeats > 1 else f"seed {one.seed}"
+    return f"{one.title} ({one.inputs:,} inputs × {one.epochs} epochs, {seeds})"
 
 
 def _sweeps() -> None:

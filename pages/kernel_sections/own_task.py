@@ -1,22 +1,20 @@
 """The user's own task."""
 
 import re
+from collections.abc import Callable
 from itertools import product
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from pages.common import chart, is_visitor, plain, widgets
 from pages.common.url_controls import remember, remembered
 from pages.kernel_sections import controls
-from saved_engine.labs.kernel import (
-    analysis,
-    conjunctions,
-    item_figures,
-    readouts,
-    task_tables,
-    tasks,
-)
+from saved_engine.labs.kernel import analysis, conjunctions, readouts, task_tables, tasks
 from saved_engine.labs.kernel.columns import named
+from saved_engine.labs.kernel.conjunctions import Determination
+from saved_engine.labs.kernel.item_figures import determination_grid, fits_a_grid
+from saved_engine.labs.kernel.tasks import Task
 from saved_engine.storage.folders import digest
 
 MARKED = "cells"  # in the URL, as in 0.0_0.1
@@ -48,17 +46,11 @@ def _grid() -> None:
     marked = marked if written else pattern("Corner")
     task = tasks.on_grid(rule, size, marked)
     found = conjunctions.determination(task)
-    left, right = st.columns(2, gap="large", vertical_alignment="center")
-    with left:
-        chart(
-            item_figures.determination_grid(task, found),
-            "Click a cell to put it into training or take it out. A cell is determined when a "
-            "chain of training cells links its row to its column.",
-            key="marking-grid",
-            on_click=lambda item: mark(marked ^ {divmod(item, size)}),
-        )
-    with right:
-        _answers(task, found)
+    reading = (
+        "Click a cell to put it into training or take it out. A cell is determined when a chain "
+        "of training cells links its row to its column."
+    )
+    with _answers(task, found, reading, lambda item: mark(marked ^ {divmod(item, size)})):
         controls.download("Download this task as a table", task_tables.from_task(task), "task.csv")
     _predictions(task, found, "own")
 
@@ -76,24 +68,26 @@ def _table() -> None:
         label, simplest = "Conjunctions that a fit may use", conjunctions.simplest_family(task)
         family = widgets.select_many(label, names, f"family-{key}", simplest, names.__getitem__)
     found = conjunctions.determination(task, family)
-    has_grid = item_figures.fits_a_grid(task)
-    cells = st.columns(1 + has_grid, gap="large", vertical_alignment="center")
-    if has_grid:
-        with cells[0]:
-            reading = "Each cell is an item, with its target. Fewer conjunctions determine more."
-            chart(item_figures.determination_grid(task, found), reading)
-    with cells[-1]:
-        _answers(task, found)
+    reading = "Each cell is an item, with its target. Fewer conjunctions determine more."
+    _answers(task, found, reading)
     _predictions(task, found, key)
 
 
-def _answers(task: tasks.Task, found: conjunctions.Determination) -> None:
+def _answers(
+    task: Task, found: Determination, reading: str, on_click: Callable[[int], None] | None = None
+) -> DeltaGenerator:
+    """The grid of items, if they fit one, beside the column of answers that is returned."""
+    *beside, words = st.columns(1 + fits_a_grid(task), gap="large", vertical_alignment="center")
+    if beside:
+        with beside[0]:
+            chart(determination_grid(task, found), reading, key="marking-grid", on_click=on_click)
     for question, answer, reason in analysis.answers(task, found):
-        st.metric(question, answer)
-        st.caption(plain(reason))
+        words.metric(question, answer)
+        words.caption(plain(reason))
+    return words
 
 
-def _predictions(task: tasks.Task, found: conjunctions.Determination, key: str) -> None:
+def _predictions(task: Task, found: Determination, key: str) -> None:
     st.subheader("What a readout predicts", anchor=False)
     with controls.row():
         readout = controls.readout() if task.binary else "min-norm"

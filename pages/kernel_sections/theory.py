@@ -25,7 +25,7 @@ def addition() -> None:
         saliences = controls.representation(2)
     fit = readouts.fit(tasks.addition(anchors=anchors), saliences)
     single = float(saliences[0])
-    line, slope = theory.unseen_line(fit), theory.predicted_slope(single, len(anchors))
+    line, slope = fit.line, theory.predicted_slope(single, len(anchors))
     with st.container(horizontal=True):
         controls.metric("Slope on test items", f"{line.slope:.3f}" if line else "undefined")
         controls.metric("By the formula", f"{slope:.3f}", help="p·S / (1 + (p − 2)·S), p anchors")

@@ -4,10 +4,10 @@ from functools import partial
 
 import streamlit as st
 
-from pages.common import chart
 from pages.common.glossary import explain
 from pages.common.url_controls import read
-from pages.learn_sections import controls, film, parts
+from pages.learn_sections import controls, parts
+from pages.learn_sections.film import Film
 from saved_engine.contract import Contract
 from saved_engine.lesson import plane_figures
 from saved_engine.lesson.figures import margin_histogram, walk_margins
@@ -25,33 +25,24 @@ def twins() -> None:
             "Two networks learned the same task. Each line is a **decision boundary**: where "
             "one network's answer changes. Points near it are **close calls**."
         )
-        number = controls.choice(
-            "The second network, trained on other points",
-            *("twin", range(1, TWINS + 1), 1),
-            format_func="Training {}".format,
-        )
-        found = lesson.compare(lesson.network(number))
+        label, numbers = "The second network, trained on other points", range(1, TWINS + 1)
+        number = controls.choice(label, "twin", numbers, 1, format_func="Training {}".format)
+        twin = lesson.network(number)
+        found = lesson.compare(twin)
         with parts.row():
-            st.metric("Accuracy of the first", f"{found.reference_accuracy:.1%}")
-            st.metric("Accuracy of the second", f"{found.accuracy:.1%}")
+            parts.rate("Accuracy of the first", found.reference_accuracy)
+            parts.rate("Accuracy of the second", found.accuracy)
         with parts.row():
-            st.metric("They disagree on all points", f"{found.everywhere:.1%}")
-            st.metric(
-                "They disagree on close calls",
-                f"{found.on_boundary:.1%}",
-                help=explain("boundary-set"),
-            )
+            parts.rate("They disagree on all points", found.everywhere)
+            parts.rate("They disagree on close calls", found.on_boundary, "boundary-set")
         parts.ask(
             "could one replace the other without anyone noticing?",
             "Not by anyone near the boundary. Accuracy counts how many answers are right, not "
             "which. Most points are easy, and they hide what happens to the close calls.",
         )
     with picture:
-        names = ("First network", "Second network")
-        figure = parts.shared(
-            lambda: plane_figures.overlaid(lesson, lesson.network(number), names), "twins", number
-        )
-        chart(figure, f"Dots are coloured by true class. {parts.OVERLAID}", key="lesson-twins")
+        draw = partial(plane_figures.overlaid, lesson, twin, ("First network", "Second network"))
+        parts.plot("twins", draw, f"Dots are coloured by true class. {parts.OVERLAID}", number)
 
 
 def margin() -> None:
@@ -62,23 +53,17 @@ def margin() -> None:
             "runner-up. The points with the smallest margins form the **boundary set**."
         )
         kappa = parts.threshold("kappa", parts.SHARES[:-1], Contract.kappa, "share")
-        chart(
-            parts.shared(lambda: margin_histogram(lesson, kappa), "margins", kappa),
-            f"{kappa * HELD_OUT:,.0f} of {HELD_OUT:,} points have a margin below "
-            f"{lesson.tau(kappa):.1f}.",
-            key="lesson-margins",
-        )
+        count, tau = kappa * HELD_OUT, lesson.tau(kappa)
+        reading = f"{count:,.0f} of {HELD_OUT:,} points have a margin below {tau:.1f}."
+        parts.plot("margins", partial(margin_histogram, lesson, kappa), reading, kappa)
         parts.ask(
             "why not test on the closest 1% alone?",
             "Few points would be left to measure on. And right on the line, any two networks "
             "that are not identical disagree about half the time.",
         )
     with picture:
-        chart(
-            parts.shared(lambda: plane_figures.band(lesson, kappa), "band", kappa),
-            "The purple band holds the boundary set. Point at a dot for its margin.",
-            key="lesson-band",
-        )
+        reading = "The purple band holds the boundary set. Point at a dot for its margin."
+        parts.plot("band", partial(plane_figures.band, lesson, kappa), reading, kappa)
 
 
 def search() -> None:
@@ -92,46 +77,32 @@ def search() -> None:
         )
         moving, reach = st.columns([5, 2], gap="medium")
         with reach:
-            radius = controls.slider(
-                "Radius", "radius", RADII, 1.0, resets=["move"], help=explain("pgd")
-            )
-        found = _walk(lesson.entry.id, start, radius)
-        frames = range(len(found.moves))
+            radius = controls.slider("Radius", "radius", RADII, 1.0, "move", help=explain("pgd"))
+        found = _walk(lesson.id, start, radius)
         with moving:
-            shown = controls.frame("Move", "move", frames)
-        move = found.moves[shown]
+            film = Film("Move", "move", range(len(found.points)), start, radius)
         with st.container(key="lesson-ending", gap="xsmall"):
-            chart(
-                parts.filmed(partial(walk_margins, found), frames, shown, "walk", start, radius),
-                f"**{_phase(found, shown)}.** The network says {lesson.toy.names[move.answer]}, "
-                f"with margin {move.margin:+.3f}. Below zero, the answer has flipped.",
-                key="lesson-walk",
+            answer, lead = lesson.toy.names[found.answers[film.shown]], found.margins[film.shown]
+            reading = (
+                f"**{found.phase(film.shown)}.** The network says {answer}, with margin "
+                f"{lead:+.3f}. Below zero, the answer has flipped."
             )
+            film.plot("walk", partial(walk_margins, found), reading)
         parts.ask(
             "why not just look at the picture?",
             "This network has two inputs. A small photograph has thousands, and there the "
             "boundary cannot be drawn. Following the slope works in any number of dimensions.",
         )
     with picture:
-        draw = partial(plane_figures.search, lesson, found)
-        chart(
-            parts.filmed(draw, frames, shown, "search", start, radius),
+        film.plot(
+            "search",
+            partial(plane_figures.search, lesson, found),
             "**Click anywhere** to start there. The walk may not leave its circle.",
-            key="lesson-search",
             on_click=lambda point: controls.write(x=float(point[0]), y=float(point[1]), move=None),
         )
-    film.play(
-        ["lesson-search", "lesson-walk"],
-        lambda: [f"{_phase(found, at)}: margin {found.moves[at].margin:+.3f}" for at in frames],
-    )
+    film.play(["search", "walk"], lambda at: f"{found.phase(at)}: margin {found.margins[at]:+.3f}")
 
 
 @st.cache_resource(max_entries=1024, show_spinner="Searching. The first time, PyTorch has to load.")
 def _walk(toy: str, start: tuple[float, float], radius: float) -> Walk:
     return walk(parts.lesson(), start, radius)
-
-
-def _phase(found: Walk, shown: int) -> str:
-    if shown == len(found.moves) - 1:
-        return "Arrived" if found.reached else "Out of reach"
-    return {"start": "Start", "pgd": "PGD", "bisection": "Bisection"}[found.moves[shown].phase]

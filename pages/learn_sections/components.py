@@ -2,49 +2,39 @@
 
 import streamlit as st
 
-from pages.common import chart
 from pages.common.glossary import explain
-from pages.learn_sections import controls, film, parts
+from pages.learn_sections import controls, parts
+from pages.learn_sections.film import Film
 from saved_engine.contract import Contract
 from saved_engine.lesson.network_figures import neurons
 from saved_engine.lesson.plane_figures import overlaid
 
-NAMES = ("Original", "Components")
 CHEATS = {"copy": "Copy everything", "cut": "Cut very deep", "learn": "No cheat"}
 
 
 def masks() -> None:
     lesson, (picture, words) = parts.lesson(), parts.columns()
-    off, frames = _switched_off(), lesson.moments
+    off = _switched_off()
 
     def toggle(neuron: int | list[int]) -> None:
         changed = _switched_off() ^ set(neuron if isinstance(neuron, list) else [neuron])
         controls.write(off="-".join(str(at + 1) for at in sorted(changed)) or None)
 
+    left = {moment: split.without(off) for moment, split in lesson.film.items()}
     with words:
         title = "Steps of **LBMask**, which learns from a random start what each class keeps"
-        moment = controls.frame(title, "moment", frames)
-        split = lesson.at(moment)
-        chart(
-            parts.filmed(
-                lambda at: neurons(lesson.at(at), lesson.toy.names, off),
-                frames,
-                moment,
-                "neurons",
-                off,
-            ),
+        film = Film(title, "moment", list(left), off)
+        film.plot(
+            "neurons",
+            lambda at: neurons(lesson.film[at], lesson.toy.names, off),
             "Colours show which classes keep a neuron. **Click one** to switch it off or on.",
-            key="lesson-neurons",
             on_click=toggle,
         )
-        left = split.without(off)
-        found = lesson.compare(left)
+        found = lesson.compare(left[film.shown])
         with parts.row():
-            st.metric(f"Accuracy (was {found.reference_accuracy:.1%})", f"{found.accuracy:.1%}")
-            st.metric(
-                "Close calls changed", f"{found.on_boundary:.1%}", help=explain("disagreement")
-            )
-            st.metric("Overlap", f"{left.overlap:.0%}", help=explain("overlap"))
+            parts.rate(f"Accuracy (was {found.reference_accuracy:.1%})", found.accuracy)
+            parts.rate("Close calls changed", found.on_boundary, "disagreement")
+            st.metric("Overlap", f"{left[film.shown].overlap:.0%}", help=explain("overlap"))
         parts.ask(
             "which neuron will move the boundary most?",
             "Take guesses, and try them. A neuron of one colour changes only that class's "
@@ -52,23 +42,12 @@ def masks() -> None:
             "hollow one moves nothing.",
         )
     with picture:
-        chart(
-            parts.filmed(
-                lambda at: overlaid(lesson, lesson.at(at).without(off), NAMES),
-                frames,
-                moment,
-                "film",
-                off,
-            ),
-            "Each class's neurons form its **component**. The highest score gives the answer.",
-            key="lesson-film",
-        )
-
-    def caption(at: int) -> str:
-        changed = lesson.compare(lesson.at(at).without(off)).on_boundary
-        return f"Step {at}: {changed:.1%} of close calls changed"
-
-    film.play(["lesson-film", "lesson-neurons"], lambda: list(map(caption, frames)))
+        reading = "Each class's neurons form its **component**. The highest score gives the answer."
+        film.plot("film", lambda at: overlaid(lesson, left[at]), reading)
+    film.play(
+        ["film", "neurons"],
+        lambda at: f"Step {at}: {lesson.compare(left[at]).on_boundary:.1%} of close calls changed",
+    )
 
 
 def _switched_off() -> frozenset[int]:
@@ -79,17 +58,11 @@ def _switched_off() -> frozenset[int]:
 def cheats() -> None:
     lesson, (picture, words) = parts.lesson(), parts.columns()
     with words:
-        cheat = controls.choice(
-            "Components must agree with the original, differ from each other, and be small.",
-            *("cheat", list(CHEATS), "copy"),
-            format_func=CHEATS.get,
-        )
+        demands = "Components must agree with the original, differ from each other, and be small."
+        cheat = controls.choice(demands, "cheat", list(CHEATS), "copy", format_func=CHEATS.get)
         split = {"copy": lesson.copies, "cut": lesson.deep_cut, "learn": lesson.learned}[cheat]
-        chart(
-            parts.shared(lambda: neurons(split, lesson.toy.names), "cheat-neurons", cheat),
-            "A neuron has the colour of every class that keeps it. Hollow ones are cut.",
-            key="lesson-cheat-neurons",
-        )
+        reading = "A neuron has the colour of every class that keeps it. Hollow ones are cut."
+        parts.plot("cheat-neurons", lambda: neurons(split, lesson.toy.names), reading, cheat)
         verdict = lesson.verdict(split, Contract())
         measured = (
             ("Close calls changed", verdict.disagreement, "disagreement"),
@@ -107,5 +80,4 @@ def cheats() -> None:
             "wins, and nothing has been split.",
         )
     with picture:
-        figure = parts.shared(lambda: overlaid(lesson, split, NAMES), "cheat", cheat)
-        chart(figure, parts.OVERLAID, key="lesson-cheat-plane")
+        parts.plot("cheat-plane", lambda: overlaid(lesson, split), parts.OVERLAID, cheat)

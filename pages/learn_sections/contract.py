@@ -1,15 +1,15 @@
 """Steps 6 and 7: the bound, and the contract that rests on it."""
 
+from functools import partial
+
 import streamlit as st
 
-from pages.common import chart
-from pages.common.glossary import explain
-from pages.common.services import store
+from pages.common import chart, store
 from pages.common.url_controls import read
 from pages.learn_sections import controls, parts
 from saved_engine.bounds import HOEFFDING
 from saved_engine.contract import Contract
-from saved_engine.lesson.catalogue import refinement_of
+from saved_engine.lesson.catalogue import refinements_of
 from saved_engine.lesson.coverage import METHODS, redraw
 from saved_engine.lesson.figures import attempts, repeated_bounds
 from saved_engine.lesson.plane_figures import overlaid
@@ -25,7 +25,7 @@ TRIED = "lesson-tried"
 
 def bound() -> None:
     lesson, (picture, words) = parts.lesson(), parts.columns()
-    count = _drawn()
+    count = read("draws", range(1, MOST_DRAWS + 1), 10)
     with words:
         parts.say(
             "A sample can be lucky, so we add an allowance to what it shows. The sum is the "
@@ -39,11 +39,12 @@ def bound() -> None:
         )
         with st.container(horizontal=True):
             for label, more in (("Draw again", 1), ("Draw 100 more", 100)):
-                st.button(label, on_click=_draw_more, args=(more,), disabled=count == MOST_DRAWS)
+                extend = partial(controls.write, draws=min(MOST_DRAWS, count + more))
+                st.button(label, on_click=extend, disabled=count == MOST_DRAWS)
         draws = redraw(lesson.population, samples=samples, draws=count, delta=delta, method=method)
         with parts.row():
-            st.metric("True rate of the deep cut", f"{draws.truth:.1%}")
-            st.metric("Average bound", f"{draws.bounds.mean():.1%}", help=explain("bound"))
+            parts.rate("True rate of the deep cut", draws.truth)
+            parts.rate("Average bound", draws.bounds.mean(), "bound")
             st.metric("Bound was wrong", f"{draws.wrong.sum()} of {count}")
         parts.ask(
             "with no allowance, how often are we wrong?",
@@ -51,11 +52,8 @@ def bound() -> None:
             "simple and cautious; Clopper and Pearson's is smaller, and uses more of the risk.",
         )
     with picture:
-        chart(
-            parts.shared(lambda: repeated_bounds(draws), "draws", samples, count, delta, method),
-            "A dot is one sample. Its stick ends at the bound, which should clear the line.",
-            key="lesson-draws",
-        )
+        reading = "A dot is one sample. Its stick ends at the bound, which should clear the line."
+        parts.plot("draws", lambda: repeated_bounds(draws), reading, samples, count, delta, method)
 
 
 def sliders() -> None:
@@ -68,7 +66,7 @@ def sliders() -> None:
             epsilon = parts.threshold("epsilon", ALLOWED, Contract.epsilon, "allowed")
             kappa = parts.threshold("kappa", parts.SHARES, Contract.kappa, "share")
         contract = Contract(epsilon, kappa, gamma, eta)
-        split = refinement_of(store(), lesson.toy, gamma, eta)
+        split = refinements_of(store(), lesson.toy)[gamma, eta]
         verdict = lesson.verdict(split, contract)
         st.markdown(f"{parts.badge(verdict.status)} {parts.reasons(verdict)}")
         tried = st.session_state.setdefault(TRIED, {}).setdefault(lesson.toy, {})
@@ -84,17 +82,5 @@ def sliders() -> None:
             "may pass by luck. Set the limits first, or confirm the pass on fresh points.",
         )
     with picture:
-        names = ("Original", "Components")
-        chart(
-            parts.shared(lambda: overlaid(lesson, split, names), "refined", gamma, eta),
-            "The top two sliders choose other masks. **How deep a cut can pass?**",
-            key="lesson-refined",
-        )
-
-
-def _drawn() -> int:
-    return read("draws", range(1, MOST_DRAWS + 1), 10)
-
-
-def _draw_more(count: int) -> None:
-    controls.write(draws=min(MOST_DRAWS, _drawn() + count))
+        reading = "The top two sliders choose other masks. **How deep a cut can pass?**"
+        parts.plot("refined", lambda: overlaid(lesson, split), reading, gamma, eta)

@@ -1,16 +1,16 @@
 """What the steps share: two columns, rows of figures, verdicts in words, and pictures."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import plotly.graph_objects as go
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from pages.common import store
+from pages.common import chart, store
 from pages.common.glossary import explain
 from pages.common.url_controls import read
-from pages.learn_sections import controls, film
+from pages.learn_sections import controls
 from saved_engine.glossary import TERMS
 from saved_engine.lesson.catalogue import lesson_of
 from saved_engine.lesson.prepared import Lesson
@@ -43,26 +43,25 @@ def row() -> DeltaGenerator:
     return st.container(horizontal=True, gap="medium")
 
 
-def shared(draw: Callable[[], go.Figure], *key: Hashable) -> go.Figure:
-    """A figure drawn once for all visitors. `key` must hold all that it depends on but the toy."""
-    return _shared(lesson().entry.id, key, draw)
+def plot(
+    name: str, draw: Callable[[], go.Figure], reading: str, *inputs: Hashable, **more: Any
+) -> None:
+    """A chart drawn once for all visitors. `inputs` must be all that it depends on but the toy."""
+    chart(_drawn((lesson().id, name, *inputs), draw), reading, key=f"lesson-{name}", **more)
 
 
 @st.cache_resource(max_entries=256, show_spinner=False)
-def _shared(toy: str, key: tuple[Hashable, ...], _draw: Callable[[], go.Figure]) -> go.Figure:
+def _drawn(key: tuple[Hashable, ...], _draw: Callable[[], go.Figure]) -> go.Figure:
     return _draw()
 
 
-def filmed(
-    draw: Callable[[int], go.Figure], frames: Sequence[int], shown: int, *key: Hashable
-) -> go.Figure:
-    """`shared`, for a figure that is a frame of a film."""
-    return shared(lambda: film.still_or_film(draw, frames, shown), film.is_playing(), shown, *key)
+def rate(label: str, share: float, term: str | None = None) -> None:
+    st.metric(label, f"{share:.1%}", help=term and explain(term))
 
 
 def threshold(name: str, options: tuple[float, ...], default: float, url: str) -> float:
     """A slider named and explained by the glossary."""
-    look: dict[str, Any] = {"format_func": controls.percent, "help": explain(name)}
+    look: dict[str, Any] = {"format_func": "{:.0%}".format, "help": explain(name)}
     return controls.slider(TERMS[name].title, url, options, default, **look)
 
 

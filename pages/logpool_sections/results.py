@@ -7,8 +7,8 @@ from functools import partial
 
 import streamlit as st
 
-from pages.common import chart, store
-from pages.common.url_controls import KEPT, read, remember, showing, showing_one_of
+from pages.common import chart, store, widgets
+from pages.common.url_controls import KEPT, read, remember, remembered, showing_one_of
 from saved_engine.labs.logpool import figures, report
 from saved_engine.labs.logpool.study import HELD_OUT, SEARCH, Study, catalogue, open_study
 from saved_engine.labs.logpool.summary import Result, summarise
@@ -38,7 +38,10 @@ def choose() -> Shown:
     """Let the user pick a study, a corpus and a control, and show the main result."""
     studies = catalogue(store())
     left, middle, right = st.columns([3, 1, 1])
-    name = left.selectbox("Study", studies, format_func=studies.__getitem__, key="study", **KEPT)
+    asked = remembered("study")  # an id, or the study's line in the list
+    name = next((one for one in studies if asked in (one, studies[one])), next(iter(studies)))
+    arguments = showing_one_of(studies, "study", name, partial(remember, "study"), studies.get)
+    left.selectbox("Study", **arguments)
     study = open_study(store(), name)
     corpus = middle.selectbox("Texts", study.record.corpora, key="texts", **KEPT)
     controls = list(study.variants)[1:]
@@ -115,10 +118,9 @@ def tokens(shown: Shown) -> None:
     arguments = showing_one_of(texts, "text", document, partial(remember, "text"), title)
     left.selectbox("Text", **arguments)
     words = documents[document].tokens
-    position = read("position", range(1, len(words)), len(words) // 2)
-    if len(words) > 2:
-        arguments = showing("position", position, partial(remember, "position"))
-        right.slider("Position", 1, len(words) - 1, **arguments)
+    position, last = len(words) // 2, len(words) - 1
+    if last > 1:
+        position = widgets.number(right.slider, "Position", (1, last), "position", position)
     st.code("".join(words[: position + 1][-CONTEXT_TOKENS:]) + " ___", None, wrap_lines=True)
     st.dataframe(report.next_tokens(study, document, position), hide_index=True)
     st.caption("What each group alone, and the trained model, expects next. A · is a space.")

@@ -58,12 +58,22 @@ def crossing(view: Plane) -> dict[str, np.ndarray]:
     return {"On the reference's boundary": moved, change: 0.5 + (moved - source) / most}
 
 
+def outlines(axis: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """[point, 2] the line around each class's area, from scores [y, x, class] on a square grid."""
+    leads = _ahead(np.moveaxis(scores, -1, 0))
+    return _joined([line for lead in leads for line in _contours(axis, lead).lines(0)])
+
+
 def _leads(scores: np.ndarray) -> np.ndarray:
     """[class, y, x] on a finer grid, how far each class is ahead of all others."""
     factor = SMOOTH_SIDE / len(scores)
     fine = np.stack([scipy.ndimage.zoom(own, factor) for own in np.moveaxis(scores, -1, 0)])
-    second, first = np.sort(fine, 0)[-2:]
-    return fine - np.where(fine == first, second, first)
+    return _ahead(fine)
+
+
+def _ahead(scores: np.ndarray) -> np.ndarray:
+    second, first = np.sort(scores, 0)[-2:]
+    return scores - np.where(scores == first, second, first)
 
 
 def _area(axis: np.ndarray, values: np.ndarray) -> go.Scatter:

@@ -15,6 +15,7 @@ SECOND = "#e08a1e"
 GOOD = "#12a17b"
 BAD = "#dc5545"
 MUTED = "#8a919e"
+CLEAR = "rgba(0, 0, 0, 0)"
 BAND = "rgba(138, 145, 158, 0.16)"
 PASSING = "rgba(18, 161, 123, 0.13)"
 STATUS = {"pass": GOOD, "fail": BAD, "inconclusive": SECOND}

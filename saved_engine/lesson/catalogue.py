@@ -1,55 +1,56 @@
-"""Finding a toy's lesson."""
+"""The toys' lessons in the store. All are shipped, so that no step waits for training."""
 
 from functools import cache
 from pathlib import Path
 
-import numpy as np
-import safetensors.numpy
-
 from saved_engine.lesson.nets import ToyComponents
-from saved_engine.lesson.prepared import (
-    ARRAYS,
-    CUTS,
-    KIND,
-    OVERLAPS,
-    Lesson,
-    LessonRecord,
-    lesson_id,
-)
-from saved_engine.lesson.toys import Toy
-from saved_engine.storage.folders import Entry, digest
+from saved_engine.lesson.prepared import ARRAYS, CUTS, OVERLAPS, STOPS, Lesson, LessonRecord
+from saved_engine.lesson.toys import CLASS_COUNTS, SHAPES, Toy
+from saved_engine.progress import Progress
+from saved_engine.storage.arrays import read_arrays
+from saved_engine.storage.folders import digest
 from saved_engine.storage.store import Store
+
+KIND = "lesson"
+RECIPE = 1  # raise it when the toys or their training change, so that no stale entry is reused
+TOYS = [Toy(shape, classes) for shape in SHAPES for classes in CLASS_COUNTS]
+
+
+def entry_ids(toy: Toy) -> tuple[str, str]:
+    """Of its lesson, and of its refinements."""
+    lesson = digest(KIND, RECIPE, toy.shape, toy.classes)
+    return lesson, digest(lesson, OVERLAPS, CUTS)
 
 
 @cache
 def lesson_of(store: Store, toy: Toy) -> Lesson:
-    """Every toy is shipped; one that is missing is learned first."""
-
-    def build(folder: Path) -> LessonRecord:
+    def learn(folder: Path) -> LessonRecord:
         from saved_engine.lesson.learning import prepare
 
         return prepare(toy, folder)
 
-    return Lesson(toy, store.ensure(KIND, lesson_id(toy), build))
-
-
-def refinement_of(store: Store, toy: Toy, gamma: float, eta: float) -> ToyComponents:
-    """What `learning.refine` gives at these stops of the sliders. A room never waits for it."""
-    lesson, at = lesson_of(store, toy), OVERLAPS.index(gamma) * len(CUTS) + CUTS.index(eta)
-    parts = {name: values[at] for name, values in _arrays(refinements_of(store, toy)).items()}
-    return ToyComponents(lesson.reference, lesson.layout, **parts)
+    return Lesson(store.ensure(KIND, entry_ids(toy)[0], learn))
 
 
 @cache
-def refinements_of(store: Store, toy: Toy) -> Entry:
-    def build(folder: Path) -> dict[str, str]:
+def refinements_of(store: Store, toy: Toy) -> dict[tuple[float, float], ToyComponents]:
+    """By the γ and η of each stop of the sliders."""
+    lesson = lesson_of(store, toy)
+
+    def learn(folder: Path) -> dict[str, str]:
         from saved_engine.lesson.learning import prepare_refinements
 
-        return prepare_refinements(lesson_of(store, toy), folder)
+        return prepare_refinements(lesson, folder)
 
-    return store.ensure(KIND, digest(lesson_id(toy), OVERLAPS, CUTS), build)
+    arrays = read_arrays(store.ensure(KIND, entry_ids(toy)[1], learn).file(ARRAYS))
+    found = map(lesson.components, arrays["masks"], arrays["head_weight"], arrays["head_bias"])
+    return dict(zip(STOPS, found, strict=True))
 
 
-@cache
-def _arrays(entry: Entry) -> dict[str, np.ndarray]:
-    return safetensors.numpy.load_file(entry.file(ARRAYS))
+def build(store: Store, progress: Progress) -> None:
+    for done, toy in enumerate(TOYS, 1):
+        refinements_of(store, toy)
+        progress("Lesson", done, len(TOYS))
+    current = {name for toy in TOYS for name in entry_ids(toy)}
+    for stale in {entry.id for entry in store.entries(KIND)} - current:
+        store.delete(KIND, stale)

@@ -2,4 +2,4 @@
 
 from saved_engine.feature import Feature
 
-FEATURE = Feature(examples={"lesson": "saved_engine.lesson.example"})
+FEATURE = Feature(examples={"lesson": "saved_engine.lesson.catalogue"})

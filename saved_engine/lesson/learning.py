@@ -1,19 +1,16 @@
 """Training the lesson's networks and learning their masks, with the engine that runs use."""
 
-import itertools
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 import numpy as np
-import safetensors.numpy
 import torch
 
 from saved_engine.boundary.points import default_ball, generate
 from saved_engine.contract import Contract, boundary_set, margins
 from saved_engine.data import Dataset
 from saved_engine.lesson import prepared
-from saved_engine.lesson.nets import ToyComponents
 from saved_engine.lesson.prepared import Lesson, LessonRecord
 from saved_engine.lesson.toys import Toy
 from saved_engine.masks.decomposition import Decomposition
@@ -26,9 +23,11 @@ from saved_engine.models.graph import GraphNetwork
 from saved_engine.models.inputs import Inputs
 from saved_engine.models.model import Model
 from saved_engine.models.network import Network
+from saved_engine.models.tracing import trace
 from saved_engine.pipeline.finding import MaskSearch, find_masks
-from saved_engine.progress import Progress, silent
+from saved_engine.progress import silent
 from saved_engine.runs.plan import Plan, Settings, Subject
+from saved_engine.storage.arrays import write_arrays
 from saved_engine.training.architectures import mlp
 from saved_engine.training.loop import Schedule, fit, seeded
 
@@ -46,36 +45,32 @@ def prepare(toy: Toy, folder: Path) -> LessonRecord:
     networks = [train(toy, seed) for seed in range(1 + prepared.TWINS)]
     reference, pool = networks[0], pool_of(toy, networks[0])
     film, state = _filmed(pool)
-    deep = _refined(pool, state, prepared.DEEP_CUT, silent)
+    deep = find_masks(MaskSearch(pool, _plan(prepared.DEEP_CUT, REFINEMENT_STEPS), state))
     arrays = {
         f"network:{name}": np.stack([network.tensors[name].numpy() for network in networks])
         for name in reference.tensors
     }
-    for name, found in (("film", film), ("deep", [deep])):
-        arrays[f"{name}:masks"] = np.stack([each.masks for each in found])
-        arrays[f"{name}:weight"] = np.stack([each.heads.weight for each in found])
-        arrays[f"{name}:bias"] = np.stack([each.heads.bias for each in found])
+    arrays |= _stacked(film, "film:masks", "film:weight", "film:bias")
+    arrays |= _stacked([deep.decomposition], "deep:masks", "deep:weight", "deep:bias")
     parts = (state.scores, state.heads.weight, state.heads.bias, state.multipliers)
     arrays |= {f"state:{name}": part for name, part in zip(STATE, parts, strict=True)}
-    (folder / prepared.ARRAYS).write_bytes(safetensors.numpy.save(arrays))
+    write_arrays(folder / prepared.ARRAYS, arrays)
     hidden = [node["name"] for node in reference.config["nodes"] if node["op"] == "linear"]
     return LessonRecord(toy, reference.config, [*hidden, "head"], reference.layout, list(MOMENTS))
 
 
 def train(toy: Toy, seed: int) -> Network:
-    from saved_engine.models.tracing import trace
-
-    sample = toy.sample(TRAINING_POINTS * toy.classes, seed)
-    points, lengths = torch.as_tensor(sample.points), np.ones(len(sample.labels), int)
+    sample, labels = toy.sample(TRAINING_POINTS * toy.classes, seed)
+    points, lengths = torch.as_tensor(sample), np.ones(len(labels), int)
     with seeded(seed):
         module = mlp(2, toy.classes, WIDTHS)
-    fit(module, lambda rows: module(points[rows]), sample.labels, lengths, SCHEDULE, silent, seed)
+    fit(module, lambda rows: module(points[rows]), labels, lengths, SCHEDULE, silent, seed)
     return trace(module.requires_grad_(False), (2,), {})
 
 
 def pool_of(toy: Toy, network: Network) -> TrainingPool:
     """Fit points, and boundary points that PGD and bisection made from the closest calls."""
-    data = Dataset.from_arrays(toy.sample(prepared.FIT, prepared.FIT_SEED).points)
+    data = Dataset.from_arrays(toy.sample(prepared.FIT, prepared.FIT_SEED)[0])
     inputs = Inputs(Model(toy.shape, network, tuple(toy.names), features=("", "")), data)
     rows, rng = np.arange(len(data)), np.random.default_rng(SETTINGS.seed)
     logits = inputs.logits(rows)
@@ -99,47 +94,30 @@ def network_of(lesson: Lesson) -> Network:
     return GraphNetwork(lesson.record.config, tensors)
 
 
-def refine(lesson: Lesson, contract: Contract, progress: Progress = silent) -> ToyComponents:
-    """Masks for the contract's γ and η. The start is always the same, and so is the answer."""
-    scores, weight, bias, multipliers = (lesson.arrays[f"state:{name}"] for name in STATE)
-    start = LearnerState(scores, Heads(weight, bias), multipliers)
-    found = _refined(_pool(lesson), start, contract, progress)
-    return ToyComponents(
-        lesson.reference, lesson.layout, found.masks, found.heads.weight, found.heads.bias
-    )
-
-
 def prepare_refinements(lesson: Lesson, folder: Path) -> dict[str, str]:
     """Write the masks for every stop of the sliders. Stops that ask for one size share theirs."""
-    made: dict[tuple[float, float], ToyComponents] = {}
+    pool = pool_of(lesson.toy, network_of(lesson))
+    scores, weight, bias, multipliers = (lesson.arrays[f"state:{name}"] for name in STATE)
+    start = LearnerState(scores, Heads(weight, bias), multipliers)
+    made: dict[tuple[float, float], Decomposition] = {}
     table = []
-    for gamma, eta in itertools.product(prepared.OVERLAPS, prepared.CUTS):
-        contract = Contract(gamma=gamma, eta=eta)
-        limits = (gamma, _plan(contract, REFINEMENT_STEPS).size(lesson.toy.classes))
-        if limits not in made:
-            made[limits] = refine(lesson, contract)
+    for gamma, eta in prepared.STOPS:
+        plan = _plan(Contract(gamma=gamma, eta=eta), REFINEMENT_STEPS)
+        if (limits := (gamma, plan.size(lesson.toy.classes))) not in made:
+            made[limits] = find_masks(MaskSearch(pool, plan, start)).decomposition
         table.append(made[limits])
-    names = ("masks", "head_weight", "head_bias")
-    arrays = {name: np.stack([getattr(one, name) for one in table]) for name in names}
-    (folder / prepared.ARRAYS).write_bytes(safetensors.numpy.save(arrays))
-    return {"lesson": lesson.entry.id}
+    write_arrays(folder / prepared.ARRAYS, _stacked(table, "masks", "head_weight", "head_bias"))
+    return {"lesson": lesson.id}
 
 
-@cache
-def _pool(lesson: Lesson) -> TrainingPool:
-    return pool_of(lesson.toy, network_of(lesson))
+def _stacked(found: list[Decomposition], *names: str) -> dict[str, np.ndarray]:
+    """Their masks, head weights and head biases, under these three names."""
+    parts = zip(*((each.masks, each.heads.weight, each.heads.bias) for each in found), strict=True)
+    return dict(zip(names, map(np.stack, parts), strict=True))
 
 
 def _plan(contract: Contract, steps: int) -> Plan:
     return Plan.cold(Subject("toy", "toy"), replace(SETTINGS, steps=steps), contract)
-
-
-def _refined(
-    pool: TrainingPool, start: LearnerState, contract: Contract, progress: Progress
-) -> Decomposition:
-    return find_masks(
-        MaskSearch(pool, _plan(contract, REFINEMENT_STEPS), start, progress)
-    ).decomposition
 
 
 def _filmed(pool: TrainingPool) -> tuple[list[Decomposition], LearnerState]:

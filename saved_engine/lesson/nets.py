@@ -17,26 +17,22 @@ class Mlp:
     biases: tuple[np.ndarray, ...]
 
     def __call__(self, points: np.ndarray) -> np.ndarray:
-        """[point, output]"""
-        for weight, bias in zip(self.weights[:-1], self.biases[:-1], strict=True):
-            points = points @ weight.T
-            points += bias
-            np.maximum(points, 0, out=points)
-        return points @ self.weights[-1].T + self.biases[-1]
+        """[point, class]"""
+        everything = np.ones(sum(self.widths), bool)
+        return self.hidden(points, everything) @ self.weights[-1].T + self.biases[-1]
 
     @property
     def widths(self) -> list[int]:
         return [len(bias) for bias in self.biases[:-1]]
 
-    def component(self, mask: np.ndarray, weight: np.ndarray, bias: np.ndarray) -> "Mlp":
-        """The network cut by `mask` [neuron], under a head of one output."""
-        kept = np.split(mask, np.cumsum(self.widths)[:-1])
-        rows, columns = [*kept, np.ones(1, bool)], [np.ones(self.weights[0].shape[1], bool), *kept]
-        weights, biases = (*self.weights[:-1], weight[None]), (*self.biases[:-1], bias[None])
-        return Mlp(
-            tuple(w[row][:, column] for w, row, column in zip(weights, rows, columns, strict=True)),
-            tuple(b[row] for b, row in zip(biases, rows, strict=True)),
-        )
+    def by_layer(self, masks: np.ndarray) -> list[np.ndarray]:
+        return np.split(masks, np.cumsum(self.widths)[:-1], axis=-1)
+
+    def hidden(self, points: np.ndarray, mask: np.ndarray) -> np.ndarray:
+        """[point, neuron of the last layer], when only the neurons of `mask` fire."""
+        for weight, bias, kept in zip(self.weights, self.biases, self.by_layer(mask), strict=False):
+            points = np.maximum(points @ weight.T + bias, 0) * kept
+        return points
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +48,7 @@ class ToyComponents:
     def __call__(self, points: np.ndarray) -> np.ndarray:
         """[point, class] each component's score."""
         parts = zip(self.masks, self.head_weight, self.head_bias, strict=True)
-        return np.hstack([self.reference.component(*part)(points) for part in parts])
+        return np.stack([self.reference.hidden(points, mask) @ w + b for mask, w, b in parts], -1)
 
     def without(self, neurons: Iterable[int]) -> "ToyComponents":
         """These neurons are switched off in every component, and nothing is relearned."""

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import plotly.graph_objects as go
 
-from saved_engine.figures.theme import BAD, MUTED, class_colours, styled
+from saved_engine.figures.theme import BAD, CLEAR, MUTED, class_colours, styled
 from saved_engine.lesson.nets import ToyComponents
 
 RADIUS = 0.42  # neighbouring neurons are 1 apart
@@ -29,31 +29,23 @@ def neurons(split: ToyComponents, names: list[str], off: Collection[int] = ()) -
     for own, start, colour in zip(masks, starts, colours, strict=True):
         wedges = [_wedge(hidden[at], start[at] * shares[at], shares[at]) for at in own.nonzero()[0]]
         _trace(figure, wedges, fill="toself", fillcolor=colour, line={"width": 0})
-    _nodes(figure, rows[0], ["1st", "2nd"], [MUTED] * 2)
-    _nodes(figure, rows[-1], names, colours)
+    ends, text = np.concatenate([rows[0], rows[-1]]), ["1st", "2nd", *names]
+    squares = {"symbol": "square", "size": 28, "color": [MUTED, MUTED, *colours]}
+    font = {"color": "white", "size": 14, "weight": "bold"}
+    _trace(figure, [ends], mode="markers+text", marker=squares, text=text, textfont=font)
     cross = {"symbol": "x-thin", "size": 13, "line": {"width": 3, "color": BAD}}
     _trace(figure, [hidden[list(off)]], mode="markers", marker=cross)
     keepers = [", ".join(itertools.compress(names, kept)) or "none" for kept in split.masks.T]
-    figure.add_scatter(
-        x=hidden.real,
-        y=hidden.imag,
-        customdata=list(range(len(hidden))),
-        text=[f"Neuron {at + 1}, kept by {who}" for at, who in enumerate(keepers)],
-        hoverinfo="text",
-        mode="markers",
-        marker={"size": 18, "color": "rgba(0, 0, 0, 0)"},
-    )
+    hover = [f"Neuron {at + 1}, kept by {who}" for at, who in enumerate(keepers)]
+    figure.add_scatter(x=hidden.real, y=hidden.imag, text=hover, hoverinfo="text", mode="markers")
+    figure.data[-1].update(customdata=list(range(len(hidden))), marker={"size": 18, "color": CLEAR})
     titles = ["Inputs", *(f"Layer {at}" for at in range(1, len(widths) + 1)), "Scores"]
     bare = {"showgrid": False, "zeroline": False, "constrain": "domain"}
     reach = max(widths) / 2 + 0.1
     figure.update_xaxes(**bare, range=[-reach, reach], showticklabels=False)
-    figure.update_yaxes(
-        **bare,
-        range=[rows[-1][0].imag - 0.8, 0.8],
-        scaleanchor="x",
-        tickvals=[row[0].imag for row in rows],
-        ticktext=titles,
-    )
+    heights = [row[0].imag for row in rows]
+    figure.update_yaxes(**bare, range=[heights[-1] - 0.8, 0.8], scaleanchor="x")
+    figure.update_yaxes(tickvals=heights, ticktext=titles)
     margin = {"l": 0, "r": 0, "t": 0, "b": 0}
     return styled(figure, height=260, showlegend=False, dragmode=False, margin=margin)
 
@@ -65,8 +57,7 @@ def _row(count: int, depth: int, spacing: float) -> np.ndarray:
 
 def _wires(split: ToyComponents, masks: np.ndarray, rows: list[np.ndarray]) -> list[np.ndarray]:
     """The strongest of the connections that some component still has."""
-    classes = len(masks)
-    hidden = np.split(masks, np.cumsum(split.reference.widths)[:-1], axis=1)
+    classes, hidden = len(masks), split.reference.by_layer(masks)
     kept = [np.ones((classes, 2), bool), *hidden, np.eye(classes, dtype=bool)]
     wires = []
     for at, weight in enumerate((*split.reference.weights[:-1], split.head_weight)):
@@ -85,9 +76,3 @@ def _trace(figure: go.Figure, paths: list[np.ndarray], mode: str = "lines", **lo
     gap = complex(np.nan, np.nan)
     places = np.array([place for path in paths for place in (*path, gap)], np.complex64)
     figure.add_scatter(x=places.real, y=places.imag, mode=mode, hoverinfo="skip", **look)
-
-
-def _nodes(figure: go.Figure, places: np.ndarray, names: list[str], colours: list[str]) -> None:
-    marker = {"symbol": "square", "size": 28, "color": colours}
-    font = {"color": "white", "size": 14, "weight": "bold"}
-    _trace(figure, [places], mode="markers+text", marker=marker, text=names, textfont=font)

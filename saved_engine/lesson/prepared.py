@@ -1,36 +1,36 @@
 """What was learned on one toy, read from the store, and the measurements made on it."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from typing import Any
 
 import numpy as np
-import safetensors.numpy
 
 from saved_engine.contract import Contract, boundary_set, margins
 from saved_engine.lesson.nets import Mlp, ToyComponents
-from saved_engine.lesson.plane import Classifier, Plane
-from saved_engine.lesson.toys import Sample, Toy
+from saved_engine.lesson.toys import REACH, Toy
 from saved_engine.models.units import Layout
-from saved_engine.storage.folders import Entry, digest
+from saved_engine.storage.arrays import read_arrays
+from saved_engine.storage.folders import Entry
 from saved_engine.storage.records import Record
 from saved_engine.verdict import Verdict
 
-KIND, ARRAYS = "lesson", "arrays.safetensors"
-RECIPE = 1  # raise it when the toys or their training change, so that no stale entry is reused
+Classifier = Callable[[np.ndarray], np.ndarray]  # [point, 2] → [point, class] scores
+
+ARRAYS = "arrays.safetensors"
 TWINS = 3
 FILMED = Contract(eta=0.7)  # at the default size, almost any masks would do for a toy
 DEEP_CUT = Contract(gamma=0.2, eta=0.95)
 OVERLAPS = tuple(tenth / 10 for tenth in range(1, 11))  # the stops of step 7's sliders
 CUTS = (*(tenth / 10 for tenth in range(10)), DEEP_CUT.eta)
+STOPS = list(product(OVERLAPS, CUTS))
+TICKS = np.linspace(-REACH, REACH, 220, dtype=np.float32)  # of the pictures' grid
 
 # Seeds of samples. Network n trains on the sample of seed n, and the reference is network 0.
 FIT_SEED, HELD_OUT_SEED, POPULATION_SEED = 100, 101, 102
 FIT, HELD_OUT, POPULATION = 2_000, 10_000, 100_000
-
-
-def lesson_id(toy: Toy) -> str:
-    return digest(KIND, RECIPE, toy.shape, toy.classes)
 
 
 class LessonRecord(Record, frozen=True):
@@ -51,26 +51,30 @@ class Comparison:
     on_boundary: float  # and on the boundary set
 
 
-@dataclass(frozen=True, eq=False)
+def over_plane(classifier: Classifier) -> np.ndarray:
+    """[y, x, class] its scores over the whole picture."""
+    return np.stack([classifier(row) for row in np.stack(np.meshgrid(TICKS, TICKS), -1)])
+
+
 class Lesson:
-    toy: Toy
-    entry: Entry
+    """The reference network, its twins, and several sets of components cut from it."""
 
-    @cached_property
-    def arrays(self) -> dict[str, np.ndarray]:
-        return safetensors.numpy.load_file(self.entry.file(ARRAYS))
+    def __init__(self, entry: Entry) -> None:
+        self.id, self.record = entry.id, entry.record(LessonRecord)
+        self.toy, self.layout = self.record.toy, self.record.layout
+        self.arrays = read_arrays(entry.file(ARRAYS))
+        self.reference = self.network(0)
+        self.plane = over_plane(self.reference)
 
-    @cached_property
-    def record(self) -> LessonRecord:
-        return self.entry.record(LessonRecord)
+        self.points, self.labels = self.toy.sample(HELD_OUT, HELD_OUT_SEED)
+        logits = self.reference(self.points)
+        self.answers, self.margins = logits.argmax(1), margins(logits)
 
-    @property
-    def layout(self) -> Layout:
-        return self.record.layout
-
-    @cached_property
-    def reference(self) -> Mlp:
-        return self.network(0)
+        self.film = dict(zip(self.record.moments, self._stored("film"), strict=True))
+        self.learned = self.film[max(self.film)]
+        (self.deep_cut,) = self._stored("deep")  # the refinement for DEEP_CUT
+        head = self.reference.weights[-1], self.reference.biases[-1]
+        self.copies = self.components(np.ones_like(self.learned.masks), *head)
 
     def network(self, number: int) -> Mlp:
         """The reference, or a twin: the same recipe on another sample from another start."""
@@ -81,54 +85,21 @@ class Lesson:
         )
         return Mlp(weights, biases)
 
-    @property
-    def moments(self) -> list[int]:
-        return self.record.moments
+    def components(self, masks: np.ndarray, weight: np.ndarray, bias: np.ndarray) -> ToyComponents:
+        return ToyComponents(self.reference, self.layout, masks, weight, bias)
 
-    def at(self, moment: int) -> ToyComponents:
-        return self._split("film", self.moments.index(moment))
+    def tau(self, kappa: float = Contract.kappa) -> float:
+        return boundary_set(self.margins, kappa)[1]
 
-    @cached_property
-    def learned(self) -> ToyComponents:
-        return self.at(self.moments[-1])
-
-    @cached_property
-    def deep_cut(self) -> ToyComponents:
-        """The refinement for DEEP_CUT."""
-        return self._split("deep", 0)
-
-    @cached_property
-    def copies(self) -> ToyComponents:
-        """Every class keeps the whole network."""
-        head = self.reference.weights[-1], self.reference.biases[-1]
-        return ToyComponents(self.reference, self.layout, np.ones_like(self.learned.masks), *head)
-
-    @cached_property
-    def held_out(self) -> Sample:
-        return self.toy.sample(HELD_OUT, HELD_OUT_SEED)
-
-    @cached_property
-    def logits(self) -> np.ndarray:
-        """[held-out point, class] the reference's."""
-        return self.reference(self.held_out.points)
-
-    @cached_property
-    def plane(self) -> Plane:
-        return Plane.of(self.reference)
-
-    def tau(self, kappa: float) -> float:
-        return boundary_set(margins(self.logits), kappa)[1]
-
-    def compare(self, other: Classifier, kappa: float = Contract.kappa) -> Comparison:
-        labels = self.held_out.labels
-        ours, theirs = self.logits.argmax(1), other(self.held_out.points).argmax(1)
-        close = margins(self.logits) < self.tau(kappa)
-        shares = ours == labels, theirs == labels, ours != theirs, (ours != theirs)[close]
+    def compare(self, other: Classifier) -> Comparison:
+        ours, theirs = self.answers, other(self.points).argmax(1)
+        differs, close = ours != theirs, self.margins < self.tau()
+        shares = ours == self.labels, theirs == self.labels, differs, differs[close]
         return Comparison(*(float(share.mean()) for share in shares))
 
     def verdict(self, split: ToyComponents, contract: Contract) -> Verdict:
-        near, tau = boundary_set(margins(self.logits), contract.kappa)
-        differs = split(self.held_out.points[near]).argmax(1) != self.logits[near].argmax(1)
+        near, tau = boundary_set(self.margins, contract.kappa)
+        differs = split(self.points[near]).argmax(1) != self.answers[near]
         return Verdict.of(contract, differs, tau, overlap=split.overlap, size=split.size)
 
     @cached_property
@@ -138,11 +109,11 @@ class Lesson:
         Samples are drawn from this array, so its mean is their true rate exactly. Its τ is that of
         the held-out points, since a verdict's bound is about the margins under its own τ.
         """
-        points = self.toy.sample(POPULATION, POPULATION_SEED).points
+        points, _ = self.toy.sample(POPULATION, POPULATION_SEED)
         logits = self.reference(points)
-        close = margins(logits) < self.tau(Contract.kappa)
+        close = margins(logits) < self.tau()
         return logits[close].argmax(1) != self.deep_cut(points[close]).argmax(1)
 
-    def _split(self, name: str, index: int) -> ToyComponents:
-        parts = (self.arrays[f"{name}:{part}"][index] for part in ("masks", "weight", "bias"))
-        return ToyComponents(self.reference, self.layout, *parts)
+    def _stored(self, name: str) -> Iterable[ToyComponents]:
+        parts = (self.arrays[f"{name}:{part}"] for part in ("masks", "weight", "bias"))
+        return map(self.components, *parts)

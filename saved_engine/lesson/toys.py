@@ -4,20 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from saved_engine.errors import InputError
-
 SHAPES = ("spirals", "moons", "blobs")
 CLASS_COUNTS = (2, 3, 4, 5)
 REACH = 3.0  # pictures show the square from −REACH to REACH
-
-
-@dataclass(frozen=True, eq=False)
-class Sample:
-    points: np.ndarray  # [point, 2] float32
-    labels: np.ndarray  # [point]
-
-    def first(self, count: int) -> "Sample":
-        return Sample(self.points[:count], self.labels[:count])
 
 
 @dataclass(frozen=True)
@@ -27,25 +16,18 @@ class Toy:
     shape: str = "spirals"
     classes: int = 3
 
-    def __post_init__(self) -> None:
-        if self.shape not in SHAPES or self.classes not in CLASS_COUNTS:
-            raise InputError(
-                f"There are no {self.shape} with {self.classes} classes. Use one of "
-                f"{', '.join(SHAPES)}, with {CLASS_COUNTS[0]} to {CLASS_COUNTS[-1]} classes."
-            )
-
     @property
     def names(self) -> list[str]:
         return list("ABCDE"[: self.classes])
 
-    def sample(self, count: int, seed: int) -> Sample:
-        """Independent draws, with every class equally likely."""
+    def sample(self, count: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+        """Independent points [point, 2] and their labels, with every class equally likely."""
         rng = np.random.default_rng(seed)
         labels = rng.integers(self.classes, size=count)
         draw = {"spirals": _spirals, "moons": _moons, "blobs": _blobs}[self.shape]
         centres, spread = draw(labels, self.classes, rng.random(count))
         places = centres + spread * (rng.normal(size=count) + 1j * rng.normal(size=count))
-        return Sample(np.column_stack([places.real, places.imag]).astype(np.float32), labels)
+        return np.column_stack([places.real, places.imag]).astype(np.float32), labels
 
 
 # Each shape gives complex centres and the noise about them. `along` is uniform on [0, 1).

@@ -1,7 +1,6 @@
 """The boundary search from one point, with every point that it tried."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
@@ -12,20 +11,25 @@ TOLERANCE = 0.02  # a margin this small counts as the boundary
 STRIDE = 0.2  # of the radius
 
 
-@dataclass(frozen=True)
-class Move:
-    phase: Literal["start", "pgd", "bisection"]
-    point: tuple[float, float]
-    answer: int
-    margin: float  # negative once the answer is no longer the start's
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Walk:
-    moves: tuple[Move, ...]
+    """The start, then the moves of PGD, then those of bisection."""
+
+    points: np.ndarray  # [move, 2]
+    answers: np.ndarray  # [move]
+    margins: np.ndarray  # [move] negative once the answer is no longer the start's
+    bisection: int  # its first move
     radius: float
-    rival: int
     reached: bool
+
+    def phase(self, move: int) -> str:
+        if move == len(self.points) - 1:
+            return "Arrived" if self.reached else "Out of reach"
+        return "Start" if move == 0 else "PGD" if move < self.bisection else "Bisection"
+
+    def moves_until(self, last: int) -> list[np.ndarray]:
+        """The numbers of PGD's moves, and those of bisection's."""
+        return np.split(np.arange(last + 1), [self.bisection])
 
 
 def walk(lesson: Lesson, start: tuple[float, float], radius: float) -> Walk:
@@ -53,21 +57,12 @@ def walk(lesson: Lesson, start: tuple[float, float], radius: float) -> Walk:
     logits = lesson.reference(points)
     answers = logits.argmax(1)
     signed = margins(logits) * np.where(answers == answers[0], 1, -1)
-    moves = tuple(
-        Move(
-            "start" if at == 0 else "pgd" if at < len(trail.pgd) else "bisection",
-            (float(x), float(y)),
-            int(answers[at]),
-            float(signed[at]),
-        )
-        for at, (x, y) in enumerate(points)
-    )
-    return Walk(moves, radius, int(rival), bool(found.reached))
+    return Walk(points, answers, signed, len(trail.pgd), radius, bool(found.reached))
 
 
 def typical_start(lesson: Lesson) -> tuple[float, float]:
     """Of the held-out points near the middle, one that the reference is sure of, to a tenth."""
-    central = np.flatnonzero(np.abs(lesson.held_out.points).max(1) < 1.6)
-    by_margin = central[np.argsort(margins(lesson.logits[central]))]
-    x, y = lesson.held_out.points[by_margin[len(central) * 9 // 10]]
+    central = np.flatnonzero(np.abs(lesson.points).max(1) < 1.6)
+    by_margin = central[np.argsort(lesson.margins[central])]
+    x, y = lesson.points[by_margin[len(central) * 9 // 10]]
     return round(float(x), 1), round(float(y), 1)

@@ -6,6 +6,12 @@ from saved_engine.storage.store import Store
 
 
 @pytest.fixture(scope="session")
-def lesson(tmp_path_factory):
-    """The shipped toy that the lesson opens on."""
-    return lesson_of(Store(tmp_path_factory.mktemp("lesson")), Toy())
+def shipped(tmp_path_factory):
+    """One store for all that only read, so that each toy is opened once."""
+    return Store(tmp_path_factory.mktemp("lesson"))
+
+
+@pytest.fixture(scope="session")
+def lesson(shipped):
+    """The toy that the lesson opens on."""
+    return lesson_of(shipped, Toy())

@@ -1,3 +1,4 @@
+import json
 import re
 import subprocess
 import sys
@@ -6,12 +7,11 @@ import pytest
 from streamlit.testing.v1 import AppTest
 
 from pages.common.glossary import explain
-from pages.learn_sections.frame import NAMES
 from saved_engine.glossary import TERMS
 from saved_engine.paths import DASHBOARD
-from tests.pages.driving import control
+from tests.pages.driving import control, press
 
-SCRIPT = "from pages.learn_sections import frame; frame.draw(frame.current_step())"
+SCRIPT = (DASHBOARD / "pages" / "learn.py").read_text("utf-8")
 NUMBERS = "twin share x y radius move moment off cheat draws samples risk overlap cut allowed"
 
 
@@ -26,7 +26,7 @@ def figures(app):
     return [(metric.label, metric.value) for metric in app.metric]
 
 
-@pytest.mark.parametrize("step", NAMES[:7])
+@pytest.mark.parametrize("step", "1234567")
 def test_a_mistyped_link_opens_the_step_at_its_defaults(store, step):
     mistyped = dict.fromkeys([*NUMBERS.split(), "shape", "classes"], "-7e9")
     mistyped["off"] = "first"
@@ -44,6 +44,27 @@ def test_a_change_goes_to_the_url_and_reset_undoes_it(store):
     assert figures(opened(**app.query_params)) == figures(app)
     next(button for button in app.button if button.label == "Reset").click().run()
     assert figures(app) == figures(opened(step="6"))
+
+
+def test_draws_add_up_and_next_keeps_only_the_toy(store):
+    app = opened(step="6", shape="moons")
+    press(press(app, "Draw 100 more"), "Draw again")
+    assert dict(figures(app))["Bound was wrong"].endswith(" of 111")
+    control(app, "lesson-classes").set_value(4).run()
+    assert press(app, "Next").title[0].value == "7. Make the contract pass"
+    assert set(app.query_params) == {"step", "shape", "classes"}
+
+
+@pytest.mark.parametrize(("step", "name"), [("3", "move"), ("4", "moment")])
+def test_only_a_playing_film_carries_its_frames(store, step, name):
+    def frames(app):
+        specs = [json.loads(chart.proto.spec) for chart in app.get("plotly_chart")]
+        return [len(spec.get("frames", ())) for spec in specs]
+
+    app = press(opened(step=step), "Play")
+    slider = control(app, f"lesson-{name}")
+    assert frames(app) == [len(slider.options)] * 2
+    assert frames(slider.set_value(0).run()) == [0, 0]
 
 
 def test_every_neuron_can_be_off(store):

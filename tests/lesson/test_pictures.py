@@ -9,10 +9,11 @@ import torch
 from PIL import Image
 
 from saved_engine.contract import margins
+from saved_engine.figures.plane import outlines
 from saved_engine.figures.theme import class_colours
 from saved_engine.lesson import network_figures, plane_figures
 from saved_engine.lesson.learning import network_of
-from saved_engine.lesson.plane import GRID, TICKS, Plane
+from saved_engine.lesson.prepared import TICKS, over_plane
 from saved_engine.masks.decomposition import Decomposition
 from saved_engine.masks.heads import Heads
 from saved_engine.models.network import Batch
@@ -22,7 +23,7 @@ CELL = TICKS[1] - TICKS[0]
 
 
 def test_the_numpy_networks_match_the_engines_cut_ones(lesson):
-    network, points = network_of(lesson), lesson.held_out.points[:200]
+    network, points = network_of(lesson), lesson.points[:200]
     batch, rng = Batch(torch.tensor(points)), np.random.default_rng(0)
     np.testing.assert_allclose(lesson.reference(points), network(batch), atol=1e-3)
     first_layer = range(lesson.reference.widths[0])
@@ -36,7 +37,7 @@ def test_the_numpy_networks_match_the_engines_cut_ones(lesson):
 
 
 def test_switching_a_neuron_off_changes_only_the_classes_that_keep_it(lesson):
-    split, points = lesson.learned, lesson.held_out.points
+    split, points = lesson.learned, lesson.points[:2000]
     before, moved = split(points), []
     for neuron in range(lesson.layout.units):
         moved.append(np.abs(split.without([neuron])(points) - before).max(0) > 1e-3)
@@ -44,32 +45,38 @@ def test_switching_a_neuron_off_changes_only_the_classes_that_keep_it(lesson):
     assert np.sum(moved) > split.masks.sum() / 2
 
 
+def drawn(classifier):
+    return outlines(TICKS, over_plane(classifier))
+
+
 def test_a_straight_boundary_is_drawn_exactly():
-    ends = Plane.of(lambda p: np.column_stack([p @ [0.6, -1.0], np.full(len(p), 0.35)])).boundary
-    np.testing.assert_allclose(ends @ [0.6, -1.0], 0.35, atol=1e-5)
-    assert np.linalg.norm(ends[:, 0] - ends[:, 1], axis=1).sum() == pytest.approx(
-        6 * np.hypot(1, 0.6), rel=1e-4
-    )
+    line = drawn(lambda p: np.column_stack([p @ [0.6, -1.0], np.full(len(p), 0.35)]))
+    assert np.nanmax(np.abs(line @ [0.6, -1.0] - 0.35)) < 1e-5
+    length = np.nansum(np.linalg.norm(np.diff(line, axis=0), axis=1))
+    assert length == pytest.approx(2 * 6 * np.hypot(1, 0.6), rel=1e-4)  # once for each class
 
 
 def test_three_classes_meet_without_a_gap():
     directions = np.exp(2j * np.pi * (np.arange(3) / 3 + 0.03))
-    ends = Plane.of(lambda p: (p - 0.1) @ [directions.real, directions.imag]).boundary
-    places, uses = np.unique(ends.reshape(-1, 2).round(4), axis=0, return_counts=True)
-    np.testing.assert_allclose(places[uses == 3], [[0.1, 0.1]], atol=CELL)
-    assert (np.abs(places[uses == 1]).max(1) == 3).all()  # lines end only at the frame
+    line = drawn(lambda p: (p - 0.1) @ [directions.real, directions.imag])
+    gaps = np.flatnonzero(np.isnan(line[:, 0]))
+    assert len(gaps) == 3
+    for outline in np.split(line, gaps + 1)[:-1]:
+        assert (np.abs(outline[[0, -2]]).max(1) == 3).all()  # it ends only at the frame
+        assert np.nanmin(np.linalg.norm(outline - 0.1, axis=1)) < CELL
 
 
 def test_the_references_line_has_no_margin(lesson):
-    on_line = margins(lesson.reference(lesson.plane.boundary[:, 0]))
-    assert np.median(on_line) < 1e-3
+    assert np.nanmedian(margins(lesson.reference(drawn(lesson.reference)))) < 1e-3
 
 
 def test_the_shading_lies_where_the_answers_differ(lesson):
     twin = lesson.network(1)
     (image,) = plane_figures.overlaid(lesson, twin, ("one", "two")).layout.images
     pixels = np.array(Image.open(io.BytesIO(base64.b64decode(image.source.split(",")[1]))))
-    points = GRID[::-1].reshape(-1, 2)  # an image starts at the top
+    points = np.stack(np.meshgrid(TICKS, TICKS[::-1]), -1).reshape(
+        -1, 2
+    )  # an image starts at the top
     differs = twin(points).argmax(1) != lesson.reference(points).argmax(1)
     assert differs.any()
     np.testing.assert_array_equal(pixels.ravel() == lesson.toy.classes, differs)

@@ -97,6 +97,8 @@ def test_links_lead_where_they_led(release):
     for link, shown in release.links.items():
         # A cause's wording, and the default bound, have changed.
         shown = [text for text in shown if not text.startswith(("1\\. ", "hoeffding"))]
+        if link.startswith("logpool?study="):  # earlier releases passed over the id
+            shown = [release.ids["study"]]
         assert set(shown) <= interface.shown(interface.opened(link)), link
 
 

@@ -8,7 +8,6 @@ from saved_engine.labs.kernel import conjunctions
 from saved_engine.labs.kernel.conjunctions import Determination, Subset
 from saved_engine.labs.kernel.readouts import Fit
 from saved_engine.labs.kernel.tasks import Task
-from saved_engine.labs.kernel.theory import unseen_line
 
 SOLVABLE = {
     True: ("Yes", "Some sum of seen conjunctions gets every test item right."),
@@ -51,7 +50,7 @@ def describe_predictions(fitted: Fit) -> str:
             f"prediction means {task.labels[1]!r}, a negative one {task.labels[0]!r}."
         )
     error = np.abs(fitted.predictions - task.targets)[task.scored].mean().round(9)
-    line = unseen_line(fitted)
+    line = fitted.line
     slope = f", and rise with the targets at slope {line.slope:.3f}" if line else ""
     return f"Test predictions are off by {error:.3g} on average{slope}."
 

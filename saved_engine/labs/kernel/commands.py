@@ -129,12 +129,12 @@ def _emit(
 
 def _addition(args: argparse.Namespace) -> None:
     shares = _saliences(args, 2)
-    line = theory.unseen_line(readouts.fit(tasks.addition(args.values, args.anchors), shares))
+    line = readouts.fit(tasks.addition(args.values, args.anchors), shares).line
     if line is None:
         raise InputError("One test item has no slope. Leave two or more values out of the anchors.")
     predicted = theory.predicted_slope(float(shares[0]), len(set(args.anchors)))
     text = f"slope {line.slope:.6f} (formula: {predicted:.6f}), offset {line.offset:.6f}"
-    _emit(args, shares, asdict(line) | {"predicted_slope": predicted}, text)
+    _emit(args, shares, line._asdict() | {"predicted_slope": predicted}, text)
 
 
 def _context(args: argparse.Namespace) -> None:

@@ -5,11 +5,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import plotly.graph_objects as go
 
-from saved_engine.figures.theme import ACCENT, BAD, DIVERGING, MUTED, label, styled
+from saved_engine.figures.theme import ACCENT, BAD, CLEAR, DIVERGING, MUTED, label, styled
 from saved_engine.labs.kernel import maps, salience, theory
 from saved_engine.labs.kernel.tasks import Floats, Task
 
-CLEAR = "rgba(0, 0, 0, 0)"
 GUIDE = {"color": MUTED, "dash": "dot", "width": 1.5}
 RING = {"size": 15, "symbol": "circle-open", "color": "#c2379a", "line": {"width": 3}}
 

@@ -6,9 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 import plotly.graph_objects as go
 
-from saved_engine.figures.theme import ACCENT, BAD, GOOD, MUTED, SECOND, label, styled
+from saved_engine.figures.theme import ACCENT, BAD, CLEAR, GOOD, MUTED, SECOND, label, styled
 from saved_engine.labs.kernel import conjunctions
-from saved_engine.labs.kernel.figures import CLEAR
 from saved_engine.labs.kernel.readouts import Fit, outcome
 from saved_engine.labs.kernel.tasks import Task
 

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +17,18 @@ TIE = {"svm": 1e-5, "min-norm": 1e-9}  # a smaller prediction is rounding noise,
 
 class UnfittableError(InputError):
     """The readout cannot reproduce its own training targets."""
+
+
+class Line(NamedTuple):
+    slope: float
+    offset: float
+
+
+def line(truth: Floats, predictions: Floats) -> Line | None:
+    """The least-squares line, or None when all the true values are equal."""
+    if len(np.unique(truth)) < 2:
+        return None
+    return Line(*(np.polyfit(truth, predictions, 1).round(12) + 0.0).tolist())
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +45,11 @@ class Fit:
     def margins(self) -> Floats:
         """Label times prediction for each test item."""
         return (self.task.targets * self.predictions)[self.task.test] + 0.0  # never -0.0
+
+    @property
+    def line(self) -> Line | None:
+        """Through the predictions for the test items with known targets."""
+        return line(self.task.targets[self.task.scored], self.predictions[self.task.scored])
 
     @property
     def ties(self) -> int:

@@ -22,8 +22,8 @@ MAX_DEPTH = 1000
 class Geometry:
     """How the similarity of some features depends on the overlap of their items."""
 
-    kappa: tuple[float, ...]
-    saliences: tuple[float, ...]  # estimates, so they can be negative
+    kappa: Sequence[float]
+    saliences: Sequence[float]  # estimates, so they can be negative
     structure: float  # 1 exactly when similarity depends on overlap alone
 
 
@@ -102,10 +102,7 @@ def from_kappa(kappa: Floats) -> Floats:
 
 def overlaps(items: Ints, others: Ints) -> Ints:
     """In how many components each pair agrees: [item, other]."""
-    counts = np.zeros((len(items), len(others)), dtype=np.int64)
-    for mine, theirs in zip(items.T, others.T, strict=True):
-        counts += mine[:, None] == theirs
-    return counts
+    return np.sum(items.T[:, :, None] == others.T[:, None], axis=0)
 
 
 def relu_saliences(depth: int, n_components: int) -> Floats:
@@ -137,7 +134,7 @@ def measure(features: Floats, items: Ints, sources: Ints | None = None) -> Geome
     kappa = np.bincount(overlap, weights=similarity).astype(float) / counts
     saliences = from_kappa(kappa)
     structure = 1 - np.mean((similarity - kappa[overlap]) ** 2) / similarity.var()
-    return Geometry(tuple(kappa.tolist()), tuple(saliences.tolist()), float(structure))
+    return Geometry(kappa.tolist(), saliences.tolist(), float(structure))
 
 
 def _independent_pairs(items: Ints, sources: Ints | None) -> Bools:

@@ -59,11 +59,11 @@ def _score(args: argparse.Namespace) -> None:
     with console() as progress:
         scored = score_grouping(args.model, corpus, settings, scrambles, args.device, progress)
     trained, *controls = scored
-    more = {"convention": settings.convention, "scrambled": [each.json() for each in controls]}
+    more = {"convention": settings.convention, "scrambled": list(map(vars, controls))}
     blocks = [f"Trained: {trained.text()}"]
     blocks += [f"Scrambled {n}: {each.text()}" for n, each in enumerate(controls, start=1)]
-    blocks += filter(None, [trained.estimate.warning])
-    emit(args, trained.json() | more, "\n\n".join(blocks))
+    blocks += filter(None, [trained.warning])
+    emit(args, vars(trained) | more, "\n\n".join(blocks))
 
 
 def _run(args: argparse.Namespace) -> None:

@@ -27,8 +27,7 @@ class Components:
     unembedding: Tensor  # [vocabulary, width]
     cap: float | None  # the logits are cap · tanh(z / cap)
     masses: Tensor  # [component] mean length before the norm's gain
-    residual_error: float = 0.0  # both relative to the largest value they are compared with
-    logit_error: float = 0.0
+    errors: tuple[float, float] = (0, 0)  # of the stream and the logits, relative to their largest
 
 
 def cap_ratio(logits: Tensor, cap: float) -> Tensor:
@@ -67,8 +66,8 @@ class Splitter:
             residual_error = max(residual_error, _check_residual(parts, stream))
             lengths += self._apply_final_norm(parts, stream)
             logit_error = max(logit_error, self._check_logits(parts, logits))
-        masses = lengths / len(vectors)
-        return Components(vectors, self.unembedding, self.cap, masses, residual_error, logit_error)
+        masses, errors = lengths / len(vectors), (residual_error, logit_error)
+        return Components(vectors, self.unembedding, self.cap, masses, errors)
 
     def _forward(self, ids: Sequence[int]) -> tuple[dict[nn.Module, Tensor], Tensor]:
         """One hooked pass: what the watched modules saw, and the logits, without position 0."""
@@ -115,11 +114,7 @@ class Splitter:
         if self.family.attention_post_norm is None:
             return 1.0
         norm = block.get_submodule(self.family.attention_post_norm)
-        return self._gain(norm) / _frozen_scale(projection(mixed), norm)
-
-    def _gain(self, norm: Any) -> Tensor:
-        gain: Tensor = self.family.gain_offset + norm.weight
-        return gain
+        return (self.family.gain_offset + norm.weight) / _frozen_scale(projection(mixed), norm)
 
     def _apply_final_norm(self, parts: Tensor, stream: Tensor) -> Tensor:
         """Normalise `parts` in place by the whole stream's scale; return their summed lengths."""
@@ -128,7 +123,7 @@ class Splitter:
             stream = stream - stream.mean(-1, keepdim=True)
         parts /= _frozen_scale(stream, self.final_norm)[:, None]
         lengths: Tensor = torch.linalg.vector_norm(parts, dim=-1).sum(0)
-        parts *= self._gain(self.final_norm)
+        parts *= self.family.gain_offset + self.final_norm.weight
         if self.family.layer_norm:
             parts[:, -1] += self.final_norm.bias
         return lengths

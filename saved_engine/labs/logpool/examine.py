@@ -44,7 +44,12 @@ def examine(
         scorers[corpus, half] = GapScorer(splitter.split(texts))
     masses = np.stack([scorers[c, SEARCH].components.masses.cpu().double() for c in corpora])
     if settings.grouping is None:
-        found = [_search(scorers[c, SEARCH], c, settings, progress) for c in corpora]
+        found = []
+        for corpus in corpora:
+            score = partial(partition_scores, scorers[corpus, SEARCH], settings.convention)
+            rng = np.random.default_rng([settings.seed, SEARCH_STREAM, corpus])
+            report = prefixed(progress, f"Corpus {corpus + 1}")
+            found.append(evolve(score, len(splitter.names), settings, rng, report))
         reference, history = map(np.stack, zip(*found, strict=True))
     else:
         labels = partitions.parse_grouping(settings.grouping, splitter.names)
@@ -73,7 +78,7 @@ def examine(
         top_ids, top_probabilities = map(np.concatenate, zip(*tops, strict=True))
     starts = np.cumsum([0, *(each.positions for each in documents[:-1])])
     return Measurements(
-        errors=np.max([(parts.residual_error, parts.logit_error) for _, parts in split], axis=0),
+        errors=np.max([parts.errors for _, parts in split], axis=0),
         masses=masses,
         atomic=np.add.reduceat(gaps_everywhere(atoms), starts, axis=1),
         reference=reference,
@@ -85,19 +90,6 @@ def examine(
         top_ids=top_ids,
         top_probabilities=top_probabilities,
     )
-
-
-def _search(
-    scorer: GapScorer, corpus: int, settings: LogpoolSettings, progress: Progress
-) -> tuple[Labels, Floats]:
-    """The best partition, with the best and median score by generation."""
-    score, history = partial(partition_scores, scorer, settings.convention), []
-    rng = np.random.default_rng([settings.seed, SEARCH_STREAM, corpus])
-    for found in evolve(score, len(scorer.pooled), settings, rng):
-        history.append((found.best, found.median))
-        stage = f"Searching on corpus {corpus + 1}"
-        progress(stage, len(history), settings.generations + 1, best=found.best)
-    return found.labels, np.array(history)
 
 
 def _draw_nulls(labels: Labels, masses: Floats, corpus: int, settings: LogpoolSettings) -> Labels:

@@ -45,11 +45,8 @@ def _pooled_expectations(components: Components) -> Floats:
     found = []
     for vectors in components.vectors.split(CHUNK):
         logits = vectors.sum(1) @ components.unembedding.T
-        if components.cap:
-            ratio = cap_ratio(logits, components.cap)
-            mass = _softmax(logits * ratio) * ratio
-        else:
-            mass = _softmax(logits)
+        ratio = cap_ratio(logits, components.cap) if components.cap else 1.0
+        mass = _softmax(logits * ratio) * ratio
         found.append(torch.einsum("tnd,td->nt", vectors, mass @ components.unembedding))
     return torch.cat(found, dim=1).cpu().double().numpy()
 

@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,28 +14,28 @@ from transformers.utils import logging as transformers_logging
 
 from saved_engine.devices import abilities
 from saved_engine.errors import InputError
-from saved_engine.labs.logpool.families import Family, component_names, family_of
+from saved_engine.labs.logpool.families import component_names, family_of
 from saved_engine.labs.logpool.texts import PART_OF_A_CHARACTER, Corpus, Document
 
 FLOAT_BYTES = 4
 WORKING_ROWS = 512  # vocabulary-wide rows that scoring holds at once, generously counted
 
 
-@dataclass(frozen=True)
 class ModelSource:
     """A hub name or folder whose config and tokenizer have been read, but not its weights."""
 
-    name: str
-    config: Any
-    tokenizer: Any
-
-    @property
-    def family(self) -> Family:
-        return family_of(self.config.model_type)
-
-    @property
-    def components(self) -> tuple[str, ...]:
-        return component_names(self.config)
+    def __init__(self, name: str) -> None:
+        with _opening(name):
+            raw_config, _ = PreTrainedConfig.get_config_dict(name)
+            if not raw_config:
+                raise OSError("it has no config.json.")
+        self.name, self.family = name, family_of(raw_config.get("model_type"))
+        with _opening(name):
+            self.config = AutoConfig.from_pretrained(name, trust_remote_code=False)
+            self.tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+            if len(self.tokenizer) <= len(self.tokenizer.all_special_ids):
+                raise OSError("it has no tokenizer files.")
+        self.components = component_names(self.config)
 
     def tokenise(self, corpus: Corpus, index: int, max_tokens: int | None) -> list[Document]:
         """The texts that have a position to score, each cut to `max_tokens` if that is given."""
@@ -118,21 +117,6 @@ def _opening(name: str) -> Iterator[None]:
             f"Cannot open the model {name}: {cause} Give a hub name, or a folder written by "
             "save_pretrained that holds the model and its tokenizer."
         ) from error
-
-
-def open_model(name: str) -> ModelSource:
-    """Read the config and the tokenizer, refusing an unsupported family at once."""
-    with _opening(name):
-        raw_config, _ = PreTrainedConfig.get_config_dict(name)
-        if not raw_config:
-            raise OSError("it has no config.json.")
-    family_of(raw_config.get("model_type"))
-    with _opening(name):
-        config = AutoConfig.from_pretrained(name, trust_remote_code=False)
-        tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
-        if len(tokenizer) <= len(tokenizer.all_special_ids):
-            raise OSError("it has no tokenizer files.")
-    return ModelSource(name, config, tokenizer)
 
 
 def require_memory(config: Any, positions: int, longest: int, device: torch.device) -> None:

@@ -53,7 +53,7 @@ def run_study(
     if not names or len(set(names)) < len(names):
         raise InputError("Give at least one corpus, and a different name or file name to each.")
     progress("Loading the model", 0, 1)
-    place, source = pick_device(device), models.open_model(model)
+    place, source = pick_device(device), models.ModelSource(model)
     if settings.grouping is not None:
         parse_grouping(settings.grouping, source.components)
     documents = []

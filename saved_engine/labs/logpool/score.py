@@ -13,7 +13,7 @@ from saved_engine.labs.logpool.components import Splitter
 from saved_engine.labs.logpool.gaps import GapScorer
 from saved_engine.labs.logpool.intervals import Estimate, estimate
 from saved_engine.labs.logpool.partitions import Labels, group_weights, mass_shares, parse_grouping
-from saved_engine.labs.logpool.report import with_interval
+from saved_engine.labs.logpool.report import score_text, with_interval
 from saved_engine.labs.logpool.settings import LogpoolSettings
 from saved_engine.labs.logpool.texts import Corpus, Document
 from saved_engine.progress import Progress, silent
@@ -22,25 +22,20 @@ BATCH_POSITIONS = 256
 
 
 @dataclass(frozen=True)
-class Scored:
+class Scored(Estimate):
     """One grouping on one variant of the model."""
 
-    estimate: Estimate
     sizes: list[int]  # [group] components
     mass_shares: list[float]  # [group]
     positions: int
     exactness: dict[str, float]
 
-    def json(self) -> dict[str, Any]:
-        return vars(self.estimate) | {k: v for k, v in vars(self).items() if k != "estimate"}
-
     def text(self) -> str:
-        found = self.estimate
-        lines = [f"{found.verdict}, score {with_interval(found.score, found.score_interval)} nats"]
+        lines = [f"{self.verdict}, score {score_text(self)} nats"]
         lines += [
-            f"  group {group}: gap {with_interval(gap, found.gap_intervals[group])}, "
+            f"  group {group}: gap {with_interval(gap, self.gap_intervals[group])}, "
             f"size {self.sizes[group]}, {self.mass_shares[group]:.0%} of the mass"
-            for group, gap in enumerate(found.gaps)
+            for group, gap in enumerate(self.gaps)
         ]
         return "\n".join(lines)
 
@@ -54,7 +49,7 @@ def score_grouping(
     progress: Progress,
 ) -> list[Scored]:
     """The trained model's result, followed by that of each scrambled control."""
-    place, source = pick_device(device), models.open_model(model)
+    place, source = pick_device(device), models.ModelSource(model)
     labels = parse_grouping(settings.grouping or "", source.components)
     documents = source.tokenise(corpus, 0, settings.max_tokens)
     longest = max(document.positions for document in documents)
@@ -81,13 +76,13 @@ def score_documents(
             with exact_float32():
                 components = splitter.split([document.ids for document in documents[start:end]])
                 gaps.append(GapScorer(components).gaps(weights))
-            errors = np.maximum(errors, (components.residual_error, components.logit_error))
+            errors = np.maximum(errors, components.errors)
             masses += len(components.vectors) * components.masses.cpu().numpy()
             start = end
             progress("Scoring texts", end, len(documents))
     sums = np.add.reduceat(np.hstack(gaps), np.cumsum(sizes) - sizes, axis=1)
     return Scored(
-        estimate=estimate(sums, sizes, settings.seed),
+        **vars(estimate(sums, sizes, settings.seed)),
         sizes=np.bincount(labels).tolist(),
         mass_shares=mass_shares(labels, masses).tolist(),
         positions=int(sizes.sum()),

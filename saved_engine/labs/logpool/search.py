@@ -1,13 +1,13 @@
 """A genetic search for the partition whose worst group does best."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from saved_engine.labs.logpool.partitions import Floats, Labels, uniform
 from saved_engine.labs.logpool.settings import LogpoolSettings
+from saved_engine.progress import Progress, silent
 
 ELITE = 2
 TOURNAMENT = 3
@@ -16,29 +16,26 @@ MOVES_PER_CHILD = 2
 SWAP_RATE = 0.3
 
 
-@dataclass(frozen=True, eq=False)
-class Generation:
-    """The best partition so far, which is always still in the population."""
-
-    labels: Labels
-    best: float
-    median: float
-
-
 def evolve(
     score: Callable[[Labels], Floats],
     components: int,
     settings: LogpoolSettings,
     rng: np.random.Generator,
-) -> Iterator[Generation]:
-    """Yield the random start and then each generation; `score` takes a whole population."""
-    population = uniform(rng, components, settings.groups, settings.population)
-    for _ in range(settings.generations + 1):
+    progress: Progress = silent,
+) -> tuple[Labels, Floats]:
+    """The best partition, and [generation, 2] the best and median score from the random start on.
+
+    `score` takes a whole population. The best partition so far always stays in it.
+    """
+    population, history = uniform(rng, components, settings.groups, settings.population), []
+    for generation in range(settings.generations + 1):
         scores = score(population)
+        history.append((scores.max(), np.median(scores)))
+        progress("Searching", generation + 1, settings.generations + 1, best=float(scores.max()))
         ranked = population[np.argsort(-scores, kind="stable")]
-        yield Generation(ranked[0], float(scores.max()), float(np.median(scores)))
         children = [_child(ranked, settings.groups, rng) for _ in range(len(ranked) - ELITE)]
         population = np.stack([*ranked[:ELITE], *children])
+    return population[0], np.array(history)
 
 
 def _child(ranked: Labels, groups: int, rng: np.random.Generator) -> Labels:

@@ -7,6 +7,7 @@ from saved_engine.options import natural, option
 
 CONVENTIONS = ("unit", "normalised")
 GROUP_RANGE = (2, 8)
+MINIMA = {"draws": 1, "population": 3, "generations": 0, "scrambles": 1, "seed": 0, "max_tokens": 2}
 
 
 @dataclass(frozen=True)
@@ -29,8 +30,7 @@ class LogpoolSettings:
         fewest, most = GROUP_RANGE
         if not fewest <= self.groups <= most:
             raise InputError(f"Got {self.groups} groups; use {fewest} to {most}.")
-        minima = {"draws": 1, "population": 3, "generations": 0, "scrambles": 1, "seed": 0}
-        for name, minimum in {**minima, "max_tokens": 2}.items():
+        for name, minimum in MINIMA.items():
             value = getattr(self, name)
             if value is not None and value < minimum:
                 raise InputError(f"{name.replace('_', ' ')} is {value}; use {minimum} or more.")

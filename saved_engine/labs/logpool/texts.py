@@ -52,11 +52,7 @@ def parse_corpus(name: str, content: str, unit: str = "line") -> Corpus:
 
 def read_corpus(path: Path, unit: str = "line") -> Corpus:
     """The corpus in a text file, named after the file."""
-    try:
-        content = path.read_bytes()
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. Give a text file.") from error
-    return Corpus(path.stem, parse_corpus(str(path), decode(content), unit).texts)
+    return Corpus(path.stem, parse_corpus(str(path), decode(path.read_bytes()), unit).texts)
 
 
 def shipped_corpora() -> list[Corpus]:

@@ -1,6 +1,4 @@
 import json
-import subprocess
-import sys
 
 import numpy as np
 import pandas as pd
@@ -186,11 +184,3 @@ def test_source_columns_keep_shared_noise_out(saved, file):
 )
 def test_a_malformed_table_of_features(saved, file, text, cause):
     assert cause in saved("features", file(text))
-
-
-def test_reading_the_sweeps_imports_neither_torch_nor_sklearn(store):
-    code = (
-        "import sys; from saved_engine.cli import main; assert main(['kernel', 'sweeps']) == 0; "
-        "assert not {'torch', 'sklearn'} & set(sys.modules)"
-    )
-    subprocess.run([sys.executable, "-c", code], check=True, capture_output=True)

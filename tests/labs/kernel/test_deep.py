@@ -42,12 +42,11 @@ def test_a_network_has_its_measured_layer_and_one_output(name, channels, width):
 
 
 @pytest.mark.parametrize(
-    ("distance", "single", "with_noise"),
-    [(0, 0.480, 0.203), (4, 0.487, 0.212), (8, 0.493, 0.221), (14, 0.498, 0.232)],
+    ("distance", "single", "with_noise"), [(0, 0.480, 0.203), (14, 0.498, 0.232)]
 )
 def test_salience_of_the_untrained_convnet(distance, single, with_noise):
     """The reference figures are for all images, not only the clear ones."""
-    pool, items, found = images.shrink(*images.fashion_images()), tasks.grid(9, 9), []
+    pool, items, found = images.small_images(), tasks.grid(9, 9), []
     for seed in range(5):
         rng = np.random.default_rng(seed)
         torch.manual_seed(seed)

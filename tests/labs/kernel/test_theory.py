@@ -24,9 +24,9 @@ def test_memorisation_leak(anchors, sizes, slopes, offset):
     task = tasks.addition(anchors=anchors)
     assert (task.train.sum(), task.test.sum()) == sizes
     for single, slope in zip([0.1, 0.25, 0.4, 0.5], slopes, strict=True):
-        assert theory.unseen_line(fit(task, two(single))).slope == approx(slope, abs=1e-5)
+        assert fit(task, two(single)).line.slope == approx(slope, abs=1e-5)
         assert theory.predicted_slope(single, len(anchors)) == approx(slope, abs=1e-5)
-    assert theory.unseen_line(fit(task, two(0.4))).offset == approx(offset, abs=1e-5)
+    assert fit(task, two(0.4)).line.offset == approx(offset, abs=1e-5)
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -34,7 +34,7 @@ def test_the_slope_formula_holds_for_any_values_and_anchors(seed):
     rng = np.random.default_rng(seed)
     values = range(rng.integers(-9, 0), rng.integers(5, 9))
     anchors, single = rng.choice(values, rng.integers(1, 4), replace=False), rng.uniform(0, 0.5)
-    line = theory.unseen_line(fit(tasks.addition(values, anchors.tolist()), two(single)))
+    line = fit(tasks.addition(values, anchors.tolist()), two(single)).line
     assert line.slope == approx(theory.predicted_slope(single, len(anchors)))
 
 

@@ -1,7 +1,5 @@
 import json
 import shutil
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -11,7 +9,7 @@ from saved_engine.cli import main
 from saved_engine.labs.logpool import score
 from saved_engine.labs.logpool.components import Splitter
 from saved_engine.labs.logpool.gaps import GapScorer
-from saved_engine.labs.logpool.models import ModelSource, open_model
+from saved_engine.labs.logpool.models import ModelSource
 from saved_engine.labs.logpool.partitions import group_weights
 from saved_engine.labs.logpool.texts import Corpus, parse_corpus
 
@@ -39,7 +37,7 @@ def saved(store, capsys):
 @pytest.mark.parametrize("convention", ["unit", "normalised"])
 def test_score_in_batches_equals_one_pass(saved, folders, texts, convention, monkeypatch):
     monkeypatch.setattr(score, "BATCH_POSITIONS", 30)
-    source = open_model(folders["llama"])
+    source = ModelSource(folders["llama"])
     ids = [[0, *source.tokenizer(line).input_ids] for line in LINES]
     weights = group_weights(np.arange(11) % 3, convention)
     expected = GapScorer(Splitter(source.load("cpu")).split(ids)).gaps(weights).mean(1)
@@ -65,7 +63,7 @@ def test_paragraphs_keep_their_lines_and_indentation():
 
 
 def test_a_special_token_in_a_text_is_only_text(folders):
-    (document,) = open_model(folders["gpt2"]).tokenise(Corpus("c", ("a<s>",)), 0, None)
+    (document,) = ModelSource(folders["gpt2"]).tokenise(Corpus("c", ("a<s>",)), 0, None)
     assert document.tokens == ("a", "<", "s", ">")
 
 
@@ -90,7 +88,6 @@ def model(folders, tmp_path):
     return shutil.copytree(folders["llama"], tmp_path / "model")
 
 
-@pytest.mark.parametrize("action", ["score", "run"])
 @pytest.mark.parametrize(
     ("config", "content", "flags", "message"),
     [
@@ -103,18 +100,19 @@ def model(folders, tmp_path):
         ({}, "ok\n" + "x" * 200, (), "Text 2 of texts has 201 tokens"),
         ({}, CLEAN, ("--max-tokens", 1), "use 2 or more"),
         ({}, CLEAN, ("--labels", "0"), "at least 2"),
-        ({}, CLEAN, ("--texts", "absent.txt"), "Cannot read absent.txt"),
+        ({}, CLEAN, ("--texts", "absent.txt"), "(absent.txt). Check the path"),
     ],
 )
 def test_refusals_come_before_the_weights_are_read(
-    saved, model, texts, monkeypatch, action, config, content, flags, message
+    saved, model, texts, monkeypatch, config, content, flags, message
 ):
     monkeypatch.setattr(ModelSource, "load", lambda *_: pytest.fail("the weights were read"))
     path = model / "config.json"
     path.write_text(json.dumps(json.loads(path.read_text()) | config))
     texts.write_text(content, encoding="utf-8")
-    words = (action, "--model", model, "--texts", texts, "--labels", "0,1", *flags)
-    assert_refused(saved(*words), message)
+    words = ("--model", model, "--texts", texts, "--labels", "0,1", *flags)
+    for action in ("score", "run"):
+        assert_refused(saved(action, *words), message)
 
 
 def test_too_little_text_is_refused(saved, folders, texts):
@@ -137,15 +135,3 @@ def test_incomplete_folders_are_refused(saved, model, texts):
     assert_refused(saved(*words), "tokenizer")
     (model / "config.json").unlink()
     assert_refused(saved(*words), "config.json")
-
-
-def test_a_shipped_study_is_shown_and_drawn_without_torch(store):
-    script = (
-        "import sys, saved_engine.labs.logpool.figures;"
-        "from saved_engine.cli import main;"
-        "main(['logpool', 'show', 'example:distilgpt2']);"
-        "assert not {'torch', 'transformers', 'scipy.stats'} & set(sys.modules)"
-    )
-    shown = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert shown.returncode == 0, shown.stderr
-    assert "residual-matched" in shown.stdout

@@ -5,14 +5,14 @@ import torch
 
 from saved_engine.errors import InputError
 from saved_engine.labs.logpool.components import Splitter, cap_ratio
-from saved_engine.labs.logpool.models import open_model, weights_digest
+from saved_engine.labs.logpool.models import ModelSource, weights_digest
 from saved_engine.labs.logpool.texts import Corpus
 
 TEXTS = [tuple(range(5, 85)), (9, 200, 31)]
 
 
 def load(folders, name, control=0):
-    return open_model(folders[name]).load("cpu", control)
+    return ModelSource(folders[name]).load("cpu", control)
 
 
 @pytest.mark.parametrize("control", [0, 1])
@@ -25,7 +25,7 @@ def test_the_parts_give_the_models_own_distribution(folders, variant, control):
     expected = torch.cat([model(torch.tensor([ids])).logits[0, 1:] for ids in TEXTS])
     torch.testing.assert_close(logits.log_softmax(-1), expected.log_softmax(-1), atol=3e-5, rtol=0)
     assert components.vectors.shape[1] == (11 if variant in ("llama", "gemma2") else 12)
-    assert 0 < components.logit_error < 1e-5
+    assert 0 < components.errors[1] < 1e-5
 
 
 def test_a_head_is_silent_exactly_when_its_own_output_weights_are(folders, variant):
@@ -91,5 +91,5 @@ def test_scrambles_repeat_differ_and_spare_the_original(folders):
 
 def test_a_character_of_several_tokens_stays_whole(folders):
     text = "猫は a cat です"
-    (document,) = open_model(folders["gpt2"]).tokenise(Corpus("ja", (text,)), 0, None)
+    (document,) = ModelSource(folders["gpt2"]).tokenise(Corpus("ja", (text,)), 0, None)
     assert "".join(document.tokens[1:]) == text and len(document.tokens) == len(document.ids)

@@ -1,5 +1,6 @@
 import pytest
 
+from saved_engine.labs.logpool.study import catalogue
 from saved_engine.runs.jobs import Queue
 from tests.labs.visits import after_a_reload_on_another_tab, upload, visit, widget
 from tests.pages.driving import press, text_of, work
@@ -22,6 +23,16 @@ def test_a_shipped_study_shows_its_numbers_and_keeps_the_chosen_token():
     before = app.slider[0].set_value(2).run().code[0].value
     app = revisited(app)
     assert (app.selectbox[3].value, app.slider[0].value, app.code[0].value) == (21, 2, before)
+
+
+def test_a_link_opens_its_study_and_a_choice_goes_into_the_link(store):
+    studies, pythia = catalogue(store), store.example("logpool", "pythia-70m").id
+    for asked in (pythia, studies[pythia]):
+        app = visit("logpool", study=asked, section="Paper and method")
+        assert app.table[0].value["Held-out score [95%]"][0] == "+0.52 [+0.29, +0.66]"
+    first = next(iter(studies))
+    app.selectbox[0].set_value(first).run()
+    assert first in str(app.query_params["study"]) and "+1.83" in str(app.table[0].value.values)
 
 
 def test_the_form_is_kept_with_its_texts(store):

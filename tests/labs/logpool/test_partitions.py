@@ -95,9 +95,9 @@ def test_the_search_beats_as_many_random_draws_and_never_falls(seed):
         assert all(len(set(labels)) == 3 for labels in population)
         return np.array([(align(labels, planted, 3) == planted).mean() for labels in population])
 
-    generations = list(evolve(agreement, 40, LogpoolSettings(), rng))
-    best = [generation.best for generation in generations]
+    labels, history = evolve(agreement, 40, LogpoolSettings(), rng)
+    best = history[:, 0].tolist()
     assert len(best) == 21
     assert best == sorted(best)
-    assert agreement([generations[-1].labels])[0] == best[-1]
+    assert agreement([labels])[0] == best[-1]
     assert best[-1] > agreement(partitions.uniform(rng, 40, 3, 24 * 21)).max() + 0.1

@@ -9,7 +9,7 @@ import pytest
 from saved_engine.labs.logpool import summary
 from saved_engine.labs.logpool.components import Splitter
 from saved_engine.labs.logpool.gaps import GapScorer
-from saved_engine.labs.logpool.models import open_model
+from saved_engine.labs.logpool.models import ModelSource
 from saved_engine.labs.logpool.partitions import group_weights, parse_grouping
 from saved_engine.labs.logpool.study import open_study
 from saved_engine.labs.logpool.texts import Corpus
@@ -55,7 +55,7 @@ REFERENCE = {
 @pytest.mark.parametrize("model", REFERENCE)
 def test_reference_table(model):
     count, tolerance, atomic, grouped = REFERENCE[model]
-    source = open_model(model)
+    source = ModelSource(model)
     texts = [document.ids for document in source.tokenise(Corpus("two", TEXTS), 0, None)]
     assert [len(ids) for ids in texts] == [14, 10]
     scorer = GapScorer(Splitter(source.load("cpu")).split(texts))

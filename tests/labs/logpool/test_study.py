@@ -1,4 +1,5 @@
 from dataclasses import replace
+from functools import cache
 
 import msgspec
 import numpy as np
@@ -10,7 +11,7 @@ from saved_engine.figures.theme import ACCENT
 from saved_engine.labs.logpool import figures, report, runner
 from saved_engine.labs.logpool.components import Splitter
 from saved_engine.labs.logpool.gaps import GapScorer
-from saved_engine.labs.logpool.models import open_model
+from saved_engine.labs.logpool.models import ModelSource
 from saved_engine.labs.logpool.partitions import group_weights
 from saved_engine.labs.logpool.runner import run_study
 from saved_engine.labs.logpool.settings import LogpoolSettings
@@ -27,11 +28,16 @@ def study(folders, corpora, tmp_path_factory):
     return run_study(Store(tmp_path_factory.mktemp("home")), folders["gpt2"], corpora, SMALL, "cpu")
 
 
-def rescore(study, control, labels, corpus, half):
-    """Mean gaps from a fresh model and a fresh scorer."""
-    model = open_model(study.record.model).load("cpu", control)
+@cache
+def fresh_scorer(study, control, corpus, half):
+    model = ModelSource(study.record.model).load("cpu", control)
     texts = [study.texts.documents[i].ids for i in study.half(corpus, half)]
-    return GapScorer(Splitter(model).split(texts)).gaps(group_weights(labels, "unit")).mean(1)
+    return GapScorer(Splitter(model).split(texts))
+
+
+def rescore(study, control, labels, corpus, half):
+    """Mean gaps from a model and a scorer that had no part in the study."""
+    return fresh_scorer(study, control, corpus, half).gaps(group_weights(labels, "unit")).mean(1)
 
 
 @pytest.mark.parametrize(("control", "name"), [(0, "trained"), (1, "scrambled 1")])
@@ -73,7 +79,7 @@ def test_a_repeated_text_is_never_in_both_halves(folders, store):
 
 
 def test_the_full_models_top_token_is_its_own_prediction(study):
-    source, document, position = open_model(study.record.model), 6, 3
+    source, document, position = ModelSource(study.record.model), 6, 3
     ids = torch.tensor([study.texts.documents[document].ids])
     share, token = source.load("cpu")(ids).logits[0, position].softmax(-1).max(0)
     table = report.next_tokens(study, document, position)

@@ -74,12 +74,6 @@ class Experiment:
         task = f"addition, anchors {self.anchor_set}" if self.anchors else self.task
         return f"{NETWORKS[self.network].title}, {task}, distance {self.distance}"
 
-    @property
-    def budget(self) -> str:
-        last = self.seed + self.repeats - 1
-        seeds = f"seeds {self.seed}–{last}" if self.repeats > 1 else f"seed {self.seed}"
-        return f"{self.inputs:,} inputs × {self.epochs} epochs, {seeds}"
-
     def build_task(self) -> tasks.Task:
         return (
             tasks.addition(anchors=self.anchors) if self.is_addition else tasks.context(self.task)

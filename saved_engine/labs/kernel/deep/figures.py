@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from saved_engine.figures.theme import ACCENT, MUTED, SECOND, styled
+from saved_engine.figures.theme import ACCENT, CLEAR, MUTED, SECOND, styled
 from saved_engine.labs.kernel.deep import images
 from saved_engine.labs.kernel.deep.experiment import NETWORKS, Experiment
 from saved_engine.labs.kernel.deep.results import ExperimentResult
-from saved_engine.labs.kernel.figures import CLEAR, GUIDE, sums_against_truth
+from saved_engine.labs.kernel.figures import GUIDE, sums_against_truth
 
 SERIES = {
     "familiar": ("training items", MUTED),
@@ -58,7 +58,7 @@ def outputs(result: ExperimentResult) -> go.Figure:
 def sample_inputs(task: str, distance: int) -> np.ndarray:
     """An RGB picture of six inputs in a row, with a colour per component."""
     items, rng = Experiment(task=task).build_task().items, np.random.default_rng(0)
-    pool = images.shrink(*images.fashion_images(first=200))
+    pool = images.small_images(first=200)
     chosen = rng.permutation(len(items))[:6]
     pixels = images.compose(pool, images.assign_classes(items, rng), chosen, distance, rng).pixels
     framed = np.pad(pixels / pixels.max(), [(0, 0), (0, 0), (1, 1), (3, 3)])

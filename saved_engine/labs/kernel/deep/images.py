@@ -42,11 +42,11 @@ def fashion_images(first: int | None = None) -> tuple[NDArray[np.uint8], Ints]:
     return data.pixels(data.native_spec())[:, 0], data.label_indices(data.classes)
 
 
-def shrink(images: NDArray[np.uint8], classes: Ints) -> ImagePool:
-    """A pool of [image, 28, 28] pictures, averaged down to half their side."""
+def small_images(first: int | None = None) -> ImagePool:
+    """The same pictures, averaged down to half their side."""
+    images, classes = fashion_images(first)
     small = images.reshape(-1, SIDE, 2, SIDE, 2).mean(axis=(2, 4), dtype=np.float32)
-    small /= 255 * PIXEL_SCALE
-    return ImagePool(small, classes)
+    return ImagePool(small / (255 * PIXEL_SCALE), classes)
 
 
 @cache
@@ -57,7 +57,7 @@ def fashion_pools() -> tuple[ImagePool, ImagePool]:
     are often ambiguous at this size, so a pool keeps the clearer half of each class, as ranked by
     a linear classifier that has seen the training pool only.
     """
-    pool = shrink(*fashion_images())
+    pool = small_images()
     small, classes = pool.pixels, pool.classes
     cut = int(TRAINING_SHARE * len(small))
     design = np.column_stack([small.reshape(len(small), -1), np.ones(len(small))])

@@ -1,6 +1,6 @@
 """What a stored experiment holds, and what is read off it. Nothing here needs torch."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from functools import cached_property
 from typing import Any
 
@@ -80,13 +80,10 @@ class ExperimentResult:
     def layers(self, *, trained: bool) -> dict[str, Geometry]:
         """Each layer's geometry, averaged over the repeats."""
         repeats = [trial.trained if trained else trial.untrained for trial in self.trials]
+        by_layer = {name: [astuple(each[name]) for each in repeats] for name in repeats[0]}
         return {
-            name: Geometry(
-                tuple(np.mean([layers[name].kappa for layers in repeats], axis=0).tolist()),
-                tuple(np.mean([layers[name].saliences for layers in repeats], axis=0).tolist()),
-                float(np.mean([layers[name].structure for layers in repeats])),
-            )
-            for name in repeats[0]
+            name: Geometry(*(np.mean(field, axis=0).tolist() for field in zip(*found, strict=True)))
+            for name, found in by_layer.items()
         }
 
     def verdict(self) -> tuple[str, str]:

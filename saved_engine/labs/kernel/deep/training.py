@@ -17,9 +17,9 @@ from saved_engine.labs.kernel.deep.images import (
 )
 from saved_engine.labs.kernel.deep.networks import build_network
 from saved_engine.labs.kernel.deep.results import Score, Trial
+from saved_engine.labs.kernel.readouts import line
 from saved_engine.labs.kernel.salience import Geometry, measure
 from saved_engine.labs.kernel.tasks import Floats, Task
-from saved_engine.labs.kernel.theory import line
 from saved_engine.progress import Progress
 from saved_engine.training.loop import seeded
 
@@ -114,4 +114,4 @@ def _score(outputs: Floats, truth: Floats, task: Task) -> Score:
     if fitted is None:
         return Score(None)
     explained = 1 - np.mean((outputs - truth) ** 2) / truth.var()
-    return Score(float(explained), fitted.slope, fitted.offset)
+    return Score(float(explained), *fitted)
