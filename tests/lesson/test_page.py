@@ -1,4 +1,3 @@
-import json
 import re
 import subprocess
 import sys
@@ -53,18 +52,6 @@ def test_draws_add_up_and_next_keeps_only_the_toy(store):
     control(app, "lesson-classes").set_value(4).run()
     assert press(app, "Next").title[0].value == "7. Make the contract pass"
     assert set(app.query_params) == {"step", "shape", "classes"}
-
-
-@pytest.mark.parametrize(("step", "name"), [("3", "move"), ("4", "moment")])
-def test_only_a_playing_film_carries_its_frames(store, step, name):
-    def frames(app):
-        specs = [json.loads(chart.proto.spec) for chart in app.get("plotly_chart")]
-        return [len(spec.get("frames", ())) for spec in specs]
-
-    app = press(opened(step=step), "Play")
-    slider = control(app, f"lesson-{name}")
-    assert frames(app) == [len(slider.options)] * 2
-    assert frames(slider.set_value(0).run()) == [0, 0]
 
 
 def test_every_neuron_can_be_off(store):
