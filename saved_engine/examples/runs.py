@@ -16,7 +16,7 @@ from saved_engine.storage.store import Store
 
 # Example → the (γ, η) of its refinements with frozen weights. (0.15, 0.7) is below chance overlap.
 CURVES = {
-    "wordnet-bert": [(0.5, 0.6), (0.5, 0.7), (0.5, 0.8), (0.5, 0.9), (0.15, 0.7)],
+    "wordnet-bert": [(0.5, 0.7), (0.5, 0.8), (0.15, 0.7)],
     "fashion-resnet": [(0.8, 0.2), (0.5, 0.7), (0.15, 0.7)],
     "fashion-resnet-narrow": [(0.8, 0.2), (0.5, 0.7)],
     "fashion-deit": [(0.8, 0.2), (0.5, 0.7), (0.15, 0.7)],
