@@ -4,11 +4,11 @@ import streamlit as st
 
 from pages.common import guard, setup
 from pages.common.url_controls import read, write_query
-from pages.compare_sections import capacity, paper_questions, runs
+from pages.compare_sections import runs, studies
 
 SECTIONS = {
-    "The paper's questions": paper_questions.draw,
-    "Why vision?": capacity.draw,
+    "The paper's questions": studies.paper_questions,
+    "Why vision?": studies.capacity,
     "Runs side by side": runs.draw,
 }
 

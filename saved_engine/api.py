@@ -21,7 +21,7 @@ from saved_engine.data.options import JUDGING, READING, DataOptions
 from saved_engine.errors import InputError, InputWarning
 from saved_engine.models.options import ModelOptions
 from saved_engine.options import refuse_unused, sort_options, take_options
-from saved_engine.progress import Progress, silent
+from saved_engine.progress import Progress, prefixed, silent
 from saved_engine.run import Run, RunOutput, RunSource, opened
 from saved_engine.runs import parts
 from saved_engine.runs.catalogue import keep, refinement
@@ -74,7 +74,7 @@ def decompose(
     limits.check_budget(budget)
     output.checked(model, data, of_data.held_out, of_data.exclude, of_model.weights)
     read = sources.prepare_data(data, of_data, store, progress, model)
-    prepared = sources.with_model(read, model, of_data, of_model, store)
+    prepared = sources.with_model(read, model, of_model)
     prepared.data.shareable(output.with_columns)  # so that a wrong name is refused now
     if by_layer is not None and prepared.model:
         given = by_unit(prepared.model.network, by_layer, len(prepared.model.classes))
@@ -136,8 +136,12 @@ def sweep(
     progress: Progress = silent,
     **thresholds: Any,
 ) -> list[Run]:
-    """Sizes × seeds × methods on the run's model and data, here or on a Dask `scheduler`."""
-    from saved_engine.pipeline.sweep import run_sweep
+    """Sizes × seeds × methods on the run's model and data, here or on a Dask `scheduler`.
+
+    Each run is stored as it ends and stored ones are skipped, so a killed sweep resumes.
+    """
+    from saved_engine.pipeline.cluster import run_on_cluster
+    from saved_engine.pipeline.execute import execute
 
     run = opened(run, contract, thresholds)
     root, contract = run.root.plan, run.contract
@@ -146,10 +150,16 @@ def sweep(
     compensate = (own.compensate and methods is None) if compensate is None else compensate
     methods = [own.method] if methods is None else methods
     plans = sweep_plans(run, sizes, seeds, methods, compensate)
-    made = run_sweep(
-        run.store, plans, contract, scheduler=scheduler, device=device, progress=progress
-    )
-    return list(map(Run, made))
+    if scheduler:
+        run_on_cluster(run.store, plans, contract, scheduler, device, progress)
+    return [
+        Run(
+            execute(
+                run.store, plan, contract, device, prefixed(progress, f"Run {n} of {len(plans)}")
+            )
+        )
+        for n, plan in enumerate(plans, 1)
+    ]
 
 
 def check(
@@ -171,19 +181,11 @@ def check(
 
     from saved_engine.pipeline.confirmation import score_new_rows
     from saved_engine.pipeline.loaded_run import LoadedRun
-    from saved_engine.pipeline.sources import read_excluded
 
     if run.contract.judged_on != "natural":
         raise InputError("New rows have no stress set. Add --judged-on natural.")
     read = read_rows(run, data, of_data, progress)
-    scored, this = score_new_rows(
-        LoadedRun.of(run, device),
-        read,
-        excluded=read_excluded(of_data, run.store, progress, read),
-        group_column=of_data.group_column,
-        unseen=of_data.unseen,
-        progress=progress,
-    )
+    scored, this = score_new_rows(LoadedRun.of(run, device), read, of_data, progress)
     return run_summary(run, scored, this) | {
         **scored.inputs.accuracies(),
         "fresh_rows": scored.count,
@@ -250,7 +252,7 @@ def inspect(
         refuse_unused("without a --model", forecast=forecast, **vars(of_model))
         prepared = sources.without_model(read)
     else:
-        prepared = sources.with_model(read, model, of_data, of_model, store)
+        prepared = sources.with_model(read, model, of_model)
     return inspect_prepared(prepared, contract, settings, forecast, device, progress)
 
 
@@ -275,15 +277,7 @@ def _executed(
             plan, notes = Budget(seconds, started, contract).fit(store, plan, device, progress)
     if output.out:
         Output.at(output.out, "run", output.force).holds(plan.id)
-    run = execute(
-        store,
-        plan,
-        contract,
-        masks=masks,
-        device=device,
-        progress=progress,
-        verdict_only=not seconds,
-    )
+    run = execute(store, plan, contract, device, progress, masks=masks, verdict_only=not seconds)
     if notes:
         run.ensure(parts.BUDGET, build=lambda _: parts.NotesRecord(notes))
     return replace(run, notes=notes)

@@ -1,7 +1,10 @@
 """The commands and jobs of the core: all that the five views need."""
 
+from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any, Literal
+
+import msgspec
 
 from saved_engine import api
 from saved_engine.analysis.class_survey import CLASS_SURVEY
@@ -14,6 +17,11 @@ from saved_engine.progress import Progress
 from saved_engine.runs.catalogue import stored_run
 from saved_engine.runs.plan import Settings
 from saved_engine.storage.store import Store
+
+
+def _call(function: Callable[..., Any], job: Any, store: Store, **more: Any) -> Any:
+    """A library function on the job's run, with the job's other fields as its keywords."""
+    return function(**msgspec.structs.asdict(job) | {"run": stored_run(job.run, store)} | more)
 
 
 class InspectJob(JobRequest, frozen=True):
@@ -37,14 +45,8 @@ class DecomposeJob(JobRequest, frozen=True):
 
     def perform(self, store: Store, progress: Progress) -> dict[str, Any]:
         options = self.sources | asdict(self.settings)
-        run = api.decompose(
-            contract=self.contract,
-            budget=self.budget,
-            verdict_only=True,
-            store=store,
-            progress=progress,
-            **options,
-        )
+        options |= {"contract": self.contract, "budget": self.budget, "verdict_only": True}
+        run = api.decompose(store=store, progress=progress, **options)
         return {"run": run.id}
 
 
@@ -60,10 +62,7 @@ class RefineJob(JobRequest, frozen=True):
     compensate: bool | None = None
 
     def perform(self, store: Store, progress: Progress) -> dict[str, Any]:
-        contract = Contract(kappa=self.kappa, gamma=self.gamma, eta=self.eta)
-        chosen: dict[str, Any] = {"method": self.method, "compensate": self.compensate}
-        made = api.refine(stored_run(self.run, store), contract, progress=progress, **chosen)
-        return {"run": made.id}
+        return {"run": _call(api.refine, self, store, contract=Contract(), progress=progress).id}
 
 
 class FinishJob(RunJobRequest, frozen=True):
@@ -99,13 +98,7 @@ class ConfirmJob(RunJobRequest, frozen=True):
     unseen: bool = False
 
     def perform(self, store: Store, progress: Progress) -> dict[str, Any]:
-        return api.check(
-            self.judged_run(store),
-            data=self.data,
-            unseen=self.unseen,
-            judged_on="natural",
-            progress=progress,
-        )
+        return _call(api.check, self, store, judged_on="natural", progress=progress)
 
 
 class SweepJob(JobRequest, frozen=True):
@@ -117,16 +110,7 @@ class SweepJob(JobRequest, frozen=True):
     methods: list[str]
 
     def perform(self, store: Store, progress: Progress) -> dict[str, Any]:
-        root = stored_run(self.run, store)
-        made = api.sweep(
-            root,
-            root.contract.changed(gamma=self.gamma),
-            sizes=self.sizes,
-            seeds=self.seeds,
-            methods=self.methods,
-            progress=progress,
-        )
-        return {"runs": [run.id for run in made]}
+        return {"runs": [run.id for run in _call(api.sweep, self, store, progress=progress)]}
 
 
 class EvidenceJob(JobRequest, frozen=True):

@@ -13,10 +13,6 @@ from saved_engine.runs.catalogue import distinct_names
 from saved_engine.runs.run import StoredRun
 
 COMPARED = "compared"
-HOW_TO_READ = (
-    "A marker is one run, and its whisker ends at the bound. To pass, the whole whisker has to "
-    "lie in the green region, and the components have to be small enough."
-)
 
 
 def draw() -> None:
@@ -28,27 +24,30 @@ def draw() -> None:
         st.info("Choose one or more runs above.")
         return
     contract, shown = _contract(runs[0]), distinct_names(runs)
+    runs = [run.under(contract) for run in runs]
     series = side_by_side.series_of(runs, shown, contract)
     st.caption(
         f"All are judged by one contract: disagreement up to {contract.epsilon:.0%} on "
         f"the {contract.kappa:.0%} of inputs with the lowest margins, overlap up to "
         f"{contract.gamma:.2f}, and size up to {1 - contract.eta:.0%}."
     )
-    chart(plane(series, contract), HOW_TO_READ)
+    chart(plane(series, contract))
     st.subheader("Results", anchor=False)
     st.table(side_by_side.figures_table(series).rename(columns=plain))
     for one in series:
         for warning in one.results[0].warnings:
             st.caption(f":material/warning: **{plain(one.name)}.** {plain(warning)}")
     if len(runs) == 2:
-        compared = comparison(*(run.under(contract) for run in runs))
+        compared = comparison(*runs)
         st.subheader("The difference", anchor=False)
         st.markdown(f"A is {plain(shown[0])}, and B is {plain(shown[1])}. {compared['conclusion']}")
         st.dataframe(side_by_side.class_table(compared))
     if len(runs) > 1:
         st.subheader("Settings that differ", anchor=False)
         st.table(side_by_side.differing_settings(runs, shown).map(plain).rename(columns=plain))
-    _links([run.under(contract) for run in runs], shown)
+    with st.container(horizontal=True, gap="medium"):
+        for run, name in zip(runs, shown, strict=True):
+            view.link(run, label=f"Open {plain(name)}")
 
 
 def _contract(first: StoredRun) -> Contract:
@@ -82,9 +81,3 @@ def _choose(names: dict[str, str], asked: list[str]) -> list[str]:
 def _chosen(runs: list[str]) -> None:
     st.session_state[COMPARED] = runs
     write_query({"runs": ",".join(runs)})
-
-
-def _links(runs: list[StoredRun], names: list[str]) -> None:
-    with st.container(horizontal=True, gap="medium"):
-        for run, name in zip(runs, names, strict=True):
-            view.link(run, label=f"Open {plain(name)}")

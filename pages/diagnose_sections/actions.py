@@ -82,12 +82,7 @@ def _result_link(run: StoredRun, other: StoredRun, title: str) -> None:
 
 
 def run_button(
-    label: str,
-    request: JobRequest,
-    job_label: str,
-    *,
-    key: str | None = None,
-    primary: bool = False,
+    label: str, request: JobRequest, job_label: str, key: str | None = None, primary: bool = False
 ) -> None:
     look: dict[str, Any] = {"key": key, "type": "primary" if primary else "secondary"}
     look["help"] = READ_ONLY if is_visitor() else None

@@ -4,19 +4,14 @@ import streamlit as st
 
 from pages.common import chart, guard, is_visitor, plain, view, widgets
 from pages.diagnose_sections import actions
-from saved_engine.aware import lineage as aware_lineage
+from saved_engine.aware import lineage
 from saved_engine.aware.feature import AwareJob
 from saved_engine.aware.options import PENALTIES, AwareOptions
-from saved_engine.comparison import lineage, side_by_side
+from saved_engine.comparison import side_by_side
 from saved_engine.comparison.figures import against_controls
 from saved_engine.diagnosis.inquiry import Diagnosis
 from saved_engine.runs.catalogue import name_of
 from saved_engine.runs.run import StoredRun
-
-CONTROLS = (
-    "Lower is more faithful. The grey controls should stay high: if they fell too, the parts that "
-    "all components share would be doing the work, and a pass would mean little."
-)
 
 
 def draw(diagnosis: Diagnosis) -> None:
@@ -27,7 +22,7 @@ def draw(diagnosis: Diagnosis) -> None:
         "as it is."
     )
     with guard():
-        if line := aware_lineage.before_and_after(run, view.runs()):
+        if line := lineage.before_and_after(run, view.runs()):
             before_and_after(run, line)
     _request(run)
 
@@ -36,19 +31,19 @@ def train_button(
     run: StoredRun, label: str, options: AwareOptions, key: str | None = None, primary: bool = True
 ) -> None:
     request = AwareJob(run.id, run.contract, options)
-    actions.run_button(
-        label, request, f"Aware training of {name_of(run)}", key=key, primary=primary
-    )
+    actions.run_button(label, request, f"Aware training of {name_of(run)}", key, primary)
 
 
 def before_and_after(run: StoredRun, line: list[StoredRun]) -> None:
-    names = lineage.stage_names(line)
+    names = side_by_side.stage_names(line)
     series = side_by_side.series_of(line, names, run.contract)
     for after in series[1:]:
-        st.markdown(f"**{plain(after.name)}.** {lineage.change(series[0], after, run.contract)}")
+        st.markdown(
+            f"**{plain(after.name)}.** {side_by_side.change(series[0], after, run.contract)}"
+        )
     left, right = st.columns(2, gap="large")
     with left:
-        chart(against_controls(series, run.contract), CONTROLS)
+        chart(against_controls(series, run.contract))
     right.table(side_by_side.figures_table(series).rename(columns=plain))
     if not all(other.record.training_rows_known for other in line):
         st.caption(
@@ -56,12 +51,10 @@ def before_and_after(run: StoredRun, line: list[StoredRun]) -> None:
             "held-out rows."
         )
     with st.container(horizontal=True, gap="medium"):
-        for other in line:
-            if other.id != run.id:
-                view.link(other, label=f"Open {plain(name_of(other))}")
-        view.compare_link(
-            "Compare their settings", run, *(other.id for other in line if other.id != run.id)
-        )
+        others = {other.id: other for other in line if other.id != run.id}
+        for other in others.values():
+            view.link(other, label=f"Open {plain(name_of(other))}")
+        view.compare_link("Compare their settings", run, *others)
 
 
 def _request(run: StoredRun) -> None:

@@ -1,7 +1,5 @@
 """Model, method or settings: the controls, the short trials and the full runs."""
 
-from collections.abc import Sequence
-
 import streamlit as st
 
 from pages.common import chart, plain
@@ -10,8 +8,7 @@ from saved_engine.diagnosis import figures
 from saved_engine.diagnosis.controls import answers
 from saved_engine.diagnosis.follow_ups import follow_ups
 from saved_engine.diagnosis.inquiry import Diagnosis
-from saved_engine.diagnosis.results import StoredResults
-from saved_engine.diagnosis.trials import Trial
+from saved_engine.diagnosis.results import StoredResults, Trial
 
 
 def draw(diagnosis: Diagnosis) -> None:
@@ -33,7 +30,7 @@ def draw(diagnosis: Diagnosis) -> None:
             actions.follow_button(run, name)
 
 
-def _trials(trials: Sequence[Trial]) -> None:
+def _trials(trials: list[Trial]) -> None:
     rows = [
         {
             "Trial": one.name,

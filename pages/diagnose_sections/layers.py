@@ -8,7 +8,7 @@ from pages.common.unit_card import unit_card, unit_table
 from pages.diagnose_sections import actions
 from saved_engine.diagnosis import figures
 from saved_engine.diagnosis.inquiry import Diagnosis
-from saved_engine.diagnosis.survey import find_maps
+from saved_engine.diagnosis.results import StoredResults
 
 LISTED_UNITS = 8
 
@@ -25,18 +25,13 @@ def draw(diagnosis: Diagnosis) -> None:
         left, right = st.columns([3, 2], gap="large")
         with left:
             chart(figures.error_by_layer(run, blame))
-        units = [
-            {
-                "Component": run.classes[index],
-                "Cut unit": run.layout.unit_name(unit),
-                "Gain": round(gain, 3),
-            }
-            for index, unit, gain in blame.worst_units(LISTED_UNITS)
+        missed = blame.worst_units(LISTED_UNITS)
+        rows = [
+            (run.classes[k], run.layout.unit_name(unit), round(gain, 3)) for k, unit, gain in missed
         ]
-
+        units = [unit for _, unit, _ in missed]
         with right:
-            numbers = [unit for _, unit, _ in blame.worst_units(LISTED_UNITS)]
-            unit_table(pd.DataFrame(units, numbers), "blamed")
+            unit_table(pd.DataFrame(rows, units, ["Component", "Cut unit", "Gain"]), "blamed")
         right.caption("What putting a unit back adds to a flip's lost margin. Tick one to open it.")
         unit_card(run)
     worst = int(blame.layer_shares()[:, 0].argmax()) if blame else 0
@@ -45,7 +40,7 @@ def draw(diagnosis: Diagnosis) -> None:
             "Test it on held-out inputs", layers, "restore", layers[worst], width=260
         )
         actions.restore_button(run, layer)
-    if maps := find_maps(run):
+    if maps := StoredResults(run).layer_maps():
         chart(
             figures.layer_map(run, maps, layer),
             f"The same {len(maps.rows)} fit inputs after this layer, twice in one projection, "

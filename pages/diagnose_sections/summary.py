@@ -5,7 +5,7 @@ import streamlit as st
 from pages.common import chart, plain, view
 from pages.diagnose_sections import actions, aware
 from saved_engine.aware.options import AwareOptions
-from saved_engine.diagnosis import limit_figures
+from saved_engine.diagnosis import figures
 from saved_engine.diagnosis.findings import findings
 from saved_engine.diagnosis.inquiry import Diagnosis
 from saved_engine.diagnosis.limits import limits
@@ -40,7 +40,7 @@ def _what_limits(diagnosis: Diagnosis) -> None:
     st.subheader("What limits it?", anchor=False)
     st.markdown(f"**{why.title}.** {plain(why.text)}")
     if why.parts:
-        chart(limit_figures.way_to_a_pass(diagnosis), key="limits")
+        chart(figures.way_to_a_pass(diagnosis), key="limits")
 
 
 def _what_passes(diagnosis: Diagnosis) -> None:
@@ -56,7 +56,7 @@ def _what_passes(diagnosis: Diagnosis) -> None:
     if not diagnosis.searched:
         st.markdown("The trials search for the tightest contracts that this model meets.")
     else:
-        chart(limit_figures.passing_region(diagnosis), key="region")
+        chart(figures.passing_region(diagnosis), key="region")
 
 
 def _what_to_do(diagnosis: Diagnosis) -> None:

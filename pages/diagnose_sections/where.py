@@ -7,8 +7,10 @@ import streamlit as st
 from pages.common import chart, plain, session, view
 from pages.common.inputs import show_input
 from pages.common.url_controls import showing_one_of
+from saved_engine.analysis import samples
 from saved_engine.diagnosis import figures, flips
 from saved_engine.diagnosis.inquiry import Diagnosis
+from saved_engine.figures import boundary, overlap
 from saved_engine.runs.run import StoredRun
 
 ROWS = 2
@@ -18,21 +20,13 @@ def draw(diagnosis: Diagnosis) -> None:
     run = diagnosis.run
     left, right = st.columns(2, gap="large")
     with left:
-        chart(
-            figures.flip_matrix(run),
-            "Click a number to follow that pair.",
-            key="flips",
-            on_click=_clicked,
-        )
+        hint = "Click a number to follow that pair."
+        chart(figures.flip_matrix(run), hint, key="flips", on_click=_clicked)
     with right:
-        chart(figures.flips_by_margin(run))
+        chart(boundary.disagreement_by_margin(run))
     pair = pick_pair(run)
     _flipped_inputs(run, pair)
-    chart(
-        figures.pair_by_layer(run, pair),
-        "Where the pair's two components keep the same units. The limit γ applies to the whole "
-        "network, so one layer may exceed it.",
-    )
+    chart(overlap.by_layer(run, pair))
     view.link(run, "overlap", "See this pair's overlap", pair="{},{}".format(*pair))
 
 
@@ -45,11 +39,8 @@ def pick_pair(run: StoredRun) -> tuple[int, int]:
     def label(pair: tuple[int, int]) -> str:
         return f"{run.classes[pair[0]]} and {run.classes[pair[1]]}: {pairs[pair]} flipped"
 
-    st.selectbox(
-        "Class pair",
-        **showing_one_of(pairs, "inspected", (first, second), _clicked, label),
-        width=420,
-    )
+    choice = showing_one_of(pairs, "inspected", (first, second), _clicked, label)
+    st.selectbox("Class pair", **choice, width=420)
     return first, second
 
 
@@ -59,9 +50,8 @@ def _clicked(pair: Any) -> None:
 
 
 def _flipped_inputs(run: StoredRun, pair: tuple[int, int]) -> None:
-    evidence = run.judged
-    found, across = flips.flipped(evidence, pair), 6 if run.kind.is_drawn else 3
-    shown = evidence[found[: across * ROWS]]
+    found, across = samples.chosen(run, pair=pair, flips=True), 6 if run.kind.is_drawn else 3
+    shown = found[: across * ROWS]
     if not len(shown):
         st.caption("No input flips between these two.")
         return

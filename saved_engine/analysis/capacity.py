@@ -1,7 +1,9 @@
 """The study of spare capacity: its results, and the forecast that is fitted to them."""
 
+import json
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 import msgspec
 import numpy as np
@@ -15,8 +17,7 @@ from saved_engine.runs.plan import REFITTED
 from saved_engine.storage.files import write_atomically
 from saved_engine.storage.records import Record, to_json
 
-FILE = "capacity.json"
-SHIPPED_CAPACITY = ASSETS / FILE
+SHIPPED_CAPACITY = ASSETS / "capacity.json"
 TRUSTED_CORRELATION = 0.8
 LEAST_MODELS = 8
 
@@ -41,22 +42,26 @@ class ModelResult(Record, frozen=True):
     refitted_status: str | None = None
 
 
-@dataclass(frozen=True)
-class CapacityStudy:
-    results: list[ModelResult]
+class StudyFile:
+    """A study's results as one JSON file, which holds figures and no data."""
 
     @classmethod
-    def read(cls, path: Path) -> "CapacityStudy":
+    def read(cls, path: Path) -> Self:
         try:
             return msgspec.json.decode(path.read_bytes(), type=cls)
         except msgspec.DecodeError as error:
             raise InputError(
-                f"{path} is not the record of a capacity study, and is left as it is. Move it "
-                "away or choose another --out."
+                f"{path} is not the record of this study, and is left as it is. Move it away or "
+                "choose another --out, and run `saved study` again."
             ) from error
 
     def write(self, path: Path) -> None:
-        write_atomically(path, msgspec.json.format(msgspec.json.encode(self), indent=1) + b"\n")
+        write_atomically(path, (json.dumps(to_json(self), indent=1) + "\n").encode())
+
+
+@dataclass(frozen=True)
+class CapacityStudy(StudyFile):
+    results: list[ModelResult]
 
     def with_weights(self, weights: str) -> "CapacityStudy":
         """The study as if it had measured that level alone."""

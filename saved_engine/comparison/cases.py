@@ -1,22 +1,91 @@
-"""What the study runs. The sizes are modest, so that it needs no accelerator."""
+"""What the two studies run. The sizes are modest, so that they need no accelerator."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from typing import Any
 
-from saved_engine.options import option
+from saved_engine.aware.options import AwareOptions
+from saved_engine.options import comma_separated, natural, option, positive
 
 SEEDS = 3
 MAX_TOKENS = 32
+FASHION, WORDNET, CIFAR = "example:fashion", "example:wordnet", "cifar_test"
+DATA_TITLES = {
+    FASHION: "Fashion-MNIST",
+    WORDNET: "WordNet",
+    CIFAR: "CIFAR-10",
+    "ag_news": "AG News",
+}
 
 
 @dataclass(frozen=True)
 class Case:
     title: str
     arch: str
-    data: str  # a field of `StudySources`
-    steps: int
-    points: int
+    data: str  # an example, or a field of `StudySources`
+    steps: int = 300
+    points: int = 256
     max_rows: int | None = None
     methods: tuple[str, ...] = ("lbmask", "obs")
+    family: str = ""  # of models, which the forecast leaves out one at a time
+    recipe: dict[str, Any] = field(default_factory=dict)  # keywords of `train`
+    aware_steps: int = 0
+
+
+def _model(family: str, name: str, arch: str, data: str, epochs: int, **shape: Any) -> Case:
+    recipe = {"epochs": epochs, "width": 1.0, "size": None} | shape
+    return Case(f"{name}, {DATA_TITLES[data]}", arch, data, family=family, recipe=recipe)
+
+
+def _widths(arch: str, name: str, data: str, epochs: int, *widths: float) -> dict[str, Case]:
+    prefix = f"{DATA_TITLES[data].lower().replace(' ', '-')}-{arch}"
+    return {
+        f"{prefix}-{width:g}": _model(arch, f"{name} ×{width:g}", arch, data, epochs, width=width)
+        for width in widths
+    }
+
+
+def _aware(case: Case, steps: int) -> Case:
+    name, data = case.title.rsplit(", ", 1)
+    return replace(case, title=f"{name}, aware, {data}", family="aware", aware_steps=steps)
+
+
+WITH_PRUNING = (*Case.methods, "wanda", "structured-wanda")
+CASES = {  # of the paper's questions
+    "dbpedia": Case(
+        "BERT-tiny on DBPedia-14", "bert-tiny", "dbpedia", 200, 128, 10_000, WITH_PRUNING
+    ),
+    "ag-news": Case("BERT-tiny on AG News", "bert-tiny", "ag_news", 300, 128),
+    "resnet": Case("ResNet on CIFAR-10", "resnet", CIFAR, 100, 32, 3_000),
+    "deit": Case("DeiT on CIFAR-10", "deit", CIFAR, 200, 128, 3_000),
+}
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+CAPACITY_CASES = {
+    **_widths("resnet", "ResNet", FASHION, 6, 0.25, 0.5, 1, 2),
+    **_widths("deit", "DeiT", FASHION, 8, 0.25, 0.5, 1),
+    **_widths("resnet", "ResNet", CIFAR, 6, 0.5, 1, 2),
+    **_widths("deit", "DeiT", CIFAR, 8, 0.5, 1),
+    **_widths("bert-scratch", "BERT from scratch", WORDNET, 3, 0.125, 0.25, 0.5, 1),
+    **_widths("bert-scratch", "BERT from scratch", "ag_news", 2, 0.25),
+    "wordnet-bert-128": _model("pretrained bert", "BERT-tiny", "bert-tiny", WORDNET, 2),
+    "wordnet-bert-384": replace(
+        _model("pretrained bert", "MiniLM-L6", MINILM, WORDNET, 2), max_rows=5_000
+    ),
+    "ag-news-bert-128": _model("pretrained bert", "BERT-tiny", "bert-tiny", "ag_news", 2),
+    "cifar-10-resnet18": _model(
+        "pretrained resnet", "ResNet-18 at 64 px", "timm:resnet18.a1_in1k", CIFAR, 3, size=64
+    ),
+}
+AWARE_STEPS = {
+    "fashion-mnist-resnet-0.25": AwareOptions.steps,
+    "fashion-mnist-deit-0.5": AwareOptions.steps,
+    "cifar-10-resnet-0.5": AwareOptions.steps,
+    "cifar-10-deit-0.5": AwareOptions.steps,
+    "wordnet-bert-128": AwareOptions.steps,
+    "cifar-10-resnet18": 400,
+}
+CAPACITY_CASES |= {
+    f"{name}-aware": _aware(CAPACITY_CASES[name], steps) for name, steps in AWARE_STEPS.items()
+}
 
 
 @dataclass(frozen=True)
@@ -33,12 +102,17 @@ class StudySources:
     resnet_weights: str | None = option(None, "its weights")
 
 
-WITH_PRUNING = (*Case.methods, "wanda", "structured-wanda")
-CASES = {
-    "dbpedia": Case(
-        "BERT-tiny on DBPedia-14", "bert-tiny", "dbpedia", 200, 128, 10_000, WITH_PRUNING
-    ),
-    "ag-news": Case("BERT-tiny on AG News", "bert-tiny", "ag_news", 300, 128),
-    "resnet": Case("ResNet on CIFAR-10", "resnet", "cifar_test", 100, 32, 3_000),
-    "deit": Case("DeiT on CIFAR-10", "deit", "cifar_test", 200, 128, 3_000),
-}
+@dataclass(frozen=True)
+class StudyOptions(StudySources):
+    only: list[str] | None = option(
+        None,
+        f"of {', '.join(CASES)}; or of the cases of --capacity",
+        type=comma_separated(),
+        metavar="A,B",
+    )
+    seeds: int = option(SEEDS, "how many, from --seed on", type=positive)
+    steps: int | None = option(None, "of mask learning; default: by case", type=positive)
+    points: int | None = option(None, "boundary inputs to make; default: by case", type=natural)
+    max_rows: int | None = option(None, "default: by case", type=positive, metavar="N")
+    seed: int = 0
+    device: str | None = None

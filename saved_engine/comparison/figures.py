@@ -6,26 +6,24 @@ import plotly.graph_objects as go
 
 from saved_engine.comparison.results import Series
 from saved_engine.contract import Contract
-from saved_engine.figures.theme import (
-    ACCENT,
-    BAND,
-    GOOD,
-    MUTED,
-    PASSING,
-    class_colours,
-    label,
-    styled,
-)
+from saved_engine.figures import theme
+from saved_engine.figures.theme import ACCENT, BAND, GOOD, MUTED, captioned, label, styled
 from saved_engine.masks.overlap import chance_overlap
 
 SYMBOLS = ("circle", "square", "diamond", "triangle-up", "cross", "x", "star", "triangle-down")
 
 
+@captioned(
+    "Disagreement against overlap",
+    "A marker is one run, and its whisker ends at the bound. To pass, the whole whisker has to "
+    "lie in the green region, and the components have to be small enough.",
+)
 def plane(series: Sequence[Series], contract: Contract) -> go.Figure:
-    """Disagreement against overlap. A whisker ends at the bound, which is what has to pass."""
     figure = go.Figure()
     top = contract.epsilon
-    for index, (one, colour) in enumerate(zip(series, class_colours(len(series)), strict=True)):
+    for index, (one, colour) in enumerate(
+        zip(series, theme.class_colours(len(series)), strict=True)
+    ):
         verdicts = one.results
         top = max(top, *(verdict.bound for verdict in verdicts))
         figure.add_scatter(
@@ -46,7 +44,7 @@ def plane(series: Sequence[Series], contract: Contract) -> go.Figure:
     region = {"x0": 0, "x1": contract.gamma, "y0": 0, "y1": contract.epsilon}
     figure.add_shape(
         **region,
-        fillcolor=PASSING,
+        fillcolor=theme.PASSING,
         line={"color": GOOD, "width": 1},
         layer="below",
         label={"text": "Passing region", "textposition": "bottom left", "font": {"color": GOOD}},
@@ -64,8 +62,12 @@ def plane(series: Sequence[Series], contract: Contract) -> go.Figure:
     )
 
 
+@captioned(
+    "Before and after, against the controls",
+    "Lower is more faithful. The grey controls should stay high: if they fell too, the parts that "
+    "all components share would be doing the work, and a pass would mean little.",
+)
 def against_controls(series: Sequence[Series], contract: Contract) -> go.Figure:
-    """If the controls fall with the learned masks, the shared parts have taken over the work."""
     figure = go.Figure()
     bars = {
         "disagreement": ("Learned masks", ACCENT),

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import pandas as pd
 
@@ -30,6 +31,14 @@ class Question:
     paper: str
     claims: tuple[Claim, ...]
     by_method: bool = False
+
+    def answers(self, record: PaperStudy) -> list["Answer"]:
+        """One for each claim, so that a case that was left out is named too."""
+        series, found = partial(record.series, by_method=self.by_method), []
+        for claim in self.claims:
+            refitted = series(claim.case, OBS.name) if claim.method == LBMASK.name else None
+            found.append(Answer(claim, series(claim.case, claim.method), refitted))
+        return found
 
 
 _PASSES = Claim("dbpedia", "lbmask", "Passes", ())
@@ -63,7 +72,13 @@ QUESTIONS = (
 class Answer:
     claim: Claim
     series: Series
-    refitted: Series  # the same case with refitted weights; empty beside the pruning methods
+    refitted: Series | None = None  # the same case with refitted weights; not beside pruning
+
+    @property
+    def refitted_in_words(self) -> str:
+        if not (self.refitted and self.refitted.results):
+            return ""
+        return f"{self.refitted.spread('disagreement', '.1%')}, {self.refitted.outcome}"
 
     @property
     def failing(self) -> list[str]:
@@ -96,40 +111,12 @@ class Answer:
             "differs": " This differs from the paper.",
             "unsettled": " This neither confirms nor contradicts the paper.",
         }[self.agreement]
-        if self.refitted.results:
-            remark += f" With refitted weights: {_refitted(self)}."
+        if self.refitted_in_words:
+            remark += f" With refitted weights: {self.refitted_in_words}."
         return (
             f"{series.name}: {result}, with {series.mean('disagreement'):.1%} disagreement and an "
             f"overlap of {series.mean('overlap'):.2f}.{remark}"
         )
-
-
-def answers(question: Question, record: PaperStudy) -> list[Answer]:
-    """For the cases that the record holds."""
-    return [answer for answer in _asked(question, record) if answer.series.results]
-
-
-def sentences(question: Question, record: PaperStudy) -> list[str]:
-    """One for each claim, so that a case that was left out is named too."""
-    return [answer.sentence for answer in _asked(question, record)]
-
-
-def _asked(question: Question, record: PaperStudy) -> list[Answer]:
-    return [
-        Answer(
-            claim,
-            record.series(claim.case, claim.method, by_method=question.by_method),
-            record.series(claim.case, OBS.name, by_method=question.by_method)
-            if claim.method == LBMASK.name
-            else Series("", []),
-        )
-        for claim in question.claims
-    ]
-
-
-def _refitted(answer: Answer) -> str:
-    series = answer.refitted
-    return f"{series.spread('disagreement', '.1%')}, {series.outcome}" if series.results else ""
 
 
 def answers_table(found: Sequence[Answer]) -> pd.DataFrame:
@@ -139,7 +126,7 @@ def answers_table(found: Sequence[Answer]) -> pd.DataFrame:
             "Measured": answer.series.outcome.upper(),
             "Seeds": str(len(answer.series.results)),
             "Disagreement": answer.series.spread("disagreement", ".1%"),
-            "With refitted weights": _refitted(answer),
+            "With refitted weights": answer.refitted_in_words,
             "Worst overlap": answer.series.spread("overlap", ".2f"),
             "Random masks": f"{answer.series.mean('random_masks'):.1%}",
             "Reference accuracy": f"{answer.series.mean('reference_accuracy'):.1%}",

@@ -1,21 +1,32 @@
-"""Running the study. Each model and run is stored as it ends, so a second call carries on."""
+"""Running the two studies. Each model and run is stored as it ends, so a second call carries on."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from saved_engine.comparison.cases import CASES, MAX_TOKENS, SEEDS, Case, StudySources
+from saved_engine.analysis.capacity import CapacityStudy, ModelResult
+from saved_engine.aware.options import AwareOptions
+from saved_engine.comparison.cases import (
+    CAPACITY_CASES,
+    CASES,
+    CIFAR,
+    MAX_TOKENS,
+    Case,
+    StudyOptions,
+)
 from saved_engine.comparison.paper_study import CaseResult, PaperStudy
 from saved_engine.comparison.results import RunFigures
 from saved_engine.contract import Contract
 from saved_engine.data.options import DataOptions
 from saved_engine.data.storage import store_data
 from saved_engine.errors import InputError
+from saved_engine.estimates.spare_capacity import halving_error
 from saved_engine.models.options import ModelOptions
 from saved_engine.pipeline import sources
 from saved_engine.pipeline.execute import execute
-from saved_engine.progress import Progress, prefixed, silent
+from saved_engine.pipeline.loaded_subject import LoadedSubject
+from saved_engine.progress import Progress, prefixed
 from saved_engine.reference_models.api import train
 from saved_engine.runs.methods import METHODS
 from saved_engine.runs.plan import Plan, Settings, Subject
@@ -31,84 +42,96 @@ class TrainingRecord(Record, frozen=True):
     model: str
 
 
-def run_study(
-    given: StudySources,
-    out: Path,
-    *,
-    only: Sequence[str] = tuple(CASES),
-    seeds: Sequence[int] = range(SEEDS),
-    device: str | None = None,
-    store: Store | None = None,
-    progress: Progress = silent,
-    **changes: Any,
-) -> PaperStudy:
-    """Add to the record at `out` after every run. `changes` replace fields of each `Case`.
+@dataclass(frozen=True)
+class StudyRunner:
+    """It adds each result to the record at `out` as it comes."""
 
-    The seeds are those of mask learning; each reference is trained once.
-    """
-    if unknown := [name for name in only if name not in CASES]:
-        raise InputError(f"The study has no case '{unknown[0]}'. Use: {', '.join(CASES)}.")
-    store = store or Store()
-    record = PaperStudy.read(out) if out.exists() else PaperStudy()
-    for name in only:
-        case = replace(CASES[name], **{key: to for key, to in changes.items() if to is not None})
-        subject = subject_of(case, given, device, store, prefixed(progress, case.title))
-        for seed in seeds:
-            for method in case.methods:
-                report = prefixed(progress, f"{case.title}, {METHODS[method].title}, seed {seed}")
-                settings = Settings(method, seed, case.steps, points=case.points)
-                plan = Plan.cold(subject, settings, Contract())
-                run = execute(store, plan, device=device, progress=report)
-                record.add(CaseResult(name, method, seed, RunFigures.of(run)), _setup(run))
-                record.write(out)
-    return record
+    options: StudyOptions
+    out: Path
+    store: Store
+    progress: Progress
 
+    def paper_questions(self) -> PaperStudy:
+        """The seeds are those of mask learning; each reference is trained once."""
+        record = PaperStudy.read(self.out) if self.out.exists() else PaperStudy()
+        seeds = range(self.options.seed, self.options.seed + self.options.seeds)
+        for name, case in self._chosen(CASES).items():
+            subject = self._subject(case, self.options.resnet if case.arch == "resnet" else None)
+            for seed in seeds:
+                for run in self._runs(case, subject, seed):
+                    result = CaseResult(name, run.plan.method.name, seed, RunFigures.of(run))
+                    record.add(result, _setup(run))
+                    record.write(self.out)
+        return record
 
-def subject_of(
-    case: Case, given: StudySources, device: str | None, store: Store, progress: Progress
-) -> Subject:
-    options = DataOptions(max_rows=case.max_rows)
-    read = sources.prepare_data(getattr(given, case.data), options, store, progress)
-    weights = None
-    if case.arch == "resnet" and given.resnet:
-        model, weights = given.resnet, given.resnet_weights
-    elif read.data.kind.has_tokens:
-        model = trained_once(case.arch, read.data, None, device, store, progress)
-    else:
-        images = sources.read_source(given.cifar_train, DataOptions(), store, progress)
-        model = trained_once(case.arch, images, read.data, device, store, progress)
-    return sources.with_model(read, model, options, ModelOptions(weights), store).stored(store)
+    def capacity(self) -> CapacityStudy:
+        for name, case in self._chosen(CAPACITY_CASES).items():
+            subject = self._subject(case, training_images=self.options.max_rows)
+            frozen, refitted = self._runs(case, subject, self.options.seed, verdict_only=True)
+            loaded = LoadedSubject.open(self.store, subject, self.options.device)
+            earlier = CapacityStudy.read(self.out).results if self.out.exists() else []
+            by_case = {one.case: one for one in earlier}
+            by_case[name] = _model_result(name, frozen, refitted, loaded)
+            in_order = [by_case[one] for one in CAPACITY_CASES if one in by_case]
+            CapacityStudy(in_order).write(self.out)
+        return CapacityStudy.read(self.out)
 
+    def _chosen(self, cases: dict[str, Case]) -> dict[str, Case]:
+        """Those that were asked for, with what the options change in them."""
+        names = self.options.only or cases
+        if unknown := [name for name in names if name not in cases]:
+            raise InputError(f"The study has no case '{unknown[0]}'. Use: {', '.join(cases)}.")
+        asked = {key: getattr(self.options, key) for key in ("steps", "points", "max_rows")}
+        changes = {key: to for key, to in asked.items() if to is not None}
+        return {name: replace(cases[name], **changes) for name in names}
 
-def trained_once(
-    arch: str | None,
-    data: Any,
-    held_out: Any,
-    device: str | None,
-    store: Store,
-    progress: Progress,
-    **recipe: Any,
-) -> str:
-    """The name of the stored model that `train` gives."""
+    def _runs(
+        self, case: Case, subject: Subject, seed: int, verdict_only: bool = False
+    ) -> Iterator[StoredRun]:
+        """One for each of the case's methods."""
+        for method in case.methods:
+            told = prefixed(self.progress, f"{case.title}, {METHODS[method].title}, seed {seed}")
+            settings = Settings(method, seed, case.steps, points=case.points)
+            plan = Plan.cold(subject, settings, Contract())
+            yield execute(
+                self.store, plan, None, self.options.device, told, verdict_only=verdict_only
+            )
 
-    def build(_: Path) -> TrainingRecord:
-        model = train(
-            arch,
-            data,
-            held_out=held_out,
-            max_tokens=MAX_TOKENS if data.kind.has_tokens else None,
-            device=device,
-            store=store,
-            progress=progress,
-            **recipe,
-        )
-        return TrainingRecord(model.store_in(store))
+    def _subject(
+        self, case: Case, own_model: str | None = None, training_images: int | None = None
+    ) -> Subject:
+        """CIFAR-10 models train on its training images, and are decomposed on its test images."""
+        given, store, progress = self.options, self.store, prefixed(self.progress, case.title)
+        source = getattr(given, case.data, case.data)
+        read = sources.prepare_data(source, DataOptions(max_rows=case.max_rows), store, progress)
+        if own_model:
+            weights = ModelOptions(given.resnet_weights)
+            return sources.with_model(read, own_model, weights).stored(store)
+        data, held_out = read.data, None
+        if case.data == CIFAR:
+            limit, held_out = DataOptions(max_rows=training_images), read.data
+            data = sources.read_source(given.cifar_train, limit, store, progress)
+        model = self._trained(case.arch, data, held_out, progress, **case.recipe)
+        if case.aware_steps:
+            aware = AwareOptions(steps=case.aware_steps)
+            model = self._trained(None, data, held_out, progress, model=model, aware=aware)
+        return sources.with_model(read, model, ModelOptions()).stored(store)
 
-    key = digest(arch, MAX_TOKENS, store_data(store, data), *to_json(sorted(recipe.items())))
-    if (old := store.find("trainings", key)) and not store.has("models", old.manifest["model"]):
-        store.delete("trainings", key)
-    entry = store.ensure("trainings", key, build)
-    return f"stored:{entry.record(TrainingRecord).model}"
+    def _trained(
+        self, arch: str | None, data: Any, held_out: Any, progress: Progress, **recipe: Any
+    ) -> str:
+        """The name of the stored model that `train` gives, which is trained only once."""
+        store, tokens = self.store, MAX_TOKENS if data.kind.has_tokens else None
+
+        def build(_: Path) -> TrainingRecord:
+            how = recipe | {"device": self.options.device, "store": store, "progress": progress}
+            model = train(arch, data, held_out=held_out, max_tokens=tokens, **how)
+            return TrainingRecord(model.store_in(store))
+
+        key = digest(arch, MAX_TOKENS, store_data(store, data), *to_json(sorted(recipe.items())))
+        if (old := store.find("trainings", key)) and not store.has("models", old.manifest["model"]):
+            store.delete("trainings", key)
+        return f"stored:{store.ensure('trainings', key, build).record(TrainingRecord).model}"
 
 
 def _setup(run: StoredRun) -> dict[str, Any]:
@@ -123,3 +146,26 @@ def _setup(run: StoredRun) -> dict[str, Any]:
         "split": record.split,
         "device": record.device,
     }
+
+
+def _model_result(
+    name: str, run: StoredRun, refitted: StoredRun, loaded: LoadedSubject
+) -> ModelResult:
+    case, verdict, counts = CAPACITY_CASES[name], run.verdict(), run.record.counts
+    held_out = loaded.split.held_out
+    return ModelResult(
+        case=name,
+        title=case.title,
+        family=case.family,
+        kind=run.record.inputs,
+        unit_parameters=counts.reference.unit_parameters,
+        accuracy=float((loaded.logits()[held_out].argmax(1) == loaded.labels[held_out]).mean()),
+        halving_error=halving_error(loaded.model, loaded.data, held_out),
+        disagreement=verdict.disagreement,
+        samples=verdict.samples,
+        status=verdict.status,
+        reference_flops=counts.reference.flops,
+        component_flops=max(component.flops for component in counts.components),
+        refitted_disagreement=refitted.verdict().disagreement,
+        refitted_status=refitted.verdict().status,
+    )

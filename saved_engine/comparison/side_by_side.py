@@ -1,4 +1,4 @@
-"""Tables of any runs: a column to a run."""
+"""Any runs side by side: as tables with a column to a run, and in words."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from saved_engine.aware.lineage import aware_origin
+from saved_engine.aware.options import PENALTIES
 from saved_engine.comparison.results import RunFigures, Series
 from saved_engine.contract import Contract
 from saved_engine.runs.run import StoredRun
@@ -56,24 +57,48 @@ def differing_settings(runs: Sequence[StoredRun], names: Sequence[str]) -> pd.Da
     return table[table.nunique(axis=1) > 1]
 
 
+def stage_names(line: Sequence[StoredRun]) -> list[str]:
+    """For the runs of `before_and_after`."""
+    origins = [aware_origin(run) or {} for run in line[1:]]
+    names = [f"After: {PENALTIES[one['penalty']].lower()}" for one in origins]
+    if len(set(names)) < len(names):
+        details = zip(names, origins, line[1:], strict=True)
+        names = [f"{name}, {one['steps']:,} steps ({run.id[:6]})" for name, one, run in details]
+    return ["Before", *(names if len(names) > 1 else ["After"])]
+
+
+def change(before: Series, after: Series, contract: Contract) -> str:
+    """What aware training gained and what it cost, in words."""
+    old, new = before.results[0], after.results[0]
+    text = (
+        f"Disagreement went from {old.disagreement:.1%} to {new.disagreement:.1%} (verdict: "
+        f"{old.status}, now {new.status}), and the reference's "
+        f"accuracy from {old.reference_accuracy:.1%} to {new.reference_accuracy:.1%}. "
+    )
+    if new.random_masks <= contract.epsilon:
+        return text + "Random masks are within the limit too, so the masks matter little."
+    return text + f"Random masks still disagree on {new.random_masks:.1%}."
+
+
 def _figures(result: RunFigures) -> dict[str, str]:
     failed = [name for name, status in result.clauses.items() if status == "fail"]
-    shares = {
-        "Disagreement": result.disagreement,
-        "Its upper bound": result.bound,
-        "Largest size": result.size,
-        "Accuracy of the reference": result.reference_accuracy,
-        "Accuracy of the components": result.decomposed_accuracy,
-        "Disagreement of random masks": result.random_masks,
-        "Disagreement with no units": result.no_units,
+
+    def share(value: float | None) -> str:
+        return "no labels" if value is None else f"{value:.1%}"
+
+    return {
+        "Verdict": result.status.upper() + (f" on {', '.join(failed)}" if failed else ""),
+        "Warnings": str(len(result.warnings) or "none"),
+        "Disagreement": share(result.disagreement),
+        "Its upper bound": share(result.bound),
+        "Boundary samples": f"{result.samples:,}",
+        "Worst overlap": f"{result.overlap:.2f}",
+        "Largest size": share(result.size),
+        "Accuracy of the reference": share(result.reference_accuracy),
+        "Accuracy of the components": share(result.decomposed_accuracy),
+        "Disagreement of random masks": share(result.random_masks),
+        "Disagreement with no units": share(result.no_units),
     }
-    rows = [(name, "no labels" if at is None else f"{at:.1%}") for name, at in shares.items()]
-    rows[2:2] = [
-        ("Boundary samples", f"{result.samples:,}"),
-        ("Worst overlap", f"{result.overlap:.2f}"),
-    ]
-    status = result.status.upper() + (f" on {', '.join(failed)}" if failed else "")
-    return {"Verdict": status, "Warnings": str(len(result.warnings) or "none"), **dict(rows)}
 
 
 def _settings(run: StoredRun) -> dict[str, Any]:

@@ -35,9 +35,8 @@ def diagnose(
     """What limits the run, what would pass, and what to do.
 
     It stops after `budget` seconds, and the same call goes on from there. `on_finding` is given the
-    estimate and each answer as it comes. `tried` names follow-ups
-    to make as full runs, `restore` a layer to leave whole in a new run,
-    and `maps` stores each layer's UMAP too.
+    estimate and each answer as it comes. `tried` names follow-ups to make as full runs, `restore` a
+    layer to leave whole in a new run, and `maps` stores each layer's UMAP too.
     """
     source = str(run) if isinstance(run, str | Path) else run.id
     check_budget(budget)
@@ -57,25 +56,18 @@ def diagnose(
                 on_finding(line)
 
     if not diagnosis.finished or titles or restore or maps:
-        from saved_engine.diagnosis import measure
+        from saved_engine.diagnosis import full_runs, measure
 
         if not diagnosis.finished:
             on_finding(f"What is left of the diagnosis takes {duration(seconds_left(diagnosis))}.")
-        how: dict[str, Any] = {
-            "device": device,
-            "progress": progress,
-            "budget": budget,
-            "on_progress": tell,
-        }
-        diagnosis = building_parts(partial(measure.diagnose, run, **how), progress, device)
+        go_on = partial(measure.diagnose, run, device, progress, budget, tell)
+        diagnosis = building_parts(go_on, progress, device)
         for name, title in titles.items():
-            made.append(
-                measure.follow(run, name, device=device, progress=prefixed(progress, title))
-            )
+            made.append(full_runs.follow(run, name, device, prefixed(progress, title)))
         if restore:
-            made.append(measure.restore_layer(run, restore, device=device, progress=progress))
+            made.append(full_runs.restore_layer(run, restore, device, progress))
         if maps:
-            measure.map_layers(run, device=device, progress=progress)
+            measure.Laboratory(run, device, progress).map_layers()
     result = building_parts(lambda: summary(diagnosis, source), progress, device)
     result["new_runs"] = [
         {"run": new.id, "name": name_of(new)} | new.verdict().to_json() for new in made

@@ -5,14 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from saved_engine.diagnosis.entanglement import layer_members
-from saved_engine.runs.parts import Part
 from saved_engine.runs.run import StoredRun
-from saved_engine.storage.records import Record
 
 RESAMPLES = 400
-
-
-BLAME = Part("blame", Record)  # by κ
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,22 +24,17 @@ class Blame:
         members = [np.flatnonzero(groups == one) for one in np.unique(groups)]
         picks = np.random.default_rng(0).integers(len(members), size=(RESAMPLES, len(members)))
         draws = (np.concatenate([members[at] for at in picked]) for picked in picks.tolist())
-        ends = np.quantile(
-            [_shares(self.by_layer[drawn], self.errors[drawn]) for drawn in draws],
-            [0.025, 0.975],
-            0,
-        )
+        resampled = [_shares(self.by_layer[drawn], self.errors[drawn]) for drawn in draws]
+        ends = np.quantile(resampled, [0.025, 0.975], axis=0)
         return np.column_stack([_shares(self.by_layer, self.errors), *ends])
 
     def worst_units(self, count: int) -> list[tuple[int, int, float]]:
         """(class, unit, mean gain a flip), for the cut units that the flips miss most."""
         order = np.argsort(-self.by_unit, axis=None, kind="stable")[:count]
-        places = zip(*np.unravel_index(order, self.by_unit.shape), strict=True)
-        found = [
-            (int(k), int(u), float(self.by_unit[k, u]) / max(1, self.flipped.sum()))
-            for k, u in places
-        ]
-        return [one for one in found if one[2] > 0]
+        classes, units = np.unravel_index(order, self.by_unit.shape)
+        gains = self.by_unit[classes, units].astype(float) / max(1, self.flipped.sum())
+        found = zip(classes.tolist(), units.tolist(), gains.tolist(), strict=True)
+        return [(index, unit, gain) for index, unit, gain in found if gain > 0]
 
 
 def _shares(terms: np.ndarray, errors: np.ndarray) -> np.ndarray:

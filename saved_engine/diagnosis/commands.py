@@ -9,12 +9,12 @@ from tqdm import tqdm
 
 from saved_engine.analysis.differences import Gain
 from saved_engine.commands import arguments
-from saved_engine.commands.parsing import DEVICE_HELP, Commands, command, emit
+from saved_engine.commands.parsing import DEVICE_HELP, Commands, call, command, emit
 from saved_engine.diagnosis import api, follow_ups
 from saved_engine.diagnosis.limits import PARTS
 from saved_engine.diagnosis.remedies import price
 from saved_engine.options import comma_separated
-from saved_engine.progress import console, duration
+from saved_engine.progress import duration
 
 WIDTH = 96
 
@@ -39,18 +39,7 @@ def register(commands: Commands) -> None:
 
 
 def diagnose(args: argparse.Namespace) -> None:
-    with console() as progress:
-        result = api.diagnose(
-            args.run,
-            arguments.judged_run(args).contract,
-            budget=args.budget,
-            on_finding=lambda line: tqdm.write(line, sys.stderr),
-            tried=args.tried,
-            restore=args.restore,
-            maps=args.maps,
-            device=args.device,
-            progress=progress,
-        )
+    result = call(api.diagnose, args, on_finding=lambda line: tqdm.write(line, sys.stderr))
     emit(args, result, describe(result))
 
 

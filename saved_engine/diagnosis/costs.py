@@ -18,15 +18,16 @@ def learning_seconds(run: StoredRun, steps: float) -> float:
 
 def seconds_left(diagnosis: Diagnosis) -> float:
     run, classes = diagnosis.run, len(diagnosis.run.classes)
-    trial = REFIT_PASSES + classes * trial_inputs(classes)
-    passes = SURVEY_PASSES * (not diagnosis.finished)
-    if not diagnosis.searched:
+    passes = 0 if diagnosis.finished else SURVEY_PASSES
+    if run.verdict().samples and not diagnosis.searched:
+        trial = REFIT_PASSES + classes * trial_inputs(classes)
         passes += trial * max(1, 5 + SEARCH_TRIALS - len(diagnosis.trials))
-    if not (diagnosis.refitted or run.plan.settings.refits):
-        passes += CALIBRATION_PASSES * Settings().calibration_inputs(classes)
-    if len(diagnosis.trials) < 3 and not run.plan.settings.refits:
-        steps = max(WARM_STEPS, run.root.plan.settings.steps // 3)
-        passes += steps * STEP_PASSES * run.plan.settings.batch
+        if not (diagnosis.refitted or run.plan.settings.refits):
+            passes += CALIBRATION_PASSES * Settings().calibration_inputs(classes)
+        learns_on = run.verdict().status != "pass" and not run.plan.settings.refits
+        if learns_on and not diagnosis.of_kind("longer"):
+            steps = max(WARM_STEPS, run.root.plan.settings.steps // 3)
+            passes += steps * STEP_PASSES * run.plan.settings.batch
     return passes * _pass_seconds(run)
 
 

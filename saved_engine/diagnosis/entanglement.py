@@ -1,47 +1,27 @@
 """How far classes rely on the same units, from what each unit does for each class."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from saved_engine.models.units import Layout
 
 COVERAGE = 0.9
-MEASURES = {
-    "selectivity": "Class selectivity",
-    "co_activation": "Cross-class co-activation",
-    "needed": f"Units for {COVERAGE:.0%} of attribution",
-}
 
 
-@dataclass(frozen=True, eq=False)
-class Entanglement:
-    layers: list[str]
-    units: np.ndarray  # [layer] how many it has
-    selectivity: np.ndarray  # [layer] the mean over units that ever fire
-    pairs: np.ndarray  # [layer, class, class] co-activation
-    co_activation: np.ndarray  # [layer] the mean over class pairs
-    needed: np.ndarray  # [layer] the mean over classes
+def by_layer(
+    activity: np.ndarray, attribution: np.ndarray, layout: Layout
+) -> dict[str, list[float]]:
+    """The three measures below, each as its mean in every layer, from two [class, unit] arrays.
 
-    @classmethod
-    def of(cls, activity: np.ndarray, attribution: np.ndarray, layout: Layout) -> "Entanglement":
-        """Both are [class, unit]. A class that the reference never predicts is left out."""
-        members, seen = layer_members(layout), activity.any(1)
-        live = [activity[seen][:, units & activity.any(0)] for units in members]
-        pairs = np.stack([co_activation(activity[:, units]) for units in members])
-        first, second = np.nonzero(np.triu(np.outer(seen, seen), 1))
-        return cls(
-            layers=layout.layers,
-            units=members.sum(1),
-            selectivity=np.array([_mean(selectivity(units)) for units in live]),
-            pairs=pairs,
-            co_activation=np.array([_mean(layer[first, second]) for layer in pairs]),
-            needed=np.array([_mean(needed(attribution[seen][:, units])) for units in members]),
-        )
-
-    def overall(self, measure: str) -> float:
-        """One of MEASURES over the whole network, each layer counting by its units."""
-        return float(np.average(getattr(self, measure), weights=self.units))
+    Classes that the reference never predicts are left out, and so are units that never fire.
+    """
+    members, seen = layer_members(layout), activity.any(1)
+    activity, attribution, fires = activity[seen], attribution[seen], activity.any(0)
+    pairs = np.triu_indices(len(activity), 1)
+    return {
+        "selectivity": [_mean(selectivity(activity[:, units & fires])) for units in members],
+        "co_activation": [_mean(co_activation(activity[:, units])[pairs]) for units in members],
+        "needed": [_mean(needed(attribution[:, units])) for units in members],
+    }
 
 
 def layer_members(layout: Layout) -> np.ndarray:

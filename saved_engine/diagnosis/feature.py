@@ -1,4 +1,4 @@
-"""The diagnosis's command, jobs and shipped examples."""
+"""The diagnosis's command and jobs."""
 
 from typing import Any
 
@@ -23,7 +23,7 @@ class RestoreLayerJob(JobRequest, frozen=True):
     layer: str
 
     def perform(self, store: Store, progress: Progress) -> dict[str, Any]:
-        from saved_engine.diagnosis.measure import restore_layer
+        from saved_engine.diagnosis.full_runs import restore_layer
 
         return {"run": restore_layer(stored_run(self.run, store), self.layer, progress=progress).id}
 
@@ -34,12 +34,11 @@ class FollowUpJob(JobRequest, frozen=True):
     name: str
 
     def perform(self, store: Store, progress: Progress) -> dict[str, Any]:
-        from saved_engine.diagnosis.measure import follow
+        from saved_engine.diagnosis.full_runs import follow
 
         return {"run": follow(stored_run(self.run, store), self.name, progress=progress).id}
 
 
 FEATURE = Feature(
-    add_commands=[commands.register],
-    jobs=[DiagnoseJob, RestoreLayerJob, FollowUpJob],
+    add_commands=[commands.register], jobs=[DiagnoseJob, RestoreLayerJob, FollowUpJob]
 )

@@ -1,47 +1,104 @@
-"""The diagnosis in figures: where the flips and the error are, and what the controls gave."""
+"""The diagnosis in figures: what limits the run, what would pass, and where the error is."""
+
+from functools import partial
 
 import numpy as np
 import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
-from saved_engine.diagnosis import flips, limit_figures
+from saved_engine.diagnosis import flips
 from saved_engine.diagnosis.blame import Blame, cut_by_layer
 from saved_engine.diagnosis.controls import held_out_rates
 from saved_engine.diagnosis.inquiry import Diagnosis
-from saved_engine.diagnosis.limits import limits
-from saved_engine.diagnosis.survey import LayerMaps
-from saved_engine.figures.theme import (
-    ACCENT,
-    BAD,
-    MUTED,
-    SECOND,
-    SEQUENTIAL,
-    captioned,
-    class_colours,
-    label,
-    styled,
-)
+from saved_engine.diagnosis.limits import PARTS, limits
+from saved_engine.diagnosis.results import LayerMaps
+from saved_engine.figures import theme
+from saved_engine.figures.theme import ACCENT, BAD, GOOD, MUTED, SECOND, captioned, label, styled
 from saved_engine.runs.run import StoredRun
 
 MOST_CLASSES = 16  # in a matrix; beyond that, those with the most flips
-NAME = 18
-NEAR = "Disagreement on the boundary set"
+NAME_LETTERS = 18
+FIRST_HEIGHT = 250  # of the two charts on the first screen
 
 
 def gallery(diagnosis: Diagnosis) -> dict[str, go.Figure]:
     """The main figures by name, as far as they are measured."""
     run, figures = diagnosis.run, {}
     if limits(diagnosis).parts:
-        figures["limits"] = limit_figures.way_to_a_pass(diagnosis)
+        figures["limits"] = way_to_a_pass(diagnosis)
     if diagnosis.searched:
-        figures["region"] = limit_figures.passing_region(diagnosis)
+        figures["region"] = passing_region(diagnosis)
     if diagnosis.blame:
         figures["layers"] = error_by_layer(run, diagnosis.blame)
-    return figures | {
-        "flips-by-pair": flip_matrix(run),
-        "flips-by-margin": flips_by_margin(run),
-        "controls": controls(run),
+    return figures | {"flips-by-pair": flip_matrix(run), "controls": controls(run)}
+
+
+@captioned("The way to a pass", "Each bar relaxes one more thing. Whiskers are 95% intervals.")
+def way_to_a_pass(diagnosis: Diagnosis) -> go.Figure:
+    """A waterfall from the run's bound down to zero."""
+    why, contract = limits(diagnosis), diagnosis.run.contract
+    values, lows, highs = np.array(
+        [(part.value, part.low, part.high) for part in why.parts.values()]
+    ).T
+    starts = diagnosis.run.verdict().bound - np.concatenate([[0], values.cumsum()[:-1]])
+    bars = go.Bar(
+        y=[f"{PARTS[name]}  <b>{100 * part.value:.1f}</b>" for name, part in why.parts.items()],
+        x=-values,
+        base=starts,
+        orientation="h",
+        marker_color=[SECOND if name == why.limited_by else MUTED for name in why.parts],
+        error_x=_whiskers(-values, -highs, -lows),
+        hovertext=list(map(str, why.parts.values())),
+        hoverinfo="text",
+    )
+    figure = go.Figure(bars).update_xaxes(tickformat=".0%").update_yaxes(autorange="reversed")
+    note = {"annotation_text": "passes", "annotation_position": "top left"}
+    figure.add_vrect(0, contract.epsilon, fillcolor=theme.PASSING, **theme.BEHIND, **note)
+    return styled(
+        figure, x="Bound on the disagreement", y="Points won back", height=FIRST_HEIGHT, bargap=0.35
+    )
+
+
+@captioned(
+    "Where it passes", "A mark is one set of masks. Contracts in the green are met at this ε."
+)
+def passing_region(diagnosis: Diagnosis) -> go.Figure:
+    """Masks that pass meet every looser contract too: all that lies above and to their right."""
+    run, contract, figure = diagnosis.run, diagnosis.run.contract, go.Figure()
+    allowed = diagnosis.allowed
+    verdicts = [one.verdict() for one in (run, diagnosis.smallest_size) if one]
+    confirmed = [(v.size, v.overlap, v.disagreement) for v in verdicts if v.status == "pass"]
+    tried = [(t.size, t.overlap, diagnosis.forecast(t)) for t in diagnosis.trials]
+    likely = [point for point in tried[1:] if point[2] <= allowed]
+    if corners := sorted(point[:2] for point in (*confirmed, *likely)):
+        sizes, overlaps = np.array(corners).T
+        lowest = np.minimum.accumulate(overlaps)
+        outline = {"x": [sizes[0], *sizes, 1, 1], "y": [1, *lowest, lowest[-1], 1]}
+        figure.add_scatter(**outline, fill="toself", fillcolor=theme.PASSING, hoverinfo="skip")
+        figure.update_traces(
+            mode="lines", line={"shape": "hv", "color": GOOD, "width": 1}, showlegend=False
+        )
+    failing = [point for point in tried if point[2] > allowed and point not in confirmed]
+    groups = {
+        "passes": (confirmed, {"color": GOOD, "symbol": "star", "size": 14}),
+        "should pass": (likely, {"color": GOOD, "symbol": "circle", "size": 8}),
+        "would not": (failing, {"color": BAD, "symbol": "x", "size": 8}),
     }
+    mark = partial(figure.add_scatter, mode="markers")
+    hover = "size %{x:.0%}, overlap %{y:.2f}: %{customdata:.1%}<extra></extra>"
+    for name, (points, marker) in groups.items():
+        x, y, rates = np.reshape(points, (-1, 3)).T
+        mark(x=x, y=y, customdata=rates, name=name, marker=marker, hovertemplate=hover)
+    ring = {"color": ACCENT, "symbol": "square-open", "size": 18, "line": {"width": 2}}
+    mark(
+        x=[1 - contract.eta],
+        y=[contract.gamma],
+        name="this contract",
+        marker=ring,
+        hoverinfo="name",
+    )
+    figure.update_xaxes(tickformat=".0%", range=[0, 1.03]).update_yaxes(range=[0, 1.06])
+    return styled(figure, x="Size allowed", y="Overlap allowed", height=FIRST_HEIGHT)
 
 
 @captioned(
@@ -49,9 +106,8 @@ def gallery(diagnosis: Diagnosis) -> dict[str, go.Figure]:
     "A bar well above its diamond is a layer whose cut units are missed the most.",
 )
 def error_by_layer(run: StoredRun, blame: Blame) -> go.Figure:
-    (share, low, high) = blame.layer_shares().T
-    names = [label(layer) for layer in run.layout.layers]
-    error = {"array": high - share, "arrayminus": share - low, "color": MUTED}
+    share, low, high = blame.layer_shares().T
+    names, error = [label(layer) for layer in run.layout.layers], _whiskers(share, low, high)
     figure = go.Figure(
         go.Bar(x=names, y=share, error_y=error, name="of the error", marker_color=ACCENT)
     )
@@ -71,7 +127,7 @@ def flip_matrix(run: StoredRun) -> go.Figure:
     counts = counts[np.ix_(shown, shown)]
     darkest = 1.4 * max(1, counts.max())  # short of full colour, so that the numbers stay legible
     figure = go.Figure(go.Heatmap(z=counts, zmin=0, zmax=darkest, xgap=2, ygap=2))
-    figure.update_traces(colorscale=SEQUENTIAL, showscale=False, hoverinfo="skip")
+    figure.update_traces(colorscale=theme.SEQUENTIAL, showscale=False, hoverinfo="skip")
     y, x = np.nonzero(counts)
     names = [label(run.classes[index]) for index in shown]
     # A heatmap reports no clicks, so markers lie over it.
@@ -86,41 +142,11 @@ def flip_matrix(run: StoredRun) -> go.Figure:
         hovertext=[f"{names[i]} → {names[j]}: {counts[i, j]}" for i, j in zip(y, x, strict=True)],
         hoverinfo="text",
     )
-    axis = _class_axis(run, shown)
+    short = [label(run.classes[index], NAME_LETTERS) for index in shown]
+    axis = theme.name_axis(short) | {"ticktext": short}
     figure.update_xaxes(axis, range=[-0.5, len(shown) - 0.5], tickangle=-45)
     figure.update_yaxes(axis, range=[len(shown) - 0.5, -0.5])
     return styled(figure, x="The components' class", y="The reference's class", height=420)
-
-
-@captioned(
-    "Flips by margin",
-    "The judged inputs, in fifths. Tall bars on the right mean that the boundary has moved far.",
-)
-def flips_by_margin(run: StoredRun) -> go.Figure:
-    bands = flips.margin_bands(run.judged)
-    figure = go.Figure(
-        go.Bar(
-            y=[band.flips / band.samples for band in bands],
-            hovertext=[f"{band.flips} of {band.samples}" for band in bands],
-            marker_color=ACCENT,
-            hovertemplate="%{y:.1%}: %{hovertext}<extra></extra>",
-        )
-    )
-    figure.add_hline(run.contract.epsilon, **_limit("ε"), annotation_position="right")
-    ticks = [f"{band.low:.2f}–{band.high:.2f}" for band in bands]
-    figure.update_xaxes(tickvals=list(range(len(bands))), ticktext=ticks)
-    figure.update_yaxes(tickformat=".0%", rangemode="tozero")
-    styled(figure, x="The reference's margin", y="Disagreement", height=420)
-    return figure.update_layout(margin_r=24)
-
-
-def pair_by_layer(run: StoredRun, pair: tuple[int, int]) -> go.Figure:
-    names = [label(layer) for layer in run.layout.layers]
-    figure = go.Figure(go.Bar(x=names, y=flips.overlap_by_layer(run, pair), marker_color=ACCENT))
-    figure.update_traces(hovertemplate="%{x}: %{y:.2f}<extra></extra>")
-    figure.add_hline(run.contract.gamma, **_limit("γ"), annotation_position="right")
-    figure.update_xaxes(type="category").update_yaxes(range=[0, 1.02])
-    return styled(figure, x="Layer", y="Overlap of the pair", height=320).update_layout(margin_r=24)
 
 
 @captioned(
@@ -130,51 +156,29 @@ def pair_by_layer(run: StoredRun, pair: tuple[int, int]) -> go.Figure:
 def controls(run: StoredRun) -> go.Figure:
     rates = held_out_rates(run)
     colours = {"run": ACCENT, "random": MUTED, "no_units": MUTED}
-    figure = _bars(
-        {rate.name: rate.disagreement for rate in rates.values()},
-        [colours.get(name, SECOND) for name in rates],
-        above=[rate.high - rate.disagreement for rate in rates.values()],
-        below=[rate.disagreement - rate.low for rate in rates.values()],
-    )
-    figure.add_vline(run.contract.epsilon, **_limit("ε"), annotation_position="top")
-    return figure.update_xaxes(title_text=NEAR)
-
-
-def _bars(
-    rates: dict[str, float], colours: list[str], *, above: list[float], below: list[float]
-) -> go.Figure:
+    values, lows, highs = np.array(
+        [(one.disagreement, one.low, one.high) for one in rates.values()]
+    ).T
     bars = go.Bar(
-        y=[f"{name}  <b>{rate:.1%}</b>" for name, rate in rates.items()],
-        x=list(rates.values()),
+        y=[f"{one.name}  <b>{one.disagreement:.1%}</b>" for one in rates.values()],
+        x=values,
         orientation="h",
-        marker_color=colours,
-        marker_opacity=0.6,
-        error_x={"array": above, "arrayminus": below, "color": MUTED, "thickness": 1.5},
+        marker={"color": [colours.get(name, SECOND) for name in rates], "opacity": 0.6},
+        error_x=_whiskers(values, lows, highs),
         hoverinfo="y",
     )
     figure = go.Figure(bars).update_xaxes(tickformat=".0%", rangemode="nonnegative")
-    return styled(figure.update_yaxes(autorange="reversed"), y="Masks", height=320)
-
-
-def _class_axis(run: StoredRun, shown: np.ndarray, every: int = 1) -> dict[str, object]:
-    """By position, since two shortened names may be the same."""
-    return {
-        "tickvals": list(range(0, len(shown), every)),
-        "ticktext": [label(run.classes[index], NAME) for index in shown[::every]],
-        "showgrid": False,
-        "zeroline": False,
-    }
-
-
-def _limit(name: str) -> dict[str, object]:
-    return {"line": {"color": BAD, "dash": "dash", "width": 1.5}, "annotation_text": name}
+    limit = {"line": {"color": BAD, "dash": "dash", "width": 1.5}, "annotation_text": "ε"}
+    figure.add_vline(run.contract.epsilon, annotation_position="top", **limit)
+    figure.update_yaxes(autorange="reversed")
+    return styled(figure, x="Disagreement on the boundary set", y="Masks", height=320)
 
 
 def layer_map(run: StoredRun, maps: LayerMaps, layer: str) -> go.Figure:
     places = maps.places[run.layout.layers.index(layer)].astype(np.float32)
     titles = ["In the reference", "In its own class's component"]
     figure = make_subplots(1, 2, shared_yaxes=True, shared_xaxes="all", subplot_titles=titles)
-    colours = class_colours(len(run.classes))
+    colours = theme.class_colours(len(run.classes))
     for index in np.unique(maps.classes):
         for column, points in enumerate(places[:, maps.classes == index], 1):
             figure.add_scatter(
@@ -182,7 +186,7 @@ def layer_map(run: StoredRun, maps: LayerMaps, layer: str) -> go.Figure:
                 y=points[:, 1],
                 mode="markers",
                 marker={"color": colours[index], "size": 7, "opacity": 0.85},
-                name=label(run.classes[index], 18),
+                name=label(run.classes[index], NAME_LETTERS),
                 legendgroup=str(index),
                 showlegend=column == 1 and len(run.classes) <= MOST_CLASSES,
                 hoverinfo="name",
@@ -193,3 +197,8 @@ def layer_map(run: StoredRun, maps: LayerMaps, layer: str) -> go.Figure:
     figure.update_xaxes(bare).update_yaxes(bare).update_yaxes(title_text="UMAP 2", col=1)
     styled(figure, x="UMAP 1", height=460)
     return figure.update_layout(legend={"yanchor": "top", "y": -0.14})
+
+
+def _whiskers(values: np.ndarray, lows: np.ndarray, highs: np.ndarray) -> dict[str, object]:
+    ends = {"array": highs - values, "arrayminus": values - lows}
+    return ends | {"color": MUTED, "thickness": 1.5, "width": 4}

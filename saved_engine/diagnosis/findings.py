@@ -64,9 +64,8 @@ def _layer(diagnosis: Diagnosis) -> Finding | None:
         f"Its cut units account for {low:.0%} to {high:.0%} of the components' error, and are "
         f"{cut[at]:.0%} of what was cut."
     )
-    return Finding(
-        f"{run.layout.layers[at]} causes {share:.0%} of the error", text, "layer", float(share)
-    )
+    title = f"The layer '{run.layout.layers[at]}' causes {share:.0%} of the error"
+    return Finding(title, text, "layer", float(share))
 
 
 def _pair(run: StoredRun) -> Finding | None:
@@ -79,7 +78,7 @@ def _pair(run: StoredRun) -> Finding | None:
         f"{worst.expected:.0f} would be expected."
     )
     share = (worst.flips - worst.expected) / run.verdict().disagreeing
-    return Finding(f"{first} and {second} flip more than their share", text, "where", share)
+    return Finding(f"'{first}' and '{second}' flip more than their share", text, "where", share)
 
 
 def _margin(run: StoredRun) -> Finding | None:
@@ -87,10 +86,8 @@ def _margin(run: StoredRun) -> Finding | None:
     if len(bands) < flips.BANDS:
         return None
     widest, contract = bands[-1], run.contract
-    if (
-        run.judged[run.judged.margins >= widest.low].rate.bounds(contract.delta)[0]
-        <= contract.epsilon
-    ):
+    lowest_rate = run.judged[run.judged.margins >= widest.low].rate.bounds(contract.delta)[0]
+    if lowest_rate <= contract.epsilon:
         return None
     text = (
         f"{widest.flips / widest.samples:.0%} flip even in the fifth of the judged inputs with "

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from saved_engine.analysis.samples import between
-from saved_engine.analysis.units import layer_overlaps
 from saved_engine.bounds import Rate
 from saved_engine.masks.overlap import worst_pair
 from saved_engine.runs.evidence import Evidence
@@ -62,13 +61,6 @@ def pairs_to_inspect(run: StoredRun) -> dict[tuple[int, int], int]:
     return pairs
 
 
-def flipped(evidence: Evidence, pair: tuple[int, int]) -> np.ndarray:
-    """Positions of the pair's flips, widest margin first: those are the least excusable."""
-    inside = np.isin(evidence.reference, pair) & np.isin(evidence.decomposed, pair)
-    found = np.flatnonzero(inside & evidence.differs)
-    return found[np.argsort(-evidence.margins[found], kind="stable")]
-
-
 def margin_bands(evidence: Evidence) -> list[Band]:
     """Equally many inputs to a band, lowest margins first."""
     parts = np.array_split(np.argsort(evidence.margins, kind="stable"), BANDS)
@@ -76,11 +68,6 @@ def margin_bands(evidence: Evidence) -> list[Band]:
         Band(float(band.margins[0]), float(band.margins[-1]), int(band.differs.sum()), len(band))
         for band in (evidence[at] for at in parts if len(at))
     ]
-
-
-def overlap_by_layer(run: StoredRun, pair: tuple[int, int]) -> np.ndarray:
-    """[layer] the pair's overlap within each layer."""
-    return np.array([overlaps[pair] for overlaps in layer_overlaps(run).values()])
 
 
 def _tally(first: np.ndarray, second: np.ndarray, evidence: Evidence) -> np.ndarray:

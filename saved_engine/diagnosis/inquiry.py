@@ -13,10 +13,7 @@ import numpy as np
 
 from saved_engine.contract import Contract
 from saved_engine.diagnosis.blame import Blame
-from saved_engine.diagnosis.entanglement import Entanglement
-from saved_engine.diagnosis.results import Experiment, NotMeasured, StoredResults
-from saved_engine.diagnosis.survey import Survey
-from saved_engine.diagnosis.trials import Trial, TrialKind
+from saved_engine.diagnosis.results import Experiment, NotMeasured, StoredResults, Survey, Trial
 from saved_engine.masks.overlap import FLOOR_SHARE, overlap_floor
 from saved_engine.runs.catalogue import refinement
 from saved_engine.runs.methods import LBMASK, OBS
@@ -54,16 +51,12 @@ class Diagnosis:
         return [run for run in (self.smallest_size, self.smallest_epsilon) if run]
 
     @property
-    def entanglement(self) -> Entanglement | None:
-        return self.survey.entanglement if self.survey else None
-
-    @property
     def allowed(self) -> float:
         """About the most disagreement that passes: ε less what the bound adds."""
         epsilon = self.run.contract.epsilon
         return 2 * epsilon - self.run.verdict().bound_at(epsilon)
 
-    def scale(self, kind: TrialKind) -> float:
+    def scale(self, kind: str) -> float:
         """Disagreement is lower on fit inputs. A run of like weights, on both, says by how much."""
         run, trial = self._anchor(kind)
         return (run.verdict().disagreement + SMOOTHING) / (trial.disagreement + SMOOTHING)
@@ -75,10 +68,18 @@ class Diagnosis:
             return run.verdict().disagreement
         return min(1.0, trial.disagreement * self.scale(trial.kind))
 
-    def of_kind(self, kind: TrialKind) -> Trial | None:
+    @property
+    def forecasts(self) -> dict[str, float]:
+        return {trial.kind: self.forecast(trial) for trial in self.trials}
+
+    @property
+    def refitting_passes(self) -> bool:
+        return bool(self.refitted and self.refitted.verdict().status == "pass")
+
+    def of_kind(self, kind: str) -> Trial | None:
         return next((trial for trial in self.trials if trial.kind == kind), None)
 
-    def _anchor(self, kind: TrialKind) -> tuple[StoredRun, Trial]:
+    def _anchor(self, kind: str) -> tuple[StoredRun, Trial]:
         if kind not in ("run", "longer") and self.refitted and (own := self.of_kind("refitted")):
             return self.refitted, own
         return self.run, self.trials[0]
@@ -161,7 +162,7 @@ def _smallest_size(
     verdict = run.verdict()
     if verdict.doubts or verdict.bound_at(0) > contract.epsilon:
         return None  # even the whole network could not pass
-    if verdict.status != "pass" and found.refitted and found.refitted.verdict().status == "pass":
+    if verdict.status != "pass" and found.refitting_passes:
         return found.refitted
     guide, asked = found.trials[-1], round(1 - contract.eta, 6)
     failing, passing, overlap = (0.0, 1.0), (1.0, 0.0), 1.0  # each a size and its forecast

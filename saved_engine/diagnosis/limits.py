@@ -80,14 +80,14 @@ def rows_needed(run: StoredRun) -> int | None:
 
 
 def _cause(diagnosis: Diagnosis, parts: dict[str, Gain]) -> Limit:
-    run, rates = diagnosis.run, {one.kind: diagnosis.forecast(one) for one in diagnosis.trials}
+    run, rates = diagnosis.run, diagnosis.forecasts
     verdict, is_over_limits = run.verdict(), not keeps_structure(run)
     best_learned = rates.get("longer", rates["refitted"])
     if (parts["learning"].clear or is_over_limits) and could_pass(verdict, best_learned):
         return "learning"
     if rates["refitted"] < verdict.disagreement or is_over_limits:
-        passes = diagnosis.refitted and diagnosis.refitted.verdict().status == "pass"
-        if passes or (parts["frozen_weights"].clear and could_pass(verdict, rates["refitted"])):
+        is_enough = parts["frozen_weights"].clear and could_pass(verdict, rates["refitted"])
+        if diagnosis.refitting_passes or is_enough:
             return "frozen_weights" if "longer" in rates else "learning"
     if parts["overlap"].clear and could_pass(verdict, rates["overlap"], 1):
         return "overlap"
@@ -119,10 +119,7 @@ def _parts(diagnosis: Diagnosis) -> dict[str, Gain]:
 
 def _in_words(diagnosis: Diagnosis) -> str:
     """What was tried."""
-    allowed, rates = (
-        diagnosis.allowed,
-        {one.kind: diagnosis.forecast(one) for one in diagnosis.trials},
-    )
+    allowed, rates = diagnosis.allowed, diagnosis.forecasts
     needs = f"a pass needs about {allowed:.0%}" if allowed > 0 else "too few samples allow no pass"
     lines = [f"The disagreement is {rates['run']:.1%}, and {needs}."]
     if not keeps_structure(diagnosis.run):

@@ -51,6 +51,7 @@ class Outcome:
     run: StoredRun  # under the diagnosed run's contract
     change: str  # better, worse or no clear change
     text: str
+    passes: bool
 
 
 def outcomes(run: StoredRun) -> list[Outcome]:
@@ -59,11 +60,7 @@ def outcomes(run: StoredRun) -> list[Outcome]:
     if aware := _aware_runs(run):
         tried["Aware training"] = aware[-1]
     found = [_outcome(title, run, other) for title, other in tried.items()]
-    return sorted(
-        found,
-        key=lambda one: (one.run.verdict().status == "pass", one.run.record.created),
-        reverse=True,
-    )
+    return sorted(found, key=lambda one: (one.passes, one.run.record.created), reverse=True)
 
 
 def remedies(diagnosis: Diagnosis) -> list[Remedy]:
@@ -77,23 +74,18 @@ def remedies(diagnosis: Diagnosis) -> list[Remedy]:
     first = [
         Remedy.opening(one.run, "Open the run that passes", f"{one.title} meets this contract.")
         for one in outcomes(run)[:1]
-        if one.run.verdict().status == "pass"
+        if one.passes
     ]
     if not keeps_structure(run) and run.plan.edit and run.plan.parent:
+        label = "Compare with the run before the edit"
         text = "The edit took the masks over the limit on size or overlap."
-        first.append(
-            Remedy("compare", "Compare with the run before the edit", text, run.plan.parent)
-        )
+        first.append(Remedy("compare", label, text, run.plan.parent))
     elif not (keeps_structure(run) or run.plan.serves(run.contract) or run.plan.settings.given):
-        text = "These masks were learned for other limits."
-        first.append(
-            Remedy(
-                "refine",
-                "Learn masks for these limits",
-                text,
-                seconds=learning_seconds(run, WARM_STEPS),
-            )
+        text, seconds = (
+            "These masks were learned for other limits.",
+            learning_seconds(run, WARM_STEPS),
         )
+        first.append(Remedy("refine", "Learn masks for these limits", text, seconds=seconds))
     if doubts := run.verdict().doubts:
         text = " ".join(["Until then, no contract can pass.", *doubts])
         first.append(Remedy("data", "Settle the doubt about the rows", text, seconds=None))
@@ -102,8 +94,7 @@ def remedies(diagnosis: Diagnosis) -> list[Remedy]:
         first.append(Remedy("measure", "Run the trials", text, seconds=seconds_left(diagnosis)))
     found = (_more_data(run), _more_learning(diagnosis), _refit(diagnosis), _aware(diagnosis))
     cures = sorted(filter(None, found), key=lambda one: -(one.gain or 0))
-    passes = diagnosis.refitted and diagnosis.refitted.verdict().status == "pass"
-    cures.sort(key=lambda one: not (passes and one.action == "open"))
+    cures.sort(key=lambda one: not (diagnosis.refitting_passes and one.action == "open"))
     ordered = filter(None, (*first, _exact_bound(run), *cures, _nearest(diagnosis)))
     return list(ordered) or [_last_resort(diagnosis)]
 
@@ -186,11 +177,8 @@ def _nearest(diagnosis: Diagnosis) -> Remedy | None:
     asked = diagnosis.run.contract
     for other in diagnosis.passes_at:
         is_near = other.contract.epsilon <= MOST_TIMES_EPSILON * asked.epsilon
-        if (
-            other.contract != asked
-            and is_near
-            and 1 - other.contract.eta <= max(MOST_SIZE, 1 - asked.eta)
-        ):
+        is_small = 1 - other.contract.eta <= max(MOST_SIZE, 1 - asked.eta)
+        if other.contract != asked and is_near and is_small:
             text = f"This model passes with {in_words(other)}."
             return Remedy.opening(other, "Settle for the nearest contract", text)
     return None
@@ -217,4 +205,6 @@ def _outcome(title: str, run: StoredRun, other: StoredRun) -> Outcome:
         old, new = (one.evidence.accuracies()["reference_accuracy"] or 0 for one in (run, other))
         text += f" It is a new reference, {new:.1%} correct where the old one was {old:.1%}."
     change = Gain.of(run.judged, other.judged).in_a_word
-    return Outcome(title, other, change, f"{text} Its verdict: {after.status}.")
+    return Outcome(
+        title, other, change, f"{text} Its verdict: {after.status}.", after.status == "pass"
+    )

@@ -1,21 +1,79 @@
-"""The results of a run's experiments, read from the store. `Laboratory` also makes them."""
+"""The results of a run's experiments, as the store keeps them. Reading them needs no torch."""
 
-from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, TypeVar
 
+import numpy as np
+from msgspec.structs import asdict, replace
+
+from saved_engine.analysis.differences import Gain
+from saved_engine.bounds import Rate
 from saved_engine.contract import Contract
-from saved_engine.diagnosis.blame import BLAME, Blame
-from saved_engine.diagnosis.survey import SURVEY, Survey
-from saved_engine.diagnosis.trials import ARRAYS, TRIAL, Trial, TrialKind
+from saved_engine.diagnosis.blame import Blame
 from saved_engine.runs import upgrade
 from saved_engine.runs.parts import Part
 from saved_engine.runs.plan import Plan
 from saved_engine.runs.run import StoredRun
-from saved_engine.storage.arrays import read_arrays
+from saved_engine.storage.arrays import read_arrays, write_arrays
 from saved_engine.storage.folders import Entry
+from saved_engine.storage.records import Record
 
-Result = TypeVar("Result", Trial, Blame)
+ARRAYS = "arrays.safetensors"
 LEAST_INPUTS, MOST_INPUTS, TRIAL_PASSES = 300, 1_000, 10_000  # the passes are shared by all classes
+TrialKind = Literal["run", "refitted", "longer", "overlap", "size", "whole"]
+
+
+class TrialRecord(Record, frozen=True):
+    kind: TrialKind
+    name: str
+    size: float
+    overlap: float
+
+
+class Trial(TrialRecord, frozen=True, eq=False):
+    """Masks for the run's model, scored on fit inputs."""
+
+    differs: np.ndarray  # [input] bool; every trial of a diagnosis has the same inputs
+    groups: np.ndarray | None = None
+
+    @classmethod
+    def read(cls, entry: Entry) -> "Trial":
+        return cls(**asdict(entry.record(TrialRecord)) | read_arrays(entry.file(ARRAYS)))
+
+    @property
+    def disagreement(self) -> float:
+        return Rate.of(self.differs).value
+
+    def gain_over(self, other: "Trial") -> Gain:
+        return Gain.paired(other.differs, self.differs, self.groups)
+
+
+class Survey(NamedTuple):
+    """Measurements that describe a model's units and features. No cause rests on them."""
+
+    activity: np.ndarray  # [class, unit] mean magnitude, as a share of the unit's highest class
+    attribution: np.ndarray  # [class, unit] mean |∂ logit / ∂ gate|, as a share of the class's top
+    similarity: np.ndarray  # [layer, class] CKA of the component's and the reference's features
+
+
+class LayerMaps(NamedTuple):
+    """Each layer's features in two dimensions."""
+
+    rows: np.ndarray  # [input]
+    classes: np.ndarray  # [input] the reference's
+    places: np.ndarray  # [layer, 2, input, 2] in the reference, then in that class's component
+
+
+TRIAL = Part("trial", TrialRecord)  # by κ, kind and plan: of a root, or of the run that it scores
+BLAME = Part("blame", Record)  # by κ
+SURVEY, LAYER_MAPS = Part("survey", Record), Part("layer-maps", Record)
+Result = TypeVar("Result", Trial, Blame)
+
+
+def write_result(folder: Path, **arrays: np.ndarray | None) -> Record:
+    write_arrays(folder / ARRAYS, arrays)
+    return Record()
 
 
 def trial_inputs(classes: int) -> int:
@@ -66,7 +124,12 @@ class StoredResults:
         return self._grouped(Blame(**read_arrays(entry.file(ARRAYS))))
 
     def survey(self) -> Survey:
-        return Survey.read(self._entry(self.run, SURVEY), self.run.layout)
+        arrays = read_arrays(self._entry(self.run, SURVEY).file(ARRAYS))
+        return Survey(*(arrays[name].astype(np.float32) for name in Survey._fields))
+
+    def layer_maps(self) -> LayerMaps | None:
+        entry = self.run.find(LAYER_MAPS)
+        return LayerMaps(**read_arrays(entry.file(ARRAYS))) if entry else None
 
     def _grouped(self, result: Result) -> Result:
         """One that was stored without the run's groups would have too narrow an interval."""

@@ -5,15 +5,14 @@ from typing import Any
 
 from saved_engine.bounds import EXACT
 from saved_engine.commands.printing import command_line
-from saved_engine.diagnosis import flips
+from saved_engine.diagnosis import entanglement, flips
 from saved_engine.diagnosis.controls import answers
 from saved_engine.diagnosis.costs import seconds_left
-from saved_engine.diagnosis.entanglement import MEASURES
 from saved_engine.diagnosis.findings import findings
 from saved_engine.diagnosis.inquiry import Diagnosis, best_search
 from saved_engine.diagnosis.limits import limits
 from saved_engine.diagnosis.remedies import Remedy, outcomes, remedies
-from saved_engine.diagnosis.trials import Trial
+from saved_engine.diagnosis.results import Trial
 from saved_engine.runs.plan import WARM_STEPS
 from saved_engine.runs.run import StoredRun
 
@@ -53,18 +52,15 @@ def summary(diagnosis: Diagnosis, source: str) -> dict[str, Any]:
         "layers": _layers(diagnosis),
         "blamed_units": [
             {
-                "class": run.classes[index],
+                "class": run.classes[k],
                 "unit": unit,
                 "name": run.layout.unit_name(unit),
                 "gain": gain,
             }
-            for index, unit, gain in (blame.worst_units(BLAMED_UNITS) if blame else [])
+            for k, unit, gain in (blame.worst_units(BLAMED_UNITS) if blame else [])
         ],
         "trial_inputs": len(diagnosis.trials[0].differs) if diagnosis.trials else 0,
-        "trials": [
-            _trial(trial, diagnosis.trials[0]) | {"forecast": diagnosis.forecast(trial)}
-            for trial in diagnosis.trials
-        ],
+        "trials": [_trial(diagnosis, trial) for trial in diagnosis.trials],
     }
 
 
@@ -79,17 +75,16 @@ def _promise(diagnosed: StoredRun, source: str, run: StoredRun) -> dict[str, Any
     }
 
 
-def _trial(trial: Trial, own: Trial) -> dict[str, Any]:
-    return trial.to_json() | {
-        "disagreement": trial.disagreement,
-        "gain": trial.gain_over(own).to_json(),
-    }
+def _trial(diagnosis: Diagnosis, trial: Trial) -> dict[str, Any]:
+    own = {key: getattr(trial, key) for key in ("kind", "name", "size", "overlap", "disagreement")}
+    gain = trial.gain_over(diagnosis.trials[0])
+    return own | {"gain": gain.to_json(), "forecast": diagnosis.forecast(trial)}
 
 
 def _layers(diagnosis: Diagnosis) -> dict[str, dict[str, float]]:
-    columns = {}
+    columns: dict[str, Any] = {}
     if survey := diagnosis.survey:
-        columns = {name: getattr(survey.entanglement, name) for name in MEASURES}
+        columns = entanglement.by_layer(survey.activity, survey.attribution, diagnosis.run.layout)
         columns["similarity"] = survey.similarity.mean(1)
     if diagnosis.blame:
         names = ("error_share", "error_share_low", "error_share_high")

@@ -12,7 +12,6 @@ from saved_engine.contract import boundary_count
 from saved_engine.data.copies import copy_keys
 from saved_engine.data.independence import rows_as_they_come
 from saved_engine.devices import exact_float32
-from saved_engine.masks.decomposition import Decomposition
 from saved_engine.masks.selection import random_masks
 from saved_engine.models.network import Network
 from saved_engine.pipeline import scoring
@@ -36,9 +35,7 @@ def _builder(build: Callable[[Workspace, LoadedSubject], Record]) -> Callable[[W
 
     @wraps(build)
     def timed(space: Workspace) -> Record:
-        space.progress("Loading the model and the data", 0, 1)
-        loaded = LoadedSubject.open(space.run.store, space.run.plan.subject, space.device)
-        loaded.logits(space.progress)
+        loaded = LoadedSubject.of(space.run, space.device, space.progress)
         start = time.perf_counter()
         with exact_float32():
             record = build(space, loaded)
@@ -48,8 +45,7 @@ def _builder(build: Callable[[Workspace, LoadedSubject], Record]) -> Callable[[W
 
 
 def _components(space: Workspace, loaded: LoadedSubject) -> Sequence[Network]:
-    network = loaded.model.network
-    return Decomposition.from_arrays(space.run.read_components(), network).components(network)
+    return loaded.decomposition(space.run).components(loaded.model.network)
 
 
 @_builder
@@ -58,13 +54,12 @@ def score_held_out(space: Workspace, loaded: LoadedSubject) -> parts.EvidenceRec
     run, components = space.run, _components(space, loaded)
 
     def scored(rows: np.ndarray, stage: str) -> Evidence:
-        return loaded.scored(components, rows, space.progress, stage, space.checkpoint)
+        return loaded.scored(components, rows, space.progress, space.checkpoint, stage)
 
     rows, near = loaded.judged_rows(run.plan), run.nearest
     others = scored(rows[~np.isin(rows, near.rows)], "Scoring the other inputs")
-    (loaded.evidence(near.rows, near.logits, near.scores) + others).by_margin().write(
-        space.folder / parts.EVIDENCE_FILE
-    )
+    every = loaded.evidence(near.rows, near.logits, near.scores) + others
+    every.by_margin().write(space.folder / parts.EVIDENCE_FILE)
     fit = scored(loaded.split.fit_shuffled[: run.plan.settings.controls], "Calibrating detectors")
     return parts.EvidenceRecord(scoring.detector_thresholds(fit.scores, fit.reference).tolist())
 
@@ -74,7 +69,16 @@ def score_stress_set(space: Workspace, loaded: LoadedSubject) -> parts.StressRec
     plan, progress = space.run.plan, space.progress
     made = loaded.stress_points(plan, progress)
     stress, components = made.from_sources(loaded.judged_rows(plan)), _components(space, loaded)
-    scores = scoring.score_points(components, loaded.inputs, stress, progress, space.checkpoint)
+    stage = "Scoring the stress set"
+    scores = scoring.score_rows(
+        components,
+        loaded.inputs,
+        stress.sources,
+        progress,
+        stage,
+        space.checkpoint,
+        stress.displace,
+    )
     loaded.evidence(stress.sources, stress.logits, scores).write(space.folder / parts.STRESS_FILE)
     training = loaded.training_points(plan, progress)
     return parts.StressRecord(
@@ -97,9 +101,8 @@ def score_repeats(space: Workspace, loaded: LoadedSubject) -> parts.RepeatsRecor
     components, stage = _components(space, loaded), "Scoring rows that have copies"
     logits = loaded.inputs.logits(repeats[first], space.progress, stage)
     scores = scoring.score_rows(components, loaded.inputs, repeats[first], space.progress, stage)
-    loaded.evidence(repeats, logits[places], scores[places]).write(
-        space.folder / parts.REPEATS_FILE
-    )
+    repeated = loaded.evidence(repeats, logits[places], scores[places])
+    repeated.write(space.folder / parts.REPEATS_FILE)
     write_columns(space.folder / parts.SINGLES_FILE, rows=singles, groups=loaded.groups_of(singles))
     return parts.RepeatsRecord()
 
@@ -139,12 +142,9 @@ def _control(
         search = loaded.search(plan, prefixed(space.progress, name), checkpoint)
         network, rng = loaded.model.network, np.random.default_rng([settings.seed, 1])
         masks = random_masks(network.layout, search.pool.classes, size, rng)
-        found = search.finished(
-            search.result(masks).decomposition, settings.control_refit_passes, 1
-        )
-        scored = loaded.scored(
-            found.components(network), rows, search.progress, "Scoring", checkpoint
-        )
+        unfitted = search.result(masks).decomposition
+        found = search.finished(unfitted, settings.control_refit_passes, stream=1)
+        scored = loaded.scored(found.components(network), rows, search.progress, checkpoint)
         write_columns(folder / FLIPS, differs=scored.differs)
         return StageRecord("control", loaded.subject.id)
 

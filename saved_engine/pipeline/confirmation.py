@@ -15,12 +15,14 @@ from saved_engine.data.independence import (
     group_keys,
     group_names,
 )
+from saved_engine.data.options import DataOptions
 from saved_engine.data.skipping import unjudged_rows
 from saved_engine.data.splits import unseen_rows
 from saved_engine.data.storage import load_data
 from saved_engine.errors import InputError
 from saved_engine.pipeline.loaded_run import LoadedRun
-from saved_engine.progress import Progress, silent
+from saved_engine.pipeline.sources import read_excluded
+from saved_engine.progress import Progress
 from saved_engine.runs.edits import RepairEdit
 from saved_engine.runs.evidence import Accuracy
 from saved_engine.runs.judging import ScoredRows
@@ -35,16 +37,11 @@ GROUPS_UNKNOWN = (
 
 
 def score_new_rows(
-    loaded: LoadedRun,
-    data: Dataset,
-    *,
-    excluded: Dataset | None = None,
-    group_column: str | None = None,
-    unseen: bool = False,
-    progress: Progress = silent,
+    loaded: LoadedRun, data: Dataset, options: DataOptions, progress: Progress
 ) -> tuple[ScoredRows, Try]:
     """The inputs of `data` that neither the model nor the run has seen, and all its rows."""
-    run, model = loaded.run, loaded.model
+    run, model, group_column = loaded.run, loaded.model, options.group_column
+    excluded = read_excluded(options, run.store, progress, data)
     model.require_readable(data)
     data = model.in_own_order(data)
     seen = reduce(concat, filter(None, (_repair_examples(run), excluded)), run.data)
@@ -68,16 +65,15 @@ def score_new_rows(
     inputs, record = every[new].by_margin(), run.record
     with_copies = int((~np.isin(copies, known)).sum())
     is_named = record.training_rows_known or record.sampling.training_rows is not None
+    groups_known = options.unseen or _has_groups(run, group_column)
     scored = ScoredRows(
         inputs,
         len(inputs),
         Accuracy.of(inputs.reference, inputs.labels),
         Sampling(with_copies, with_copies - len(new), group_column),
-        is_unseen=is_named or unseen or bool(excluded),
+        is_unseen=is_named or options.unseen or bool(excluded),
         unjudged=unjudged_rows(data.skipped, len(data), len(data)),
-        doubts=()
-        if unseen or _has_groups(run, group_column)
-        else (GROUPS_UNKNOWN.format(group_column),),
+        doubts=() if groups_known else (GROUPS_UNKNOWN.format(group_column),),
         as_they_come=every if len(new) < len(every) else None,  # old inputs come again too
     )
     keys = both.kind.plain_keys(both.subset(len(seen) + new))

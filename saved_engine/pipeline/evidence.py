@@ -74,7 +74,7 @@ def write_run(
             chosen = needed(logits, boundary_set(margins(logits), plan.kappa)[0], len(held_out))
             chosen[: boundary_count(len(held_out), plan.kappa) + 1] = True  # the last is at τ
             stage = "Scoring the boundary set"
-            scored = loaded.scored(components, held_out[chosen], progress, stage, checkpoint)
+            scored = loaded.scored(components, held_out[chosen], progress, checkpoint, stage)
             scored.write(folder / BOUNDARY)
     inputs = len(loaded.data) - (plan.subject.held_out_from or 0) - sampling.copies
     return RunRecord(

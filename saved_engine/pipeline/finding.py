@@ -64,10 +64,7 @@ class MaskSearch:
         self, found: Decomposition, passes: int | None = None, stream: int = 2
     ) -> Decomposition:
         """With its heads refitted and, if the plan asks for it, its kept weights."""
-        settings, checkpoint = (
-            self.plan.settings,
-            self.checkpoint.part("heads", self.plan.id, stream),
-        )
+        settings = self.plan.settings
         if settings.refits and self.calibration:
             found = compensated(self.calibration(), found.masks, self.progress)
         heads = refit_heads(
@@ -78,7 +75,7 @@ class MaskSearch:
             np.random.default_rng([settings.seed, stream]),
             self.progress,
             passes or settings.refit_passes,
-            checkpoint,
+            self.checkpoint.part("heads", self.plan.id, stream),
         )
         return replace(found, heads=heads)
 

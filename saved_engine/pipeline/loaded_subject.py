@@ -21,6 +21,7 @@ from saved_engine.devices import exact_float32, pick_device
 from saved_engine.errors import DamagedError
 from saved_engine.masks.compensation.calibration import Calibration, calibrate, require_memory
 from saved_engine.masks.compensation.tuning import tuned
+from saved_engine.masks.decomposition import Decomposition
 from saved_engine.masks.heads import Heads
 from saved_engine.masks.lbmask import LearnerState
 from saved_engine.masks.pool import TrainingPool
@@ -67,6 +68,17 @@ class LoadedSubject:
     def open(cls, store: Store, subject: Subject, device: str | None = None) -> "LoadedSubject":
         """The last one stays loaded, so that a slider does not wait for the model."""
         return _open(store, subject, pick_device(device))
+
+    @classmethod
+    def of(cls, run: StoredRun, device: str | None, progress: Progress) -> "LoadedSubject":
+        """A run's, with the reference's logits at hand."""
+        progress("Loading the model and the data", 0, 1)
+        loaded = cls.open(run.store, run.plan.subject, device)
+        loaded.logits(progress)
+        return loaded
+
+    def decomposition(self, run: StoredRun) -> Decomposition:
+        return Decomposition.from_arrays(run.read_components(), self.model.network)
 
     @cached_property
     def inputs(self) -> Inputs:
@@ -133,8 +145,8 @@ class LoadedSubject:
         components: Sequence[Network],
         rows: np.ndarray,
         progress: Progress = silent,
-        stage: str = "Scoring",
         checkpoint: Checkpoint = NO_CHECKPOINT,
+        stage: str = "Scoring",
     ) -> Evidence:
         with exact_float32():
             scores = score_rows(components, self.inputs, rows, progress, stage, checkpoint)
@@ -193,10 +205,8 @@ class LoadedSubject:
         if self._calibration is None or self._calibration[0] != key:
             self._calibration = None  # so that two are never in memory
             entry = self.stage("calibration sums", key, build)
-            about, sums = (
-                entry.record(CalibrationRecord),
-                safetensors.torch.load_file(entry.file(SUMS)),
-            )
+            about = entry.record(CalibrationRecord)
+            sums = safetensors.torch.load_file(entry.file(SUMS))
             self._calibration = key, Calibration(network, sums, about.damping, about.blend)
         return self._calibration[1]
 
@@ -207,11 +217,8 @@ class LoadedSubject:
 
     def stress_points(self, plan: Plan, progress: Progress = silent) -> Points:
         """Generated from held-out sources, one a source, so that they stay independent."""
-        held_out = self.split.held_out
-        count = min(
-            self._point_settings(plan).useful_points // 2,
-            len(self.low_margin(held_out, plan.kappa)),
-        )
+        sources = self.low_margin(self.split.held_out, plan.kappa)
+        count = min(self._point_settings(plan).useful_points // 2, len(sources))
         return self._points(count, plan, progress, for_training=False)
 
     def judged_rows(self, plan: Plan) -> np.ndarray:

@@ -32,9 +32,7 @@ def repeat(
         Tries(empty, run.record.model).keep(run.tries.on_rows_of(run.this_try).values())
         todays_plan = replace(run.plan)  # a copy is for the present engine
         masks = run.masks if run.plan.settings.given else None
-        again = execute(
-            empty, todays_plan, run.contract, masks=masks, device=device, progress=progress
-        )
+        again = execute(empty, todays_plan, run.contract, device, progress, masks=masks)
         return {
             "stored": building_parts(lambda: run.verdict().to_json()),
             "repeated": again.verdict().to_json(),

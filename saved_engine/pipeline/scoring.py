@@ -9,7 +9,6 @@ import torch
 from torch import Tensor
 from torch.utils.flop_counter import FlopCounterMode
 
-from saved_engine.boundary.points import Points
 from saved_engine.devices import abilities
 from saved_engine.errors import InputError
 from saved_engine.masks.decomposition import Decomposition
@@ -35,55 +34,27 @@ def score_rows(
     progress: Progress = silent,
     stage: str = "",
     checkpoint: Checkpoint = NO_CHECKPOINT,
+    move: Callable[[Batch, np.ndarray], Batch] = lambda batch, _: batch,
 ) -> np.ndarray:
-    scores = _score(components, inputs, rows, lambda batch, _: batch, progress, stage, checkpoint)
+    """[input, class] on the `rows`, or on the points that `move` makes from them.
+
+    Components in memory share each batch. Those cut on demand take turns, to be cut once.
+    """
+
+    def run(group: Sequence[Network], stage: str) -> np.ndarray:
+        def score(batch: Batch, at: np.ndarray) -> Tensor:
+            return scores_of(group, move(batch, at))
+
+        return inputs.map(score, rows, progress, stage, checkpoint.part(stage))
+
+    if isinstance(components, list):
+        scores = run(components, stage)
+    else:
+        turns, count = enumerate(components, 1), len(components)
+        scores = np.hstack([run([one], f"{stage}, class {n} of {count}") for n, one in turns])
     if not np.isfinite(scores).all():
         raise InputError("A component returns NaN or infinity. Check the scale of the inputs.")
     return scores
-
-
-def score_points(
-    components: Sequence[Network],
-    inputs: Inputs,
-    points: Points,
-    progress: Progress = silent,
-    checkpoint: Checkpoint = NO_CHECKPOINT,
-) -> np.ndarray:
-    return _score(
-        components,
-        inputs,
-        points.sources,
-        points.displace,
-        progress,
-        "Scoring the stress set",
-        checkpoint,
-    )
-
-
-def _score(
-    components: Sequence[Network],
-    inputs: Inputs,
-    rows: np.ndarray,
-    move: Callable[[Batch, np.ndarray], Batch],
-    progress: Progress,
-    stage: str,
-    checkpoint: Checkpoint,
-) -> np.ndarray:
-    """Components in memory share each batch. Those cut on demand take turns, to be cut once."""
-
-    def run(group: Sequence[Network], stage: str) -> np.ndarray:
-        return inputs.map(
-            lambda batch, at: scores_of(group, move(batch, at)),
-            rows,
-            progress,
-            stage,
-            checkpoint.part(stage),
-        )
-
-    if isinstance(components, list):
-        return run(components, stage)
-    turns = enumerate(components, 1)
-    return np.hstack([run([one], f"{stage}, class {n} of {len(components)}") for n, one in turns])
 
 
 def surgery_error(

@@ -1,63 +1,42 @@
 """Searching for masks that meet a contract, without spending the held-out set on it."""
 
-from dataclasses import dataclass
-
 from saved_engine.analysis.curve import PointRecord
 from saved_engine.contract import Contract
 from saved_engine.pipeline.execute import execute
-from saved_engine.pipeline.finding import MethodResult, find_masks
+from saved_engine.pipeline.finding import find_masks
 from saved_engine.pipeline.loaded_subject import LoadedSubject
-from saved_engine.progress import Progress, prefixed
+from saved_engine.progress import prefixed
 from saved_engine.runs.catalogue import refinement
 from saved_engine.runs.methods import LBMASK, OBS
 from saved_engine.runs.plan import Plan
-from saved_engine.runs.run import StoredRun, Workspace
+from saved_engine.runs.run import Workspace
 from saved_engine.runs.searches import SearchRecord
 
 SMALLER = 0.75
 
 
-@dataclass(frozen=True, eq=False)
-class Attempt:
-    description: str
-    plan: Plan
-    result: MethodResult
-    disagreement: float  # on the validation slice's low-margin inputs
-
-
-def attempts(
-    root: StoredRun, contract: Contract, device: str | None, progress: Progress
-) -> list[Attempt]:
-    """Candidates are tried on the validation slice, until one looks as if it would pass."""
-    loaded = LoadedSubject.open(root.store, root.plan.subject, device)
-    loaded.logits(progress)
-    validation, expected = loaded.validation(contract.kappa), loaded.next_verdict(contract)
-    made, plans = [], candidates(root.plan, contract)
-    with root.store.checkpoint("search", [plan.id for plan in plans.values()]) as checkpoint:
-        for number, (description, plan) in enumerate(plans.items(), 1):
-            report = prefixed(progress, f"Attempt {number} of {len(plans)}")
-            result = find_masks(loaded.search(plan, report, checkpoint.part(plan.id)))
-            rate = validation.rate(result.decomposition).value
-            made.append(Attempt(description, plan, result, rate))
-            if expected.bound_at(rate) <= contract.epsilon:
-                break
-    return made
-
-
 def search(space: Workspace, contract: Contract) -> SearchRecord:
-    """Only the best attempt is scored on held-out inputs."""
-    tried = attempts(space.run, contract, space.device, space.progress)
-    best = min(tried, key=lambda attempt: attempt.disagreement)
+    """Candidates are tried on the validation slice, until one looks as if it would pass.
+
+    Only the best is scored on held-out inputs.
+    """
+    root, device, progress = space.run, space.device, space.progress
+    loaded, plans = LoadedSubject.of(root, device, progress), candidates(root.plan, contract)
+    validation, expected = loaded.validation(contract.kappa), loaded.next_verdict(contract)
+    results, rates = {}, {}
+    with root.store.checkpoint("search", [plan.id for plan in plans.values()]) as checkpoint:
+        for number, (name, plan) in enumerate(plans.items(), 1):
+            report = prefixed(progress, f"Attempt {number} of {len(plans)}")
+            results[name] = find_masks(loaded.search(plan, report, checkpoint.part(plan.id)))
+            rates[name] = validation.rate(results[name].decomposition).value
+            if expected.bound_at(rates[name]) <= contract.epsilon:
+                break
+    best = min(rates, key=rates.__getitem__)
+    plan, result = plans[best], results[best]
     winner = execute(
-        space.run.store,
-        best.plan,
-        contract,
-        device=space.device,
-        progress=space.progress,
-        find=lambda _: best.result,
-        verdict_only=True,
+        root.store, plan, contract, device, progress, find=lambda _: result, verdict_only=True
     )
-    return SearchRecord(winner.id, {one.description: one.disagreement for one in tried})
+    return SearchRecord(winner.id, rates)
 
 
 def curve_point(space: Workspace, _: int, kappa: float, gamma: float, eta: float) -> PointRecord:

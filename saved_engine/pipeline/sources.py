@@ -191,15 +191,13 @@ def _opened(
     return data.only(ranks < limit, UNREAD if is_undecoded(data) else BEYOND_LIMIT)
 
 
-def with_model(
-    read: OpenedSources, source: Any, options: DataOptions, of_model: ModelOptions, store: Store
-) -> MatchedSources:
+def with_model(read: OpenedSources, source: Any, options: ModelOptions) -> MatchedSources:
     from saved_engine.models.loading import load_model
 
     data = read.data
     if is_undecoded(data):
         data = decoded(data.subset(range(0, len(data), 1 + len(data) // GLANCED_IMAGES)), silent)
-    model = load_model(source, data, store, of_model)
+    model = load_model(source, data, read.store, options)
     model.require_readable(data)
     prepared = _matched(read, model.classes, model.aliases)
     notes = [*prepared.notes, *model.notes, *model.on_truncation(prepared.data)]

@@ -91,7 +91,7 @@ def train(
     output = Output.at(out, "model", force, *inputs) if out else None
     read = sources.prepare_data(data, of_data, store, progress, model)
     if arch is None:
-        prepared = sources.with_model(read, model, of_data, of_model, store)
+        prepared = sources.with_model(read, model, of_model)
     else:
         refuse_unused("with --arch", weights=of_model.weights, tokenizer=of_model.tokenizer)
         require_suited(arch, read.data.kind)

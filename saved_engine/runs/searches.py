@@ -12,9 +12,8 @@ class SearchRecord(Record, frozen=True):
     attempts: dict[str, float]  # by description, the disagreement on the validation slice
 
 
-SEARCH = Part(
-    "search", SearchRecord, "saved_engine.pipeline.search:search"
-)  # of a root, by contract
+# Of a root, by contract.
+SEARCH = Part("search", SearchRecord, "saved_engine.pipeline.search:search")
 
 
 def find_search(run: StoredRun) -> SearchRecord | None:

@@ -10,7 +10,7 @@ from saved_engine.cli import main
 from saved_engine.comparison import questions, side_by_side
 from saved_engine.comparison.cases import CASES
 from saved_engine.comparison.figures import plane
-from saved_engine.comparison.paper_study import SHIPPED_STUDY, CaseResult, PaperStudy, own_study
+from saved_engine.comparison.paper_study import SHIPPED_STUDY, CaseResult, PaperStudy
 from saved_engine.comparison.results import RunFigures, Series
 from saved_engine.contract import Contract
 from saved_engine.runs.catalogue import distinct_names, stored_run
@@ -78,11 +78,13 @@ def test_the_command_records_the_runs_and_carries_on_without_repeating(
     study = ["study", "--only=resnet", "--steps=2", "--points=0", "--json"]
     study += [f"--cifar-{name}={tmp_path / name}.npz" for name in ("train", "test")]
     assert main([*study, "--seeds=1"]) == 0
-    (first,) = json.loads(capsys.readouterr().out)["trials"]
+    first, _ = json.loads(capsys.readouterr().out)["trials"]
     monkeypatch.delattr("saved_engine.comparison.run_cases.train")
     assert main([*study, "--seeds=2"]) == 0
-    trials = PaperStudy.read(own_study(store)).trials
-    assert [trial.seed for trial in trials] == [0, 1]
+    trials = PaperStudy.read(store.home / "study.json").trials
+    assert [(trial.method, trial.seed) for trial in trials] == [
+        (method, seed) for method in ("lbmask", "obs") for seed in (0, 1)
+    ]
     assert trials[0].result == RunFigures.of(stored_run(first["result"]["run"], store))
 
 
@@ -91,6 +93,12 @@ def test_a_file_that_is_no_study_is_left_alone(store, tmp_path, capsys):
     assert main(["study", f"--out={tmp_path / 'notes.json'}"]) == 2
     assert "already exists" in capsys.readouterr().err
     assert (tmp_path / "notes.json").read_text() == "[1]"
+
+
+@pytest.mark.parametrize("flag", ["--seeds=2", "--dbpedia=mine.csv", "--resnet=mine.py:build"])
+def test_a_flag_of_the_other_study_is_refused(store, capsys, flag):
+    assert main(["study", "--capacity", flag]) == 2
+    assert "has no effect with --capacity" in capsys.readouterr().err
 
 
 def test_the_shipped_study_was_made_with_the_commands_defaults():
@@ -102,6 +110,6 @@ def test_the_shipped_study_was_made_with_the_commands_defaults():
 
 def test_a_case_that_was_left_out_is_named():
     record = PaperStudy(trials=[CaseResult("dbpedia", "lbmask", 0, result(0.02))])
-    measured, missing = questions.sentences(questions.QUESTIONS[0], record)
+    measured, missing = (one.sentence for one in questions.QUESTIONS[0].answers(record))
     assert "passes, with 2.0%" in measured
     assert "AG News: not measured" in missing

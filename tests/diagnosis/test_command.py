@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 import safetensors.numpy
 
@@ -56,7 +57,9 @@ def test_other_masks_under_the_same_plan_do_not_inherit_the_diagnosis(run, tmp_p
 def test_an_empty_boundary_set_is_explained(entangled):
     run = entangled[0].under(entangled[0].contract.changed(kappa=1e-6))
     assert "no inputs to judge on" in findings(Diagnosis.read(run.stored))[0].text
-    assert not gallery(Diagnosis.read(run))["flips-by-margin"].data[0].y
+    assert not np.any(gallery(Diagnosis.read(run))["flips-by-pair"].data[0].z)
+    result = saved_engine.diagnose(run)
+    assert (result["finished"], result["seconds_left"]) == (True, 0)
 
 
 def test_every_example_ships_diagnosed(store):

@@ -9,17 +9,17 @@ import torch
 from scipy import stats
 
 from saved_engine import api
+from saved_engine.analysis import samples
 from saved_engine.analysis.differences import Gain
 from saved_engine.data import Dataset
 from saved_engine.diagnosis import entanglement, flips
-from saved_engine.diagnosis.drift import cka, layer_outputs
 from saved_engine.diagnosis.figures import MOST_CLASSES, gallery
 from saved_engine.diagnosis.findings import findings
+from saved_engine.diagnosis.full_runs import restore_layer
 from saved_engine.diagnosis.inquiry import best_search
-from saved_engine.diagnosis.laboratory import Laboratory
-from saved_engine.diagnosis.measure import diagnose, restore_layer
-from saved_engine.diagnosis.responses import respond
+from saved_engine.diagnosis.measure import Laboratory, diagnose
 from saved_engine.diagnosis.results import Experiment
+from saved_engine.diagnosis.surveying import cka, layer_outputs, respond
 from saved_engine.explaining.blame import unit_gains
 from saved_engine.masks.decomposition import Decomposition
 from saved_engine.masks.heads import Heads
@@ -113,7 +113,8 @@ def test_flips_are_those_of_the_verdict(entangled):
         counted = Counter(tuple(sorted(pair)) for pair in answers if pair[0] != pair[1])
         pairs, bands = flips.worst_pairs(evidence), flips.margin_bands(evidence)
         assert {pair.classes: pair.flips for pair in pairs} == counted
-        assert len(flips.flipped(evidence, pairs[0].classes)) == counted[pairs[0].classes]
+        shown = samples.chosen(run, pair=pairs[0].classes, flips=True)
+        assert len(shown) == counted[pairs[0].classes]
         assert sum(band.flips for band in bands) == verdict.disagreeing > 0
         assert sum(band.samples for band in bands) == verdict.samples
 

@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 
 import saved_engine
-from saved_engine.diagnosis.entanglement import shared_units
+from saved_engine.diagnosis.entanglement import by_layer, shared_units
 from saved_engine.diagnosis.findings import findings
+from saved_engine.diagnosis.full_runs import follow, restore_layer
 from saved_engine.diagnosis.inquiry import Diagnosis
-from saved_engine.diagnosis.measure import diagnose, follow, restore_layer
+from saved_engine.diagnosis.measure import diagnose
 from saved_engine.diagnosis.remedies import outcomes, remedies
 from tests.diagnosis import planted
 
@@ -62,7 +63,10 @@ def test_lbmask_recovers_disjoint_blocks(disjoint):
 def test_attribution_follows_the_blocks(disjoint):
     run, survey = disjoint[0], disjoint[1].survey
     assert ((survey.attribution > 0) == planted.BLOCKS).all()
-    assert survey.entanglement.needed.max() <= 1 / planted.CLASSES
+    assert (
+        max(by_layer(survey.activity, survey.attribution, run.layout)["needed"])
+        <= 1 / planted.CLASSES
+    )
     assert len(shared_units(run.masks, survey.attribution, (0, 1), 5)) == 0
 
 
@@ -71,7 +75,7 @@ def test_the_one_entangled_layer_is_named(home, layer):
     run = planted.decompose(home, layer, eta=0.6)  # with room for the other layers' own blocks
     diagnosis = diagnose(run)
     (named,) = (finding for finding in findings(diagnosis) if finding.section == "layer")
-    assert named.title.startswith(f"{layer} causes")
+    assert named.title.startswith(f"The layer '{layer}' causes")
     assert diagnosis.blame.layer_shares()[:, 0].argmax() == planted.LAYERS.index(layer)
 
 

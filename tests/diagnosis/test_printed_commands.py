@@ -7,7 +7,7 @@ import saved_engine
 from saved_engine import Contract
 from saved_engine.aware.options import AwareOptions
 from saved_engine.data.copies import known_keys
-from saved_engine.diagnosis.measure import restore_layer
+from saved_engine.diagnosis.full_runs import restore_layer
 from saved_engine.models.model import Model
 from saved_engine.pipeline.loaded_subject import LoadedSubject
 from saved_engine.runs.catalogue import stored_run

@@ -1,4 +1,4 @@
-"""Running a sweep here, or on a Dask cluster."""
+"""Making the runs of a sweep on a Dask cluster."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -6,43 +6,16 @@ from typing import Any
 
 from saved_engine.contract import Contract
 from saved_engine.errors import InputError
-from saved_engine.progress import Progress, prefixed, silent
+from saved_engine.progress import Progress
 from saved_engine.runs import exchange
 from saved_engine.runs.catalogue import stored_run
 from saved_engine.runs.plan import Plan
-from saved_engine.runs.run import StoredRun
 from saved_engine.storage.store import Store
 
 CONNECT_SECONDS = 10
 
 
-def run_sweep(
-    store: Store,
-    plans: Sequence[Plan],
-    contract: Contract,
-    *,
-    scheduler: str | None = None,
-    device: str | None = None,
-    progress: Progress = silent,
-) -> list[StoredRun]:
-    """Each run is stored as it ends and stored ones are skipped, so a killed sweep resumes."""
-    from saved_engine.pipeline.execute import execute
-
-    if scheduler:
-        _on_cluster(store, plans, contract, scheduler, device, progress)
-    return [
-        execute(
-            store,
-            plan,
-            contract,
-            device=device,
-            progress=prefixed(progress, f"Run {n} of {len(plans)}"),
-        )
-        for n, plan in enumerate(plans, 1)
-    ]
-
-
-def _on_cluster(
+def run_on_cluster(
     store: Store,
     plans: Sequence[Plan],
     contract: Contract,
