@@ -152,14 +152,11 @@ def sweep(
     plans = sweep_plans(run, sizes, seeds, methods, compensate)
     if scheduler:
         run_on_cluster(run.store, plans, contract, scheduler, device, progress)
-    return [
-        Run(
-            execute(
-                run.store, plan, contract, device, prefixed(progress, f"Run {n} of {len(plans)}")
-            )
-        )
-        for n, plan in enumerate(plans, 1)
-    ]
+    made = []
+    for number, plan in enumerate(plans, 1):
+        report = prefixed(progress, f"Run {number} of {len(plans)}")
+        made.append(Run(execute(run.store, plan, contract, device, report)))
+    return made
 
 
 def check(

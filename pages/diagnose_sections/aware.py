@@ -38,9 +38,8 @@ def before_and_after(run: StoredRun, line: list[StoredRun]) -> None:
     names = side_by_side.stage_names(line)
     series = side_by_side.series_of(line, names, run.contract)
     for after in series[1:]:
-        st.markdown(
-            f"**{plain(after.name)}.** {side_by_side.change(series[0], after, run.contract)}"
-        )
+        change = side_by_side.change(series[0], after, run.contract)
+        st.markdown(f"**{plain(after.name)}.** {change}")
     left, right = st.columns(2, gap="large")
     with left:
         chart(against_controls(series, run.contract))

@@ -47,8 +47,10 @@ def study(args: argparse.Namespace) -> None:
     kind, shipped = "study", SHIPPED_STUDY
     if args.capacity:
         kind, shipped = "capacity study", SHIPPED_CAPACITY
-        unused = ("seeds", "dbpedia", "resnet", "resnet_weights")
+        unused = ("seeds", "dbpedia", "resnet")
         refuse_unused("with --capacity", **{name: vars(args)[name] for name in unused})
+    if not args.resnet:
+        refuse_unused("without --resnet", resnet_weights=args.resnet_weights)
     store, sources = Store(), given(args, StudySources).values()
     out = Output.at(args.out or store.home / shipped.name, kind, args.force, *sources).path
     if out.is_file() and kind_of(out) != kind:

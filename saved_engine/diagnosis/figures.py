@@ -1,5 +1,6 @@
 """The diagnosis in figures: what limits the run, what would pass, and where the error is."""
 
+from dataclasses import astuple
 from functools import partial
 
 import numpy as np
@@ -37,9 +38,7 @@ def gallery(diagnosis: Diagnosis) -> dict[str, go.Figure]:
 def way_to_a_pass(diagnosis: Diagnosis) -> go.Figure:
     """A waterfall from the run's bound down to zero."""
     why, contract = limits(diagnosis), diagnosis.run.contract
-    values, lows, highs = np.array(
-        [(part.value, part.low, part.high) for part in why.parts.values()]
-    ).T
+    values, lows, highs = np.array(list(map(astuple, why.parts.values()))).T
     starts = diagnosis.run.verdict().bound - np.concatenate([[0], values.cumsum()[:-1]])
     bars = go.Bar(
         y=[f"{PARTS[name]}  <b>{100 * part.value:.1f}</b>" for name, part in why.parts.items()],
@@ -74,10 +73,9 @@ def passing_region(diagnosis: Diagnosis) -> go.Figure:
         sizes, overlaps = np.array(corners).T
         lowest = np.minimum.accumulate(overlaps)
         outline = {"x": [sizes[0], *sizes, 1, 1], "y": [1, *lowest, lowest[-1], 1]}
-        figure.add_scatter(**outline, fill="toself", fillcolor=theme.PASSING, hoverinfo="skip")
-        figure.update_traces(
-            mode="lines", line={"shape": "hv", "color": GOOD, "width": 1}, showlegend=False
-        )
+        region = figure.add_scatter(**outline, mode="lines", showlegend=False, hoverinfo="skip")
+        line = {"shape": "hv", "color": GOOD, "width": 1}
+        region.update_traces(fill="toself", fillcolor=theme.PASSING, line=line)
     failing = [point for point in tried if point[2] > allowed and point not in confirmed]
     groups = {
         "passes": (confirmed, {"color": GOOD, "symbol": "star", "size": 14}),
@@ -90,13 +88,8 @@ def passing_region(diagnosis: Diagnosis) -> go.Figure:
         x, y, rates = np.reshape(points, (-1, 3)).T
         mark(x=x, y=y, customdata=rates, name=name, marker=marker, hovertemplate=hover)
     ring = {"color": ACCENT, "symbol": "square-open", "size": 18, "line": {"width": 2}}
-    mark(
-        x=[1 - contract.eta],
-        y=[contract.gamma],
-        name="this contract",
-        marker=ring,
-        hoverinfo="name",
-    )
+    asked = {"x": [1 - contract.eta], "y": [contract.gamma]}
+    mark(**asked, name="this contract", marker=ring, hoverinfo="name")
     figure.update_xaxes(tickformat=".0%", range=[0, 1.03]).update_yaxes(range=[0, 1.06])
     return styled(figure, x="Size allowed", y="Overlap allowed", height=FIRST_HEIGHT)
 
@@ -156,11 +149,9 @@ def flip_matrix(run: StoredRun) -> go.Figure:
 def controls(run: StoredRun) -> go.Figure:
     rates = held_out_rates(run)
     colours = {"run": ACCENT, "random": MUTED, "no_units": MUTED}
-    values, lows, highs = np.array(
-        [(one.disagreement, one.low, one.high) for one in rates.values()]
-    ).T
+    names, values, lows, highs = map(np.array, zip(*map(astuple, rates.values()), strict=True))
     bars = go.Bar(
-        y=[f"{one.name}  <b>{one.disagreement:.1%}</b>" for one in rates.values()],
+        y=[f"{name}  <b>{value:.1%}</b>" for name, value in zip(names, values, strict=True)],
         x=values,
         orientation="h",
         marker={"color": [colours.get(name, SECOND) for name in rates], "opacity": 0.6},

@@ -13,7 +13,14 @@ import numpy as np
 
 from saved_engine.contract import Contract
 from saved_engine.diagnosis.blame import Blame
-from saved_engine.diagnosis.results import Experiment, NotMeasured, StoredResults, Survey, Trial
+from saved_engine.diagnosis.results import (
+    Experiment,
+    NotMeasured,
+    StoredResults,
+    Survey,
+    Trial,
+    TrialKind,
+)
 from saved_engine.masks.overlap import FLOOR_SHARE, overlap_floor
 from saved_engine.runs.catalogue import refinement
 from saved_engine.runs.methods import LBMASK, OBS
@@ -56,7 +63,7 @@ class Diagnosis:
         epsilon = self.run.contract.epsilon
         return 2 * epsilon - self.run.verdict().bound_at(epsilon)
 
-    def scale(self, kind: str) -> float:
+    def scale(self, kind: TrialKind) -> float:
         """Disagreement is lower on fit inputs. A run of like weights, on both, says by how much."""
         run, trial = self._anchor(kind)
         return (run.verdict().disagreement + SMOOTHING) / (trial.disagreement + SMOOTHING)
@@ -69,17 +76,17 @@ class Diagnosis:
         return min(1.0, trial.disagreement * self.scale(trial.kind))
 
     @property
-    def forecasts(self) -> dict[str, float]:
+    def forecasts(self) -> dict[TrialKind, float]:
         return {trial.kind: self.forecast(trial) for trial in self.trials}
 
     @property
     def refitting_passes(self) -> bool:
         return bool(self.refitted and self.refitted.verdict().status == "pass")
 
-    def of_kind(self, kind: str) -> Trial | None:
+    def of_kind(self, kind: TrialKind) -> Trial | None:
         return next((trial for trial in self.trials if trial.kind == kind), None)
 
-    def _anchor(self, kind: str) -> tuple[StoredRun, Trial]:
+    def _anchor(self, kind: TrialKind) -> tuple[StoredRun, Trial]:
         if kind not in ("run", "longer") and self.refitted and (own := self.of_kind("refitted")):
             return self.refitted, own
         return self.run, self.trials[0]

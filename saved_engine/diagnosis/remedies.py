@@ -81,10 +81,8 @@ def remedies(diagnosis: Diagnosis) -> list[Remedy]:
         text = "The edit took the masks over the limit on size or overlap."
         first.append(Remedy("compare", label, text, run.plan.parent))
     elif not (keeps_structure(run) or run.plan.serves(run.contract) or run.plan.settings.given):
-        text, seconds = (
-            "These masks were learned for other limits.",
-            learning_seconds(run, WARM_STEPS),
-        )
+        text = "These masks were learned for other limits."
+        seconds = learning_seconds(run, WARM_STEPS)
         first.append(Remedy("refine", "Learn masks for these limits", text, seconds=seconds))
     if doubts := run.verdict().doubts:
         text = " ".join(["Until then, no contract can pass.", *doubts])
@@ -205,6 +203,5 @@ def _outcome(title: str, run: StoredRun, other: StoredRun) -> Outcome:
         old, new = (one.evidence.accuracies()["reference_accuracy"] or 0 for one in (run, other))
         text += f" It is a new reference, {new:.1%} correct where the old one was {old:.1%}."
     change = Gain.of(run.judged, other.judged).in_a_word
-    return Outcome(
-        title, other, change, f"{text} Its verdict: {after.status}.", after.status == "pass"
-    )
+    text += f" Its verdict: {after.status}."
+    return Outcome(title, other, change, text, passes=after.status == "pass")

@@ -52,12 +52,12 @@ def summary(diagnosis: Diagnosis, source: str) -> dict[str, Any]:
         "layers": _layers(diagnosis),
         "blamed_units": [
             {
-                "class": run.classes[k],
+                "class": run.classes[index],
                 "unit": unit,
                 "name": run.layout.unit_name(unit),
                 "gain": gain,
             }
-            for k, unit, gain in (blame.worst_units(BLAMED_UNITS) if blame else [])
+            for index, unit, gain in (blame.worst_units(BLAMED_UNITS) if blame else [])
         ],
         "trial_inputs": len(diagnosis.trials[0].differs) if diagnosis.trials else 0,
         "trials": [_trial(diagnosis, trial) for trial in diagnosis.trials],

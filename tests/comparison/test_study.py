@@ -95,10 +95,12 @@ def test_a_file_that_is_no_study_is_left_alone(store, tmp_path, capsys):
     assert (tmp_path / "notes.json").read_text() == "[1]"
 
 
-@pytest.mark.parametrize("flag", ["--seeds=2", "--dbpedia=mine.csv", "--resnet=mine.py:build"])
-def test_a_flag_of_the_other_study_is_refused(store, capsys, flag):
-    assert main(["study", "--capacity", flag]) == 2
-    assert "has no effect with --capacity" in capsys.readouterr().err
+@pytest.mark.parametrize(
+    "flags", ["--capacity --seeds=2", "--capacity --dbpedia=mine.csv", "--resnet-weights=mine.pt"]
+)
+def test_a_flag_that_the_study_would_ignore_is_refused(store, capsys, flags):
+    assert main(["study", *flags.split()]) == 2
+    assert "has no effect" in capsys.readouterr().err
 
 
 def test_the_shipped_study_was_made_with_the_commands_defaults():
