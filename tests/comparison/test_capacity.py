@@ -53,7 +53,8 @@ def test_modality_is_told_apart_from_capacity(factor):
     table = study.plain
     plain = stats.ttest_ind(*(table["rate"][table["kind"] == kind] for kind in ("image", "text")))
     assert study.image_penalty()[1:] == pytest.approx(np.exp(plain.confidence_interval()))
-    assert ("no clear difference" in sentences(study)[2]) == (factor == 1)
+    (frozen,) = sentences(study)
+    assert f"({low:.1f} to {high:.1f}) with as much to spare" in frozen
 
 
 def test_a_forecast_is_trusted_only_where_it_ranks_families_that_it_has_not_seen():
@@ -90,7 +91,7 @@ def test_the_page_shows_the_shipped_study(store, monkeypatch):
         AppTest.from_file(str(DASHBOARD / "app.py"), default_timeout=60),
     )
     app.run().switch_page("pages/compare.py").session_state["comparison"] = "Why vision?"
-    assert app.run().table[0].value["Disagreement"].tolist() == [
-        f"{one.disagreement:.1%}" for one in study.results
+    assert app.run().table[0].value["Frozen weights"].tolist() == [
+        f"{one.disagreement:.1%}, {one.status}" for one in study.results
     ]
-    assert len(study.results) >= 16 and sentences(study)[2] in app.markdown[-1].value
+    assert len(study.results) >= 16 and sentences(study)[0] in app.markdown[-1].value

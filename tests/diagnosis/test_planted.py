@@ -6,10 +6,10 @@ import pytest
 import saved_engine
 from saved_engine.diagnosis.entanglement import by_layer, shared_units
 from saved_engine.diagnosis.findings import findings
-from saved_engine.diagnosis.full_runs import follow, restore_layer
+from saved_engine.diagnosis.full_runs import restore_layer
 from saved_engine.diagnosis.inquiry import Diagnosis
 from saved_engine.diagnosis.measure import diagnose
-from saved_engine.diagnosis.remedies import outcomes, remedies
+from saved_engine.diagnosis.remedies import remedies
 from tests.diagnosis import planted
 
 CAUSES = {
@@ -90,17 +90,6 @@ def test_restoring_the_layer_makes_a_better_run(entangled):
     assert after == pytest.approx(before, rel=0.02)  # the other layers neither pay nor gain
     assert again.verdict().disagreement < run.verdict().disagreement
     assert remedies(Diagnosis.read(again))[0].argument == again.plan.parent == run.id
-
-
-def test_a_remedy_that_was_tried_is_reported_and_not_advised_again(home):
-    run = planted.decompose(home, method="random", seed=4)
-    top = remedies(diagnose(run))[0]
-    assert (top.action, top.argument) == ("follow", "lbmask") and top.gain > 0.2
-    passing = follow(run, "lbmask")
-    follow(run, "second-seed")
-    assert outcomes(run)[0].change == "better"
-    now = remedies(Diagnosis.read(run))
-    assert now[0].argument == passing.id and "follow" not in [remedy.action for remedy in now]
 
 
 def test_a_model_with_too_little_to_spare_is_sent_to_aware_training_and_not_for_data(entangled):

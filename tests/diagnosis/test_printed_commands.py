@@ -56,11 +56,15 @@ def test_components_that_pass_are_exported(disjoint, printed, tmp_path):
     assert len(list((tmp_path / "out").glob("*.pt2"))) >= planted.CLASSES
 
 
-def test_a_full_run_is_made(home, printed):
-    (made,) = printed(remedy(planted.decompose(home, method="random", seed=5), "follow"))[
-        "new_runs"
-    ]
+def test_a_full_run_is_made_and_then_reported_and_not_advised_again(home, printed):
+    run = planted.decompose(home, method="random", seed=4)
+    refit, full = saved_engine.diagnose(run)["remedies"][:2]
+    assert (refit["action"], full["argument"]) == ("open", "lbmask") and full["gain"] > 0.2
+    (made,) = printed(full["command"])["new_runs"]
     assert made["status"] == "pass"
+    now = saved_engine.diagnose(run, tried=["second-seed"])
+    assert (now["outcomes"][0]["change"], now["next_step"]["argument"]) == ("better", made["run"])
+    assert "follow" not in [one["action"] for one in now["remedies"]]
 
 
 def test_an_edit_is_compared_with_its_parent(entangled, printed):
