@@ -10,7 +10,7 @@ def test_the_top_advice_on_the_narrow_resnet_ends_at_a_contract_that_it_meets(pa
     name = "example:fashion-resnet-narrow"
     promise = saved_engine.diagnose(saved_engine.open_run(name, Store(server.home)))["passes_at"][0]
     page.goto(f"/diagnose?run={name}")
-    expect(page.get_by_text("Size: the network has too little to spare")).to_be_visible()
+    expect(page.get_by_text("Size: our best search found too little to spare")).to_be_visible()
     settle(page)
     page.locator(".st-key-flips .point").last.click(force=True)
     page.wait_for_url("**pair=**")

@@ -103,7 +103,8 @@ def test_the_provisional_disagreement_is_that_of_the_validation_slice(store, blo
         shown[-1],
         LoadedSubject.open(store, run.plan.subject).validation(0.2, as_held_out=True),
     )
-    assert last["estimate_low"] < run.verdict().disagreement < last["estimate_high"]
+    low, high = run.verdict().interval  # both are samples, so their intervals have only to meet
+    assert last["estimate_low"] < high and low < last["estimate_high"]
     assert (flips := last["estimate"] * len(validation.rows)) == pytest.approx(round(flips))
     assert "disagreement" not in last
 

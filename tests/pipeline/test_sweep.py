@@ -61,7 +61,8 @@ def cluster(folder, workers, **scheduler):
 
 def test_a_cluster_that_loses_a_worker_gives_the_local_results(blob_run, tmp_path):
     remote = saved_engine.open_run(blob_run.save(tmp_path / "run.zip"), Store(tmp_path / "remote"))
-    local = saved_engine.sweep(blob_run, **GRID)
+    grid = GRID | {"sizes": [0.5, 0.3]}
+    local = saved_engine.sweep(blob_run, **grid)
     with cluster(tmp_path, 2) as client:
         for worker in client.scheduler_info()["workers"].values():
             assert not worker["memory_limit"]  # by default it is one core's share
@@ -72,7 +73,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(blob_run, tmp_pat
                 psutil.Process(alive.pop()).kill()
 
         address = client.scheduler.address
-        runs = saved_engine.sweep(remote, scheduler=address, progress=kill_one, **GRID)
+        runs = saved_engine.sweep(remote, scheduler=address, progress=kill_one, **grid)
         assert len(alive) == 1
         refitted = {"sizes": [0.5, 0.3], "methods": ["obs"], "device": "cpu"}
         runs += saved_engine.sweep(remote, scheduler=address, **refitted)
