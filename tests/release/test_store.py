@@ -97,6 +97,8 @@ def test_links_lead_where_they_led(release):
     for link, shown in release.links.items():
         # A cause's wording, and the default bound, have changed.
         shown = [text for text in shown if not text.startswith(("1\\. ", "hoeffding"))]
+        if link.startswith("logpool?study="):  # earlier releases passed over the id
+            shown = [release.ids["study"]]
         assert set(shown) <= interface.shown(interface.opened(link)), link
 
 
@@ -109,7 +111,7 @@ def test_pages_find_what_was_derived_and_start_no_job(release, store):
         assert "Every unit kept" in trials["Trial"].tolist()
     assert "decomposed model was" in page("components?run={mlp}&tool=Verify").info[0].value
     assert "The repair fixed" in page("components?run={repaired}&tool=Repair").info[0].value
-    assert page("compare").radio[0].value == "Yours"
+    assert page("compare").button_group[0].value == "Yours"
     assert Queue(store).recent() == []
 
 
