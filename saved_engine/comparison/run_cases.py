@@ -122,10 +122,10 @@ class StudyRunner:
     ) -> str:
         """The name of the stored model that `train` gives, which is trained only once."""
         store, tokens = self.store, MAX_TOKENS if data.kind.has_tokens else None
+        how: dict[str, Any] = {"device": self.options.device, "store": store, "progress": progress}
 
         def build(_: Path) -> TrainingRecord:
-            how = recipe | {"device": self.options.device, "store": store, "progress": progress}
-            model = train(arch, data, held_out=held_out, max_tokens=tokens, **how)
+            model = train(arch, data, held_out=held_out, max_tokens=tokens, **how, **recipe)
             return TrainingRecord(model.store_in(store))
 
         key = digest(arch, MAX_TOKENS, store_data(store, data), *to_json(sorted(recipe.items())))

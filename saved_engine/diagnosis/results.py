@@ -39,7 +39,8 @@ class Trial(TrialRecord, frozen=True, eq=False):
 
     @classmethod
     def read(cls, entry: Entry) -> "Trial":
-        return cls(**asdict(entry.record(TrialRecord)) | read_arrays(entry.file(ARRAYS)))
+        stored: dict[str, Any] = asdict(entry.record(TrialRecord)) | read_arrays(entry.file(ARRAYS))
+        return cls(**stored)
 
     @property
     def disagreement(self) -> float:
