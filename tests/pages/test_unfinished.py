@@ -81,6 +81,7 @@ def test_a_picker_whose_labels_change_is_a_new_one(blob_run):
 def test_the_menu_leads_to_an_example_once_the_last_run_is_deleted(blob_run):
     app = opened(run=blob_run.id).switch_page("pages/setup.py").run()
     tiny.delete(blob_run)
+    app.query_params.clear()  # as the menu does
     app.switch_page("pages/overview.py").run()
     assert not app.error and "has been deleted" in app.toast[0].value
     assert app.query_params["run"] == blob_run.store.examples("runs")["wordnet-bert"]
