@@ -13,10 +13,14 @@ import numpy as np
 
 from saved_engine.contract import Contract
 from saved_engine.diagnosis.blame import Blame
-from saved_engine.diagnosis.entanglement import Entanglement
-from saved_engine.diagnosis.results import Experiment, NotMeasured, StoredResults
-from saved_engine.diagnosis.survey import Survey
-from saved_engine.diagnosis.trials import Trial, TrialKind
+from saved_engine.diagnosis.results import (
+    Experiment,
+    NotMeasured,
+    StoredResults,
+    Survey,
+    Trial,
+    TrialKind,
+)
 from saved_engine.masks.overlap import FLOOR_SHARE, overlap_floor
 from saved_engine.runs.catalogue import refinement
 from saved_engine.runs.methods import LBMASK, OBS
@@ -54,10 +58,6 @@ class Diagnosis:
         return [run for run in (self.smallest_size, self.smallest_epsilon) if run]
 
     @property
-    def entanglement(self) -> Entanglement | None:
-        return self.survey.entanglement if self.survey else None
-
-    @property
     def allowed(self) -> float:
         """About the most disagreement that passes: ε less what the bound adds."""
         epsilon = self.run.contract.epsilon
@@ -74,6 +74,14 @@ class Diagnosis:
         if trial is own:
             return run.verdict().disagreement
         return min(1.0, trial.disagreement * self.scale(trial.kind))
+
+    @property
+    def forecasts(self) -> dict[TrialKind, float]:
+        return {trial.kind: self.forecast(trial) for trial in self.trials}
+
+    @property
+    def refitting_passes(self) -> bool:
+        return bool(self.refitted and self.refitted.verdict().status == "pass")
 
     def of_kind(self, kind: TrialKind) -> Trial | None:
         return next((trial for trial in self.trials if trial.kind == kind), None)
@@ -161,7 +169,7 @@ def _smallest_size(
     verdict = run.verdict()
     if verdict.doubts or verdict.bound_at(0) > contract.epsilon:
         return None  # even the whole network could not pass
-    if verdict.status != "pass" and found.refitted and found.refitted.verdict().status == "pass":
+    if verdict.status != "pass" and found.refitting_passes:
         return found.refitted
     guide, asked = found.trials[-1], round(1 - contract.eta, 6)
     failing, passing, overlap = (0.0, 1.0), (1.0, 0.0), 1.0  # each a size and its forecast
