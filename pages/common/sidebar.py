@@ -26,7 +26,7 @@ SLIDERS = {
     "eta": ("Sparsity required (η)", 0.0, 0.95),
 }
 JUDGED_ON = {"natural": "Real held-out inputs", "stress": "The generated stress set"}
-PICKER_LETTERS = 28  # about as many as it shows
+PICKER_LETTERS = 31  # about as many as it shows
 
 OnMove = Callable[[str, Any], None]  # a field of the contract, and its new value
 

@@ -39,8 +39,8 @@ def draw() -> None:
         )
         parts.ask(
             "does a fail prove that a model cannot be split?",
-            "No. It may be our search: refit the kept weights, and see. What still fails has too "
-            "little to spare for any masks that we can find, and retraining may give it more.",
+            "No. It may be our search: refit the kept weights, and see. What is left is about "
+            "the model: its classes need the same units, or it has too few to spare.",
         )
     contract, verdicts = Contract(epsilon), {}
     for card, (name, (title, about)) in zip(cards, EXAMPLES.items(), strict=True):

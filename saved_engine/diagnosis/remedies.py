@@ -164,19 +164,21 @@ def _aware(diagnosis: Diagnosis) -> Remedy | None:
     was_tried = any(origin["steps"] >= AwareOptions.steps for origin in origins)
     if was_tried or limits(diagnosis).limited_by not in ("size", "overlap"):
         return None
-    text = "It fine-tunes a copy of the model so that each class needs fewer units. "
+    text = "Aware training fine-tunes a copy of the model so that each class needs fewer units. "
     text += CapacityStudy.read(SHIPPED_CAPACITY).aware_training_in_words()
     steps = AWARE_STEP_COST * AwareOptions.steps + run.root.plan.settings.steps
-    label = "Use decomposition-aware fine-tuning"
+    label = "Train it to decompose"
     return Remedy("aware", label, text, seconds=learning_seconds(run, steps))
 
 
 def _nearest(diagnosis: Diagnosis) -> Remedy | None:
     asked = diagnosis.run.contract
+    if any(other.contract == asked for other in diagnosis.passes_at):
+        return None  # there is no need to settle
     for other in diagnosis.passes_at:
         is_near = other.contract.epsilon <= MOST_TIMES_EPSILON * asked.epsilon
         is_small = 1 - other.contract.eta <= max(MOST_SIZE, 1 - asked.eta)
-        if other.contract != asked and is_near and is_small:
+        if is_near and is_small:
             text = f"This model passes with {in_words(other)}."
             return Remedy.opening(other, "Settle for the nearest contract", text)
     return None

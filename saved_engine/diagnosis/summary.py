@@ -5,6 +5,7 @@ from typing import Any
 
 from saved_engine.bounds import EXACT
 from saved_engine.commands.printing import command_line
+from saved_engine.contract import Contract
 from saved_engine.diagnosis import entanglement, flips
 from saved_engine.diagnosis.controls import answers
 from saved_engine.diagnosis.costs import seconds_left
@@ -96,8 +97,7 @@ def _layers(diagnosis: Diagnosis) -> dict[str, dict[str, float]]:
 
 
 def _command(diagnosis: Diagnosis, source: str, remedy: Remedy) -> str | None:
-    """Each names the whole contract, so that it does not matter which one a run was stored with."""
-    run, contract = diagnosis.run, asdict(diagnosis.run.contract)
+    run, contract = diagnosis.run, _flags(diagnosis.run, diagnosis.run)
     if other := remedy.run:
         return _way_to(run, source, other)
     return {
@@ -114,9 +114,20 @@ def _command(diagnosis: Diagnosis, source: str, remedy: Remedy) -> str | None:
     }.get(remedy.action)
 
 
+def _flags(diagnosed: StoredRun, run: StoredRun) -> dict[str, Any]:
+    """`run`'s contract: its limits, and the rest unless every contract in play has the default."""
+    in_play = (diagnosed.record.contract, run.record.contract, run.contract)
+    return {
+        name: value
+        for name, value in asdict(run.contract).items()
+        if name in ("epsilon", "gamma", "eta")
+        or any(getattr(one, name) != getattr(Contract, name) for one in in_play)
+    }
+
+
 def _way_to(run: StoredRun, source: str, other: StoredRun) -> str:
     """The command that gives `other`'s verdict. If it can, it does so in any store."""
-    contract = asdict(other.contract)
+    contract = _flags(run, other)
     if other.id == run.id or other.plan != best_search(run, other.contract):
         return command_line("check", source if other.id == run.id else other.id, **contract)
     settings = other.plan.settings

@@ -41,6 +41,7 @@ def test_each_planted_cause_is_named_and_each_promise_is_kept(home, printed, cau
     if cause == "overlap":
         assert result["passes_at"][0]["eta"] == run.contract.eta
     if cause == "frozen_weights":
+        assert not [one for one in result["remedies"] if one["label"].startswith("Settle")]
         cured = printed(result["next_step"]["command"])
         assert (cured["status"], cured["weights"]) == ("pass", "refitted")
         assert cured["contract"] == run.contract.thresholds()
