@@ -5,15 +5,15 @@ from typing import Any
 
 from saved_engine.bounds import EXACT
 from saved_engine.commands.printing import command_line
-from saved_engine.diagnosis import flips
+from saved_engine.contract import Contract
+from saved_engine.diagnosis import entanglement, flips
 from saved_engine.diagnosis.controls import answers
 from saved_engine.diagnosis.costs import seconds_left
-from saved_engine.diagnosis.entanglement import MEASURES
 from saved_engine.diagnosis.findings import findings
 from saved_engine.diagnosis.inquiry import Diagnosis, best_search
 from saved_engine.diagnosis.limits import limits
 from saved_engine.diagnosis.remedies import Remedy, outcomes, remedies
-from saved_engine.diagnosis.trials import Trial
+from saved_engine.diagnosis.results import Trial
 from saved_engine.runs.plan import WARM_STEPS
 from saved_engine.runs.run import StoredRun
 
@@ -61,10 +61,7 @@ def summary(diagnosis: Diagnosis, source: str) -> dict[str, Any]:
             for index, unit, gain in (blame.worst_units(BLAMED_UNITS) if blame else [])
         ],
         "trial_inputs": len(diagnosis.trials[0].differs) if diagnosis.trials else 0,
-        "trials": [
-            _trial(trial, diagnosis.trials[0]) | {"forecast": diagnosis.forecast(trial)}
-            for trial in diagnosis.trials
-        ],
+        "trials": [_trial(diagnosis, trial) for trial in diagnosis.trials],
     }
 
 
@@ -79,17 +76,16 @@ def _promise(diagnosed: StoredRun, source: str, run: StoredRun) -> dict[str, Any
     }
 
 
-def _trial(trial: Trial, own: Trial) -> dict[str, Any]:
-    return trial.to_json() | {
-        "disagreement": trial.disagreement,
-        "gain": trial.gain_over(own).to_json(),
-    }
+def _trial(diagnosis: Diagnosis, trial: Trial) -> dict[str, Any]:
+    own = {key: getattr(trial, key) for key in ("kind", "name", "size", "overlap", "disagreement")}
+    gain = trial.gain_over(diagnosis.trials[0])
+    return own | {"gain": gain.to_json(), "forecast": diagnosis.forecast(trial)}
 
 
 def _layers(diagnosis: Diagnosis) -> dict[str, dict[str, float]]:
-    columns = {}
+    columns: dict[str, Any] = {}
     if survey := diagnosis.survey:
-        columns = {name: getattr(survey.entanglement, name) for name in MEASURES}
+        columns = entanglement.by_layer(survey.activity, survey.attribution, diagnosis.run.layout)
         columns["similarity"] = survey.similarity.mean(1)
     if diagnosis.blame:
         names = ("error_share", "error_share_low", "error_share_high")
@@ -101,8 +97,7 @@ def _layers(diagnosis: Diagnosis) -> dict[str, dict[str, float]]:
 
 
 def _command(diagnosis: Diagnosis, source: str, remedy: Remedy) -> str | None:
-    """Each names the whole contract, so that it does not matter which one a run was stored with."""
-    run, contract = diagnosis.run, asdict(diagnosis.run.contract)
+    run, contract = diagnosis.run, _flags(diagnosis.run, diagnosis.run)
     if other := remedy.run:
         return _way_to(run, source, other)
     return {
@@ -119,9 +114,20 @@ def _command(diagnosis: Diagnosis, source: str, remedy: Remedy) -> str | None:
     }.get(remedy.action)
 
 
+def _flags(diagnosed: StoredRun, run: StoredRun) -> dict[str, Any]:
+    """`run`'s contract: its limits, and the rest unless every contract in play has the default."""
+    in_play = (diagnosed.record.contract, run.record.contract, run.contract)
+    return {
+        name: value
+        for name, value in asdict(run.contract).items()
+        if name in ("epsilon", "gamma", "eta")
+        or any(getattr(one, name) != getattr(Contract, name) for one in in_play)
+    }
+
+
 def _way_to(run: StoredRun, source: str, other: StoredRun) -> str:
     """The command that gives `other`'s verdict. If it can, it does so in any store."""
-    contract = asdict(other.contract)
+    contract = _flags(run, other)
     if other.id == run.id or other.plan != best_search(run, other.contract):
         return command_line("check", source if other.id == run.id else other.id, **contract)
     settings = other.plan.settings

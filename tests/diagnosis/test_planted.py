@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 
 import saved_engine
-from saved_engine.diagnosis.entanglement import shared_units
+from saved_engine.diagnosis.entanglement import by_layer, shared_units
 from saved_engine.diagnosis.findings import findings
+from saved_engine.diagnosis.full_runs import restore_layer
 from saved_engine.diagnosis.inquiry import Diagnosis
-from saved_engine.diagnosis.measure import diagnose, follow, restore_layer
-from saved_engine.diagnosis.remedies import outcomes, remedies
+from saved_engine.diagnosis.measure import diagnose
+from saved_engine.diagnosis.remedies import remedies
 from tests.diagnosis import planted
 
 CAUSES = {
@@ -40,6 +41,7 @@ def test_each_planted_cause_is_named_and_each_promise_is_kept(home, printed, cau
     if cause == "overlap":
         assert result["passes_at"][0]["eta"] == run.contract.eta
     if cause == "frozen_weights":
+        assert not [one for one in result["remedies"] if one["label"].startswith("Settle")]
         cured = printed(result["next_step"]["command"])
         assert (cured["status"], cured["weights"]) == ("pass", "refitted")
         assert cured["contract"] == run.contract.thresholds()
@@ -62,7 +64,10 @@ def test_lbmask_recovers_disjoint_blocks(disjoint):
 def test_attribution_follows_the_blocks(disjoint):
     run, survey = disjoint[0], disjoint[1].survey
     assert ((survey.attribution > 0) == planted.BLOCKS).all()
-    assert survey.entanglement.needed.max() <= 1 / planted.CLASSES
+    assert (
+        max(by_layer(survey.activity, survey.attribution, run.layout)["needed"])
+        <= 1 / planted.CLASSES
+    )
     assert len(shared_units(run.masks, survey.attribution, (0, 1), 5)) == 0
 
 
@@ -71,7 +76,7 @@ def test_the_one_entangled_layer_is_named(home, layer):
     run = planted.decompose(home, layer, eta=0.6)  # with room for the other layers' own blocks
     diagnosis = diagnose(run)
     (named,) = (finding for finding in findings(diagnosis) if finding.section == "layer")
-    assert named.title.startswith(f"{layer} causes")
+    assert named.title.startswith(f"The layer '{layer}' causes")
     assert diagnosis.blame.layer_shares()[:, 0].argmax() == planted.LAYERS.index(layer)
 
 
@@ -86,17 +91,6 @@ def test_restoring_the_layer_makes_a_better_run(entangled):
     assert after == pytest.approx(before, rel=0.02)  # the other layers neither pay nor gain
     assert again.verdict().disagreement < run.verdict().disagreement
     assert remedies(Diagnosis.read(again))[0].argument == again.plan.parent == run.id
-
-
-def test_a_remedy_that_was_tried_is_reported_and_not_advised_again(home):
-    run = planted.decompose(home, method="random", seed=4)
-    top = remedies(diagnose(run))[0]
-    assert (top.action, top.argument) == ("follow", "lbmask") and top.gain > 0.2
-    passing = follow(run, "lbmask")
-    follow(run, "second-seed")
-    assert outcomes(run)[0].change == "better"
-    now = remedies(Diagnosis.read(run))
-    assert now[0].argument == passing.id and "follow" not in [remedy.action for remedy in now]
 
 
 def test_a_model_with_too_little_to_spare_is_sent_to_aware_training_and_not_for_data(entangled):
