@@ -9,7 +9,7 @@ from pages.common import chart, setup, view
 from pages.common.display import bring_into_view, in_view
 from pages.common.evidence import awaited
 from pages.common.unit_card import select_unit, unit_card
-from pages.common.url_controls import picker
+from pages.common.url_controls import KEPT, picker
 from pages.masks_sections import card
 from saved_engine.analysis import samples, units
 from saved_engine.figures import masks as figures
@@ -53,8 +53,9 @@ with in_view("layers"):
         layer = picker("Layer", list(layers), "layer")
         kinds = dict.fromkeys(groups[at].kind for at in layers[layer])
         kind = picker("Kind of unit", ["All", *kinds], "kind")
-        by_use = st.toggle("Sort by who keeps them", value=True)
-        few = len(run.classes) > NEIGHBOURS + 1 and st.toggle("Only its nearest classes", True)
+        by_use = st.toggle("Sort by who keeps them", True, key="sorted", **KEPT)
+        has_many = len(run.classes) > NEIGHBOURS + 1
+        few = has_many and st.toggle("Only its nearest classes", True, key="nearest", **KEPT)
     chosen = [at for at in layers[layer] if kind in ("All", groups[at].kind)]
     near = units.nearest_classes(run.overlaps, index, NEIGHBOURS)
     figure = figures.unit_heatmap(run, chosen, near if few else np.arange(len(run.classes)), by_use)

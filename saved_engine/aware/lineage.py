@@ -20,9 +20,9 @@ def before_and_after(run: StoredRun, others: Sequence[StoredRun]) -> list[Stored
 
     `run` is among them, on either side. With no such pair among `others`, the list is empty.
     """
-    method = OBS if run.plan.settings.refits else LBMASK
-    cold = [one for one in others if one.plan.parent is None and one.plan.method is method]
-    alike = [one for one in cold if one.record.held_out == run.record.held_out]
+    cold = [one for one in others if one.plan.parent is None and one.plan.method in (LBMASK, OBS)]
+    same = (run.record.held_out, run.plan.weights)
+    alike = [one for one in cold if (one.record.held_out, one.plan.weights) == same]
     latest = {other.plan.subject.model: other for other in [*alike, run]}
     origins = {model: (aware_origin(other) or {}).get("model") for model, other in latest.items()}
     for start in (run.plan.subject.model, origins[run.plan.subject.model]):

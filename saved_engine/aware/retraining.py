@@ -8,7 +8,7 @@ from saved_engine.models.model import Model
 from saved_engine.pipeline.execute import execute
 from saved_engine.pipeline.loaded_subject import LoadedSubject
 from saved_engine.progress import Progress, silent
-from saved_engine.runs.methods import LBMASK, OBS
+from saved_engine.runs.methods import LBMASK
 from saved_engine.runs.run import StoredRun
 from saved_engine.storage.records import to_json
 
@@ -22,8 +22,9 @@ def retrained(
     """
     store, subject = run.store, run.plan.subject
     model = retrained_model(run, options, device=device, progress=progress)
-    method = OBS if run.plan.settings.refits else LBMASK
-    plan = run.root.plan.derived(run.contract, warm=False, method=method.name, compensate=False)
+    # LBMask finds the masks that the model was trained for; OBS often does not.
+    refits = run.plan.settings.refits
+    plan = run.root.plan.derived(run.contract, warm=False, method=LBMASK.name, compensate=refits)
     plan = replace(plan, subject=replace(subject, model=model.store_in(store)))
     return execute(store, plan, run.contract, device=device, progress=progress)
 

@@ -121,7 +121,7 @@ class StudyRunner:
         self, arch: str | None, data: Any, held_out: Any, progress: Progress, **recipe: Any
     ) -> str:
         """The name of the stored model that `train` gives, which is trained only once."""
-        store, tokens = self.store, MAX_TOKENS if data.kind.has_tokens else None
+        store, tokens = self.store, MAX_TOKENS if arch and data.kind.has_tokens else None
         how: dict[str, Any] = {"device": self.options.device, "store": store, "progress": progress}
 
         def build(_: Path) -> TrainingRecord:

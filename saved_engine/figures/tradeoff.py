@@ -33,7 +33,7 @@ def disagreement(
             x=x,
             y=preview["disagreement"],
             customdata=preview["eta"].tolist(),
-            name="refitted, on validation inputs",
+            name="refitted, validation",
             mode="lines+markers",
             line={"color": ACCENT, "dash": "dot"},
             hovertemplate="η %{customdata}: about %{y:.1%}<extra></extra>",

@@ -1,5 +1,6 @@
 """From a live `nn.Module` to a `Model`, in the quickest family that copies it exactly."""
 
+import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -14,7 +15,7 @@ from saved_engine.data.dataset import Dataset
 from saved_engine.data.headers import listed
 from saved_engine.data.images import ImageSpec
 from saved_engine.data.schema import NUMBER, with_discrete
-from saved_engine.errors import InputError
+from saved_engine.errors import InputError, InputWarning
 from saved_engine.models import transformer_import as imports
 from saved_engine.models.checks import MixesRows, Trial
 from saved_engine.models.experts import run_every_expert
@@ -199,11 +200,16 @@ def _copied(
 ) -> Network:
     """A quick family serves if it is exact, and has enough in units or no less than the general."""
     network = None
-    with suppress(InputError):  # a variant that it does not know is left to the general family
-        if not options.residual_channels and (found := quick()) is not None:
-            trial.check_copy(found)
-            if isinstance(network := found, Transformer):
-                network = imports.with_module_names(network, module)
+    with suppress(InputError):  # a variant that it knows it does not cover
+        network = None if options.residual_channels else quick()
+    try:
+        if network is not None:
+            trial.check_copy(network)
+    except InputError as error:  # an unusual variant, or a fault of the importer's
+        warnings.warn(f"{error} It runs in a slower way instead.", InputWarning, stacklevel=2)
+        network = None
+    if isinstance(network, Transformer):
+        network = imports.with_module_names(network, module)
     if network is None or not network.layout.groups:
         try:
             network = _checked(trial, general())
