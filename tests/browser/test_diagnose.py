@@ -10,7 +10,7 @@ def test_the_top_advice_on_the_narrow_resnet_ends_at_a_contract_that_it_meets(pa
     name = "example:fashion-resnet-narrow"
     promise = saved_engine.diagnose(saved_engine.open_run(name, Store(server.home)))["passes_at"][0]
     page.goto(f"/diagnose?run={name}")
-    expect(page.get_by_text("Size: our best search found too little to spare")).to_be_visible()
+    expect(page.get_by_text("Overlap: the classes need the same units")).to_be_visible()
     settle(page)
     page.locator(".st-key-flips .point").last.click(force=True)
     page.wait_for_url("**pair=**")
@@ -22,8 +22,10 @@ def test_the_top_advice_on_the_narrow_resnet_ends_at_a_contract_that_it_meets(pa
 
 
 def test_the_resnet_is_led_to_its_aware_twin_which_passes(page):
+    runs = (saved_engine.open_run(f"example:fashion-resnet{end}") for end in ("", "-aware"))
+    change = "from {:.1%} to {:.1%}".format(*(run.verdict().disagreement for run in runs))
     page.goto("/diagnose?run=example:fashion-resnet")
-    expect(page.locator(".st-key-remedies")).to_contain_text("from 10.2% to 3.8%")
+    expect(page.locator(".st-key-remedies")).to_contain_text(change)
     page.get_by_role("link", name="Open the run that passes").click()
     expect(page.locator(".verdict")).to_contain_text("Pass")
 

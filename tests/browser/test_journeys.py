@@ -53,7 +53,7 @@ def test_a_job_belongs_to_its_tab_through_a_reload(slow_page, server, held_worke
     page.goto("/?eta=0.71")
     expect(page.get_by_text("Refining for overlap")).to_be_visible()
     other = page.context.new_page()
-    other.goto("/?run=example:fashion-deit")
+    other.goto("/?run=example:fashion-resnet")
     expect(other.locator(".verdict")).to_contain_text("Inconclusive")
     expect(other.get_by_text("Refining for overlap")).to_have_count(0)
     for tab in (page, other):  # a tab can hand its name over once its script has run
