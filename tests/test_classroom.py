@@ -130,6 +130,8 @@ def test_a_room_runs_only_the_jobs_declared_for_visitors(visit):
         "refine",
         "evidence",
         "map",
+        "curve",
+        "part",
         "export",
         "repair",
         "verify",

@@ -31,6 +31,7 @@ TRIAL_ROWS = 512
 PASSES_A_SEARCH = 16  # of PGD and bisection together, in passes of the reference
 
 PASSES_A_CALIBRATION, TUNING_TRIALS, TIMED_SIDE = 3.5, 5, 768
+UNCOUNTED_IF_REFITTING = 1.25  # choosing units and storing statistics, as measured on DistilBERT
 
 T = TypeVar("T")
 
@@ -104,7 +105,7 @@ class Rates:
             min(settings.control_samples, near)
             + min(settings.control_samples / 2, work.judged - near)
         ) * all_components
-        return {
+        stages = {
             "reference": (work.fit + work.held_out) * self.reference,
             "boundary": points * search,
             "masks": steps * settings.batch * self.learning + refit(settings.refit_passes),
@@ -115,6 +116,8 @@ class Rates:
             "stress": stress * (search + all_components * work.judged / work.held_out),
             "controls": (1 + self.no_units) * control,
         }
+        allowance = UNCOUNTED_IF_REFITTING if settings.refits else 1
+        return {stage: allowance * seconds for stage, seconds in stages.items()}
 
 
 def _pass_seconds(pool: TrainingPool, network: Network) -> float:

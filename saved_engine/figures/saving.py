@@ -5,11 +5,13 @@ import tempfile
 import textwrap
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import plotly.graph_objects as go
 
 from saved_engine.errors import InputError
 from saved_engine.figures.theme import MUTED
+from saved_engine.options import sort_options
 from saved_engine.storage.outputs import Output
 
 FORMATS = {"svg": {"format": "svg"}, "png": {"format": "png", "scale": 2}}
@@ -21,8 +23,10 @@ def save_figures(
     out: str | Path,
     formats: Sequence[str] = tuple(FORMATS),
     force: bool = False,
+    **unknown: Any,
 ) -> list[Path]:
     """Write each as NAME.svg and NAME.png in the folder `out`, under its title."""
+    sort_options(unknown)
     if not formats or not set(formats) <= set(FORMATS):
         raise InputError(f"Figures are saved as svg or png, and not as '{','.join(formats)}'.")
     if not importlib.util.find_spec("kaleido"):

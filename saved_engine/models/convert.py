@@ -199,15 +199,14 @@ def _copied(
     options: ModelOptions,
 ) -> Network:
     """A quick family serves if it is exact, and has enough in units or no less than the general."""
-    network = None
+    network, inexact = None, None
     with suppress(InputError):  # a variant that it knows it does not cover
         network = None if options.residual_channels else quick()
     try:
         if network is not None:
             trial.check_copy(network)
     except InputError as error:  # an unusual variant, or a fault of the importer's
-        warnings.warn(f"{error} It runs in a slower way instead.", InputWarning, stacklevel=2)
-        network = None
+        network, inexact = None, error
     if isinstance(network, Transformer):
         network = imports.with_module_names(network, module)
     if network is None or not network.layout.groups:
@@ -221,6 +220,8 @@ def _copied(
             network = max(network, _checked(trial, general()), key=lambda one: one.share_in_units())
     if network.share_in_units() < ENOUGH_IN_UNITS:
         _refuse_if_recurrent(module, trial.name)
+    if inexact:
+        warnings.warn(f"{inexact} It runs in a slower way instead.", InputWarning, stacklevel=2)
     return _with_two_outputs(network)
 
 

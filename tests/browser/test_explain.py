@@ -22,7 +22,7 @@ def test_from_a_flip_to_a_blamed_unit_which_is_put_back_and_opened(page, server)
     for at, unit in found.units.head(3).iterrows():
         settle(page)
         box = panel.get_by_test_id("stCheckbox").nth(at)
-        expect(box).to_contain_text(f"{unit['gain']:+.2f} {unit['name']}")
+        expect(box).to_contain_text(f"{unit['gain']:+.2f} {unit['class']}: {unit['name']}")
         box.locator("label").click()
         restored.append((run.classes.index(unit["class"]), unit["unit"]))
         after = Specimen.of(LoadedRun.of(run), found.input).what_if(restored)

@@ -8,6 +8,7 @@ import torch
 
 import saved_engine as saved
 from saved_engine.devices import abilities, pick_device
+from saved_engine.explaining.specimen import Specimen
 from saved_engine.masks.lbmask import Learner
 from saved_engine.masks.pool import TrainingPool
 from saved_engine.masks.recipe import Recipe
@@ -58,7 +59,9 @@ def test_compensation_and_putting_a_unit_back(run_of, family):
     run = saved.refine(run_of(family), method="obs")
     assert_as_on_the_cpu(run)
     restored, one = [(0, int(np.argmin(run.masks[0])))], run.data.subset([0])
-    there, here = (LoadedRun.of(run, on).what_if(one, restored) for on in (None, "cpu"))
+    there, here = (
+        Specimen.of(LoadedRun.of(run, on), one).what_if(restored) for on in (None, "cpu")
+    )
     np.testing.assert_allclose(there.scores, here.scores, atol=1e-3)
 
 

@@ -58,8 +58,8 @@ def test_components_that_pass_are_exported(disjoint, printed, tmp_path):
 
 def test_a_full_run_is_made_and_then_reported_and_not_advised_again(home, printed):
     run = planted.decompose(home, method="random", seed=4)
-    refit, full = saved_engine.diagnose(run)["remedies"][:2]
-    assert (refit["action"], full["argument"]) == ("open", "lbmask") and full["gain"] > 0.2
+    (full,) = (one for one in saved_engine.diagnose(run)["remedies"] if one["action"] == "follow")
+    assert full["argument"] == "lbmask" and full["gain"] > 0.2
     (made,) = printed(full["command"])["new_runs"]
     assert made["status"] == "pass"
     now = saved_engine.diagnose(run, tried=["second-seed"])

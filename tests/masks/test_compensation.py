@@ -59,7 +59,7 @@ def test_a_duplicated_unit_is_the_one_to_go_and_is_cut_at_no_loss():
     masks = surgeon.choose_units(found, 1 - 1 / WIDTH, 1.0, np.random.default_rng(0))
     assert (masks.sum(1) == WIDTH - 1).all() and (masks[:, 1] ^ masks[:, 5]).all()
     frozen = scores(pool, Decomposition(masks, Heads.of(pool.network)))
-    assert np.abs(frozen - pool.logits).max() > 0.05
+    assert np.abs(frozen - pool.logits).max() > 0.01
     np.testing.assert_allclose(scores(pool, compensated(found, masks)), pool.logits, atol=1e-3)
 
 

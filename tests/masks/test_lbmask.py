@@ -96,7 +96,8 @@ def test_a_cold_start_ranks_the_last_layer_by_what_each_unit_adds_to_the_logit(p
     start = cold_start(pool, 32, Recipe(noise=0, probe_steps=40), np.random.default_rng(0))
     last = pool.network.layout.spans[-1]
     for index, weights in enumerate(start.heads.weight):
-        entries = pool.entries_for(index, 200, np.random.default_rng(1))
+        luck = np.random.default_rng(1).exponential(size=len(pool.chances))
+        entries = pool.entries_for(index, 200, luck)
         added = ((pool.features(pool.network, entries) * weights) ** 2).mean(0)
         assert spearmanr(start.scores[index, last], added).statistic > 0.9
 

@@ -10,7 +10,7 @@ from torch.nn.utils import parametrizations, prune
 import saved_engine as saved
 from saved_engine.components.standalone import write_file
 from saved_engine.data import Dataset, read_data
-from saved_engine.errors import InputError
+from saved_engine.errors import InputError, InputWarning
 from saved_engine.models.general import nodes
 from saved_engine.models.general.network import GeneralNetwork
 from saved_engine.models.general.vectors import as_runs, from_runs
@@ -97,7 +97,8 @@ def test_a_write_through_a_view_is_kept():
         return net.head(net.second(hidden.relu()).relu())
 
     module = custom(step)
-    close(logits(loaded(module)), module(POINTS))
+    with pytest.warns(InputWarning, match="slower way"):
+        close(logits(loaded(module)), module(POINTS))
 
 
 def test_a_layer_used_twice_is_cut_as_one():

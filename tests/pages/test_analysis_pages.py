@@ -58,7 +58,8 @@ def test_epsilon_and_kappa_change_the_verdict_without_a_job(store):
     app = opened()
     control(app, "epsilon").set_value(0.01).run()
     assert "Fail" in verdict_of(app)
-    assert "at least 4.9%" in verdict_of(app)
+    low, _ = saved_engine.open_run("example:wordnet-bert").verdict().interval
+    assert f"at least {low:.1%}" in verdict_of(app)
     control(app, "kappa").set_value(0.5).run()
     assert f"{len(saved_engine.open_run('example:wordnet-bert').evidence) // 2:,}" in verdict_of(
         app

@@ -48,7 +48,8 @@ def test_a_url_gives_back_the_whole_view(load):
     for _ in range(100):
         contract = Contract(**{name: rng.choice(values) for name, values in VALUES.items()})
         selection = Selection(*(rng.choice([None, to]) for to in (0, (1, 3), 0)))
-        view = View(load(TEXT).id, contract, rng.random() < 0.5, selection)
+        weights = rng.choice(["frozen", "refitted"])
+        view = View(load(TEXT).id, contract, weights, rng.random() < 0.5, selection)
         assert View.from_url(view.to_url(), IMAGES, load) == view
 
 

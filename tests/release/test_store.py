@@ -99,6 +99,9 @@ def test_links_lead_where_they_led(release):
         shown = [text for text in shown if not text.startswith(("1\\. ", "hoeffding"))]
         if link.startswith("logpool?study="):  # earlier releases passed over the id
             shown = [release.ids["study"]]
+        if "example:fashion-deit" in link:  # the name is now that of this engine's run
+            assert saved_engine.open_run(shown[0]).record.model_name == "deit"
+            shown[0] = saved_engine.open_run("example:fashion-deit").id
         assert set(shown) <= interface.shown(interface.opened(link)), link
 
 
