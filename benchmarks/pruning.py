@@ -75,7 +75,7 @@ def importances(model: Classifier, search: MaskSearch, hessian: bool) -> list[np
             nn.functional.cross_entropy(logits, logits.argmax(1)).backward()
             if hessian:
                 measure.accumulate_grad(model)
-                model.zero_grad()
+                model.zero_grad(set_to_none=False)
         found.append([measure(group).numpy() for group in groups])
     return [np.stack(own) for own in zip(*found, strict=True)]
 

@@ -31,7 +31,7 @@ TRIAL_ROWS = 512
 PASSES_A_SEARCH = 16  # of PGD and bisection together, in passes of the reference
 
 PASSES_A_CALIBRATION, TUNING_TRIALS, TIMED_SIDE = 3.5, 5, 768
-UNCOUNTED_IF_REFITTING = 1.25  # choosing units and storing statistics, as measured on DistilBERT
+UNCOUNTED_IF_REFITTING = 1.35  # choosing units and storing statistics, as measured on DistilBERT
 
 T = TypeVar("T")
 
@@ -105,19 +105,19 @@ class Rates:
             min(settings.control_samples, near)
             + min(settings.control_samples / 2, work.judged - near)
         ) * all_components
-        stages = {
+        more = UNCOUNTED_IF_REFITTING if settings.refits else 1
+        calibration = {"calibration": more * (calibrated * self.calibration + tuning)}
+        return {
             "reference": (work.fit + work.held_out) * self.reference,
             "boundary": points * search,
-            "masks": steps * settings.batch * self.learning + refit(settings.refit_passes),
-            **({"calibration": calibrated * self.calibration + tuning} if settings.refits else {}),
+            "masks": steps * settings.batch * self.learning + more * refit(settings.refit_passes),
+            **(calibration if settings.refits else {}),
             "surgery": cutting + SURGERY_INPUTS * (all_components + classes * self.reference),
             "verdict": near * all_components,
             "evidence": scored * all_components + cutting,
             "stress": stress * (search + all_components * work.judged / work.held_out),
-            "controls": (1 + self.no_units) * control,
+            "controls": (1 + self.no_units) * more * control,
         }
-        allowance = UNCOUNTED_IF_REFITTING if settings.refits else 1
-        return {stage: allowance * seconds for stage, seconds in stages.items()}
 
 
 def _pass_seconds(pool: TrainingPool, network: Network) -> float:
