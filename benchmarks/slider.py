@@ -21,6 +21,7 @@ from typing import Any
 import pandas as pd
 
 EXAMPLES = ("wordnet-bert", "fashion-resnet", "fashion-deit")
+AS_THE_WORKER = {"MALLOC_TRIM_THRESHOLD_": str(256 << 20), "MALLOC_MMAP_THRESHOLD_": str(32 << 20)}
 AS_IN_THE_WORKER = {"MALLOC_TRIM_THRESHOLD_": "268435456", "MALLOC_MMAP_THRESHOLD_": "33554432"}
 
 
@@ -45,7 +46,9 @@ def refinements(eta: float, seeds: int, **method: Any) -> None:
 def measured(checkout: Path, args: argparse.Namespace, *flags: str) -> pd.DataFrame:
     command = [sys.executable, __file__, f"--eta={args.eta}", f"--seeds={args.seeds}", *flags]
     with tempfile.TemporaryDirectory() as home:
-        environment = os.environ | {"PYTHONPATH": str(checkout.resolve()), "SAVED_HOME": home}
+        environment = (
+            os.environ | AS_THE_WORKER | {"PYTHONPATH": str(checkout.resolve()), "SAVED_HOME": home}
+        )
         environment |= AS_IN_THE_WORKER
         lines = subprocess.check_output(command, env=environment, text=True).splitlines()
     by_example = pd.DataFrame(map(json.loads, lines)).groupby("example")
