@@ -39,7 +39,7 @@ class Specimen:
         points = LoadedSubject.open(run.store, run.plan.subject, "cpu").stress_points(run.plan)
         batch = points.displace(found.batch, np.flatnonzero(points.sources == row)[:1])
         scored = run.stress[run.stress.rows == row]
-        if not np.allclose(loaded.model.network(batch), scored.logits, atol=0.01):
+        if not np.allclose(loaded.model.network(batch).cpu(), scored.logits, atol=0.01):
             raise InputError(
                 "This generated input is not stored, and cannot be made again on this machine. "
                 "Judge on natural inputs to look at its source."
@@ -61,5 +61,5 @@ class Specimen:
         scores = self.scored.scores.copy()
         for index in {index for index, _ in restore}:
             units = [unit for owner, unit in restore if owner == index]
-            scores[:, [index]] = scores_of([self.loaded.component(index, units)], self.batch)
+            scores[:, [index]] = scores_of([self.loaded.component(index, units)], self.batch).cpu()
         return replace(self.scored, scores=scores)

@@ -63,6 +63,7 @@ def test_compensation_and_putting_a_unit_back(run_of, family):
         Specimen.of(LoadedRun.of(run, on), one).what_if(restored) for on in (None, "cpu")
     )
     np.testing.assert_allclose(there.scores, here.scores, atol=1e-3)
+    assert run.class_card(0).survey.top and run.plane(row=0)
 
 
 def test_diagnose_and_explain(run_of):
