@@ -20,7 +20,7 @@ from saved_engine.models.options import ORIGIN
 from saved_engine.pipeline.sources import MatchedSources
 from saved_engine.progress import duration
 from saved_engine.runs.evidence import Evidence
-from saved_engine.runs.plan import REFITTED, Plan, Settings, Subject
+from saved_engine.runs.plan import REFITTED, Settings
 
 PROBED_ROWS, PROBE_STEPS = 1_000, 4
 KAPPA, SIZE = 0.2, 0.5
@@ -33,10 +33,10 @@ def forecast(
     """For each level of weights at which the shipped study bears it out; or why there is none."""
     model, rows, seconds = prepared.model, prepared.split.held_out, PROBE_PASSES * pass_seconds
     assert model is not None
-    study, usual = CapacityStudy.read(SHIPPED_CAPACITY), Contract()
+    study, limits = CapacityStudy.read(SHIPPED_CAPACITY), ("kappa", "gamma", "eta")
     obstacles = {
-        "it was fitted at the default limits only": (
-            not Plan.cold(Subject("", ""), Settings(), contract).serves(usual)
+        "it was fitted at the default limits only": any(
+            getattr(contract, name) != getattr(Contract, name) for name in limits
         ),
         "it was fitted on texts and images only": model.kind not in study.table["kind"].values,
         "it does not hold after aware training": ORIGIN in model.network.config,
