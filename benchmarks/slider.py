@@ -22,7 +22,6 @@ import pandas as pd
 
 EXAMPLES = ("wordnet-bert", "fashion-resnet", "fashion-deit")
 AS_THE_WORKER = {"MALLOC_TRIM_THRESHOLD_": str(256 << 20), "MALLOC_MMAP_THRESHOLD_": str(32 << 20)}
-AS_IN_THE_WORKER = {"MALLOC_TRIM_THRESHOLD_": "268435456", "MALLOC_MMAP_THRESHOLD_": "33554432"}
 
 
 def refinements(eta: float, seeds: int, **method: Any) -> None:
@@ -49,7 +48,6 @@ def measured(checkout: Path, args: argparse.Namespace, *flags: str) -> pd.DataFr
         environment = (
             os.environ | AS_THE_WORKER | {"PYTHONPATH": str(checkout.resolve()), "SAVED_HOME": home}
         )
-        environment |= AS_IN_THE_WORKER
         lines = subprocess.check_output(command, env=environment, text=True).splitlines()
     by_example = pd.DataFrame(map(json.loads, lines)).groupby("example")
     return by_example.agg(

@@ -58,7 +58,7 @@ def within(
         row = _row_seconds(rates, warm)
         first = min(rows_to_pass, seconds / 2 / row)
         held_out = _between(max(first, HELD_OUT_SHARE * time / row), LEAST_ROWS, wanted.judged)
-        drawn = LEARNING_SHARE * time / (rates.learning + 2 * rates.component)
+        drawn = LEARNING_SHARE * time / rates.of_a_draw(settings)
         batch = _between(drawn / WANTED_STEPS, LEAST_BATCH, settings.batch)
         control = 2 * scoring + REFIT_PASSES / Settings.controls * rates.component
         settings = replace(

@@ -31,7 +31,9 @@ TRIAL_ROWS = 512
 PASSES_A_SEARCH = 16  # of PGD and bisection together, in passes of the reference
 
 PASSES_A_CALIBRATION, TUNING_TRIALS, TIMED_SIDE = 3.5, 5, 768
-UNCOUNTED_IF_REFITTING = 1.35  # choosing units and storing statistics, as measured on DistilBERT
+# Refitted components keep the layers of most arithmetic, and are rebuilt for each part of the
+# evidence. This factor is DistilBERT's; a ResNet-18 needs none.
+UNCOUNTED_IF_REFITTING = 1.35
 
 T = TypeVar("T")
 
@@ -82,6 +84,11 @@ class Rates:
         calibration = PASSES_A_CALIBRATION * passes[0] + gram
         return cls(*passes, learning, cut, pool.classes, empty / passes[1], calibration, solve)
 
+    def of_a_draw(self, settings: Settings) -> float:
+        """Seconds for each of steps × batch inputs, which also sizes the calibration and heads."""
+        learning = METHODS[settings.method].learns * self.learning
+        return learning + settings.refits * self.calibration / 2 + 2 * self.component
+
     def stages(self, work: Workload, kappa: float) -> dict[str, float]:
         """Seconds, by the stages that a run records."""
         settings, classes = work.settings, self.classes
@@ -105,19 +112,21 @@ class Rates:
             min(settings.control_samples, near)
             + min(settings.control_samples / 2, work.judged - near)
         ) * all_components
-        more = UNCOUNTED_IF_REFITTING if settings.refits else 1
-        calibration = {"calibration": more * (calibrated * self.calibration + tuning)}
-        return {
-            "reference": (work.fit + work.held_out) * self.reference,
-            "boundary": points * search,
-            "masks": steps * settings.batch * self.learning + more * refit(settings.refit_passes),
+        calibration = {"calibration": calibrated * self.calibration + tuning}
+        rest = {
+            "masks": steps * settings.batch * self.learning + refit(settings.refit_passes),
             **(calibration if settings.refits else {}),
             "surgery": cutting + SURGERY_INPUTS * (all_components + classes * self.reference),
             "verdict": near * all_components,
             "evidence": scored * all_components + cutting,
             "stress": stress * (search + all_components * work.judged / work.held_out),
-            "controls": (1 + self.no_units) * more * control,
+            "controls": (1 + self.no_units) * control,
         }
+        more = UNCOUNTED_IF_REFITTING if settings.refits else 1
+        return {
+            "reference": (work.fit + work.held_out) * self.reference,
+            "boundary": points * search,
+        } | {stage: more * seconds for stage, seconds in rest.items()}
 
 
 def _pass_seconds(pool: TrainingPool, network: Network) -> float:

@@ -31,9 +31,9 @@ class WeightChange:
         return cls(steps, scales, np.asarray(columns))
 
     def added_to(self, tensor: torch.Tensor) -> torch.Tensor:
-        change = np.zeros((len(self.scales), len(self.columns)), np.float32)
-        change[:, self.columns] = self.steps * self.scales
-        return tensor + tensor.new_tensor(change).view(tensor.shape)
+        columns = torch.as_tensor(np.flatnonzero(self.columns), device=tensor.device)
+        change = tensor.new_tensor(self.steps * self.scales)
+        return tensor.reshape(len(tensor), -1).index_add(1, columns, change).view(tensor.shape)
 
 
 @dataclass(frozen=True, eq=False)

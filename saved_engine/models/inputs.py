@@ -18,6 +18,7 @@ from saved_engine.progress import Progress, silent
 from saved_engine.storage.checkpoints import NO_CHECKPOINT, Checkpoint
 
 RESIDENT_BYTES = 4 << 30  # larger data stays on the host, memory-mapped
+LEAST_CHUNK = 8  # inputs; with fewer, a large model spends its time on reading its weights
 TOKEN_STEP = 16  # each length of batch is recorded anew, so there should be few
 
 
@@ -72,7 +73,8 @@ class Inputs:
         order = np.argsort(-self.lengths[rows], kind="stable")
         per_position = self.shape[-1] if self.kind.has_tokens else int(np.prod(self.shape)) * 3
         while len(order):
-            count = max(4, self.chunk // (per_position * int(self.lengths[rows[order[0]]])))
+            longest = int(self.lengths[rows[order[0]]])
+            count = max(LEAST_CHUNK, self.chunk // (per_position * longest))
             yield order[:count]
             order = order[count:]
 
