@@ -8,14 +8,14 @@ from pages.common.services import load, queue, store
 from saved_engine.core_jobs import InspectJob, RefineJob
 from saved_engine.registry import job_request
 from saved_engine.runs.catalogue import name_of
-from saved_engine.runs.jobs import WORKER_LOST, Job
+from saved_engine.runs.jobs import Job
 
 POLL_SECONDS, MOST_LISTED = 2, 10
 
 
 def notice() -> None:
     """On any page, of work that a restart or a crash cut short."""
-    if lost := [job for job in _listed() if job.error == WORKER_LOST]:
+    if lost := _listed(queue().lost()):
         label = f"**{plain(lost[0].label)}** was interrupted. Resume it"
         st.page_link("pages/setup.py", label=label, icon=":material/warning:")
 
@@ -23,17 +23,17 @@ def notice() -> None:
 def draw(shown_in: str) -> None:
     """All but the one that the page shows anyway, in the slot `shown_in`."""
     own = jobs.claimed(shown_in)
-    if listed := [job for job in _listed() if not (own and own.id == job.id)]:
+    if listed := [job for job in _listed(queue().unfinished()) if not (own and own.id == job.id)]:
         st.subheader("Unfinished jobs", anchor=False)
     for job in listed:
         st.fragment(_row, run_every=POLL_SECONDS if job.active else None)(job)
 
 
-def _listed() -> list[Job]:
+def _listed(found: list[Job]) -> list[Job]:
     """A slider that moves on cancels its job, and a check is simply made again."""
     return [
         job
-        for job in queue().unfinished()
+        for job in found
         if job.task != InspectJob.task and (job.task, job.state) != (RefineJob.task, "cancelled")
     ][:MOST_LISTED]
 

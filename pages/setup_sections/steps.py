@@ -139,7 +139,7 @@ def _report(report: dict[str, Any]) -> None:
     figures = {
         "Rows": f"{report['rows']:,}",
         "Boundary samples": f"{report['boundary_samples']:,}",
-        "The bound adds": f"{report['bound_slack']:.1%}",
+        "Bound with no flip": f"{report['bound_slack']:.1%}",
     }
     if "accuracy" in report:
         figures |= {

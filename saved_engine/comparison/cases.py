@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from saved_engine.aware.options import AwareOptions
 from saved_engine.options import comma_separated, natural, option, positive
 
 SEEDS = 3
@@ -28,7 +27,6 @@ class Case:
     methods: tuple[str, ...] = ("lbmask", "obs")
     family: str = ""  # of models, which the forecast leaves out one at a time
     recipe: dict[str, Any] = field(default_factory=dict)  # keywords of `train`
-    aware_steps: int = 0
 
 
 def _model(family: str, name: str, arch: str, data: str, epochs: int, **shape: Any) -> Case:
@@ -44,9 +42,10 @@ def _widths(arch: str, name: str, data: str, epochs: int, *widths: float) -> dic
     }
 
 
-def _aware(case: Case, steps: int) -> Case:
+def _aware(case: Case) -> Case:
     name, data = case.title.rsplit(", ", 1)
-    return replace(case, title=f"{name}, aware, {data}", family="aware", aware_steps=steps)
+    title = f"{name}, aware, {data}"
+    return replace(case, title=title, family="aware", methods=("lbmask",))
 
 
 WITH_PRUNING = (*Case.methods, "wanda", "structured-wanda")
@@ -72,20 +71,14 @@ CAPACITY_CASES = {
     ),
     "ag-news-bert-128": _model("pretrained bert", "BERT-tiny", "bert-tiny", "ag_news", 2),
     "cifar-10-resnet18": _model(
-        "pretrained resnet", "ResNet-18 at 64 px", "timm:resnet18.a1_in1k", CIFAR, 3, size=64
+        "pretrained resnet", "ResNet-18 at 64 px", "timm:resnet18.a1_in1k", CIFAR, 6, size=64
     ),
 }
-AWARE_STEPS = {
-    "fashion-mnist-resnet-0.25": AwareOptions.steps,
-    "fashion-mnist-deit-0.5": AwareOptions.steps,
-    "cifar-10-resnet-0.5": AwareOptions.steps,
-    "cifar-10-deit-0.5": AwareOptions.steps,
-    "wordnet-bert-128": AwareOptions.steps,
-    "cifar-10-resnet18": 400,
-}
-CAPACITY_CASES |= {
-    f"{name}-aware": _aware(CAPACITY_CASES[name], steps) for name, steps in AWARE_STEPS.items()
-}
+_RETRAINED = (
+    *("fashion-mnist-resnet-0.25", "fashion-mnist-deit-0.5", "wordnet-bert-128"),
+    *("cifar-10-resnet-0.5", "cifar-10-deit-0.5", "cifar-10-resnet18"),
+)
+CAPACITY_CASES |= {f"{name}-aware": _aware(CAPACITY_CASES[name]) for name in _RETRAINED}
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,7 @@ from saved_engine.pipeline.execute import execute
 from saved_engine.pipeline.loaded_subject import LoadedSubject
 from saved_engine.progress import Progress, prefixed
 from saved_engine.reference_models.api import train
+from saved_engine.runs.catalogue import refinement
 from saved_engine.runs.methods import METHODS
 from saved_engine.runs.plan import Plan, Settings, Subject
 from saved_engine.runs.run import StoredRun
@@ -67,7 +68,8 @@ class StudyRunner:
     def capacity(self) -> CapacityStudy:
         for name, case in self._chosen(CAPACITY_CASES).items():
             subject = self._subject(case, training_images=self.options.max_rows)
-            frozen, refitted = self._runs(case, subject, self.options.seed, verdict_only=True)
+            frozen, *others = self._runs(case, subject, self.options.seed, verdict_only=True)
+            refitted = others[0] if others else self._compensated(frozen)
             loaded = LoadedSubject.open(self.store, subject, self.options.device)
             earlier = CapacityStudy.read(self.out).results if self.out.exists() else []
             by_case = {one.case: one for one in earlier}
@@ -97,6 +99,11 @@ class StudyRunner:
                 self.store, plan, None, self.options.device, told, verdict_only=verdict_only
             )
 
+    def _compensated(self, run: StoredRun) -> StoredRun:
+        """LBMask finds the masks that an aware model was trained for, and OBS often does not."""
+        plan = refinement(run, run.contract, compensate=True)
+        return execute(run.store, plan, None, self.options.device, self.progress, verdict_only=True)
+
     def _subject(
         self, case: Case, own_model: str | None = None, training_images: int | None = None
     ) -> Subject:
@@ -112,9 +119,8 @@ class StudyRunner:
             limit, held_out = DataOptions(max_rows=training_images), read.data
             data = sources.read_source(given.cifar_train, limit, store, progress)
         model = self._trained(case.arch, data, held_out, progress, **case.recipe)
-        if case.aware_steps:
-            aware = AwareOptions(steps=case.aware_steps)
-            model = self._trained(None, data, held_out, progress, model=model, aware=aware)
+        if case.family == "aware":
+            model = self._trained(None, data, held_out, progress, model=model, aware=AwareOptions())
         return sources.with_model(read, model, ModelOptions()).stored(store)
 
     def _trained(

@@ -166,6 +166,12 @@ class Queue:
         """The newest first, without those for spare time, which pages ask for by themselves."""
         return self._select(f"WHERE state != ? AND NOT {self._spare} ORDER BY queued DESC", "done")
 
+    def lost(self) -> list[Job]:
+        """Those of `unfinished` whose worker died."""
+        suspect = f"WHERE (state = 'running' OR error = ?) AND NOT {self._spare}"
+        jobs = self._select(f"{suspect} ORDER BY queued DESC", WORKER_LOST)
+        return [job for job in jobs if job.error == WORKER_LOST]
+
     def take(self) -> Job | None:
         """Give the oldest queued job to the worker whose turn it is."""
         with self._transaction() as db:
