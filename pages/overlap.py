@@ -46,7 +46,8 @@ left, right = st.columns([4, 3], gap="large")
 with left:
     st.subheader("The pairs that share most", anchor=False)
     top = units.top_pairs(run, overlaps, LISTED_PAIRS, around).round(3)
-    ticked_table(top, "{},{}".format(*pair), select_pair, key="pairs", height=320)
+    look = {"height": 320, "column_order": ["overlap", "inputs", "flips", "first", "second"]}
+    ticked_table(top, "{},{}".format(*pair), select_pair, key="pairs", **look)
     st.caption("With the boundary inputs that each pair competes for. Tick one to select it.")
 with right:
     chart(figures.by_layer(run, pair), titled=True)

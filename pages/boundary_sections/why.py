@@ -45,7 +45,7 @@ def _put_back(run: StoredRun, found: Explanation, given: Given, key: str) -> Non
         owner, own_key = run.classes.index(unit["class"]), f"{key}-{unit['class']}-{unit['unit']}"
         with left.container(horizontal=True, vertical_alignment="center", wrap=False):
             title = f"**{unit['gain']:+.2f}** {plain(unit['class'])}: {plain(unit['name'])}"
-            if st.checkbox(title, key=f"restore-{own_key}", width="stretch"):
+            if st.checkbox(title, key=f"restore-{own_key}", width="stretch", wrap=True):
                 restore.append((owner, unit["unit"]))
             if st.button("Open", key=f"open-{own_key}", type="tertiary"):
                 select_unit(unit["unit"])

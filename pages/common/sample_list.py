@@ -53,6 +53,7 @@ def table(
         visible = frame[(page - 1) * THUMBNAILS_A_PAGE :][:THUMBNAILS_A_PAGE]
         visible.insert(0, "image", [run.data.shown(row, 48) for row in visible.index])
         columns["image"] = st.column_config.ImageColumn()
+        columns |= {} if frame["input"].any() else {"input": None}
     else:
         columns["input"] = st.column_config.TextColumn(width=260)
 

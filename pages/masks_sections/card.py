@@ -25,7 +25,7 @@ def draw(run: StoredRun, index: int) -> None:
         for title, (value, about) in card.facts.items():
             st.metric(title, value, about, delta_color="off", delta_arrow="off")
         st.markdown("**It shares most with**")
-        st.dataframe(card.neighbours.round(3))
+        st.dataframe(card.neighbours.round(3).reset_index().iloc[:, ::-1], hide_index=True)
     st.subheader("The inputs that it loses or gains", anchor=False)
     sample_list.table(run, flipped, hidden=("differs", "runner-up"), height=250)
     view.link(run, "boundary", "See the ticked one at the boundary")

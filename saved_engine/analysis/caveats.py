@@ -33,7 +33,7 @@ def _controls(run: StoredRun) -> tuple[str, str]:
     meaning = "is within the limit too, so a pass says little" if easy else "is over the limit"
     return (
         "Would any masks do?",
-        f"Random masks of this size, heads refitted, disagree on {random.disagreement:.1%}, "
+        f"Random masks of this size, fitted alike, disagree on {random.disagreement:.1%}, "
         f"which {meaning}. With no units at all it is {empty.disagreement:.1%}. These are on "
         f"the lowest {controls.kappa:.0%} of margins, where the run's own masks disagree on "
         f"{run.boundary_set(controls.kappa).rate.value:.1%}.",

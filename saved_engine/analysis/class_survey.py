@@ -16,7 +16,7 @@ class Example(Record, frozen=True):
 
 class TopUnit(Record, frozen=True):
     unit: int
-    relevance: float  # what it adds to the score on most of the class's inputs, and not on others
+    relevance: float  # what it adds to the score on the class's inputs, less that on others
     examples: list[Example]
 
 

@@ -26,7 +26,7 @@ def card(args: argparse.Namespace) -> None:
         found.name,
         *(f"{title}: {value} ({about})" for title, (value, about) in found.facts.items()),
         "Shares most with: " + ", ".join(f"{n} ({v:.2f})" for n, v in found.neighbours.items()),
-        "Top units, by what each adds to its score:",
+        "Top units, by what each adds to its lead over other inputs:",
         *(f"  {gain:+.2f}  {run.layout.unit_name(unit)}" for unit, gain in result["units"].items()),
         found.check,
     ]

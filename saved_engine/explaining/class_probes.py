@@ -39,8 +39,8 @@ def survey_class(space: Workspace, index: int) -> ClassSurvey:
     others = rng.permutation(np.argsort(leads)[: max(2, len(leads) - len(own))])
     ranked_on, checked_on = evidence[own[::2][:count]], evidence[own[1::2][:count]]
     slopes, elsewhere = slopes_on(ranked_on), slopes_on(evidence[others[::2][:count]])
-    # A mean would favour early layers, whose gradients are large and erratic.
-    relevance = np.quantile(slopes, 0.25, axis=0) - elsewhere.mean(0).clip(min=0)
+    # Means would favour early layers, whose gradients are large and erratic.
+    relevance = np.median(slopes, 0) - np.median(elsewhere, 0)
     order = np.flatnonzero(mask)[np.argsort(-relevance[mask], kind="stable")]
 
     top = []

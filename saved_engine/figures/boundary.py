@@ -88,6 +88,7 @@ def margin_histogram(run: StoredRun) -> go.Figure:
         counts, _ = np.histogram(margins[among], edges)
         figure.add_bar(x=(edges[1:] + edges[:-1]) / 2, y=counts, name=name, marker_color=colour)
     styled(figure, x="Margin of the reference", y="Held-out inputs", barmode="stack", bargap=0.05)
+    figure.update_yaxes(range=[0, 1.12 * np.histogram(margins, edges)[0].max()])  # room for τ
     return _with_band(figure, run)
 
 

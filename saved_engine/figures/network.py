@@ -20,7 +20,7 @@ NAMES_AT, ERRORS_AT, ERRORS_HEIGHT = -0.04, -0.62, 0.24  # in heights of the lar
 
 @captioned(
     "What the class keeps of the network",
-    "Each block is a layer of the reference, and each square one of its units.",
+    "Each block is a part of the reference, and its squares are the units there.",
 )
 def network(run: StoredRun, index: int, other: int | None = None) -> go.Figure:
     """A click gives a square's unit, or a block's name."""

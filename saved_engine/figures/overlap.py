@@ -15,6 +15,7 @@ from saved_engine.runs.run import StoredRun
 MOST_CLASSES = 80  # in the matrix; beyond that, those that overlap most
 MOST_PRINTED = 14  # classes whose cells have room for a number
 NEIGHBOURS = 11
+LEAST_RANGE = 0.05  # of the colours, so that pairs that are alike look alike
 
 
 @captioned(
@@ -69,7 +70,7 @@ def matrix(
 
 def _colours(low: float, high: float, gamma: float | None) -> dict[str, object]:
     """Spread over the values at hand: blue within γ, and red over it."""
-    low = min(low, high - 0.01)
+    low = min(low, high - LEAST_RANGE)
     ticks = {value: f"{value:.2f}" for value in (low, high)}
     blue, red = ([faded(colour, 0.06), faded(colour, 0.8)] for colour in (ACCENT, BAD))
     scale: list[Any]
@@ -108,7 +109,7 @@ def by_layer(run: StoredRun, pair: tuple[int, int] | None = None) -> go.Figure:
     figure.update_traces(mode="markers", hovertemplate="%{x:.2f}")
     limit = {"annotation_text": "limit γ", "annotation_position": "bottom right"}
     figure.add_vline(run.contract.gamma, line={"color": BAD, "dash": "dash", "width": 1.5}, **limit)
-    figure.update_xaxes(range=[-0.02, 1.02])
+    figure.update_xaxes(range=[-0.05, 1.07])
     figure.update_yaxes(**theme.name_axis(list(overlaps)), range=[len(rows) - 0.3, -0.7])
     height = theme.rows_height(len(rows), 30, 170)
     return styled(figure, x="Overlap of two classes", y="Layer", height=height)

@@ -1,5 +1,6 @@
 """Both models' boundaries on a plane through one input."""
 
+import textwrap
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,8 @@ from saved_engine.analysis.plane import Plane
 from saved_engine.figures.theme import BAD, MUTED, captioned, class_colours, faded, label, styled
 
 SMOOTH_SIDE = 121
-LEAST_ROOM = 9  # cells of the smooth grid around a region's name
+LEAST_ROOM = 9  # cells of the smooth grid around a region's name of two lines
+NAME_LETTERS = 18  # in a line
 NO_PLANE = "There is no plane: it needs two continuous inputs that move the scores."
 LINES = {"the reference's boundary": "solid", "the components' boundary": "dash"}
 
@@ -60,11 +62,18 @@ def _name_regions(figure: go.Figure, axis: np.ndarray, answers: np.ndarray) -> N
         inside = (answers[0] == first) & (answers[1] == second)
         inside[len(axis) // 2, len(axis) // 2] = False
         room = scipy.ndimage.distance_transform_edt(np.pad(inside, 1), (1, 0.7))[1:-1, 1:-1]
-        text = f"reference: <b>{label(first)}</b><br>components: <b>{label(second)}</b>"
-        text = f"both say<br><b>{label(first)}</b>" if first == second else text
-        if room.max() >= LEAST_ROOM:
+        names = [f"<b>{_in_lines(name)}</b>" for name in (first, second)]
+        text = f"reference: {names[0]}<br>components: {names[1]}"
+        if first == second:
+            text = f"both say<br>{names[0]}"
+        if room.max() >= LEAST_ROOM * (1 + text.count("<br>")) / 2:
             y, x = axis[list(np.unravel_index(room.argmax(), room.shape))]
             figure.add_annotation(x=x, y=y, text=text, showarrow=False)
+
+
+def _in_lines(name: str) -> str:
+    lines = textwrap.wrap(name.replace("_", "_ "), NAME_LETTERS, max_lines=3, placeholder="…")
+    return "<br>".join(label(line.replace("_ ", "_")) for line in lines)
 
 
 def outlines(axis: np.ndarray, scores: np.ndarray) -> np.ndarray:

@@ -53,6 +53,7 @@ def name_axis(names: Sequence[str]) -> dict[str, Any]:
     ticks = range(0, len(names), 1 + len(names) // MOST_TICKS)
     text, size = [label(names[at], 80) for at in ticks], 13 if len(ticks) < MOST_TICKS / 2 else 9
     bare = {"showgrid": False, "zeroline": False, "ticklabelstandoff": 4}
+    bare |= {"ticklabeloverflow": "allow"}  # Plotly would measure each label anew, for seconds
     return {"tickvals": list(ticks), "ticktext": text, "tickfont": {"size": size}, **bare}
 
 

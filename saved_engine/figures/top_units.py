@@ -12,19 +12,21 @@ from saved_engine.runs.run import StoredRun
 
 PARTS_SHOWN, WORDS_SHOWN, SIGNALS_SHOWN = 4, 9, 2
 STRONG = 0.4  # of the strongest word
-BARS, EXAMPLES_FROM = 0.2, 0.23  # of the width
+BARS, EXAMPLES_FROM = 0.22, 0.23  # of the width
+NUMBER_ROOM = 0.9  # beside a bar, in lengths of the longest
 
 
 @captioned(
     "The units that it relies on most",
-    "Beside each unit is what drives it, in this class's inputs where it adds most to the score.",
+    "A unit adds to the lead by scoring this class's inputs above others. Beside it is what "
+    "drives it.",
 )
 def top_units(run: StoredRun, index: int, survey: ClassSurvey) -> go.Figure:
     """A bar's `customdata` is its unit."""
     colour, top = class_colours(len(run.classes))[index], survey.top
     bars = go.Bar(x=[one.relevance for one in top], customdata=[one.unit for one in top], width=0.4)
     bars.update(orientation="h", marker_color=colour, texttemplate="%{x:+.2f}", hoverinfo="none")
-    bars.update(textfont_size=12, constraintext="none")
+    bars.update(textfont_size=12, textangle=0, constraintext="none", textposition="outside")
     figure = go.Figure(bars)
     for row, one in enumerate(top):
         place = {"y": row, "xref": "paper", "yref": "y", "xanchor": "left", "yanchor": "middle"}
@@ -43,9 +45,11 @@ def top_units(run: StoredRun, index: int, survey: ClassSurvey) -> go.Figure:
     axis = name_axis([run.layout.unit_name(one.unit) for one in top])
     axis["ticktext"] = [name.replace(", no.", "<br>no.") for name in axis["ticktext"]]
     figure.update_yaxes(**axis, range=[len(top) - 0.5, -0.5])
-    figure.update_xaxes(domain=[0, BARS], tickvals=[])
+    low, high = min([0, *bars.x]), max([0, *bars.x])
+    room = NUMBER_ROOM * (high - low)
+    figure.update_xaxes(domain=[0, BARS], tickvals=[], range=[low - room * (low < 0), high + room])
     height = 86 + len(top) * (88 if run.kind.is_drawn else 56)
-    x = f"Adds to the score of<br>{label(run.classes[index])}"
+    x = f"Adds to the lead of<br>{label(run.classes[index])}"
     return styled(figure, x=x, y="Unit", height=height, margin_t=10)
 
 

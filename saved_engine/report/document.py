@@ -108,7 +108,7 @@ def _record(run: StoredRun) -> dict[str, dict[str, object]]:
     return {
         "Settings": contract.thresholds()
         | {"bound": BOUNDS[contract.bound], "judged on": JUDGED_SETS[contract.judged_on]}
-        | settings
+        | {name: to for name, to in settings.items() if to is not None}
         | {"method": run.plan.method.title, "weights": run.plan.weights}
         | {"masks learned for": f"κ {run.plan.kappa:g}, γ {run.plan.gamma:g}, η {run.plan.eta:g}"},
         "Rows and versions": {

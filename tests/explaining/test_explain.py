@@ -83,7 +83,7 @@ def test_a_class_needs_its_top_units_far_more_than_random_ones(example):
     intact, top, random = np.mean(
         [(one.intact, one.without_top, one.without_random) for one in removals], 0
     )
-    assert top < intact / 2 and intact - top > 1.5 * abs(intact - random)
+    assert top < intact / 2 and intact - top > 2 * abs(intact - random)
 
 
 def test_the_plane_is_a_slice_of_both_models(example):

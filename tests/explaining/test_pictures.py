@@ -172,9 +172,8 @@ def test_any_number_of_classes_is_drawn_in_order_of_similarity(count):
     wanted = np.where(np.eye(len(order)), np.nan, run.overlaps[np.ix_(order, order)])
     np.testing.assert_array_equal(heatmap.z, wanted)
     assert len(order) == min(count, 80) and np.count_nonzero(np.diff(np.mod(order, 2))) == 1
-    assert (heatmap.zmin, heatmap.zmax) == pytest.approx(
-        (np.nanmin(wanted), others.max()), abs=0.011
-    )
+    least = min(np.nanmin(wanted), others.max() - overlap.LEAST_RANGE)
+    assert (heatmap.zmin, heatmap.zmax) == pytest.approx((least, others.max()), abs=0.011)
     assert "γ = 0.5" in str(heatmap.colorbar.to_plotly_json())
     kept, classes = unit_heatmap(run, [0], np.arange(count)).data[0].z, np.arange(count)
     rows = units.by_similarity(run.overlaps, classes)
