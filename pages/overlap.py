@@ -28,6 +28,7 @@ setup("How much the components share")
 run = view.current()
 view.header(run)
 pair = session.now().selection.pair or worst_pair(run.overlaps)
+pair_name = "{},{}".format(*pair)
 
 with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
     layer = picker("Layer", ["All", *run.layout.layers], "layer")
@@ -47,7 +48,7 @@ with left:
     st.subheader("The pairs that share most", anchor=False)
     top = units.top_pairs(run, overlaps, LISTED_PAIRS, around).round(3)
     look = {"height": 320, "column_order": ["overlap", "inputs", "flips", "first", "second"]}
-    ticked_table(top, "{},{}".format(*pair), select_pair, key="pairs", **look)
+    ticked_table(top, pair_name, select_pair, key="pairs", **look)
     st.caption("With the boundary inputs that each pair competes for. Tick one to select it.")
 with right:
     chart(figures.by_layer(run, pair), titled=True)
@@ -65,6 +66,4 @@ both = units.kept_by_both(run, pair, chosen)
 unit_picker(run, f"Open one of the {len(both):,} shared units", both, width=420)
 unit_card(run)
 sample_list.table(run, flipped if len(flipped) else contested, hidden=("differs", "runner-up"))
-view.link(
-    run, "boundary", "See them, or the ticked one, at the boundary", pair="{},{}".format(*pair)
-)
+view.link(run, "boundary", "See them, or the ticked one, at the boundary", pair=pair_name)

@@ -150,18 +150,5 @@ class PartJob(JobRequest, frozen=True):
 FEATURE = Feature(
     add_commands=[
         module.register for module in (app, inspect, decompose, explain, card, sweep, runs, storage)
-    ],
-    jobs=[
-        InspectJob,
-        DecomposeJob,
-        RefineJob,
-        FinishJob,
-        CurveJob,
-        SearchJob,
-        ConfirmJob,
-        SweepJob,
-        EvidenceJob,
-        MapJob,
-        PartJob,
-    ],
+    ]
 )

@@ -15,6 +15,8 @@ from saved_engine.runs.run import StoredRun
 from saved_engine.storage.records import to_json
 from saved_engine.storage.store import Store
 
+JOBS: dict[str, type["JobRequest"]] = {}  # by task, of all features that have been imported
+
 
 class JobRequest(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """Work that a page hands to the worker. Its fields are its parameters.
@@ -27,6 +29,10 @@ class JobRequest(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     # downloads nothing, and does not hold the room's one worker for minutes.
     for_visitors: ClassVar[bool] = False
     in_spare_time: ClassVar[bool] = False  # any other job pauses it
+
+    def __init_subclass__(cls) -> None:
+        if "task" in vars(cls):
+            JOBS[cls.task] = cls
 
     @property
     def params(self) -> dict[str, Any]:
@@ -64,6 +70,5 @@ class RunJobRequest(JobRequest, frozen=True):
 @dataclass(frozen=True)
 class Feature:
     add_commands: Sequence[Callable[[Commands], None]] = ()
-    jobs: Sequence[type[JobRequest]] = ()
     # Name → the module whose `build(store, progress)` makes that part of `assets/store`.
     examples: Mapping[str, str] = field(default_factory=dict)

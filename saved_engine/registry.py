@@ -10,7 +10,7 @@ from saved_engine.comparison import feature as comparison
 from saved_engine.components import feature as components
 from saved_engine.diagnosis import feature as diagnosis
 from saved_engine.errors import InputError
-from saved_engine.feature import JobRequest
+from saved_engine.feature import JOBS, JobRequest
 from saved_engine.labs.kernel import feature as kernel
 from saved_engine.labs.logpool import feature as logpool
 from saved_engine.lesson import feature as lesson
@@ -29,7 +29,6 @@ FEATURES = (
     logpool.FEATURE,
     lesson.FEATURE,
 )
-JOBS = {job.task: job for feature in FEATURES for job in feature.jobs}
 SPARE_TIME_TASKS = [task for task, job in JOBS.items() if job.in_spare_time]
 
 

@@ -25,11 +25,8 @@ def draw(run: StoredRun, given: Given) -> None:
         found = _explained(run, given)
         if run.kind.has_pixels:
             reading = "Each region was covered in turn, to see how the lead changes."
-            chart(
-                found.figure().update_layout(template="streamlit"),
-                reading,
-                key=f"regions-{bool(place)}",
-            )
+            figure = found.figure().update_layout(template="streamlit")
+            chart(figure, reading, key=f"regions-{bool(place)}")
         else:
             st.html(found.html(units=0))
         if found.scored.differs[0] and len(found.units):

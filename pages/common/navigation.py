@@ -20,11 +20,7 @@ SECTIONS = {
         "components": "Components",
         "setup": "Your model and data",
     },
-    "Learn": {
-        "learn": "Ten-minute lesson",
-        "kernel": "Kernel lab",
-        "logpool": "Log-pool lab",
-    },
+    "Learn": {"learn": "Ten-minute lesson", "kernel": "Kernel lab", "logpool": "Log-pool lab"},
 }
 ANALYSIS = (*SECTIONS[""], "diagnose", "components")  # these look at one run
 

@@ -65,9 +65,8 @@ def _switched(is_on: bool) -> None:
 def sliders(contract: Contract, move: OnMove, *names: str) -> None:
     for name in names:
         (title, low, high), value = SLIDERS[name], getattr(contract, name)
-        st.slider(
-            title, min(low, value), max(high, value), step=0.01, **_bound(contract, move, name)
-        )
+        ends = min(low, value), max(high, value)
+        st.slider(title, *ends, step=0.01, **_bound(contract, move, name))
 
 
 def way_of_judging(contract: Contract, move: OnMove) -> None:

@@ -1,5 +1,7 @@
 """The panel that the Diagnose page ends with."""
 
+from functools import partial
+
 import streamlit as st
 
 from pages.common import chart, guard, is_visitor, plain, view, widgets
@@ -12,6 +14,8 @@ from saved_engine.comparison.figures import against_controls
 from saved_engine.diagnosis.inquiry import Diagnosis
 from saved_engine.runs.catalogue import name_of
 from saved_engine.runs.run import StoredRun
+
+STEPS = (10, 100_000)
 
 
 def draw(diagnosis: Diagnosis) -> None:
@@ -70,12 +74,6 @@ def _request(run: StoredRun) -> None:
             help="Components in the loop: each masked component has to match the model's own "
             "logit. Co-activation, which the paper suggests: no unit should fire for two classes.",
         )
-        steps = widgets.number(
-            st.number_input,
-            "Training steps",
-            (10, 100_000),
-            "training",
-            AwareOptions.steps,
-            width=160,
-        )
+        field = partial(st.number_input, width=160)
+        steps = widgets.number(field, "Training steps", STEPS, "training", AwareOptions.steps)
         train_button(run, "Train a decomposition-aware model", AwareOptions(penalty, steps))

@@ -5,6 +5,7 @@ import streamlit as st
 from pages.common import chart, plain, view
 from pages.diagnose_sections import actions, aware
 from saved_engine.aware.options import AwareOptions
+from saved_engine.bounds import EXACT
 from saved_engine.diagnosis import figures
 from saved_engine.diagnosis.findings import findings
 from saved_engine.diagnosis.inquiry import Diagnosis
@@ -90,7 +91,7 @@ def _button(diagnosis: Diagnosis, remedy: Remedy, *, primary: bool) -> None:
         case "none":
             st.markdown(f"**{remedy.label}**")
         case "bound":
-            view.link(run.under(run.contract.changed(bound="clopper-pearson")), label=remedy.label)
+            view.link(run.under(run.contract.changed(bound=EXACT)), label=remedy.label)
         case "data":
             view.link(run, label=remedy.label, confirm=1)
         case "reuse":

@@ -18,4 +18,4 @@ class AwareJob(RunJobRequest, frozen=True):
         return {"run": retrained(self.judged_run(store), self.options, progress=progress).id}
 
 
-FEATURE = Feature(jobs=[AwareJob])
+FEATURE = Feature()  # it has only this job

@@ -25,15 +25,12 @@ def plane(series: Sequence[Series], contract: Contract) -> go.Figure:
         zip(series, theme.class_colours(len(series)), strict=True)
     ):
         verdicts = one.results
-        top = max(top, *(verdict.bound for verdict in verdicts))
+        rates, bounds = zip(*((each.disagreement, each.bound) for each in verdicts), strict=True)
+        top = max(top, *bounds)
         figure.add_scatter(
             x=[verdict.overlap for verdict in verdicts],
-            y=[verdict.disagreement for verdict in verdicts],
-            error_y={
-                "array": [verdict.bound - verdict.disagreement for verdict in verdicts],
-                "arrayminus": [0] * len(verdicts),
-                "thickness": 1.2,
-            },
+            y=rates,
+            error_y=theme.whiskers(rates, rates, bounds),
             mode="markers",
             name=label(one.name, 70),
             marker={"color": colour, "size": 12, "symbol": SYMBOLS[index % len(SYMBOLS)]},

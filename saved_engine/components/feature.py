@@ -76,7 +76,4 @@ class VerifyJob(JobRequest, frozen=True):
         return {"run": run.id}
 
 
-FEATURE = Feature(
-    add_commands=[commands.register],
-    jobs=[ExportJob, CompactJob, RepairJob, RepairFromFileJob, VerifyJob],
-)
+FEATURE = Feature(add_commands=[commands.register])

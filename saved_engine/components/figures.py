@@ -105,13 +105,12 @@ def confusion(combination: Combination, given: np.ndarray) -> go.Figure:
 
 def compact_curve(curve: pd.DataFrame) -> go.Figure:
     """From `request.curve`."""
-    up = curve["chosen_bound"] - curve["chosen_disagreement"]
-    of_reference = curve["reference_latency"]
+    rates, of_reference = curve["chosen_disagreement"], curve["reference_latency"]
     figure = go.Figure()
     figure.add_scatter(
         x=curve["latency"],
-        y=curve["chosen_disagreement"],
-        error_y={"array": up, "arrayminus": 0 * up, "thickness": 1.5},
+        y=rates,
+        error_y=theme.whiskers(rates, rates, curve["chosen_bound"]),
         text=curve["flops_share"].map("{:.0%} of the FLOPs".format),
         textposition="bottom left",
         line={"color": theme.ACCENT, "width": 1, "dash": "dot"},

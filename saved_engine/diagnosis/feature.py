@@ -39,6 +39,4 @@ class FollowUpJob(JobRequest, frozen=True):
         return {"run": follow(stored_run(self.run, store), self.name, progress=progress).id}
 
 
-FEATURE = Feature(
-    add_commands=[commands.register], jobs=[DiagnoseJob, RestoreLayerJob, FollowUpJob]
-)
+FEATURE = Feature(add_commands=[commands.register])

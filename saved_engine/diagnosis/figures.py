@@ -19,6 +19,7 @@ from saved_engine.runs.run import StoredRun
 
 MOST_CLASSES = 16  # in a matrix; beyond that, those with the most flips
 NAME_LETTERS = 18
+_whiskers = partial(theme.whiskers, color=MUTED, width=4)
 FIRST_HEIGHT = 250  # of the two charts on the first screen
 
 
@@ -188,8 +189,3 @@ def layer_map(run: StoredRun, maps: LayerMaps, layer: str) -> go.Figure:
     figure.update_xaxes(bare).update_yaxes(bare).update_yaxes(title_text="UMAP 2", col=1)
     styled(figure, x="UMAP 1", height=460)
     return figure.update_layout(legend={"yanchor": "top", "y": -0.14})
-
-
-def _whiskers(values: np.ndarray, lows: np.ndarray, highs: np.ndarray) -> dict[str, object]:
-    ends = {"array": highs - values, "arrayminus": values - lows}
-    return ends | {"color": MUTED, "thickness": 1.5, "width": 4}

@@ -18,7 +18,7 @@ RISK = 0.05  # of calling any pair clear by chance
 class Pair:
     classes: tuple[int, int]  # the lower index first
     flips: int  # inputs that go from one of the two to the other
-    contested: int  # inputs on which they are the reference's top two, flipped or not
+    contested: int  # inputs that flip between them, or on which they are the reference's top two
     expected: float  # flips, if they fell on the pairs as often as those compete
     clear: bool  # whether it has more than chance explains, among so many pairs
 
@@ -33,21 +33,20 @@ class Band:
 
 def flip_counts(evidence: Evidence) -> np.ndarray:
     """[reference's class, components' class], zero on the diagonal."""
-    flipped = evidence.differs
-    return _tally(evidence.reference[flipped], evidence.decomposed[flipped], evidence)
+    return _tally(evidence.rivals[evidence.differs], evidence)
 
 
 def worst_pairs(evidence: Evidence) -> list[Pair]:
     """Every pair with a flip; first, those furthest over their base rate."""
     flipped = evidence[evidence.differs]
-    flips, rivals = flip_counts(evidence), _tally(evidence.reference, evidence.runner_up, evidence)
+    flips, rivals = flip_counts(evidence), _tally(evidence.rivals, evidence)
     flips, rivals = np.triu(flips + flips.T), rivals + rivals.T
     places, total = np.argwhere(flips).tolist(), int(flips.sum())
-    candidates = np.count_nonzero(np.triu(rivals) + flips)
+    candidates = np.count_nonzero(np.triu(rivals))
     pairs = []
     for first, second in places:
         count, contested = int(flips[first, second]), int(rivals[first, second])
-        base_rate = max(1, contested) / len(evidence)
+        base_rate = contested / len(evidence)
         own = between(flipped, (first, second))
         clear = Rate.of(own, flipped.groups).bounds(RISK / candidates)[0] > base_rate
         pairs.append(Pair((first, second), count, contested, total * base_rate, clear))
@@ -70,6 +69,6 @@ def margin_bands(evidence: Evidence) -> list[Band]:
     ]
 
 
-def _tally(first: np.ndarray, second: np.ndarray, evidence: Evidence) -> np.ndarray:
+def _tally(pairs: np.ndarray, evidence: Evidence) -> np.ndarray:
     classes = evidence.logits.shape[1]
-    return np.bincount(first * classes + second, minlength=classes**2).reshape(classes, classes)
+    return np.bincount(pairs @ [classes, 1], minlength=classes**2).reshape(classes, classes)

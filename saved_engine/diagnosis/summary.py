@@ -100,6 +100,7 @@ def _command(diagnosis: Diagnosis, source: str, remedy: Remedy) -> str | None:
     run, contract = diagnosis.run, _flags(diagnosis.run, diagnosis.run)
     if other := remedy.run:
         return _way_to(run, source, other)
+    on_new_rows = contract | {"judged_on": "natural"}
     return {
         "measure": command_line("diagnose", source, **contract),
         "follow": command_line("diagnose", source, try_=remedy.argument, **contract),
@@ -108,9 +109,7 @@ def _command(diagnosis: Diagnosis, source: str, remedy: Remedy) -> str | None:
         "compare": command_line("compare", remedy.argument, source, **contract),
         "bound": command_line("check", source, **contract | {"bound": EXACT}),
         "reuse": command_line("export", source, out="COMPONENTS", **contract),
-        "data": command_line(
-            "check", source, data="NEW_DATA", **contract | {"judged_on": "natural"}
-        ),
+        "data": command_line("check", source, data="NEW_DATA", **on_new_rows),
     }.get(remedy.action)
 
 

@@ -135,8 +135,7 @@ def slices(table: pd.DataFrame, epsilon: float) -> go.Figure:
 
 
 def _ends(table: pd.DataFrame) -> dict[str, object]:
-    up, down = table["high"] - table["disagreement"], table["disagreement"] - table["low"]
-    return {"array": up, "arrayminus": down, "thickness": 1.5, "width": 0}
+    return theme.whiskers(table["disagreement"], table["low"], table["high"], width=0)
 
 
 def _with_band(figure: go.Figure, run: StoredRun) -> go.Figure:

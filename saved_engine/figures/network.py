@@ -1,13 +1,11 @@
 """The network, drawn block by block, with the part that one class keeps of it."""
 
-import re
-import textwrap
-
 import numpy as np
 import plotly.graph_objects as go
 
 from saved_engine.analysis import units
 from saved_engine.analysis.class_survey import ClassSurvey
+from saved_engine.figures import theme
 from saved_engine.figures.theme import BAD, MUTED, captioned, class_colours, faded, label, styled
 from saved_engine.runs.run import StoredRun
 
@@ -51,7 +49,7 @@ def network(run: StoredRun, index: int, other: int | None = None) -> go.Figure:
         figure.add_trace(bars)
     text = {"mode": "markers+text", "marker_opacity": 0, "showlegend": False, "textfont_size": 12}
     figure.add_scatter(y=heights, text=shares, textposition="top center", hoverinfo="skip", **text)
-    text |= {"text": [_wrapped(name, LETTERS // (len(blocks) + 1)) for name in blocks]}
+    text |= {"text": [theme.wrapped(name, LETTERS // (len(blocks) + 1)) for name in blocks]}
     text |= {"textposition": "bottom center", "hoverinfo": "none", "cliponaxis": False}
     places = np.arange(len(blocks))
     figure.add_scatter(x=places, y=0 * places + NAMES_AT, customdata=list(blocks), **text)
@@ -107,9 +105,3 @@ def _error_bars(errors: np.ndarray) -> go.Bar:
     bars.update(marker={"color": faded(BAD, 0.85), "line_width": 0}, textfont_size=12)
     name = f"share of its error; head and rivals have {1 - errors.sum():z.0%}"
     return bars.update(name=name, hoverinfo="skip")
-
-
-def _wrapped(name: str, letters: int) -> str:
-    """Broken at spaces, or after dots."""
-    lines = textwrap.wrap(re.sub(r"\.(?=\D)", ". ", name), letters, break_long_words=False)
-    return "<br>".join(label(line.replace(". ", ".")) for line in lines)

@@ -104,8 +104,7 @@ def by_layer(run: StoredRun, pair: tuple[int, int] | None = None) -> go.Figure:
     for name, (x, colour, symbol) in marks.items():
         marker = {"color": colour, "symbol": symbol, "size": 12}
         figure.add_scatter(x=x, y=rows, name=name, marker=marker)
-    extent = {"array": high - middle, "arrayminus": middle - low, "thickness": 3, "width": 0}
-    figure.data[0].error_x = extent
+    figure.data[0].error_x = theme.whiskers(middle, low, high, thickness=3, width=0)
     figure.update_traces(mode="markers", hovertemplate="%{x:.2f}")
     limit = {"annotation_text": "limit γ", "annotation_position": "bottom right"}
     figure.add_vline(run.contract.gamma, line={"color": BAD, "dash": "dash", "width": 1.5}, **limit)

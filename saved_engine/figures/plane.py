@@ -1,6 +1,5 @@
 """Both models' boundaries on a plane through one input."""
 
-import textwrap
 from typing import Any
 
 import numpy as np
@@ -8,7 +7,8 @@ import plotly.graph_objects as go
 import scipy
 
 from saved_engine.analysis.plane import Plane
-from saved_engine.figures.theme import BAD, MUTED, captioned, class_colours, faded, label, styled
+from saved_engine.figures import theme
+from saved_engine.figures.theme import BAD, MUTED, captioned, class_colours, faded, styled
 
 SMOOTH_SIDE = 121
 LEAST_ROOM = 9  # cells of the smooth grid around a region's name of two lines
@@ -62,18 +62,13 @@ def _name_regions(figure: go.Figure, axis: np.ndarray, answers: np.ndarray) -> N
         inside = (answers[0] == first) & (answers[1] == second)
         inside[len(axis) // 2, len(axis) // 2] = False
         room = scipy.ndimage.distance_transform_edt(np.pad(inside, 1), (1, 0.7))[1:-1, 1:-1]
-        names = [f"<b>{_in_lines(name)}</b>" for name in (first, second)]
+        names = [f"<b>{theme.wrapped(name, NAME_LETTERS)}</b>" for name in (first, second)]
         text = f"reference: {names[0]}<br>components: {names[1]}"
         if first == second:
             text = f"both say<br>{names[0]}"
         if room.max() >= LEAST_ROOM * (1 + text.count("<br>")) / 2:
             y, x = axis[list(np.unravel_index(room.argmax(), room.shape))]
             figure.add_annotation(x=x, y=y, text=text, showarrow=False)
-
-
-def _in_lines(name: str) -> str:
-    lines = textwrap.wrap(name.replace("_", "_ "), NAME_LETTERS, max_lines=3, placeholder="…")
-    return "<br>".join(label(line.replace("_ ", "_")) for line in lines)
 
 
 def outlines(axis: np.ndarray, scores: np.ndarray) -> np.ndarray:

@@ -1,12 +1,15 @@
 """One look for every figure. Each colour reads on a light and on a dark background."""
 
 import html
+import re
+import textwrap
 from collections.abc import Callable, Sequence
 from functools import wraps
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import jinja2
+import numpy as np
 import plotly.graph_objects as go
 
 Draw = TypeVar("Draw", bound=Callable[..., go.Figure])
@@ -52,9 +55,23 @@ def name_axis(names: Sequence[str]) -> dict[str, Any]:
     """Axis settings for rows or columns 0, 1, …. Of very many, only some are named."""
     ticks = range(0, len(names), 1 + len(names) // MOST_TICKS)
     text, size = [label(names[at], 80) for at in ticks], 13 if len(ticks) < MOST_TICKS / 2 else 9
-    bare = {"showgrid": False, "zeroline": False, "ticklabelstandoff": 4}
-    bare |= {"ticklabeloverflow": "allow"}  # Plotly would measure each label anew, for seconds
-    return {"tickvals": list(ticks), "ticktext": text, "tickfont": {"size": size}, **bare}
+    # Unless labels may overflow, Plotly measures each one again and again, for seconds.
+    look = {"showgrid": False, "zeroline": False, "ticklabeloverflow": "allow"}
+    look |= {"ticklabelstandoff": 4, "tickfont": {"size": size}}
+    return {"tickvals": list(ticks), "ticktext": text, **look}
+
+
+def wrapped(name: str, letters: int) -> str:
+    """A name in lines, broken at spaces, or after dots and underscores."""
+    spaced = re.sub(r"([._])(?=\D)", r"\1 ", name)
+    lines = textwrap.wrap(spaced, letters, break_long_words=False, max_lines=4, placeholder="…")
+    return "<br>".join(label(re.sub(r"([._]) ", r"\1", line)) for line in lines)
+
+
+def whiskers(values: Any, lows: Any, highs: Any, **look: Any) -> dict[str, Any]:
+    """Plotly's error bars, from the ends of each interval."""
+    ends = {"array": np.subtract(highs, values), "arrayminus": np.subtract(values, lows)}
+    return ends | {"thickness": 1.5} | look
 
 
 def rows_height(rows: int, each: int = 28, frame: int = 110) -> int:

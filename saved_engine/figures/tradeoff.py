@@ -78,11 +78,11 @@ def _add_runs(figure: go.Figure, table: pd.DataFrame, measure: str, current: str
             f"disagreement {run.disagreement:.1%}, bound {run.bound:.1%}, overlap {run.overlap:.2f}"
             for run in runs.itertuples()
         ]
-        whiskers = {"array": runs["bound"] - runs["disagreement"], "arrayminus": [0] * len(runs)}
+        rates = runs["disagreement"]
         figure.add_scatter(
             x=runs["sparsity"],
             y=runs[measure],
-            error_y=whiskers | {"thickness": 1.5, "visible": measure == "disagreement"},
+            error_y=theme.whiskers(rates, rates, runs["bound"], visible=measure == "disagreement"),
             mode="markers",
             name=status,
             marker={"size": 12, "color": theme.STATUS[status], "symbol": SYMBOLS[status]},

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import plotly.graph_objects as go
 
+from saved_engine.figures import theme
 from saved_engine.figures.theme import ACCENT, BAD, MUTED, PASSING, STATUS, label, styled
 from saved_engine.lesson.coverage import Draws
 from saved_engine.lesson.plane_figures import HEIGHT, OTHER
@@ -44,10 +45,10 @@ def repeated_bounds(draws: Draws) -> go.Figure:
     figure, number = go.Figure(), np.arange(1, len(draws.bounds) + 1)
     for name, part, colour in (("holds", ~draws.wrong, ACCENT), ("is wrong", draws.wrong, BAD)):
         dots = go.Scatter(x=number[part], y=draws.measured[part], name=f"The bound {name}")
-        sticks = _whiskers(draws.measured[part], draws.bounds[part])
+        sticks = theme.whiskers(draws.measured[part], draws.measured[part], draws.bounds[part])
         figure.add_trace(dots.update(error_y=sticks, marker_color=colour))
     size, cap = (9, 4) if len(number) <= 50 else (5, 0)
-    figure.update_traces(mode="markers", marker_size=size, error_y={"thickness": 1.5, "width": cap})
+    figure.update_traces(mode="markers", marker_size=size, error_y_width=cap)
     span, line = [0, max(20, len(number)) + 1], {"color": OTHER, "width": 2.5}
     figure.add_scatter(x=span, y=[draws.truth] * 2, mode="lines", line=line, name="True rate")
     top = 1.1 * max(draws.truth, draws.bounds.max(), 0.05)
@@ -82,13 +83,9 @@ def real_models(verdicts: Mapping[str, Verdict], epsilon: float) -> go.Figure:
     rates, bounds = np.array([(each.disagreement, each.bound) for each in verdicts.values()]).T
     colours = [STATUS[each.status] for each in verdicts.values()]
     bars = go.Bar(x=rates, y=list(map(label, verdicts)), marker_color=colours, orientation="h")
-    figure = go.Figure(bars.update(error_x={**_whiskers(rates, bounds), "color": MUTED}))
+    figure = go.Figure(bars.update(error_x=theme.whiskers(rates, rates, bounds, color=MUTED)))
     line = {"color": MUTED, "dash": "dash"}
     figure.add_vline(epsilon, line=line, annotation_text="Allowed", annotation_position="top")
     figure.update_xaxes(tickformat=".0%", range=[0, 1.1 * max(epsilon, *bounds)])
     figure.update_yaxes(autorange="reversed")
     return styled(figure, x="Disagreement on the boundary set", y="Model", height=230)
-
-
-def _whiskers(rates: np.ndarray, bounds: np.ndarray) -> dict[str, np.ndarray]:
-    return {"array": bounds - rates, "arrayminus": np.zeros(len(rates))}

@@ -65,9 +65,8 @@ class TrainingPool:
         directions, weights = np.zeros((1, *inputs.shape), np.int8), np.zeros(1, np.float32)
         low = boundary_set(margins(logits), kappa)[0]
         if points is not None:
-            natural = (1 - LOW_MARGIN_SHARE) / len(rows) + LOW_MARGIN_SHARE * low / max(
-                1, low.sum()
-            )
+            near = LOW_MARGIN_SHARE * low / max(1, low.sum())
+            natural = (1 - LOW_MARGIN_SHARE) / len(rows) + near
             generated = np.full(len(points), GENERATED_SHARE / max(1, len(points)))
             self.chances = np.concatenate([natural * (1 - GENERATED_SHARE), generated])
             self.sources = np.concatenate([rows, points.sources])

@@ -32,9 +32,8 @@ class Inputs:
         self.raw = torch.from_dlpack(raw) if raw.flags.writeable else torch.tensor(raw)
         if raw.nbytes <= RESIDENT_BYTES:
             self.raw = self.raw.to(self.network.device)
-        self.shape = tuple(
-            self.network.embed(self.raw[:1].to(self.network.device)).points.shape[1:]
-        )
+        first = self.network.embed(self.raw[:1].to(self.network.device))
+        self.shape = tuple(first.points.shape[1:])
         self.chunk = abilities(self.network.device).chunk
         self.fit_rows = np.arange(len(raw)) if fit_rows is None else fit_rows
 

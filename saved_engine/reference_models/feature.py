@@ -22,4 +22,4 @@ class TrainJob(JobRequest, frozen=True):
         return {"model": f"stored:{model.store_in(store)}"}
 
 
-FEATURE = Feature(add_commands=[commands.register], jobs=[TrainJob])
+FEATURE = Feature(add_commands=[commands.register])

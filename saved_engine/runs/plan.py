@@ -20,6 +20,7 @@ FAR_LARGER, FAR_MORE_OVERLAP = 1.25, 1.5  # times a parent's limits
 REFIT_PASSES = 12_000  # of cut networks, shared by all classes
 CALIBRATION_INPUTS, CALIBRATION_A_CLASS = 4_000, 200
 NORMS = ("linf", "l2")
+LEAST_SETTINGS = {"seed": 0, "steps": 1, "batch": 2, "points": 0, "controls": 1}
 # These are part of every id. A later setting counts only when it is not at its default.
 FIRST_SETTINGS = ("method", "seed", "steps", "batch", "norm", "points", "shrink")
 
@@ -78,13 +79,7 @@ class Settings:
             vars(self)["given"] = None
         if self.norm not in NORMS:
             raise InputError(f"norm is '{self.norm}', and must be {' or '.join(NORMS)}.")
-        for name, least in (
-            ("seed", 0),
-            ("steps", 1),
-            ("batch", 2),
-            ("points", 0),
-            ("controls", 1),
-        ):
+        for name, least in LEAST_SETTINGS.items():
             if getattr(self, name) < least:
                 raise InputError(f"{name} is {getattr(self, name)}, and must be at least {least}.")
         if not 0 < self.shrink <= 1:

@@ -14,6 +14,7 @@ from saved_engine.analysis.capacity import (
 )
 from saved_engine.cli import main
 from saved_engine.comparison.capacity_answers import sentences
+from saved_engine.estimates import costs, spare_capacity, wording
 from saved_engine.estimates.spare_capacity import halving_error
 from saved_engine.paths import DASHBOARD
 from tests import tiny
@@ -95,3 +96,28 @@ def test_the_page_shows_the_shipped_study(store, monkeypatch):
         f"{one.disagreement:.1%}, {one.status}" for one in study.results
     ]
     assert len(study.results) >= 16 and sentences(study)[0] in app.markdown[-1].value
+
+
+@pytest.mark.parametrize(
+    ("changes", "reason"),
+    [
+        ({"eta": 0.7}, "default limits"),
+        ({"max_rows": 500}, "1,000 held-out rows"),
+        ({"model": "example:fashion-resnet-aware"}, "aware training"),
+        ({}, "`saved inspect --forecast` waits"),
+    ],
+)
+def test_a_missing_forecast_has_its_reason(store, monkeypatch, changes, reason):
+    monkeypatch.setattr(spare_capacity, "PROBE_SECONDS", 0)
+    monkeypatch.setattr(costs, "TIMED_SECONDS", 0)
+    sources = {"data": "example:fashion", "model": "example:fashion-resnet-narrow"}
+    (said,) = wording.forecast(saved_engine.inspect(**sources | changes))
+    assert said.startswith("There is no forecast") and reason in said
+
+
+def test_a_slow_model_is_forecast_on_request_and_the_range_holds_its_run(store, monkeypatch):
+    monkeypatch.setattr(spare_capacity, "PROBE_SECONDS", 0)
+    monkeypatch.setattr(costs, "TIMED_SECONDS", 0)
+    name = "example:fashion-resnet-narrow"
+    forecast = saved_engine.inspect("example:fashion", name, forecast=True)["forecast"]
+    assert forecast["low"] < saved_engine.open_run(name).verdict().disagreement < forecast["high"]

@@ -34,7 +34,5 @@ class ModelLayersJob(JobRequest, frozen=True):
 
 
 FEATURE = Feature(
-    add_commands=[commands.register],
-    jobs=[ExperimentJob, ModelLayersJob],
-    examples={"kernel": "saved_engine.labs.kernel.example"},
+    add_commands=[commands.register], examples={"kernel": "saved_engine.labs.kernel.example"}
 )

@@ -24,7 +24,5 @@ class LogpoolJob(JobRequest, frozen=True):
 
 
 FEATURE = Feature(
-    add_commands=[commands.register],
-    jobs=[LogpoolJob],
-    examples={"logpool": "saved_engine.labs.logpool.example"},
+    add_commands=[commands.register], examples={"logpool": "saved_engine.labs.logpool.example"}
 )

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import plotly.graph_objects as go
 
+from saved_engine.figures import theme
 from saved_engine.figures.theme import (
     ACCENT,
     DIVERGING,
@@ -89,8 +90,7 @@ def search_curve(history: np.ndarray) -> go.Figure:
 def group_gaps(result: Result) -> go.Figure:
     """Each reference group's held-out gap, with its interval."""
     gaps, count = result.held_out.gaps, len(result.groups)
-    low, high = np.abs(np.transpose(result.held_out.gap_intervals) - gaps)
-    whiskers = {"array": high, "arrayminus": low, "width": 0, "color": MUTED}
+    whiskers = theme.whiskers(gaps, *np.transpose(result.held_out.gap_intervals), color=MUTED)
     marker = {"color": class_colours(count), "size": 12}
     figure = go.Figure(go.Scatter(x=gaps, error_x=whiskers, mode="markers", marker=marker))
     names = [f"{index} ({group.mass_share:.0%})" for index, group in enumerate(result.groups)]

@@ -14,7 +14,7 @@ Their first axis runs over classes, or has one entry that all share. None depend
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import psutil
@@ -80,9 +80,8 @@ def calibrate(
     sums = {name: torch.zeros(shape) for name, shape in _shapes(pool.network).items()}
     found, classes, portions = Calibration(pool.network, sums), len(sums["effect"]), []
     for index in range(classes):
-        entries = pool.entries_for(
-            index, max(2, inputs // classes), rng.exponential(size=len(pool.chances))
-        )
+        luck = rng.exponential(size=len(pool.chances))
+        entries = pool.entries_for(index, max(2, inputs // classes), luck)
         entries = entries[np.argsort(pool.lengths[entries], kind="stable")]
         parts = np.array_split(entries, math.ceil(len(entries) / PORTION))
         portions += [(index, part) for part in parts]
@@ -91,18 +90,15 @@ def calibrate(
     offsets = rng.random(len(pool.chances), np.float32)
     checkpoint = checkpoint.part(**{name: one.numpy() for name, one in sums.items()})
     done = int(checkpoint.resume().get("done", 0))
+
+    def add(index: int, entries: np.ndarray, sources: Batch, at: np.ndarray) -> Tensor:
+        own = entries[at]
+        _add(found, index, pool.batch(sources, own), sources.points.new_tensor(offsets[own]))
+        return sources.points.new_zeros(len(at))
+
     for index, entries in portions[done:]:
-
-        def add(
-            sources: Batch, at: np.ndarray, k: int = index, own: np.ndarray = entries
-        ) -> Tensor:
-            _add(
-                found, k, pool.batch(sources, own[at]), sources.points.new_tensor(offsets[own[at]])
-            )
-            return sources.points.new_zeros(len(at))
-
         report = one_of(progress, done, len(portions))
-        pool.inputs.map(add, pool.sources[entries])
+        pool.inputs.map(partial(add, index, entries), pool.sources[entries])
         done += 1
         with checkpoint.safe_point(lambda done=done: {"done": np.array(done)}):  # type: ignore[misc]
             report(STAGE, PORTION, PORTION)

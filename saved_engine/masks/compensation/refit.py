@@ -21,12 +21,10 @@ def compensated(
     """The components under `masks`, with their kept weights refitted."""
     heads = Heads.of(calibration.network)
     heads = replace(heads, weight=heads.weight.copy(), bias=heads.bias.copy())
-    found = Decomposition(masks, heads)
+    found, total = Decomposition(masks, heads), len(calibration.consumers) * len(masks)
     for done, one in enumerate(calibration.consumers):
         for index, moments in enumerate(_moments(calibration, one, len(masks))):
-            progress(
-                "Refitting", done * len(masks) + index, len(calibration.consumers) * len(masks)
-            )
+            progress("Refitting", done * len(masks) + index, total)
             missing = torch.tensor(~masks[index], dtype=torch.float32)
             for name, change in _changes(calibration, one, moments, masks[index], missing).items():
                 if name in (HEAD_WEIGHT, HEAD_BIAS):

@@ -12,6 +12,7 @@ from saved_engine.masks.validation import Validation
 from saved_engine.progress import Progress
 
 CHOICES = {"damping": (0.001, 0.01, 0.1, 1.0), "blend": (0.03, 0.2, 0.6)}
+MOST_TRIALS = sum(map(len, CHOICES.values()))
 SIZE = 0.5  # of the components that are tried, so that the choice serves every γ and η
 LEAST_INPUTS = 16
 
@@ -24,9 +25,7 @@ def tuned(calibration: Calibration, validation: Validation, progress: Progress) 
 
     @cache
     def error(damping: float, blend: float) -> float:
-        progress(
-            "Choosing the damping", error.cache_info().currsize, sum(map(len, CHOICES.values()))
-        )
+        progress("Choosing the damping", error.cache_info().currsize, MOST_TRIALS)
         found = compensated(replace(calibration, damping=damping, blend=blend), masks)
         return validation.gap_error(found)
 

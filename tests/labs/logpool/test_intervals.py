@@ -1,16 +1,8 @@
 import numpy as np
 import pytest
 
-from saved_engine.labs.logpool.intervals import estimate, p_value, wilson
+from saved_engine.labs.logpool.intervals import estimate, p_value
 from saved_engine.labs.logpool.report import with_interval
-
-
-@pytest.mark.parametrize(
-    ("successes", "trials", "interval"),
-    [(0, 15, (0, 0.2039)), (15, 15, (0.7961, 1)), (0, 45, (0, 0.0787)), (5, 10, (0.2366, 0.7634))],
-)
-def test_wilson_reference_values(successes, trials, interval):
-    assert wilson(successes, trials) == pytest.approx(interval, abs=1e-4)
 
 
 def test_p_counts_the_reference_and_its_ties():

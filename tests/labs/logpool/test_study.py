@@ -125,6 +125,10 @@ def test_every_random_partition_is_drawn_in_the_colour_of_its_verdict(study):
     result = summarise(study)["trained"]["words"]
     for null, dots in zip(result.nulls.values(), figures.null_scores(result).data, strict=True):
         assert (list(dots.x), sum(dots.marker.color == ACCENT)) == (null.scores, null.feasible)
+        count = len(null.scores)
+        for end in null.interval:  # Wilson's ends lie 1.96 of their own standard errors away
+            error = (end * (1 - end) / count) ** 0.5
+            assert abs(null.feasible / count - end) == pytest.approx(1.96 * error, abs=1e-4)
 
 
 def test_tokens_stay_text_in_charts(study):
