@@ -1,9 +1,11 @@
 """`page` is a fresh browser, signed in to `server`. See benchmarks/harness.py."""
 
 import pytest
+from filelock import FileLock
 from playwright.sync_api import expect
 
 from benchmarks.harness import chromium, chromium_path, serve
+from saved_engine.storage.hosts import HOST
 
 PATIENCE_MS = 180_000
 expect.set_options(timeout=PATIENCE_MS)
@@ -36,3 +38,10 @@ def slow_page(page):
     """On a busy machine, the browser lags behind the server."""
     page.context.new_cdp_session(page).send("Emulation.setCPUThrottlingRate", {"rate": 2})
     return page
+
+
+@pytest.fixture
+def held_worker(server):
+    """Jobs stay queued, so that none can end before a slow browser has done its part."""
+    with FileLock(server.home / f"worker-{HOST}.lock"):
+        yield

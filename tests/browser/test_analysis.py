@@ -88,8 +88,8 @@ def test_the_network_opens_layers_and_units_and_is_saved(page, tmp_path):
     traces = chart.evaluate("c => c._fullData.map(t => t.customdata?.[1] ?? null)")
     click_point(page, "network", traces.index(run.layout.layers[1]), 1)
     expect(page).to_have_url(re.compile(f"layer={run.layout.layers[1]}"))
-    expect(page.locator(".st-key-heatmap")).to_be_in_viewport()
     settle(page)
+    expect(page.locator(".st-key-heatmap")).to_be_in_viewport()
     chart.locator(".bars .point").first.scroll_into_view_if_needed()
     chart.locator(".bars .point").first.click(force=True)
     unit = chart.evaluate(
@@ -136,7 +136,7 @@ def test_moving_eta_refines_survives_a_reload_and_adds_a_point(page, server):
     expect(page.locator(".verdict")).to_contain_text(made.verdict().explanation)
 
 
-def test_cancel_puts_the_slider_back_and_a_point_opens_its_run(page):
+def test_cancel_puts_the_slider_back_and_a_point_opens_its_run(page, held_worker):
     visit(page, "/tradeoff?eta=0.77")
     page.get_by_role("button", name="Cancel").click()
     expect(page).to_have_url(re.compile(r"eta=0\.5&"))

@@ -3,15 +3,12 @@
 import re
 
 import psutil
-import pytest
-from filelock import FileLock
 from playwright.sync_api import expect
 
 import saved_engine
 from benchmarks.harness import nudge, settle
 from saved_engine import Store
 from saved_engine.runs.jobs import Queue
-from saved_engine.storage.hosts import HOST
 
 EXAMPLE = "example:wordnet-bert"
 
@@ -39,13 +36,6 @@ def test_back_undoes_a_slider_at_once_and_a_link_keeps_the_bound(slow_page):
     expect(page).to_have_url(re.compile(r"masks\?.*bound=clopper"))
     page.go_back()
     expect(page.locator("h1")).to_contain_text("What sparsity costs")
-
-
-@pytest.fixture
-def held_worker(server):
-    """Jobs stay queued, so that none can end before a slow browser has done its part."""
-    with FileLock(server.home / f"worker-{HOST}.lock"):
-        yield
 
 
 def test_a_job_belongs_to_its_tab_through_a_reload(slow_page, server, held_worker):
