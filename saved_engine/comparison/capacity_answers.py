@@ -64,9 +64,8 @@ def disagreement_by_capacity(study: CapacityStudy) -> go.Figure:
     table, figure = study.table, go.Figure()
     for kind, colour in ((TEXT, ACCENT), (IMAGES, SECOND)):
         own = table[table["kind"] == kind]
-        symbols = np.where(
-            own["family"] == "aware", "star", "circle" if kind.has_tokens else "square"
-        )
+        usual = "circle" if kind.has_tokens else "square"
+        symbols = np.where(own["family"] == "aware", "star", usual)
         figure.add_scatter(
             x=own["halving_error"],
             y=own["disagreement"],

@@ -57,7 +57,6 @@ CASES = {  # of the paper's questions
     "resnet": Case("ResNet on CIFAR-10", "resnet", CIFAR, 100, 32, 3_000),
     "deit": Case("DeiT on CIFAR-10", "deit", CIFAR, 200, 128, 3_000),
 }
-MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 CAPACITY_CASES = {
     **_widths("resnet", "ResNet", FASHION, 6, 0.25, 0.5, 1, 2),
     **_widths("deit", "DeiT", FASHION, 8, 0.25, 0.5, 1),
@@ -66,9 +65,6 @@ CAPACITY_CASES = {
     **_widths("bert-scratch", "BERT from scratch", WORDNET, 3, 0.125, 0.25, 0.5, 1),
     **_widths("bert-scratch", "BERT from scratch", "ag_news", 2, 0.25),
     "wordnet-bert-128": _model("pretrained bert", "BERT-tiny", "bert-tiny", WORDNET, 2),
-    "wordnet-bert-384": replace(
-        _model("pretrained bert", "MiniLM-L6", MINILM, WORDNET, 2), max_rows=5_000
-    ),
     "ag-news-bert-128": _model("pretrained bert", "BERT-tiny", "bert-tiny", "ag_news", 2),
     "cifar-10-resnet18": _model(
         "pretrained resnet", "ResNet-18 at 64 px", "timm:resnet18.a1_in1k", CIFAR, 6, size=64

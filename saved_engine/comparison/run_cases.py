@@ -35,6 +35,7 @@ from saved_engine.runs.run import StoredRun
 from saved_engine.storage.folders import digest
 from saved_engine.storage.records import Record, to_json
 from saved_engine.storage.store import Store
+from saved_engine.verdict import Verdict
 
 
 class TrainingRecord(Record, frozen=True):
@@ -60,8 +61,9 @@ class StudyRunner:
             subject = self._subject(case, self.options.resnet if case.arch == "resnet" else None)
             for seed in seeds:
                 for run in self._runs(case, subject, seed):
-                    result = CaseResult(name, run.plan.method.name, seed, RunFigures.of(run))
-                    record.add(result, _setup(run))
+                    alone = _as_first_try(run)
+                    figures = replace(RunFigures.of(run), bound=alone.bound, clauses=alone.statuses)
+                    record.add(CaseResult(name, run.plan.method.name, seed, figures), _setup(run))
                     record.write(self.out)
         return record
 
@@ -73,7 +75,7 @@ class StudyRunner:
             loaded = LoadedSubject.open(self.store, subject, self.options.device)
             earlier = CapacityStudy.read(self.out).results if self.out.exists() else []
             by_case = {one.case: one for one in earlier}
-            by_case[name] = _model_result(name, frozen, refitted, loaded)
+            by_case[name] = _result(name, frozen, refitted, loaded)
             in_order = [by_case[one] for one in CAPACITY_CASES if one in by_case]
             CapacityStudy(in_order).write(self.out)
         return CapacityStudy.read(self.out)
@@ -91,13 +93,12 @@ class StudyRunner:
         self, case: Case, subject: Subject, seed: int, verdict_only: bool = False
     ) -> Iterator[StoredRun]:
         """One for each of the case's methods."""
+        device = self.options.device
         for method in case.methods:
             told = prefixed(self.progress, f"{case.title}, {METHODS[method].title}, seed {seed}")
             settings = Settings(method, seed, case.steps, points=case.points)
             plan = Plan.cold(subject, settings, Contract())
-            yield execute(
-                self.store, plan, None, self.options.device, told, verdict_only=verdict_only
-            )
+            yield execute(self.store, plan, None, device, told, verdict_only=verdict_only)
 
     def _compensated(self, run: StoredRun) -> StoredRun:
         """LBMask finds the masks that an aware model was trained for, and OBS often does not."""
@@ -140,6 +141,11 @@ class StudyRunner:
         return f"stored:{store.ensure('trainings', key, build).record(TrainingRecord).model}"
 
 
+def _as_first_try(run: StoredRun) -> Verdict:
+    """A study reports all its runs, and must not depend on what else the store has judged."""
+    return replace(run.verdict(), try_number=1)
+
+
 def _setup(run: StoredRun) -> dict[str, Any]:
     record, settings = run.record, run.plan.settings
     return {
@@ -154,10 +160,8 @@ def _setup(run: StoredRun) -> dict[str, Any]:
     }
 
 
-def _model_result(
-    name: str, run: StoredRun, refitted: StoredRun, loaded: LoadedSubject
-) -> ModelResult:
-    case, verdict, counts = CAPACITY_CASES[name], run.verdict(), run.record.counts
+def _result(name: str, run: StoredRun, refitted: StoredRun, loaded: LoadedSubject) -> ModelResult:
+    case, verdict, counts = CAPACITY_CASES[name], _as_first_try(run), run.record.counts
     held_out = loaded.split.held_out
     return ModelResult(
         case=name,
@@ -173,5 +177,5 @@ def _model_result(
         reference_flops=counts.reference.flops,
         component_flops=max(component.flops for component in counts.components),
         refitted_disagreement=refitted.verdict().disagreement,
-        refitted_status=refitted.verdict().status,
+        refitted_status=_as_first_try(refitted).status,
     )
