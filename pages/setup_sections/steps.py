@@ -56,7 +56,7 @@ def draw(data: dict[str, Any] | None, model: dict[str, Any] | None) -> None:
         if st.button("Check", type=kind, disabled=not check) and check:
             _start(check, "Checking")
     with st.container():  # its progress and its errors stand where the next step's button does
-        if check and report and not ((job := claimed(SLOT)) and job.active):
+        if check and report and not _is_going():
             with guard():
                 _next_step(check, report, training)
         _watch(check, training)
@@ -73,6 +73,10 @@ def _of(check: InspectJob, sources: dict[str, Any]) -> InspectJob:
 def _trained(training: TrainJob) -> dict[str, Any]:
     result = result_of(training)
     return result if result and store().find("models", result["model"].partition(":")[2]) else {}
+
+
+def _is_going() -> bool:
+    return bool((job := claimed(SLOT)) and job.active)
 
 
 def _start(request: JobRequest, label: str) -> None:

@@ -162,7 +162,7 @@ def _setup(run: StoredRun) -> dict[str, Any]:
 
 def _result(name: str, run: StoredRun, refitted: StoredRun, loaded: LoadedSubject) -> ModelResult:
     case, verdict, counts = CAPACITY_CASES[name], _as_first_try(run), run.record.counts
-    held_out = loaded.split.held_out
+    held_out, refitted_verdict = loaded.split.held_out, _as_first_try(refitted)
     return ModelResult(
         case=name,
         title=case.title,
@@ -176,6 +176,6 @@ def _result(name: str, run: StoredRun, refitted: StoredRun, loaded: LoadedSubjec
         status=verdict.status,
         reference_flops=counts.reference.flops,
         component_flops=max(component.flops for component in counts.components),
-        refitted_disagreement=refitted.verdict().disagreement,
-        refitted_status=_as_first_try(refitted).status,
+        refitted_disagreement=refitted_verdict.disagreement,
+        refitted_status=refitted_verdict.status,
     )

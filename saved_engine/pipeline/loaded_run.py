@@ -72,7 +72,8 @@ class LoadedRun:
         """What the refit added to each tensor for these `shares` [unit] of the cut units."""
         if not self.run.plan.settings.refits:
             return {}
-        loaded = LoadedSubject.of(self.run, str(self.model.network.device), silent)
+        device = str(self.model.network.device)
+        loaded = LoadedSubject.open(self.run.store, self.run.plan.subject, device)
         return changes_for(loaded.calibration(self.run.plan), index, self.run.masks[index], shares)
 
 
