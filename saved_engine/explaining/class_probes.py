@@ -40,14 +40,15 @@ def survey_class(space: Workspace, index: int) -> ClassSurvey:
     ranked_on, checked_on = evidence[own[::2][:count]], evidence[own[1::2][:count]]
     slopes, elsewhere = slopes_on(ranked_on), slopes_on(evidence[others[::2][:count]])
     # Means would favour early layers, whose gradients are large and erratic.
-    relevance = np.median(slopes, 0) - np.median(elsewhere, 0)
+    here, there = np.median(slopes, 0), np.median(elsewhere, 0)
+    relevance, signs = here - there, np.where(abs(there) > abs(here), -1, 1)
     order = np.flatnonzero(mask)[np.argsort(-relevance[mask], kind="stable")]
 
     top = []
     for at, unit in enumerate(order[:TOP_UNITS].tolist()):
         progress("Finding what drives them", at, TOP_UNITS)
         rows = ranked_on.rows[np.argsort(-slopes[:, unit])[:EXAMPLES]]
-        examples = list(map(_example, drivers(loaded, unit, rows, (masked, mask))))
+        examples = [_example(x, signs[unit]) for x in drivers(loaded, unit, rows, (masked, mask))]
         top.append(TopUnit(unit, float(relevance[unit]), examples))
     progress("Removing them", 0, 1)
     removal = _removal(loaded, masked, order, checked_on, evidence[others[1::2][:count]])
@@ -55,10 +56,11 @@ def survey_class(space: Workspace, index: int) -> ClassSurvey:
     return ClassSurvey(top, removal, _errors(loaded, index, count), index in found.tuned)
 
 
-def _example(one: Driver) -> Example:
+def _example(one: Driver, sign: int) -> Example:
+    """`sign` is -1 for a unit that helps by staying quiet: what counts is what quiets it."""
     if not one.parts:
         return Example(one.row, patch(one.seen, one.attribution), [], [])
-    strengths = one.attribution / max(1e-12, np.abs(one.attribution).max())
+    strengths = sign * one.attribution / max(1e-12, np.abs(one.attribution).max())
     kept = np.sort(np.argsort(-strengths)[:MOST_PARTS])
     return Example(one.row, None, [one.parts[at] for at in kept], strengths[kept].tolist())
 

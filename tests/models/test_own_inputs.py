@@ -77,7 +77,8 @@ def test_a_mixed_table_goes_from_training_to_an_export(store, tmp_path, monkeypa
     owners = np.repeat(columns, [column.width for column in model.columns])
     assert owners[is_moved].tolist() == ["age", "fare", "booked"]
     assert np.array_equal(np.not_equal(*true_plane(run).ends), is_moved)
-    assert "<b>sex" in drawn_card(run, 1).figures()["top_units"].layout.annotations[0].text
+    notes = drawn_card(run, 1).figures()["top_units"].layout.annotations
+    assert all(note.text.startswith("<b>sex") for note in notes)  # units that it quiets included
 
     saved.export(run, classes=["yes"], out=tmp_path / "out")
     monkeypatch.chdir(tmp_path / "out")

@@ -1,6 +1,8 @@
-"""Verdicts, and 95% intervals for gaps and scores."""
+"""Verdicts, and 95% intervals for gaps, scores and shares."""
 
+import math
 from dataclasses import dataclass
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -9,6 +11,7 @@ ROUNDING = 1e-6
 BORDERLINE = 1e-3
 RESAMPLES = 1000
 FEW_DOCUMENTS = 10
+Z = NormalDist().inv_cdf(0.975)
 
 
 def feasible(scores: Any) -> Any:
@@ -55,6 +58,13 @@ def estimate(sums: np.ndarray, sizes: np.ndarray, seed: int) -> Estimate:
     elif count < FEW_DOCUMENTS:
         warning = f"The intervals rest on {count} texts and are too narrow to trust; they {needed}"
     return Estimate(gaps, feasible(score), score, verdict, [low, high], intervals, count, warning)
+
+
+def wilson(successes: int, trials: int) -> tuple[float, float]:
+    """Wilson's score interval, which keeps its width at shares of 0 and 1."""
+    centre = (successes + Z**2 / 2) / (trials + Z**2)
+    reach = Z * math.sqrt(successes * (trials - successes) / trials + Z**2 / 4) / (trials + Z**2)
+    return max(0.0, centre - reach), min(1.0, centre + reach)
 
 
 def p_value(reference: float, null_scores: np.ndarray) -> float:

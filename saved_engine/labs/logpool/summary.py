@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-import scipy
 
-from saved_engine.labs.logpool.intervals import Estimate, estimate, feasible, p_value
+from saved_engine.labs.logpool.intervals import Estimate, estimate, feasible, p_value, wilson
 from saved_engine.labs.logpool.partitions import NULLS, mass_shares
 from saved_engine.labs.logpool.study import HELD_OUT, SEARCH, Measurements, Study
 
@@ -89,9 +88,8 @@ def _result(study: Study, arrays: Measurements, corpus: int) -> Result:
     drawn = (arrays.uniform_scores[corpus, HELD_OUT], *arrays.matched_scores[corpus])
     for name, scores, mismatch in zip(NULLS, drawn, arrays.mismatch[corpus], strict=True):
         count, p = int(feasible(scores).sum()), p_value(reference.score, scores)
-        share = scipy.stats.binomtest(count, len(scores))
-        low, high = map(float, share.proportion_ci(method="wilson"))
-        nulls[name] = Null(count, (low, high), p, float(mismatch.mean()), scores.tolist())
+        interval = wilson(count, len(scores))
+        nulls[name] = Null(count, interval, p, float(mismatch.mean()), scores.tolist())
 
     labels, names = arrays.reference[corpus], np.array(study.texts.components)
     shares = mass_shares(labels, arrays.masses[corpus]).tolist()
