@@ -48,9 +48,9 @@ def _submit(request: JobRequest, label: str, slot: str, origin: str) -> None:
     )
 
 
-def resume(job: Job) -> None:
-    """Ask for it again in this tab, in the place where it was first asked for."""
-    _submit(job_request(job.task, job.params), job.label, *queue().place(job.id))
+def resume(job: Job, place: tuple[str, str] | None = None) -> None:
+    """Ask for it again in this tab. `place` is a slot and an origin, by default its last."""
+    _submit(job_request(job.task, job.params), job.label, *(place or queue().place(job.id)))
 
 
 def origin_of(slot: str) -> tuple[str, dict[str, str]]:
@@ -112,8 +112,7 @@ def _failure(job: Job, slot: str, give_up: Callable[[], None]) -> None:
         with st.container(horizontal=True), guard():
             st.button("Dismiss", key=f"dismiss-{slot}", on_click=give_up)
             if st.button("Try again", key=f"again-{slot}", type="primary"):
-                origin = queue().origin(visitor=tab(), slot=slot)
-                _submit(job_request(job.task, job.params), job.label, slot, origin)
+                resume(job, (slot, queue().origin(visitor=tab(), slot=slot)))
                 st.rerun()
 
 
@@ -148,6 +147,4 @@ def status(job: Job) -> str:
         others = "another job" if job.ahead == 1 else f"{job.ahead} other jobs"
         return f"waiting behind {others}" if job.ahead else "starting"
     left = job.report.seconds_left
-    if left is None:
-        return plain(job.report.stage)
-    return f"{plain(job.report.stage)}, {duration(left)} left"
+    return plain(job.report.stage) + ("" if left is None else f", {duration(left)} left")

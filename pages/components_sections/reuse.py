@@ -28,18 +28,12 @@ def draw(run: StoredRun) -> None:
     left, right = st.columns(2, gap="large")
     with left:
         st.subheader("The combined components", anchor=False)
-        chart(
-            figures.confusion(combination, combination.given),
-            "Held-out inputs by label and answer. The diagonal is right.",
-            key="combined",
-        )
+        caption = "Held-out inputs by label and answer. The diagonal is right."
+        chart(figures.confusion(combination, combination.given), caption, key="combined")
     with right:
         st.subheader("The reference, on the same task", anchor=False)
-        chart(
-            figures.confusion(combination, combination.reference),
-            "Any class that was not chosen counts as “none of these”.",
-            key="reference",
-        )
+        caption = "Any class that was not chosen counts as “none of these”."
+        chart(figures.confusion(combination, combination.reference), caption, key="reference")
     st.subheader("What it costs", anchor=False)
     chart(figures.flops(run, combination.chosen), "Components run in turn, so their costs add up.")
     st.subheader("Export it as one file", anchor=False)

@@ -153,10 +153,7 @@ def _setup(run: StoredRun) -> dict[str, Any]:
         "parameters": record.counts.reference.parameters,
         "steps": settings.steps,
         "points": settings.points,
-        "model_name": record.model_name,
-        "data_name": record.data_name,
-        "split": record.split,
-        "device": record.device,
+        **{key: getattr(record, key) for key in ("model_name", "data_name", "split", "device")},
     }
 
 

@@ -2,12 +2,12 @@
 
 from saved_engine.diagnosis.inquiry import SEARCH_TRIALS, Diagnosis
 from saved_engine.diagnosis.results import trial_inputs
-from saved_engine.runs.plan import WARM_STEPS, Settings
+from saved_engine.runs.plan import REFIT_PASSES, WARM_STEPS, Settings
 from saved_engine.runs.run import StoredRun
 
 # In passes of one input through one component.
 STEP_PASSES, CALIBRATION_PASSES = 12, 10  # for each of their inputs
-SURVEY_PASSES, REFIT_PASSES = 20_000, 12_000
+SURVEY_PASSES = 20_000
 
 
 def learning_seconds(run: StoredRun, steps: float) -> float:
