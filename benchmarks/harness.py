@@ -83,10 +83,10 @@ def wait_until_up(url: str) -> None:
 
 
 @contextmanager
-def chromium() -> Iterator[Browser]:
+def chromium(*flags: str) -> Iterator[Browser]:
     """The Chromium on PATH, or the one that $CHROMIUM names."""
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium_path())
+        yield playwright.chromium.launch(executable_path=chromium_path(), args=flags)
 
 
 def chromium_path() -> str | None:

@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import sys
@@ -10,6 +11,7 @@ from saved_engine.storage.store import Store
 from tests import tiny
 
 os.environ["SAVED_CPU_PRECISION"] = "float32"  # the same results on every processor
+gc.set_threshold(100_000)  # each full collection walks all of torch and transformers
 MAIN = sys.modules["__main__"]
 
 

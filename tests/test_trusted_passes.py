@@ -117,7 +117,7 @@ def memorised(rng):
 
 
 def just_over(rng):
-    return Rows.drawn(rng, 0.101)
+    return Rows.drawn(rng, 0.101, 2_500)
 
 
 # World → its tries, and the verdict's fields as they would be without its guard.

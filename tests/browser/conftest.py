@@ -1,4 +1,4 @@
-"""`page` is a fresh browser, signed in to `server`. See benchmarks/harness.py."""
+"""`page` is a new tab, signed in to `server`. See benchmarks/harness.py."""
 
 import pytest
 from filelock import FileLock
@@ -8,6 +8,8 @@ from benchmarks.harness import chromium, chromium_path, serve
 from saved_engine.storage.hosts import HOST
 
 PATIENCE_MS = 180_000
+# A test's page is closed before optimising its scripts could pay.
+QUICK_TO_START = "--js-flags=--no-turbofan --no-maglev --min-semi-space-size=64"
 expect.set_options(timeout=PATIENCE_MS)
 
 
@@ -15,7 +17,7 @@ expect.set_options(timeout=PATIENCE_MS)
 def browser():
     if chromium_path() is None:
         pytest.skip("needs Chromium on PATH, or its path in $CHROMIUM")
-    with chromium() as browser:
+    with chromium(QUICK_TO_START) as browser:
         yield browser
 
 
@@ -25,12 +27,26 @@ def server(browser, tmp_path_factory):
         yield server
 
 
+@pytest.fixture(scope="module")
+def owner(browser, server, tmp_path_factory):
+    """A profile on disk, since only such a one keeps compiled scripts from page to page."""
+    with browser.browser_type.launch_persistent_context(
+        tmp_path_factory.getbasetemp() / "profile",
+        executable_path=chromium_path(),
+        args=[QUICK_TO_START],
+        base_url=server.url,
+        viewport={"width": 1440, "height": 900},
+    ) as context:
+        context.set_default_timeout(PATIENCE_MS)
+        server.sign_in(context)
+        yield context
+
+
 @pytest.fixture
-def page(browser, server):
-    with browser.new_context(viewport={"width": 1440, "height": 900}, base_url=server.url) as visit:
-        visit.set_default_timeout(PATIENCE_MS)
-        server.sign_in(visit)
-        yield visit.new_page()
+def page(owner):
+    yield owner.new_page()
+    for tab in owner.pages[1:]:  # the browser would close with its first
+        tab.close()
 
 
 @pytest.fixture

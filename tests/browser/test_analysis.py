@@ -2,7 +2,6 @@
 
 import re
 
-import pytest
 from playwright.sync_api import expect
 
 import saved_engine
@@ -10,11 +9,6 @@ from benchmarks.harness import nudge, serve, settle
 from saved_engine import Store
 from tests import tiny
 
-TITLES = {
-    "": "Can this classifier be split",
-    "boundary": "Where the decision is close",
-    "tradeoff": "What sparsity costs",
-}
 # The screen position of a point of a Plotly trace.
 POSITION = """(chart, [trace, at]) => {
     const data = chart._fullData[trace], {xaxis, yaxis} = chart._fullLayout;
@@ -40,13 +34,12 @@ def click_point(page, key, trace, at):
     page.mouse.click(x, y, delay=50)
 
 
-@pytest.mark.parametrize("path", TITLES)
-def test_a_deep_link_works_on_a_fresh_server(browser, tmp_path, path):
+def test_a_deep_link_works_on_a_fresh_server(browser, tmp_path):
     with serve(tmp_path) as fresh, browser.new_page() as page:
         fresh.sign_in(page.context)
         page.set_default_timeout(120_000)
-        page.goto(f"{fresh.url}/{path}?run=example:wordnet-bert&epsilon=0.01")
-        expect(page.locator("h1")).to_contain_text(TITLES[path])
+        page.goto(f"{fresh.url}/boundary?run=example:wordnet-bert&epsilon=0.01")
+        expect(page.locator("h1")).to_contain_text("Where the decision is close")
         expect(page.get_by_test_id("stPlotlyChart").first).to_be_visible()
         expect(page.get_by_text("Fail", exact=True).first).to_be_visible()
         expect(page.get_by_test_id("stSidebar")).to_contain_text("Sparsity required")

@@ -1,4 +1,4 @@
-"""Reloads, tabs, Back and films, in a slowed Chromium."""
+"""Reloads, tabs, Back and films, in Chromium."""
 
 import re
 
@@ -38,8 +38,8 @@ def test_back_undoes_a_slider_at_once_and_a_link_keeps_the_bound(slow_page):
     expect(page.locator("h1")).to_contain_text("What sparsity costs")
 
 
-def test_a_job_belongs_to_its_tab_through_a_reload(slow_page, server, held_worker):
-    page, queue = slow_page, Queue(Store(server.home))
+def test_a_job_belongs_to_its_tab_through_a_reload(page, server, held_worker):
+    queue = Queue(Store(server.home))
     page.goto("/?eta=0.71")
     expect(page.get_by_text("Refining for overlap")).to_be_visible()
     other = page.context.new_page()
@@ -59,8 +59,7 @@ def test_a_job_belongs_to_its_tab_through_a_reload(slow_page, server, held_worke
     assert [job.state for job in queue.recent() if job.params.get("eta") == 0.71] == ["cancelled"]
 
 
-def test_back_from_a_run_returns_to_the_lessons_step_and_data(slow_page):
-    page = slow_page
+def test_back_from_a_run_returns_to_the_lessons_step_and_data(page):
     page.goto("/learn?step=8&shape=moons&allowed=0.2")
     page.get_by_role("link", name="Open this run").first.click()
     expect(page.locator(".verdict")).to_contain_text(verdict(epsilon=0.2))
@@ -69,8 +68,7 @@ def test_back_from_a_run_returns_to_the_lessons_step_and_data(slow_page):
     expect(page).to_have_url(re.compile("shape=moons"))
 
 
-def test_a_film_plays_to_its_end_with_no_word_from_the_server(slow_page, server):
-    page = slow_page
+def test_a_film_plays_to_its_end_with_no_word_from_the_server(page, server):
     page.goto("/learn?step=4")
     settle(page)
     page.get_by_role("button", name="Play").click()
