@@ -5,7 +5,7 @@ from dataclasses import replace
 import streamlit as st
 
 from pages.common import chart, plain, session, setup, view
-from pages.common.display import ticked_table
+from pages.common.display import download, ticked_table
 from pages.common.evidence import in_background
 from pages.common.services import load
 from pages.tradeoff_sections import sweep
@@ -66,5 +66,5 @@ columns |= dict.fromkeys(("overlap", "chance"), number(format="%.2f"))
 columns |= {"gamma": number("made for γ"), "eta": number("made for η")}
 order = ["status", *columns, "weights", "method", "seed", "steps"]
 ticked_table(shown, run.id, open_run, key="runs", column_order=order, column_config=columns)
-st.download_button("Download CSV", lambda: to_csv(table), "tradeoff.csv", "text/csv")
+download("Download CSV", lambda: to_csv(table), "tradeoff.csv", type="secondary")
 sweep.draw(run)

@@ -3,8 +3,9 @@
 import numpy as np
 import streamlit as st
 
-from pages.common import chart, claimed, guard, job_panel, plain, session, submit
+from pages.common import chart, guard, job_panel, plain, session, submit
 from pages.common.display import bring_into_view
+from pages.common.jobs import claimed
 from pages.common.sample_list import pair_picker, select_sample
 from pages.common.url_controls import picker, read
 from saved_engine.analysis import samples, slices

@@ -3,7 +3,9 @@
 import re
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from queue import Empty, SimpleQueue
 from typing import Any
 
 import numpy as np
@@ -44,6 +46,20 @@ def show_error(message: str) -> None:
     if is_visitor():
         message = message.replace(str(store().home), "the store").replace(str(DASHBOARD), "SAVED")
     st.error(plain(message), icon=":material/error:")
+
+
+def download(label: str, make: Callable[[], str | bytes], name: str, **look: Any) -> None:
+    """Streamlit calls `make` on the click, outside the script, and would not say why it failed."""
+    attempts = st.session_state.setdefault(f"attempts-{name}", SimpleQueue())
+
+    def attempt() -> str | bytes:
+        attempts.put(file := ThreadPoolExecutor().submit(make))
+        return file.result()
+
+    look = {"type": "primary", "icon": ":material/download:"} | look
+    if st.download_button(label, attempt, name, **look):
+        with guard(), suppress(Empty):
+            attempts.get(timeout=5).result()
 
 
 def chart(

@@ -8,7 +8,7 @@ from typing import Any
 import streamlit as st
 
 from pages.common import session
-from pages.common.display import ticked_table
+from pages.common.display import download, ticked_table
 from pages.common.url_controls import showing_one_of
 from saved_engine.analysis import samples
 from saved_engine.data.tables import to_csv
@@ -63,10 +63,8 @@ def table(
     )
     with st.container(horizontal=True, vertical_alignment="center"):
         st.caption(f"{len(visible):,} of {len(frame):,}, the surest flips first. Tick to select.")
-        file: Any = {"file_name": "samples.csv", "mime": "text/csv", "help": inside("report")}
-        st.download_button(
-            "Download CSV", lambda: to_csv(samples.table(run.shareable(), shown)), **file
-        )
+        file: Any = {"name": "samples.csv", "type": "secondary", "help": inside("report")}
+        download("Download CSV", lambda: to_csv(samples.table(run.shareable(), shown)), **file)
 
 
 def select_sample(row: Any) -> None:

@@ -3,14 +3,8 @@
 import streamlit as st
 
 from pages.common import chart, view
-from pages.components_sections.shared import (
-    GROUPED,
-    PERCENT,
-    choose_classes,
-    choose_format,
-    download,
-    table,
-)
+from pages.common.display import download
+from pages.components_sections.shared import GROUPED, PERCENT, choose_classes, choose_format, table
 from saved_engine.components import bundles, figures
 from saved_engine.components.detectors import cost_notes, detector_table
 from saved_engine.components.feature import ExportJob

@@ -6,7 +6,8 @@ from functools import partial
 import streamlit as st
 
 from pages.common import plain, widgets
-from pages.components_sections.shared import download, key_for
+from pages.common.display import download
+from pages.components_sections.shared import key_for
 from saved_engine.analysis import samples
 from saved_engine.commands.printing import command_line
 from saved_engine.report import tables

@@ -1,12 +1,13 @@
 """What the tabs share: tables that download, and choosing classes and a format."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
 import streamlit as st
 
 from pages.common import widgets
+from pages.common.display import download
 from saved_engine.components.reuse import class_table
 from saved_engine.report.tables import csv_bytes
 from saved_engine.runs.run import StoredRun
@@ -39,12 +40,6 @@ def choose_classes(run: StoredRun, label: str, name: str) -> list[str]:
 
 def choose_format() -> str:
     return widgets.choice("Format", FORMAT_NAMES, "format", title=FORMAT_NAMES.__getitem__)
-
-
-def download(label: str, make: Callable[[], str | bytes], name: str, **look: Any) -> None:
-    """Streamlit takes the file's type from its name."""
-    look = {"type": "primary", "icon": ":material/download:"} | look
-    st.download_button(label, make, name, on_click="ignore", **look)
 
 
 def class_figures(measured: dict[str, Any]) -> None:

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import streamlit as st
 
-from pages.common import claimed, guard, is_visitor, submit
-from pages.common.jobs import release
+from pages.common import guard, is_visitor, submit
+from pages.common.jobs import claimed, release
 from pages.common.uploads import kept_text, kept_upload
 from pages.common.url_controls import KEPT
 from saved_engine.data.text_files import decode
