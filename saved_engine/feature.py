@@ -36,7 +36,8 @@ class JobRequest(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     @property
     def params(self) -> dict[str, Any]:
-        return to_json(self)
+        """As the queue gives them back, so that 70 and 70.0 are one job."""
+        return to_json(msgspec.convert(to_json(self), type(self)))
 
     @property
     def id(self) -> str:

@@ -18,7 +18,7 @@ def asked(blob_run):
     """A decomposition that another tab has asked for."""
     subject, queue = blob_run.plan.subject, Queue(blob_run.store)
     sources = {"model": f"stored:{subject.model}", "data": f"stored:{subject.data}"}
-    job = DecomposeJob(sources, Settings(seed=3, steps=12), blob_run.contract)
+    job = DecomposeJob(sources, Settings(seed=3, steps=12), blob_run.contract, budget=600)
     queue.submit(job.task, job.params, label="Decomposing", visitor="other", slot="setup")
     return queue, job.id
 
@@ -30,6 +30,7 @@ def test_another_tabs_job_is_listed_with_its_settings_cancelled_and_resumed(stor
     assert queue.get(job).state == "cancelled"
     press(app, "Resume")
     work(store)
+    assert queue.unfinished() == []
     made = catalogue.stored_run(queue.get(job).result["run"], store)
     assert (made.plan.settings.seed, made.plan.settings.steps) == (3, 12)
     assert app.run().session_state["view"].run == made.id
