@@ -97,7 +97,7 @@ def follow_url(page: str) -> None:
         opened = st.session_state.pop(OPENED, False)
         if VIEW in st.session_state and "run" not in url and not store().find("runs", now().run):
             del st.session_state[VIEW]
-            st.toast("The run that you last viewed has been deleted. Here is an example.")
+            st.toast("Your last run has been deleted. Here is an example.", duration="infinite")
         if VIEW not in st.session_state or (url and went_there and not opened):
             last = st.session_state.pop(VIEW, None)  # so that a bad link shows no other run
             default = last.run if last else f"example:{FIRST_EXAMPLE}"

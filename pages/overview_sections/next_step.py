@@ -6,7 +6,7 @@ from pages.common import is_visitor, plain, view
 from pages.common.jobs import result_of
 from pages.common.services import load
 from pages.common.uploads import UNSEEN, uploaded_data
-from pages.common.url_controls import KEPT
+from pages.common.url_controls import KEPT, remembered
 from saved_engine.analysis import curve
 from saved_engine.core_jobs import ConfirmJob, FinishJob, SearchJob
 from saved_engine.data.skipping import skipped_in_words
@@ -87,7 +87,8 @@ def _search_outcome(run: StoredRun, searched: SearchRecord) -> None:
 def confirm(run: StoredRun) -> None:
     if is_visitor():
         return
-    with st.expander("Judge these masks on fresh data", expanded="confirm" in st.query_params):
+    is_in_use = "confirm" in st.query_params or bool(remembered("fresh-file"))
+    with st.expander("Judge these masks on fresh data", expanded=is_in_use):
         st.caption("Labels are optional. Rows that the run or its model has seen are left out.")
         source = uploaded_data("New inputs", key="fresh")
         unseen = not run.record.training_rows_known and st.checkbox(UNSEEN, key="new", **KEPT)

@@ -9,6 +9,7 @@ import saved_engine
 from benchmarks.harness import nudge, settle
 from saved_engine import Store
 from saved_engine.runs.jobs import Queue
+from tests import tiny
 
 EXAMPLE = "example:wordnet-bert"
 
@@ -95,3 +96,39 @@ def test_one_click_changes_a_tab_of_compare(slow_page):
         slow_page.get_by_role("tab", name=tab).click()
         expect(slow_page.get_by_text(text).first).to_be_visible()
         settle(slow_page)
+
+
+def test_a_shared_job_goes_on_when_one_tab_cancels(page, server, held_worker):
+    other, queue = page.context.new_page(), Queue(Store(server.home))
+    for tab in (page, other):
+        tab.goto("/?eta=0.72")
+        expect(tab.get_by_text("Refining for overlap")).to_be_visible()
+    for tab, state in ((page, "queued"), (other, "cancelled")):
+        settle(tab)
+        tab.get_by_role("button", name="Cancel").click()
+        expect(tab).to_have_url(re.compile(r"eta=0\.5&"))
+        assert [job.state for job in queue.recent() if job.params.get("eta") == 0.72] == [state]
+
+
+def test_fresh_datas_verdict_outlives_a_reload_and_a_failed_download_says_why(
+    page, server, tmp_path
+):
+    store, fresh = Store(server.home), tmp_path / "fresh.csv"
+    model = saved_engine.train("mlp", tiny.passengers(), epochs=1, store=store)
+    run = saved_engine.decompose(model, tiny.passengers(), store=store, steps=5, points=0)
+    tiny.passengers(400).to_csv(fresh, index=False)
+    page.goto(f"/?run={run.id}")
+    page.get_by_text("Judge these masks on fresh data").click()
+    page.locator("input[type=file]").set_input_files(fresh)
+    expect(button := page.get_by_role("button", name="Judge", exact=True)).to_be_enabled()
+    settle(page)
+    button.click()
+    expect(page.get_by_text("fresh rows: ")).to_be_visible()
+    page.reload()
+    expect(page.get_by_text(saved_engine.check(run, data=fresh)["explanation"])).to_be_visible()
+
+    page.goto(f"/components?run={run.id}&tool=Report and gate")
+    settle(page)
+    store.delete("models", run.record.model)
+    page.get_by_role("button", name="Download the run").click()
+    expect(page.get_by_text("is not among the models stored")).to_be_visible()
