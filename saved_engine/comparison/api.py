@@ -35,7 +35,7 @@ def comparison(a: StoredRun, b: StoredRun) -> dict[str, Any]:
         "paired": is_paired,
         "difference": difference.to_json(),
         "by_class": {name: _of_class(a, b, name) for name in a.classes if name in b.classes},
-        "conclusion": _conclusion(runs, difference, is_paired),
+        "conclusion": _conclusion(runs, difference, is_paired, a.contract),
     }
 
 
@@ -67,7 +67,7 @@ def _of_class(a: StoredRun, b: StoredRun, name: str) -> dict[str, Any]:
     }
 
 
-def _conclusion(runs: list[dict[str, Any]], difference: Gain, is_paired: bool) -> str:
+def _conclusion(runs: list[Any], difference: Gain, is_paired: bool, contract: Contract) -> str:
     a, b = runs
     if difference.clear:
         lines = [f"B disagrees less than A, by {difference}."]
@@ -81,4 +81,5 @@ def _conclusion(runs: list[dict[str, Any]], difference: Gain, is_paired: bool) -
         lines.append(f"They differ in size: {a['size']:.0%} for A, and {b['size']:.0%} for B.")
     if a["weights"] != b["weights"]:
         lines.append(f"A has {a['weights']} weights, and B {b['weights']} ones.")
-    return " ".join([*lines, f"A's verdict: {a['status']}. B's: {b['status']}."])
+    limits = f"ε = {contract.epsilon:g}, γ = {contract.gamma:g} and η = {contract.eta:g}"
+    return " ".join([*lines, f"Both judged at {limits}, A: {a['status']}, B: {b['status']}."])

@@ -22,6 +22,7 @@ def test_runs_on_the_same_inputs_are_compared_input_by_input(pair):
     assert stats.binomtest((a & ~b).sum(), (a != b).sum()).pvalue < 0.05
     assert result["conclusion"].startswith("B disagrees less than A")
     assert "They differ in size" in result["conclusion"]
+    assert f"γ = {bad.contract.gamma:g} and η = {bad.contract.eta:g}" in result["conclusion"]
     assert saved_engine.compare(good, bad, kappa=1)["conclusion"].startswith("A disagrees less")
     assert saved_engine.compare(good, good)["conclusion"].startswith("Neither")
     for at, own in enumerate(result["by_class"].values()):
