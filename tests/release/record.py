@@ -9,6 +9,8 @@ import tempfile
 from pathlib import Path
 from unittest import mock
 
+from streamlit.runtime.pages_manager import PagesManager
+
 import saved_engine
 from saved_engine.runs.jobs import Queue
 from saved_engine.worker import Worker, run_job
@@ -19,6 +21,8 @@ LINKS = [
     *("setup", "learn", "kernel", "logpool"),
     "?run={refined}&epsilon=0.07&kappa=0.3&gamma=0.5&eta=0.7&delta=0.1",
     "?run=example:fashion-deit&bound=clopper-pearson&judged_on=stress",
+    "?run={obs}&weights=refitted",
+    "masks?run={mlp}&class=c0",
     "boundary?run={bert}&pair=0,2&flips=true",
     "masks?run={mlp}&unit=3",
     "components?run={mlp}&tool=Compact",
@@ -64,6 +68,9 @@ def record(out):
     for path in [*Path().iterdir(), *Path("home").glob("jobs*.sqlite*")]:
         if path.name not in KEPT:
             shutil.rmtree(path) if path.is_dir() else path.unlink()
+    for sums in list(Path("home/stages").glob("*/sums.safetensors")):
+        if sums.stat().st_size > 1 << 20:  # a cache, and the smaller ones pin its format
+            shutil.rmtree(sums.parent)
     shutil.make_archive(str(out / "store"), "zip")
 
 
@@ -71,5 +78,9 @@ if __name__ == "__main__":
     target = Path(sys.argv[1]).resolve()
     with tempfile.TemporaryDirectory() as work, contextlib.chdir(work):
         os.environ["SAVED_HOME"] = str(Path("home").resolve())
-        with mock.patch.object(Worker, "ensure_running"):
+        with (
+            mock.patch.object(Worker, "ensure_running"),
+            mock.patch("saved_engine.serving.access.is_owner", return_value=True),
+            mock.patch.object(PagesManager, "is_pages_directory_enabled", False),
+        ):
             record(target)

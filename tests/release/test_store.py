@@ -19,7 +19,7 @@ FIXTURES = Path(__file__).parents[1] / "fixtures"
 class Release:
     def __init__(self, folder):
         stored = json.loads((folder / "store.json").read_bytes())
-        self.is_first = folder.name == "release-1"
+        self.number = int(folder.name.removeprefix("release-"))
         self.ids, self.printed = stored["ids"], stored["printed"]
         self.links = stored["links"]
 
@@ -45,7 +45,7 @@ def assert_holds(now, before, where):
         assert now == (pytest.approx(before) if isinstance(before, float) else before), where
 
 
-# Each try now takes a share of δ, so bounds and all that follows from them may differ.
+# Before release 3 a try took no share of δ, so those bounds and all that follows may differ.
 JUDGED = ("status", "explanation", "bound", "lower_bound", "samples_needed", "clauses", "warnings")
 NOT_COMPARED = (*JUDGED, "exploratory", "runs_scored_on_held_out", "seconds", "bound_method")
 DIAGNOSED = ("run", "layers", "margins", "blamed_units", "trial_inputs")
@@ -55,8 +55,10 @@ def test_commands_print_what_was_measured(release):
     for command, before in release.printed.items():
         now = interface.printed(command)
         kept = [key for key in before if key not in NOT_COMPARED]
-        if command.startswith("diagnose"):
-            kept = [key for key in kept if key in DIAGNOSED[: 3 if release.is_first else None]]
+        if release.number >= 3:
+            kept = list(before)
+        elif command.startswith("diagnose"):
+            kept = [key for key in kept if key in DIAGNOSED[: 3 if release.number == 1 else None]]
         elif command.startswith("check"):
             assert now["risk"] == 0.05 / (now["try"] * (now["try"] + 1))
             assert now["try"] > 1 or not before["exploratory"]
@@ -74,15 +76,20 @@ def test_every_entry_is_intact_and_every_run_is_listed(release, store):
     assert names[release.ids["repaired"]].endswith("c0 repaired")
 
 
-@pytest.mark.parametrize("name", tour.RUNS)
-def test_a_run_predicts_the_same_and_can_be_refined(release, name):
-    run = saved_engine.open_run(release.ids[name])
+def test_each_run_predicts_the_same_and_can_be_refined(release):
+    for name in sorted(release.ids.keys() - {"study"}):
+        assert_predicts_and_refines(saved_engine.open_run(release.ids[name]), name)
+
+
+def assert_predicts_and_refines(run, name):
     stored = run.evidence[:: max(1, len(run.evidence) // 200)]
     predicted = saved_engine.predict(run, run.data.subset(stored.rows), device="cpu")
     assert predicted["decomposed"].tolist() == [run.classes[at] for at in stored.decomposed]
     np.testing.assert_allclose(predicted["margin"], stored.margins, atol=1e-4)
     assert run.figures()["masks"].data[0].z.shape[0] == len(run.classes)
-    if name != "refined_example":  # the tour refines an example, which takes far longer
+    if name == "given":  # such masks are never trimmed
+        np.testing.assert_array_equal(saved_engine.refine(run, eta=0.8).masks, run.masks)
+    elif name != "refined_example":  # the tour refines an example, which takes far longer
         refined = saved_engine.refine(run, eta=0.8, steps=5, device="cpu")
         assert refined.summary()["parent"] == run.root.id
         assert refined.verdict().size <= 0.2
@@ -99,7 +106,7 @@ def test_links_lead_where_they_led(release):
         shown = [text for text in shown if not text.startswith(("1\\. ", "hoeffding"))]
         if link.startswith("logpool?study="):  # earlier releases passed over the id
             shown = [release.ids["study"]]
-        if "example:fashion-deit" in link:  # the name is now that of this engine's run
+        if "example:fashion-deit" in link and release.number < 3:  # it now names a newer run
             assert saved_engine.open_run(shown[0]).record.model_name == "deit"
             shown[0] = saved_engine.open_run("example:fashion-deit").id
         assert set(shown) <= interface.shown(interface.opened(link)), link
@@ -109,7 +116,7 @@ def test_pages_find_what_was_derived_and_start_no_job(release, store):
     def page(link):
         return interface.opened(link.format(**release.ids))
 
-    if not release.is_first:
+    if release.number == 2:
         trials = page("diagnose?run={mlp}&section=Model, method or settings").dataframe[-1].value
         assert "Every unit kept" in trials["Trial"].tolist()
     assert "decomposed model was" in page("components?run={mlp}&tool=Verify").info[0].value

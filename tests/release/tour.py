@@ -25,6 +25,9 @@ COMMANDS = {
     "bert": f"decompose --model bert --data topics.csv {QUICK}",
     "aware": f"decompose --model aware --data blobs.csv {QUICK}",
     "wanda": f"decompose --model mlp --data blobs.csv --method wanda {QUICK}",
+    "obs": "decompose --model resnet --data images.npz --method obs --device cpu",
+    "compensated": f"decompose --model bert --data topics.csv --compensate {QUICK}",
+    "given": "decompose --model mlp --data blobs.csv --masks masks.npz --device cpu",
     "refined": "refine {mlp} --eta 0.7",
     "refined_example": "refine example:fashion-deit --eta 0.55 --steps 4",
     "repaired": "repair {mlp} --class c0 --steps 10",
@@ -39,6 +42,7 @@ COMMANDS = {
     "reuse": "reuse {mlp} --classes c0,c1 --out classifier",
     "compact": "compact {mlp} --classes c0,c1 --steps 20 --out compacted",
     "explain": "explain {mlp}",
+    "card": "card {mlp} c0",
     "storage": "storage",
     "verify": "verify {mlp} --samples 2",
     "report": "report {mlp} --out report.html",
@@ -58,6 +62,7 @@ COMMANDS = {
     "logpool-list": "logpool list",
 }
 RUNS = ("mlp", "resnet", "deit", "bert", "aware", "wanda", "refined", "refined_example", "repaired")
+RUNS += ("obs", "compensated", "given")
 
 
 def write_inputs():
@@ -86,6 +91,8 @@ def take_tour():
     write_inputs()
     results, ids = {}, {}
     for name, command in COMMANDS.items():
+        if name == "given":
+            np.savez("masks.npz", **saved_engine.open_run(ids["mlp"]).masks_by_layer())
         results[name] = printed(command.format(**ids))
         if name in RUNS:
             ids[name] = results[name]["run"]
