@@ -129,7 +129,7 @@ class CapacityStudy(StudyFile):
         best, worst = ("from {1:.0%} to {2:.0%}".format(*changes[at]) for at in (0, -1))
         return (
             f"On the {len(changes)} models of our study, the disagreement went {best} at best and "
-            f"{worst} at worst. Yours may differ."
+            f"{worst} at worst. Yours may differ, and may lose accuracy."
         )
 
     def image_penalty(self, *held_equal: str) -> tuple[float, float, float]:
