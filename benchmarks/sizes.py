@@ -12,15 +12,15 @@ from unittest import mock
 
 import numpy as np
 import pandas as pd
+from streamlit.runtime.pages_manager import PagesManager
 from streamlit.testing.v1 import AppTest
-
-from saved_engine.data.copies import ModelView, copy_keys
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 import saved_engine
 from benchmarks.measures import peak_memory, timed
 from saved_engine.data import Dataset, read_data
+from saved_engine.data.copies import ModelView, copy_keys
 from saved_engine.paths import DASHBOARD
 from saved_engine.progress import LEARNING, StopAndJudge
 from saved_engine.report.document import render
@@ -34,7 +34,11 @@ def runs(home: Path) -> dict[str, Any]:
     for number in range(358):
         example.store.ensure("runs", f"{number:016x}", example.entry.copier())
     app = AppTest.from_file(str(DASHBOARD / "app.py"), default_timeout=120)
-    with mock.patch.object(Worker, "ensure_running"):  # no job is needed
+    with (
+        mock.patch.object(Worker, "ensure_running"),  # no job is needed
+        mock.patch("saved_engine.serving.access.is_owner", return_value=True),
+        mock.patch.object(PagesManager, "is_pages_directory_enabled", False),  # as under app.py
+    ):
         app.run().switch_page("pages/tradeoff.py").run()
         moves = [timed(app.sidebar.slider[0].set_value(to).run)[1] for to in (0.11, 0.12, 0.13)]
     return {"runs": len(app.dataframe[0].value), "seconds": float(np.median(moves))}
