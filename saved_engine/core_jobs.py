@@ -147,8 +147,5 @@ class PartJob(JobRequest, frozen=True):
         return {}
 
 
-FEATURE = Feature(
-    add_commands=[
-        module.register for module in (app, inspect, decompose, explain, card, sweep, runs, storage)
-    ]
-)
+COMMANDS = (app, inspect, decompose, explain, card, sweep, runs, storage)
+FEATURE = Feature(add_commands=[module.register for module in COMMANDS])

@@ -5,6 +5,7 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from saved_engine.data.class_names import cell_text, refuse_twins, spelled_as
 from saved_engine.data.headers import simplify
@@ -22,6 +23,7 @@ _NOTATIONS = {  # by decimal mark
     rf"|[{mark}]\d+)(e[+-]?\d+)?"
     for mark, other in (".,", ",.")
 }
+_SIMPLE = r"-?\d+(\.\d+)?(e[+-]?\d+)?"  # as scripts write numbers
 _EITHER = r"[+-]?[1-9]\d?\d?[.,]\d{3}"
 _AMOUNT = r"\D{0,4}[\d.,'’ ]*\d[.,]\d+\D{0,4}"  # in an unknown notation, yet not to be left out
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
@@ -47,10 +49,10 @@ def is_filled(cells: pd.Series) -> pd.Series:
 def type_of(cells: pd.Series) -> str:
     """A few typing errors make no column words: they are named when its values are read."""
     filled = cells[is_filled(cells)]
-    if cells.dtype.kind in "biuf" and len(filled):
+    sample = as_text(filled.iloc[:: 1 + len(filled) // SAMPLED_ROWS])
+    if len(sample) and (cells.dtype.kind in "biuf" or _matches(sample, _SIMPLE).all()):
         return NUMBER
-    sample = _plain(as_text(filled.iloc[:: 1 + len(filled) // SAMPLED_ROWS]))
-    if not len(sample := sample[sample != ""]):
+    if not len(sample := _plain(sample).loc[lambda text: text != ""]):
         return EMPTY
     if sample.str.fullmatch(r"(?s)\[.*\]").all():
         return WORDS if sample.str.contains("[\"'{]").any() else LISTS
@@ -100,10 +102,10 @@ def _decimal_marks(table: pd.DataFrame, usual: str, name: str) -> dict[str, str]
     """Of each column of numbers. 1.200 goes by its column, else by the others, else by `usual`."""
     marks, unclear = {}, {}
     for column, cells in table.select_dtypes(exclude=["number", "bool"]).items():
-        marked = cells[cells.str.contains(".", regex=False) | cells.str.contains(",", regex=False)]
-        marked = _bare(_plain(marked.head(SAMPLED_ROWS)))
-        either = marked.str.fullmatch(_EITHER)
-        votes = {mark: marked[~either].str.fullmatch(_NOTATIONS[mark]).sum() for mark in ".,"}
+        marked = cells[_matches(cells, "(?s).*[.,].*")].head(SAMPLED_ROWS)
+        marked = marked if _matches(marked, _SIMPLE).all() else _bare(_plain(marked))
+        either = _matches(marked, _EITHER)
+        votes = {mark: (_matches(marked, _NOTATIONS[mark]) & ~either).sum() for mark in ".,"}
         mark = max(votes, key=votes.__getitem__)
         if votes[mark] >= (max(3, len(marked) / 20) if either.any() else 1):  # one may be a slip
             marks[column] = mark
@@ -174,6 +176,12 @@ def _spread(cells: pd.Series, name: str) -> pd.DataFrame:
         ) from error
     names = [f"{cells.name}[{at}]" for at in range(values.shape[1])]
     return pd.DataFrame(values, lists.index, names, copy=False).reindex(cells.index)
+
+
+def _matches(text: pd.Series, pattern: str) -> np.ndarray:
+    """`str.fullmatch`, which takes a millisecond a call: too long for thousands of columns."""
+    cells = pa.array(text, pa.large_string(), from_pandas=True).fill_null("")
+    return np.asarray(pc.match_substring_regex(cells, f"^({pattern})$"))
 
 
 def _plain(text: pd.Series) -> pd.Series:

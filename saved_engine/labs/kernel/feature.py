@@ -33,6 +33,5 @@ class ModelLayersJob(JobRequest, frozen=True):
         return {}
 
 
-FEATURE = Feature(
-    add_commands=[commands.register], examples={"kernel": "saved_engine.labs.kernel.example"}
-)
+EXAMPLES = {"kernel": "saved_engine.labs.kernel.example"}
+FEATURE = Feature(add_commands=[commands.register], examples=EXAMPLES)

@@ -23,6 +23,5 @@ class LogpoolJob(JobRequest, frozen=True):
         return {"study": study.id}
 
 
-FEATURE = Feature(
-    add_commands=[commands.register], examples={"logpool": "saved_engine.labs.logpool.example"}
-)
+EXAMPLES = {"logpool": "saved_engine.labs.logpool.example"}
+FEATURE = Feature(add_commands=[commands.register], examples=EXAMPLES)
