@@ -44,6 +44,7 @@ def owner(browser, server, tmp_path_factory):
 
 @pytest.fixture
 def page(owner):
+    owner.clear_cookies(name="saved_tab")  # or it would take over the last test's jobs
     yield owner.new_page()
     for tab in owner.pages[1:]:  # the browser would close with its first
         tab.close()

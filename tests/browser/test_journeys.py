@@ -102,6 +102,7 @@ def test_a_shared_job_goes_on_when_one_tab_cancels(page, server, held_worker):
     other, queue = page.context.new_page(), Queue(Store(server.home))
     for tab in (page, other):
         tab.goto("/?eta=0.72")
+        tab.wait_for_function("window.savedIsWatching")  # it has a name of its own
         expect(tab.get_by_text("Refining for overlap")).to_be_visible()
     for tab, state in ((page, "queued"), (other, "cancelled")):
         settle(tab)
